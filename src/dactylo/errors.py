@@ -1,0 +1,37 @@
+"""The errors that a user can fix, and how the library tells them what it skipped."""
+
+import importlib.util
+import logging
+from pathlib import Path
+
+notes = logging.getLogger("dactylo")
+"""Where the library reports what a user should know but need not act on."""
+
+_EXTRAS = {
+    "train": ("torch", "accelerate", "safetensors", "onnx", "onnxscript"),
+    "video": ("mediapipe", "av"),
+}
+
+
+class DactyloError(Exception):
+    """A problem with the input or the installation. Its message names the cause and the remedy."""
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    """Refuse to go on, saying what to install, when an extra's packages are missing."""
+    if not all(importlib.util.find_spec(module) for module in _EXTRAS[extra]):
+        raise DactyloError(
+            f"{purpose} needs the '{extra}' extra. "
+            f'In a clone of dactylo, run: pip install ".[{extra}]"'
+        )
+
+
+def require_file(path: Path) -> None:
+    """Refuse a path that is not a file."""
+    if not path.is_file():
+        raise DactyloError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 clip', '2 clips'."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,0 +1,23 @@
+"""Writing files so that a killed process leaves the old one or the new one, never half."""
+
+import os
+import uuid
+from pathlib import Path
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """Replace `path` in one step. Text is written as UTF-8."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def has_files(folder: Path) -> bool:
+    """Whether a folder exists and holds anything but hidden files."""
+    return folder.is_dir() and any(not entry.name.startswith(".") for entry in folder.iterdir())

@@ -1,0 +1,115 @@
+"""Reads and writes the model folder. `docs/models.md` describes its files."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from dactylo.errors import DactyloError
+from dactylo.files import has_files, write_atomically
+
+FORMAT = 1
+
+
+class Manifest(BaseModel):
+    """What `dactylo.json` holds for every task. Each task adds its own fields."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    task: str
+    training: dict[str, Any] = {}
+    validation: dict[str, float] = {}
+
+
+ManifestT = TypeVar("ManifestT", bound=Manifest)
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    """A model on disk. It is finished exactly when it has its manifest."""
+
+    path: Path
+
+    @property
+    def manifest(self) -> Path:
+        return self.path / "dactylo.json"
+
+    @property
+    def graph(self) -> Path:
+        return self.path / "model.onnx"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "model.safetensors"
+
+    @property
+    def history(self) -> Path:
+        return self.path / "history.jsonl"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint" / "state.safetensors"
+
+    def read(self, kind: type[ManifestT]) -> ManifestT:
+        """The manifest, checked against a task's schema."""
+        if not self.manifest.is_file():
+            if self.checkpoint.is_file():
+                raise DactyloError(f"{self.path} is an unfinished run. Finish it with --resume.")
+            cause = "has no dactylo.json" if self.path.exists() else "does not exist"
+            raise DactyloError(f"{self.path} {cause}. Name a model folder, or 'builtin'.")
+        try:
+            stored = json.loads(self.manifest.read_bytes())
+            version = stored.get("format") if isinstance(stored, dict) else None
+            if isinstance(version, int) and version > FORMAT:
+                raise DactyloError(
+                    f"{self.path} has format {version}, which is newer than this dactylo reads "
+                    f"(format {FORMAT}). Upgrade dactylo."
+                )
+            return kind.model_validate(stored)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = ".".join(map(str, first["loc"]))
+            raise DactyloError(f"Cannot use {self.manifest}: {field}: {first['msg']}.") from error
+        except ValueError as error:
+            raise DactyloError(f"{self.manifest} is damaged: {error}.") from error
+
+    def check_free(self, *, resume: bool, overwrite: bool) -> None:
+        """Refuse to train into a folder whose contents the run was not allowed to replace."""
+        if self.path.exists() and not self.path.is_dir():
+            raise DactyloError(f"{self.path} is a file. Name a folder for --out.")
+        if overwrite or not has_files(self.path):
+            return
+        if self.checkpoint.is_file():
+            if not resume:
+                raise DactyloError(
+                    f"{self.path} holds an unfinished run. "
+                    "Go on with --resume, or start again with --overwrite."
+                )
+        elif self.manifest.is_file():
+            raise DactyloError(
+                f"{self.path} holds a finished model. Choose another --out, or use --overwrite."
+            )
+        elif [entry.name for entry in self.path.iterdir()] != [self.checkpoint.parent.name]:
+            raise DactyloError(
+                f"{self.path} is not empty. Choose another --out, or use --overwrite."
+            )
+
+    def write_history(self, epochs: Sequence[Mapping[str, Any]]) -> None:
+        write_atomically(self.history, "".join(json.dumps(epoch) + "\n" for epoch in epochs))
+
+    def finish(self, manifest: Manifest, graph: bytes, weights: bytes) -> None:
+        """Write the model. If this is cut short, the checkpoint is still there to resume."""
+        self.manifest.unlink(missing_ok=True)
+        write_atomically(self.graph, graph)
+        write_atomically(self.weights, weights)
+        write_atomically(self.manifest, manifest.model_dump_json(indent=2) + "\n")
+        self.checkpoint.unlink()
+        for leftover in self.checkpoint.parent.glob(".*.partial"):
+            leftover.unlink()
+        with suppress(OSError):  # the user keeps files of their own there
+            self.checkpoint.parent.rmdir()

@@ -1,0 +1,35 @@
+"""Progress bars, on standard error, when that is a terminal."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+"""Notes are printed through this console too, so that they appear above a running bar."""
+
+Advance = Callable[[float, str], None]
+"""Takes the share of the work that is done, and a few words on how it is going."""
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Advance]:
+    """A bar that disappears when the work ends."""
+    if not console.is_terminal:
+        yield lambda _share, _detail: None
+        return
+    from rich import progress as bars
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("{task.fields[detail]}", markup=False),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    ) as bar:
+        task = bar.add_task(label, total=1, detail="")
+        yield lambda share, detail: bar.update(task, completed=share, detail=detail)

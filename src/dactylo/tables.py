@@ -1,0 +1,97 @@
+"""Reads the tables that users bring: delimited text as people save it, and Parquet."""
+
+import glob
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dactylo.errors import DactyloError, require_file
+
+_HEADER_WITHIN = 30
+
+
+@dataclass(frozen=True)
+class Row:
+    """A table's row. Cells are text as typed, less surrounding space, under lower-case names."""
+
+    path: Path
+    number: int
+    """Counted from 1 below the header, without empty rows."""
+    cells: dict[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def error(self, problem: str) -> DactyloError:
+        return DactyloError(f"{self.path}, row {self.number}: {problem}")
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+    """The rows below the header, which is the first row that names all `required` columns."""
+    lines = [line for line in _read_delimited(path) if any(line)]
+    for place, line in enumerate(lines[:_HEADER_WITHIN]):
+        names = ["_".join(cell.lower().replace("-", " ").split()) for cell in line]
+        if set(required) <= set(names):
+            if twice := next((name for name in names if name and names.count(name) > 1), None):
+                raise DactyloError(f"{path} has two columns named '{twice}'. Rename one.")
+            body = (other for other in lines[place + 1 :] if other != line)
+            return [
+                Row(path, number, dict(zip(names, cells, strict=True)))
+                for number, cells in enumerate(body, 1)
+            ]
+    found = (
+        f"Its first row is: {', '.join(filter(None, lines[0]))[:200]}" if lines else "It is empty."
+    )
+    raise DactyloError(f"{path} needs a header row that names {' and '.join(required)}. {found}")
+
+
+def _read_delimited(path: Path) -> list[list[str]]:
+    import duckdb  # slow to import, and most commands read no table
+
+    require_file(path)
+    query = """select * from read_csv(?, all_varchar=true, header=false, comment='', quote='"',
+               null_padding=true, parallel=false, sample_size=-1, hive_partitioning=false)"""
+    try:
+        with duckdb.connect() as database:
+            rows = database.execute(query, [glob.escape(str(path.absolute()))]).fetchall()
+    except duckdb.Error as error:
+        cause = "it is not UTF-8" if "utf-8" in str(error).lower() else str(error).splitlines()[0]
+        raise DactyloError(f"Cannot read {path}: {cause}. Save it as CSV in UTF-8.") from error
+    return [[(cell or "").strip() for cell in row] for row in rows]
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines of a plain text file, empty ones included, so that they can be counted."""
+    require_file(path)
+    try:
+        return path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise DactyloError(f"Cannot read {path}: it is not UTF-8. Save it as UTF-8.") from error
+
+
+def parquet_columns(path: Path) -> list[str]:
+    """The names of a Parquet file's columns."""
+    with _parquet(path) as file:
+        return list(file.schema_arrow.names)
+
+
+def read_parquet(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    """A Parquet file, or only the named columns of it."""
+    with _parquet(path) as file:
+        return file.read(columns)
+
+
+@contextmanager
+def _parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    require_file(path)
+    try:
+        with path.open("rb") as source:
+            yield pq.ParquetFile(source)
+    except (pa.ArrowException, OSError) as error:
+        raise DactyloError(
+            f"Cannot read {path}: it is not a whole Parquet file ({str(error).strip()[:120]})."
+        ) from error
