@@ -1,0 +1,1 @@
+"""One training loop for every task. Only `settings` can be imported without torch."""

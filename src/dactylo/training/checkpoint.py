@@ -1,0 +1,91 @@
+"""A run's whole state in one safetensors file, so that it is replaced in one step."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from dactylo.errors import DactyloError
+from dactylo.files import write_atomically
+from dactylo.modeldir import FORMAT
+from dactylo.training.settings import Epoch, Settings
+
+
+class Position(BaseModel):
+    """How far a run has come."""
+
+    format: int = FORMAT
+    settings: Settings
+    fingerprint: str
+    steps: int = 0
+    seconds: float = 0.0
+    epoch_steps: int = 0
+    epoch_loss: float = 0.0
+    history: list[Epoch] = []
+    best_epoch: int = 0
+    finished: bool = False
+
+
+@dataclass
+class RunState:
+    """Everything that changes while a model trains."""
+
+    position: Position
+    model: nn.Module
+    optimizers: Sequence[Optimizer]
+    best: dict[str, Tensor] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        groups = {"model": self.model.state_dict(), "best": self.best}
+        for index, optimizer in enumerate(self.optimizers):
+            for parameter, state in optimizer.state_dict()["state"].items():
+                groups[f"optimizer.{index}.{parameter}"] = state
+        tensors = {
+            f"{group}/{name}": tensor.contiguous()
+            for group, named in groups.items()
+            for name, tensor in named.items()
+        }
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, save(tensors, {"position": self.position.model_dump_json()}))
+
+    def restore(self, path: Path) -> None:
+        """Go on from a checkpoint of a run with the same data and settings."""
+        try:
+            with safe_open(path, "pt") as file:
+                stored = Position.model_validate_json(file.metadata()["position"])
+            tensors = load_file(path)
+        except (SafetensorError, ValueError, TypeError, KeyError) as error:
+            raise DactyloError(f"{path} is damaged. Start again with --overwrite.") from error
+        _check_same_run(path, stored, self.position)
+
+        groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for key, tensor in tensors.items():
+            group, name = key.split("/")
+            groups[group][name] = tensor.clone()  # lets go of the file, which will be replaced
+        self.position, self.best = stored, groups["best"]
+        self.model.load_state_dict(groups["model"])
+        for index, optimizer in enumerate(self.optimizers):
+            prefix = f"optimizer.{index}."
+            state = {int(k.removeprefix(prefix)): groups[k] for k in groups if k.startswith(prefix)}
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+
+def _check_same_run(path: Path, stored: Position, wanted: Position) -> None:
+    if stored.format > FORMAT:
+        raise DactyloError(f"{path} was written by a newer dactylo. Upgrade to resume it.")
+    remedy = "Repeat the first command with --resume, or start again with --overwrite."
+    for name, value in stored.settings:
+        if value != getattr(wanted.settings, name):
+            flag = f"--{name.replace('_', '-')}"
+            had = f"no {flag}" if value is None else f"{flag} {value}"
+            raise DactyloError(f"The run in {path.parents[1]} had {had}. {remedy}")
+    if stored.fingerprint != wanted.fingerprint:
+        raise DactyloError(
+            f"The run in {path.parents[1]} had other data or another --from. {remedy}"
+        )

@@ -1,0 +1,55 @@
+"""The settings that every training run takes, and what it gives back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from dactylo.errors import DactyloError
+
+
+class Settings(BaseModel):
+    """How long and how fast to train. With both `epochs` and `minutes`, the first to end counts."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    epochs: int | None = Field(ge=1)
+    minutes: float | None = Field(gt=0)
+    batch_size: int = Field(ge=1)
+    lr: float = Field(gt=0)
+    valid_share: float = Field(ge=0, lt=1)
+    limit: int | None = Field(ge=1)
+    seed: int = Field(ge=0, lt=2**32)
+
+    @classmethod
+    def checked(cls, **values: Any) -> "Settings":
+        """Settings, or an error that names the flag."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            flag = str(first["loc"][0]).replace("_", "-")
+            raise DactyloError(f"--{flag} is {first['input']}. {first['msg']}.") from error
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One line of `history.jsonl`. Epoch 0 is the model before any training."""
+
+    epoch: int
+    steps: int
+    seconds: float
+    lr: float
+    train_loss: float
+    validation: dict[str, float]
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """Where the model is, and how training went."""
+
+    folder: Path
+    history: tuple[Epoch, ...]
+    best: Epoch
+    """The epoch whose weights were kept: the last one, if there was no validation."""

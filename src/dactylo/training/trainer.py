@@ -1,0 +1,149 @@
+"""The training loop. It knows no model and no data."""
+
+import math
+import time
+from dataclasses import asdict
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import send_to_device
+
+from dactylo.errors import DactyloError, notes
+from dactylo.modeldir import ModelFolder
+from dactylo.progress import Advance, progress
+from dactylo.training.checkpoint import Position, RunState
+from dactylo.training.schedule import rate_factor, share_done
+from dactylo.training.settings import Epoch, Settings, TrainingResult
+from dactylo.training.task import Task
+
+CHECKPOINT_SECONDS = 120
+
+
+def train(task: Task, settings: Settings, folder: ModelFolder, resume: bool) -> TrainingResult:
+    """Train `task.model` and leave it on the CPU with the weights of its best epoch.
+
+    The checkpoint stays until the caller has written the model with `folder.finish`.
+    """
+    return _Trainer(task, settings, folder).run(resume)
+
+
+class _Trainer:
+    def __init__(self, task: Task, settings: Settings, folder: ModelFolder) -> None:
+        self._task, self._settings, self._folder = task, settings, folder
+        self._accelerator = Accelerator(mixed_precision="bf16" if _has_bfloat16() else "no")
+        if self._accelerator.num_processes > 1:
+            raise DactyloError("Training runs in one process. Start it without a launcher.")
+        self._model = self._accelerator.prepare(task.model)
+        optimizers = task.optimizers(settings.lr)
+        self._peaks = [[group["lr"] for group in each.param_groups] for each in optimizers]
+        self._state = RunState(
+            Position(settings=settings, fingerprint=task.fingerprint),
+            task.model,
+            [self._accelerator.prepare(optimizer) for optimizer in optimizers],
+        )
+        self._clock = self._saved_at = time.monotonic()
+        self._lr = 0.0
+
+    def run(self, resume: bool) -> TrainingResult:
+        state = self._state
+        if resume and self._folder.checkpoint.is_file():
+            state.restore(self._folder.checkpoint)
+            notes.info(f"Resuming in epoch {len(state.position.history)}.")
+        else:
+            if resume:
+                notes.info(f"{self._folder.path} has no checkpoint, so training starts afresh.")
+            with torch.no_grad():
+                self._end_epoch(self._loss(0, 0).item())
+        with progress("Training") as advance:
+            while not state.position.finished:
+                self._end_epoch(self._epoch(advance))
+
+        history = state.position.history
+        self._folder.write_history([asdict(epoch) for epoch in history])
+        self._accelerator.unwrap_model(self._model, keep_fp32_wrapper=False)
+        state.model.cpu().eval().load_state_dict(state.best)
+        return TrainingResult(self._folder.path, tuple(history), history[state.position.best_epoch])
+
+    def _epoch(self, advance: Advance) -> float:
+        """Train to the end of the epoch or of the budget, and give the mean loss."""
+        position = self._state.position
+        epoch = len(position.history)
+        while position.epoch_steps < self._task.steps_per_epoch:
+            share = self._share_done()
+            if share == 1 and position.epoch_steps:
+                break
+            position.epoch_loss += self._step(epoch, position.epoch_steps, rate_factor(share))
+            position.epoch_steps += 1
+            position.steps += 1
+            advance(share, f"epoch {epoch}, loss {position.epoch_loss / position.epoch_steps:.3f}")
+            if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
+                self._save()
+        return position.epoch_loss / position.epoch_steps
+
+    def _step(self, epoch: int, step: int, factor: float) -> float:
+        loss = self._loss(epoch, step)
+        self._accelerator.backward(loss)
+        self._require_finite(self._accelerator.clip_grad_norm_(self._model.parameters(), 1.0))
+        for optimizer, peaks in zip(self._state.optimizers, self._peaks, strict=True):
+            for group, peak in zip(optimizer.param_groups, peaks, strict=True):
+                group["lr"] = peak * factor
+            optimizer.step()
+            optimizer.zero_grad()
+        self._lr = self._settings.lr * factor
+        return loss.item()
+
+    def _loss(self, epoch: int, step: int) -> torch.Tensor:
+        # Seeded by step, so that a checkpoint needs no generator's state.
+        torch.manual_seed(self._settings.seed << 32 | self._state.position.steps)
+        batch = send_to_device(self._task.batch(epoch, step), self._accelerator.device)
+        loss = self._task.loss(self._model.train(), batch)
+        self._require_finite(loss)
+        return loss
+
+    def _require_finite(self, value: torch.Tensor) -> None:
+        if not math.isfinite(value.item()):
+            raise DactyloError(
+                f"The loss stopped being a number at step {self._state.position.steps}. "
+                "Start again with a lower --lr and --overwrite."
+            )
+
+    def _end_epoch(self, loss: float) -> None:
+        state, position = self._state, self._state.position
+        with torch.no_grad():
+            figures = self._task.validate(self._model.eval())
+        position.finished = self._share_done() == 1 and position.steps > 0
+        epoch = Epoch(
+            len(position.history), position.steps, position.seconds, self._lr, loss, figures
+        )
+        position.history.append(epoch)
+        position.epoch_steps, position.epoch_loss = 0, 0.0
+
+        best = position.history[position.best_epoch].validation
+        if not figures or figures["score"] >= best["score"]:
+            position.best_epoch = epoch.epoch
+            weights = state.model.state_dict()
+            state.best = {name: tensor.to("cpu", copy=True) for name, tensor in weights.items()}
+        self._save()
+        self._folder.write_history([asdict(each) for each in position.history])
+        scored = f", validation score {figures['score']:.3f}" if figures else ""
+        when = f"Epoch {epoch.epoch}" if epoch.epoch else "Before training"
+        notes.info(f"{when}: loss {loss:.3f}{scored} ({position.seconds / 60:.1f} min)")
+
+    def _share_done(self) -> float:
+        position, now = self._state.position, time.monotonic()
+        position.seconds += now - self._clock
+        self._clock = now
+        epochs = position.steps / self._task.steps_per_epoch
+        return share_done(self._settings, epochs, position.seconds)
+
+    def _save(self) -> None:
+        self._state.save(self._folder.checkpoint)
+        self._saved_at = time.monotonic()
+
+
+def _has_bfloat16() -> bool:
+    """Whether the device computes in bfloat16 itself. Emulating it is slower than float32."""
+    if torch.cuda.is_available():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
