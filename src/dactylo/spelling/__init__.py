@@ -1,0 +1,1 @@
+"""Fingerspelling: landmarks or video to text. Only `learn` imports torch."""

@@ -1,0 +1,1 @@
+"""Composing clips with known text from single handshapes."""

@@ -1,0 +1,84 @@
+"""MediaPipe's hand points, and the column layout that files and models share.
+
+A *hand* is `[21, 3]`: x to the right, y down, z away from the camera. A *frame* is two hands,
+`[2, 21, 3]`, and an undetected hand is NaN.
+"""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+ArrayT = TypeVar("ArrayT", bound=Any)
+
+FPS = 30
+"""The frame rate that every model takes."""
+
+POINTS = 21
+WRIST = 0
+THUMB = [1, 2, 3, 4]
+KNUCKLES = [5, 9, 13, 17]
+FINGERS = [[5, 6, 7, 8], [9, 10, 11, 12], [13, 14, 15, 16], [17, 18, 19, 20]]
+TIPS = [4, 8, 12, 16, 20]
+PARENTS = [0, 1, 2, 3, 0, 5, 6, 7, 0, 9, 10, 11, 0, 13, 14, 15, 0, 17, 18, 19]
+"""For points 1 to 20, the point at the other end of the bone."""
+
+HAND_COLUMNS = tuple(
+    f"{axis}_{side}_hand_{point}"
+    for axis in "xyz"
+    for side in ("left", "right")
+    for point in range(POINTS)
+)
+"""The hand columns of Kaggle's files, in Kaggle's order."""
+
+
+def no_hands(frames: int) -> Floats:
+    """`[frames, 2, 21, 3]` in which nothing was detected."""
+    return np.full((frames, 2, POINTS, 3), np.nan, np.float32)
+
+
+def to_columns(frames: Floats) -> Floats:
+    """`[time, 2, 21, 3]` to `[time, 126]`, in the order of `HAND_COLUMNS`."""
+    return frames.transpose(0, 3, 1, 2).reshape(len(frames), len(HAND_COLUMNS))
+
+
+def from_columns(columns: Floats) -> Floats:
+    """The inverse of `to_columns`."""
+    return columns.reshape(len(columns), 3, 2, POINTS).transpose(0, 2, 3, 1)
+
+
+def mirrored(frames: Floats) -> Floats:
+    """`[time, 2, 21, 3]` as seen in a mirror, where left and right change places."""
+    flipped = frames[:, ::-1].copy()
+    flipped[..., 0] = 1 - flipped[..., 0]
+    return flipped
+
+
+def detected(hands: Floats) -> NDArray[np.bool_]:
+    """Which of `[..., 21, 3]` were detected, as `[...]`. Depth is optional."""
+    return np.asarray(np.isfinite(hands[..., :2]).all(axis=(-2, -1)))
+
+
+def palm_size(hands: ArrayT) -> ArrayT:
+    """The mean distance from wrist to knuckle: `[..., 21, 3]` to `[...]`, in NumPy or torch."""
+    bones = hands[..., KNUCKLES, :] - hands[..., :1, :]
+    size: ArrayT = ((bones * bones).sum(-1) ** 0.5).mean(-1)
+    return size
+
+
+def handedness(hands: ArrayT) -> ArrayT:
+    """Positive for a right hand as others see it, negative for its mirror image.
+
+    Takes `[..., 21, 3]`, centred on the wrist and scaled by the palm, in NumPy or torch.
+    """
+    index, little, tips = hands[..., 5, :], hands[..., 17, :], hands[..., TIPS, :].mean(-2)
+    normal = index[..., [1, 2, 0]] * little[..., [2, 0, 1]]
+    normal = normal - index[..., [2, 0, 1]] * little[..., [1, 2, 0]]
+    # Fingers bend towards the palm's side only.
+    curl = (normal * tips).sum(-1)
+    # A flat hand, or one without depth: thumb and fingers lean towards the body's midline.
+    lean = index[..., 0] - little[..., 0] + tips[..., 0]
+    side: ArrayT = curl + 0.08 * lean
+    return side
