@@ -1,0 +1,1 @@
+"""The torch half of fingerspelling. Inference never imports it."""

@@ -1,0 +1,1 @@
+"""Reading clips from landmark files, data set folders and arrays."""

@@ -1,0 +1,87 @@
+"""Landmark files in the Parquet layout of Kaggle's fingerspelling competition."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dactylo.errors import DactyloError
+from dactylo.spelling.landmarks import HAND_COLUMNS, POINTS, Floats, from_columns, to_columns
+from dactylo.tables import parquet_columns, read_parquet
+
+ClipId = int | str | None
+"""A clip's `sequence_id`, or None in a file of one clip that has no such column."""
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in {".parquet", ".pq"}
+
+
+def as_id(value: object) -> ClipId:
+    """One id for `7`, `7.0` and `"7"`, which is how Parquet and spreadsheets differ."""
+    if value is None or value == "":
+        return None
+    text = str(value).removesuffix(".0")
+    return int(text) if text.removeprefix("-").isdecimal() else str(value)
+
+
+def read_landmarks(path: Path) -> dict[ClipId, Floats]:
+    """Each clip's hands, `[time, 2, 21, 3]` as stored, in the order of the file."""
+    names = {name.strip().lower(): name for name in parquet_columns(path)}
+    _check_hands(path, names)
+    wanted = [name for name in ("sequence_id", "frame", *HAND_COLUMNS) if name in names]
+    table = read_parquet(path, [names[name] for name in wanted]).rename_columns(wanted)
+
+    columns = np.full((len(HAND_COLUMNS), len(table)), np.nan, np.float32)
+    for index, name in enumerate(HAND_COLUMNS):
+        if name in names:
+            columns[index] = _numbers(path, table, name)
+    frames = from_columns(columns.T)
+    order = np.arange(len(table))
+    if "frame" in names:
+        order = np.argsort(_numbers(path, table, "frame"), kind="stable")
+    if "sequence_id" not in names or not len(table):
+        return {None: frames[order]}
+
+    ids = table["sequence_id"].cast(pa.string()).combine_chunks().dictionary_encode("encode")
+    clip_of = ids.indices.to_numpy()
+    order = order[np.argsort(clip_of[order], kind="stable")]
+    clips = np.split(frames[order], np.bincount(clip_of).cumsum()[:-1])
+    return dict(zip(map(as_id, ids.dictionary.to_pylist()), clips, strict=True))
+
+
+def write_landmarks(path: Path, clips: Mapping[int, Floats]) -> None:
+    """Write clips `[time, 2, 21, 3]` by their ids, with the hand columns only."""
+    lengths = [len(frames) for frames in clips.values()]
+    values = to_columns(np.concatenate(list(clips.values()))).astype(np.float32).T
+    index = {
+        "sequence_id": np.repeat(list(clips), lengths),
+        "frame": np.concatenate([np.arange(length, dtype=np.int32) for length in lengths]),
+    }
+    table = pa.table(index | dict(zip(HAND_COLUMNS, values, strict=True)))
+    pq.write_table(table, path, use_dictionary=False)
+
+
+def _check_hands(path: Path, names: Mapping[str, str]) -> None:
+    """A file may lack depth, or one hand altogether, but no part of a hand."""
+    missing = [
+        [name for name in HAND_COLUMNS if side in name and name[0] != "z" and name not in names]
+        for side in ("right", "left")
+    ]
+    if all(len(gaps) == 2 * POINTS for gaps in missing):
+        raise DactyloError(
+            f"{path} has no hand columns. It needs x_right_hand_0 to y_right_hand_20, "
+            "the same for left_hand, or both."
+        )
+    for gaps in missing:
+        if 0 < len(gaps) < 2 * POINTS:
+            raise DactyloError(f"{path} has no column {gaps[0]}. A hand needs all its x and y.")
+
+
+def _numbers(path: Path, table: pa.Table, name: str) -> Floats:
+    try:
+        return np.asarray(table[name].cast(pa.float64(), safe=False))
+    except pa.ArrowException as error:
+        raise DactyloError(f"{path}: the column {name} must hold numbers.") from error

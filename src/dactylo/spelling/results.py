@@ -1,0 +1,51 @@
+"""What reading and scoring give back."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Character:
+    """One character, the seconds between which it was shown, and a confidence from 0 to 1."""
+
+    char: str
+    start: float
+    end: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """The text of one clip. `confidence` is its characters' mean, and 0 for no text."""
+
+    source: str | None
+    id: int | str | None
+    text: str
+    confidence: float
+    characters: tuple[Character, ...]
+    note: str | None = None
+    """Why the text is empty, when it is."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One scored clip."""
+
+    id: int | str | None
+    signer: str | None
+    phrase: str
+    text: str
+    distance: int
+    """Levenshtein's, between the phrase and the text."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`score` is Kaggle's measure, `1 - cer`: summed edit distances over summed phrase lengths."""
+
+    score: float
+    cer: float
+    exact: float
+    clips: int
+    characters: int
+    by_signer: dict[str, float]
+    predictions: tuple[Prediction, ...]

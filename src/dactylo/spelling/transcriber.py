@@ -1,0 +1,127 @@
+"""Fingerspelling to text, from any kind of input."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+
+from numpy.typing import ArrayLike
+
+from dactylo.errors import DactyloError, notes
+from dactylo.modeldir import ModelFolder
+from dactylo.spelling.landmarks import FPS, Floats, detected
+from dactylo.spelling.network import Network
+from dactylo.spelling.read.arrays import as_frames, prepare
+from dactylo.spelling.read.dataset import Entry, is_dataset, read_entries, stored_clips
+from dactylo.spelling.read.parquet import ClipId, is_parquet, read_landmarks
+from dactylo.spelling.reading import Reader, Recording, text_of
+from dactylo.spelling.results import Character, Transcript
+from dactylo.spelling.video.tracker import track
+from dactylo.spelling.vocabulary import Vocabulary, Words, as_vocabulary
+
+
+class Transcriber:
+    """A fingerspelling model, ready to read. Get one from `dactylo.load`."""
+
+    def __init__(self, folder: ModelFolder, hand_model: Path | None = None) -> None:
+        self._network = Network(folder)
+        self._hand_model = hand_model
+
+    @property
+    def alphabet(self) -> str:
+        """The characters that the model can give."""
+        return self._network.alphabet
+
+    def vocabulary(self, words: Words) -> Vocabulary:
+        """Prepare a word list once, to pass as `words` to many calls."""
+        return as_vocabulary(words, self.alphabet)
+
+    def transcribe(
+        self,
+        source: str | os.PathLike[str] | ArrayLike,
+        *,
+        fps: float = FPS,
+        aspect: float = 1.0,
+        words: Words | None = None,
+    ) -> Transcript:
+        """Read one clip: a video, a Parquet file of one clip, or an array of landmarks.
+
+        An array holds MediaPipe's coordinates, NaN where there is no hand, and z is optional:
+        `[frames, 21, 3]` for one hand, `[frames, 2, 21, 3]` for two, `[frames, 543, 3]` for
+        Holistic's points, or Kaggle's columns as `[frames, 126]` or `[frames, 1629]`.
+
+        `fps` and `aspect`, the picture's width over its height, describe landmarks. A video
+        carries its own. `words` are preferred where the model is in doubt.
+        """
+        if not isinstance(source, str | os.PathLike):
+            frames = prepare(as_frames(source), fps, aspect)
+            return self._from_frames(None, None, frames, self._reader(words))
+        only, *others = islice(self.transcribe_all(source, fps=fps, aspect=aspect, words=words), 2)
+        if others:
+            raise DactyloError(f"{source} has several clips. Read them with transcribe_all.")
+        return only
+
+    def transcribe_all(
+        self,
+        source: str | os.PathLike[str],
+        *,
+        fps: float = FPS,
+        aspect: float = 1.0,
+        words: Words | None = None,
+    ) -> Iterator[Transcript]:
+        """Read every clip of a data set folder, a Parquet file or a video, in order."""
+        path = Path(source)
+        if is_dataset(path):
+            yield from self.transcribe_entries(read_entries(path, fps=fps, aspect=aspect), words)
+        elif is_parquet(path):
+            reader = self._reader(words)
+            for clip, frames in read_landmarks(path).items():
+                yield self._from_frames(path, clip, prepare(frames, fps, aspect), reader)
+        else:
+            yield self._from_video(path, None, self._reader(words))
+
+    def transcribe_entries(
+        self, entries: Sequence[Entry], words: Words | None = None
+    ) -> Iterator[Transcript]:
+        """Read a data set's rows, in order."""
+        reader = self._reader(words)
+        waiting, due = {}, 0
+        for position, frames in stored_clips(entries):
+            entry = entries[position]
+            if frames is None:
+                waiting[position] = self._from_video(entry.path, entry.id, reader)
+            else:
+                waiting[position] = self._from_frames(entry.path, entry.id, frames, reader)
+            while due in waiting:
+                yield waiting.pop(due)
+                due += 1
+
+    def _reader(self, words: Words | None) -> Reader:
+        return Reader(
+            self._network, self.alphabet, None if words is None else self.vocabulary(words)
+        )
+
+    def _from_frames(
+        self, path: Path | None, clip: ClipId, frames: Floats, reader: Reader
+    ) -> Transcript:
+        return _transcript(path, clip, reader.read(frames), len(frames), detected(frames).any())
+
+    def _from_video(self, path: Path, clip: ClipId, reader: Reader) -> Transcript:
+        recording = Recording(reader)
+        for frames in track(path, self._hand_model):
+            recording.push(frames)
+        return _transcript(path, clip, recording.finish(), recording.frames, recording.saw_a_hand)
+
+
+def _transcript(
+    path: Path | None, clip: ClipId, characters: list[Character], frames: int, any_hand: object
+) -> Transcript:
+    source = None if path is None else str(path)
+    if characters:
+        confidence = round(fmean(character.confidence for character in characters), 4)
+        return Transcript(source, clip, text_of(characters), confidence, tuple(characters))
+    note = "no letter was read" if any_hand else "no hand was found" if frames else "no frames"
+    name = (source or "The clip") + ("" if clip is None else f", clip {clip}")
+    notes.warning(f"{name}: {note}, so the text is empty.")
+    return Transcript(source, clip, "", 0.0, (), note)

@@ -1,0 +1,82 @@
+"""A video's pictures, the right way up and with their times."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from dactylo.errors import DactyloError
+from dactylo.spelling.clip import MAX_SECONDS
+from dactylo.spelling.landmarks import FPS
+
+_LONGEST_SIDE = 1280
+"""The tracker looks at 224 pixels of a hand, so more than this only costs time."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    rgb: NDArray[np.uint8]
+    """`[height, width, 3]`, in square pixels."""
+    seconds: float
+    """Since the first picture."""
+    share: float
+    """How far into the video this is, or 0 where its length is not recorded."""
+
+
+def pictures(path: Path) -> Generator[Picture, None, None]:
+    """At most 30 pictures a second, which is all that a model takes."""
+    try:
+        # The prefix keeps a file's name from being taken for a network address.
+        with av.open(f"file:{path.absolute()}", metadata_errors="ignore") as container:
+            yield from _decode(path, container)
+    except av.FFmpegError as error:
+        raise DactyloError(
+            f"Cannot read {path} as a video: {error.strerror}. Use a whole MP4, MOV, WebM or AVI."
+        ) from error
+
+
+def _decode(path: Path, container: av.container.InputContainer) -> Iterator[Picture]:
+    if not container.streams.video:
+        raise DactyloError(f"{path} has no picture track.")
+    stream = container.streams.video[0]
+    stream.thread_type = "AUTO"
+    duration = (container.duration or 0) / av.time_base
+    _check_length(path, duration)
+    stretch = float(stream.sample_aspect_ratio or 1)
+    period = 1 / float(stream.guessed_rate or FPS)
+    scaler = av.video.reformatter.VideoReformatter()
+
+    start, due = None, 0.0
+    for index, frame in enumerate(container.decode(stream)):
+        # AVI stores no presentation times; those that the decoder makes up are out of order.
+        stamp = (
+            index * period if frame.time is None or container.format.name == "avi" else frame.time
+        )
+        start = stamp if start is None else start
+        seconds = stamp - start
+        _check_length(path, seconds)
+        if seconds < due - 0.25 / FPS:
+            continue
+        due = max(due + 1 / FPS, seconds + 0.5 / FPS)
+        scale = min(1, _LONGEST_SIDE / max(frame.width * stretch, frame.height))
+        width, height = round(frame.width * stretch * scale), round(frame.height * scale)
+        rgb = scaler.reformat(frame, max(width, 1), max(height, 1), "rgb24").to_ndarray()
+        yield Picture(_upright(rgb, frame), seconds, seconds / duration if duration else 0)
+
+
+def _upright(rgb: NDArray[np.generic], frame: av.VideoFrame) -> NDArray[np.uint8]:
+    """Apply the display matrix, by which phones record a turn or a flip without making it."""
+    if matrix := frame.side_data.get("DISPLAYMATRIX"):
+        (a, b, _), (c, d, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)
+        if abs(b) > abs(a):
+            rgb, a, d = rgb.transpose(1, 0, 2), c, b
+        rgb = rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+    return np.ascontiguousarray(rgb, np.uint8)
+
+
+def _check_length(path: Path, seconds: float) -> None:
+    if seconds > MAX_SECONDS:
+        raise DactyloError(f"{path} is longer than {MAX_SECONDS // 3600} hours. Split it.")
