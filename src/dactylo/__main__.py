@@ -1,0 +1,3 @@
+from dactylo.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Whole workflows. Whatever a command does, a function here does."""

@@ -1,0 +1,41 @@
+"""The `dactylo` command. Each subcommand parses, calls the library, and prints."""
+
+from typing import Annotated
+
+import typer
+
+from dactylo.cli.compose import compose
+from dactylo.cli.evaluate import evaluate
+from dactylo.cli.terminal import hide_native_logs, reporting
+from dactylo.cli.train import spelling
+from dactylo.cli.transcribe import transcribe
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+train = typer.Typer(no_args_is_help=True, help="Train a model.")
+app.command()(reporting(transcribe))
+app.command()(reporting(evaluate))
+app.command()(reporting(compose))
+train.command()(reporting(spelling))
+app.add_typer(train, name="train")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("dactylo"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Read ASL fingerspelling from video or landmarks, on your own device."""
+
+
+def main() -> None:
+    hide_native_logs()
+    app(prog_name="dactylo")

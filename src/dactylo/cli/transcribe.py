@@ -1,0 +1,79 @@
+"""`dactylo transcribe`."""
+
+import json
+import sys
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dactylo import DactyloError, Transcript, load, to_vtt
+from dactylo.cli.terminal import USER_ERROR, HandModel, Json, WordsFile, show_error
+from dactylo.files import write_atomically
+from dactylo.spelling.landmarks import FPS
+from dactylo.spelling.read.arrays import check_fps
+
+
+def transcribe(
+    inputs: Annotated[
+        list[Path], typer.Argument(help="Videos, landmark Parquet files or data set folders.")
+    ],
+    model: Annotated[str, typer.Option(help="A model folder.")] = "builtin",
+    as_json: Json = False,
+    words: WordsFile = None,
+    vtt: Annotated[Path | None, typer.Option(help="Write one clip's subtitles here.")] = None,
+    fps: Annotated[float, typer.Option(help="The rate of landmarks that state none.")] = FPS,
+    hand_model: HandModel = None,
+) -> None:
+    """Turn fingerspelling into text, one line for each clip."""
+    check_fps(fps)
+    if vtt:
+        _check_subtitles(vtt, inputs)
+    reader = load(model, hand_model=hand_model)
+    vocabulary = reader.vocabulary(words) if words else None
+
+    failures: set[str] = set()
+    for source in inputs:
+        try:
+            transcripts = reader.transcribe_all(source, fps=fps, words=vocabulary)
+            if vtt:
+                only, *others = islice(transcripts, 2)
+                if others:
+                    raise DactyloError(f"--vtt takes one clip, and {source} has several.")
+                _show(only, as_json, named=False)
+                write_atomically(vtt, to_vtt(only))
+            for transcript in transcripts:
+                _show(
+                    transcript, as_json, named=len(inputs) > 1 or transcript.source != str(source)
+                )
+        except BrokenPipeError:
+            raise
+        except (DactyloError, OSError) as error:
+            if str(error) not in failures:  # a missing extra fails every video alike
+                show_error(error)
+            failures.add(str(error))
+    if failures:
+        raise typer.Exit(USER_ERROR)
+
+
+def _check_subtitles(vtt: Path, inputs: list[Path]) -> None:
+    if len(inputs) > 1:
+        raise DactyloError(f"--vtt takes one clip, and there are {len(inputs)} inputs.")
+    if not vtt.parent.is_dir():
+        raise DactyloError(f"Cannot write {vtt}: the folder {vtt.parent} does not exist.")
+    if vtt.exists() and vtt.suffix.lower() != ".vtt":
+        raise DactyloError(f"--vtt would replace {vtt}. Name a .vtt file.")
+
+
+def _show(transcript: Transcript, as_json: bool, named: bool) -> None:
+    """Names are for people. A pipe gets the bare text, which is what the next program reads."""
+    if as_json:
+        line = json.dumps(asdict(transcript))
+    elif sys.stdout.isatty() and (named or transcript.id is not None):
+        name = transcript.source if transcript.id is None else transcript.id
+        line = f"{typer.style(f'{name}:', dim=True)} {transcript.text}"
+    else:
+        line = transcript.text
+    print(line, flush=True)
