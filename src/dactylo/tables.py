@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, require_file
 
@@ -36,17 +38,26 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     for place, line in enumerate(lines[:_HEADER_WITHIN]):
         names = ["_".join(cell.lower().replace("-", " ").split()) for cell in line]
         if set(required) <= set(names):
-            if twice := next((name for name in names if name and names.count(name) > 1), None):
-                raise DactyloError(f"{path} has two columns named '{twice}'. Rename one.")
-            body = (other for other in lines[place + 1 :] if other != line)
-            return [
-                Row(path, number, dict(zip(names, cells, strict=True)))
-                for number, cells in enumerate(body, 1)
-            ]
+            return _rows(path, names, [other for other in lines[place + 1 :] if other != line])
     found = (
         f"Its first row is: {', '.join(filter(None, lines[0]))[:200]}" if lines else "It is empty."
     )
     raise DactyloError(f"{path} needs a header row that names {' and '.join(required)}. {found}")
+
+
+def _rows(path: Path, names: list[str], body: list[list[str]]) -> list[Row]:
+    if twice := next((name for name in names if name and names.count(name) > 1), None):
+        raise DactyloError(f"{path} has two columns named '{twice}'. Rename one.")
+    width = max(place for place, name in enumerate(names, 1) if name)
+    rows = []
+    for number, cells in enumerate(body, 1):
+        rows.append(Row(path, number, dict(zip(names, cells, strict=True))))
+        if any(cells[width:]):
+            raise rows[-1].error(
+                "it has more cells than the header. Name the column, or put quotes around a "
+                "cell that holds the separator."
+            )
+    return rows
 
 
 def _read_delimited(path: Path) -> list[list[str]]:
@@ -83,6 +94,14 @@ def read_parquet(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     """A Parquet file, or only the named columns of it."""
     with _parquet(path) as file:
         return file.read(columns)
+
+
+def numbers(path: Path, table: pa.Table, column: str) -> NDArray[np.float64]:
+    """A column of the Parquet file at `path`, with NaN for its empty cells."""
+    try:
+        return np.asarray(table[column].cast(pa.float64(), safe=False))
+    except pa.ArrowException as error:
+        raise DactyloError(f"{path}: the column {column} must hold numbers.") from error
 
 
 @contextmanager

@@ -5,7 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from dactylo.spelling.clip import Clip, at_model_rate, fits, sample
-from dactylo.spelling.landmarks import FINGERS, FPS, THUMB, Floats, palm_size
+from dactylo.spelling.compose.timeline import wander
+from dactylo.spelling.landmarks import FINGERS, FPS, POINTS, THUMB, Floats, palm_size
+
+_LASTING_ERROR = np.array([0.018, 0.018, 0.035], np.float32)
 
 
 def augment(clip: Clip, rng: np.random.Generator) -> Clip:
@@ -17,6 +20,8 @@ def augment(clip: Clip, rng: np.random.Generator) -> Clip:
         return clip
     frames: Floats = sample(clip.frames, positions) @ _camera(rng)
     _mistrack(frames, fps, rng)
+    if rng.random() < 0.08:  # some files keep no depth
+        frames[..., 2] = 0
     frames = at_model_rate(frames, fps)
 
     shown = clip.shown
@@ -30,9 +35,10 @@ def _camera(rng: np.random.Generator) -> Floats:
     """A linear map `[3, 3]`: a small turn and shear, a stretched picture, rescaled depth."""
     turn = rng.normal(0, 0.09, (3, 3))
     view = np.eye(3) + (turn - turn.T) / 2**0.5 + rng.normal(0, 0.03, (3, 3))
+    view[:2, 2] += rng.normal(0, 0.13, 2)  # trackers disagree on how the palm tilts
     # Without the picture's size the reader cannot make pixels square.
     view[:, 1] *= np.exp(rng.uniform(-0.58, 0.58) if rng.random() < 0.2 else rng.normal(0, 0.08))
-    view[:, 2] *= 0 if rng.random() < 0.08 else np.exp(rng.normal(0, 0.3))
+    view[:, 2] *= np.exp(rng.normal(0, 0.3))
     return view.astype(np.float32)
 
 
@@ -41,7 +47,10 @@ def _mistrack(frames: Floats, fps: int, rng: np.random.Generator) -> None:
     palm = palm_size(np.nan_to_num(frames))[..., None, None]
     for hand in np.flatnonzero(palm.any(axis=(0, 2, 3))):
         noise = rng.standard_normal(frames[:, hand].shape, np.float32)
-        frames[:, hand] += noise * palm[:, hand] * rng.uniform(0.002, 0.02)
+        # Jitter averages out over a hold. An error that lasts is what teaches tolerance.
+        lasting = wander(len(frames), 3 * POINTS, fps / FPS * 1.5, rng).reshape(noise.shape)
+        error = noise * rng.uniform(0.002, 0.02) + lasting * _LASTING_ERROR * rng.uniform(0, 2)
+        frames[:, hand] += error * palm[:, hand]
 
     def spells(per_second: float, longest: float) -> list[slice]:
         starts = rng.integers(len(frames), size=rng.poisson(per_second * len(frames) / fps))

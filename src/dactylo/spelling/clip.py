@@ -16,6 +16,9 @@ FRAMES_A_STEP = 2
 BLANK = 0
 """The class that means "no character". Character `i` of an alphabet is class `i + 1`."""
 
+LOOKALIKES = ("0o", "2v", "6w", "9f")
+"""Pairs that share a handshape, which only context tells apart."""
+
 
 @dataclass(frozen=True)
 class Clip:

@@ -16,6 +16,9 @@ ArrayT = TypeVar("ArrayT", bound=Any)
 FPS = 30
 """The frame rate that every model takes."""
 
+LARGEST = 1e6
+"""A coordinate this large is no measurement, even in pixels, and counts as missing."""
+
 POINTS = 21
 WRIST = 0
 THUMB = [1, 2, 3, 4]

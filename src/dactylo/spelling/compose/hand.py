@@ -115,6 +115,8 @@ class Hand:
         if char == "j":
             path = np.linspace(0, 1, len(keys))
             keys[:, p.ROLL] += rng.uniform(0, 1) * (1 - path)
+            keys[:, p.PITCH] += rng.uniform(0, 0.9) * np.sin(np.pi * path)
+            keys[:, p.TWIST] -= rng.uniform(0, 0.8) * np.sin(np.pi * path)
             keys[:, p.X] += rng.uniform(0, 0.5) * path**2
             keys[:, p.Y] -= rng.uniform(0, 0.6) * np.sin(2.4 * path)
         return keys

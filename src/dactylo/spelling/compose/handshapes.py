@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from dactylo.errors import DactyloError, counted, notes
+from dactylo.spelling.clip import LOOKALIKES
 from dactylo.spelling.compose import pose as p
 from dactylo.spelling.landmarks import POINTS, Floats, detected, handedness, palm_size
-from dactylo.tables import parquet_columns, read_parquet
+from dactylo.tables import numbers, parquet_columns, read_parquet
 
 AVERAGE = Path(__file__).with_name("average-handshapes.parquet")
 POINT_COLUMNS = [f"{axis}_{point}" for axis in "xyz" for point in range(POINTS)]
@@ -20,7 +21,6 @@ MOVEMENT_KEYS = 10
 
 _PALM_WIDTH = 0.72  # knuckle to knuckle, in palm lengths, when pixels are square
 _ASPECTS = (9 / 16, 3 / 4, 1.0, 4 / 3, 16 / 9)
-_LOOKALIKES = ("0o", "2v", "6w", "9f")
 
 Takes = list[Floats]
 """Recordings of one character: `[1, pose.SIZE]` for a still, more rows for a movement."""
@@ -53,7 +53,7 @@ class Handshapes:
 
     def lookalike(self, char: str) -> str:
         """The character that shares this one's handshape, or itself."""
-        pair = next((pair for pair in _LOOKALIKES if char in pair), char)
+        pair = next((pair for pair in LOOKALIKES if char in pair), char)
         return next((other for other in pair if other != char and other in self.characters), char)
 
     @cached_property
@@ -85,7 +85,7 @@ def is_handshapes(path: Path) -> bool:
     """Whether a path names a Parquet file of handshapes."""
     if not path.is_file() or path.suffix.lower() != ".parquet":
         return False
-    return "label" in parquet_columns(path)
+    return "label" in (name.strip().lower() for name in parquet_columns(path))
 
 
 def read_handshapes(path: Path = AVERAGE) -> Handshapes:
@@ -107,6 +107,7 @@ def read_handshapes(path: Path = AVERAGE) -> Handshapes:
 def _by_signer(path: Path) -> Iterator[tuple[str, Floats, dict[tuple[str, object], list[int]]]]:
     """Each signer's hands in square pixels, with the rows of each character and take."""
     table = read_parquet(path)
+    table = table.rename_columns([name.strip().lower() for name in table.column_names])
     if missing := [name for name in ["label", *POINT_COLUMNS] if name not in table.column_names]:
         raise DactyloError(
             f"{path} is not a handshapes table: it has no column '{missing[0]}'. "
@@ -120,7 +121,7 @@ def _by_signer(path: Path) -> Iterator[tuple[str, Floats, dict[tuple[str, object
             list(table[name].to_pylist()) if name in table.column_names else [default] * len(table)
         )
 
-    points = np.stack([table[name].to_numpy() for name in POINT_COLUMNS], 1).astype(np.float32)
+    points = np.stack([numbers(path, table, name) for name in POINT_COLUMNS], 1).astype(np.float32)
     hands = np.nan_to_num(points).reshape(-1, 3, POINTS).transpose(0, 2, 1)
     usable = detected(points.reshape(-1, 3, POINTS).transpose(0, 2, 1)) & (palm_size(hands) > 0)
     if not usable.any():
@@ -132,7 +133,9 @@ def _by_signer(path: Path) -> Iterator[tuple[str, Floats, dict[tuple[str, object
     if odd := next((repr(char) for char in chars if len(char) != 1), None):
         raise DactyloError(f"{path} has the label {odd}. Each label must be one character.")
     signers = np.array([str(signer) for signer in column("signer", "signer")])
-    aspects = np.array(column("aspect", None), np.float32)
+    aspects = (
+        numbers(path, table, "aspect") if "aspect" in table.column_names else np.zeros(len(table))
+    )
     take_of = column("take", None)
     for signer in np.unique(signers[usable]):
         rows = np.flatnonzero(usable & (signers == signer))

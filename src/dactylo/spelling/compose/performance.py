@@ -25,7 +25,7 @@ def perform(phrase: str, hand: Hand, pace: float, rng: np.random.Generator) -> T
     for place, (word, keys) in enumerate(zip(words, forms, strict=True)):
         if place:
             performer.space()
-        performer.word(word, keys)
+        performer.word(word, keys, final=place == len(words) - 1)
     performer.leave()
     return performer.line
 
@@ -48,7 +48,7 @@ class _Performer:
             if rng.random() < 0.3:
                 self.line.move(self.line.pose, rng.uniform(0, 0.7))
 
-    def word(self, word: str, forms: list[Floats]) -> None:
+    def word(self, word: str, forms: list[Floats], final: bool) -> None:
         rng, line = self._rng, self.line
         for place, (char, keys) in enumerate(zip(word, forms, strict=True)):
             first, last = place == 0, place == len(word) - 1
@@ -68,7 +68,11 @@ class _Performer:
                     self._hesitate(keys[0])
                 self._place += rng.normal(0, 0.06, 2)
             if last:
-                hold += rng.uniform(0, 0.45)
+                hold += (
+                    rng.uniform(0, 0.45)
+                    if rng.random() < 0.65 or not final
+                    else rng.uniform(0.5, 1.5)
+                )
             self._show(char, keys, travel, hold)
 
     def space(self) -> None:
@@ -96,9 +100,6 @@ class _Performer:
 
     def leave(self) -> None:
         rng, line = self._rng, self.line
-        if rng.random() < 0.3:
-            line.move(line.pose, rng.uniform(0, 1.2))
-            line.extend_mark()
         if rng.random() < 0.6:
             rest = self._hand.lowered(line.pose) if rng.random() < 0.8 else self._idle(line.pose)
             line.move(rest, rng.uniform(0.2, 0.7))
@@ -120,9 +121,9 @@ class _Performer:
             start = line.now
             for key in keys[1:]:
                 line.move(key, seconds / (len(keys) - 1))
-            if self._rng.random() < 0.25:  # a quick turn of the wrist often loses the tracker
-                lost = start + seconds * self._rng.uniform(0.35, 0.7)
-                line.lose(lost, lost + self._rng.uniform(0.1, 0.35))
+            if self._rng.random() < 0.35:  # a quick turn of the wrist often loses the tracker
+                lost = start + seconds * self._rng.uniform(0.3, 0.7)
+                line.lose(lost, lost + self._rng.uniform(0.1, 0.4))
             hold = spare * self._rng.random()
         if hold > 0.8 and self._rng.random() < 0.5:
             steady, shift = hold * self._rng.uniform(0.1, 0.7), self._rng.uniform(0.15, 0.24)

@@ -42,11 +42,6 @@ class Timeline:
         margin = max(0.0, 2 / FPS - (end - start)) / 2
         self._shown.append((start - margin, end + margin, char))
 
-    def extend_mark(self) -> None:
-        """The last character is still being shown."""
-        start, _, char = self._shown.pop()
-        self.mark(char, start, self.now)
-
     def render(self, rng: np.random.Generator) -> tuple[Floats, Ints, NDArray[np.bool_]]:
         """Poses `[frames, SIZE]`, each frame's code point or 0, and whether it is hidden."""
         clock = np.arange(int(self.now * FPS) + 1) / FPS

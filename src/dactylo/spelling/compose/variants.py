@@ -7,7 +7,8 @@ import numpy as np
 from dactylo.spelling.compose import pose as p
 from dactylo.spelling.landmarks import Floats
 
-_FIST = np.array([1.2, 2.9, 3.5])
+
+_THUMB_ALONGSIDE = np.array([0.2, 0.2, 0.25, 0.25, 0.65, 0.55, 0.2, 1.1, 0.8, 0.15, 1.45, 1.0])
 
 
 def apply_variants(pose: Floats, char: str, rng: np.random.Generator) -> None:
@@ -31,7 +32,10 @@ def _pointed_from_the_knuckle(pose: Floats, char: str, rng: np.random.Generator)
     """The wrist stays nearly upright, and the fingers bend to point across the body."""
     pose[p.TURN] = rng.normal((0.45, 0.45, 2.1), (0.3, 0.25, 0.3))
     fingers = 1 if char == "g" else 2
-    _bends(pose)[:fingers] = rng.uniform(0.4, 1.0) + np.array([0, 1, 1.5]) * rng.uniform(0, 0.6)
+    _bends(pose)[:fingers] = rng.uniform(0.2, 1.2) + np.array([0, 1, 1.5]) * rng.uniform(0, 0.6)
+    if char == "g":  # the thumb lies along the finger, where in an x it would be tucked in
+        thumb = pose[p.THUMB_POINTS]
+        thumb += rng.uniform(0.4, 1) * (_THUMB_ALONGSIDE - thumb)
 
 
 def _middle_finger_hidden(pose: Floats, char: str, rng: np.random.Generator) -> None:
@@ -45,9 +49,16 @@ def _fingers_laid_over(pose: Floats, char: str, rng: np.random.Generator) -> Non
     over += rng.uniform(0.3, 1) * (np.array([0.7, 1.7, 2.1]) - over)
 
 
-def _outer_fingers_closed(pose: Floats, char: str, rng: np.random.Generator) -> None:
-    """Fluent signers form these with two fingers."""
-    _bends(pose)[2:] += rng.uniform(0.4, 1) * (_FIST - _bends(pose)[2:])
+def _curled(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """A tight c is told from an o only by the gap above the thumb."""
+    _bends(pose)[:] += rng.random() * np.array([0.05, 0.6, 0.8])
+    pose[p.THUMB_POINTS] -= rng.random() * np.outer([0, 0.3, 0.6, 1], [0, 0.1, 0]).ravel()
+
+
+def _index_raised(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """The index finger rests on the thumb's tip without wrapping around it."""
+    index = _bends(pose)[0]
+    index += rng.uniform(0.3, 1) * (np.array([0.6, 1.0, 1.7]) - index)
 
 
 def _facing_forwards(pose: Floats, char: str, rng: np.random.Generator) -> None:
@@ -69,7 +80,8 @@ _VARIANTS: list[tuple[str, float, Callable[[Floats, str, np.random.Generator], N
     ("gh", 0.3, _pointed_from_the_knuckle),
     ("p", 0.3, _middle_finger_hidden),
     ("mn", 0.3, _fingers_laid_over),
-    ("oe", 0.15, _outer_fingers_closed),
+    ("c", 0.35, _curled),
+    ("t", 0.3, _index_raised),
     ("co", 0.35, _facing_forwards),
     ("r", 0.4, _leaning),
 ]

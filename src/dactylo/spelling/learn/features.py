@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dactylo.spelling.landmarks import PARENTS, POINTS, TIPS, handedness, palm_size
+from dactylo.spelling.landmarks import LARGEST, PARENTS, POINTS, TIPS, handedness, palm_size
 
 _JOINTS = [2, 3, 5, 6, 7, 9, 10, 11, 13, 14, 15, 17, 18]
 _PAIRS = [
@@ -43,7 +43,7 @@ class Features(nn.Module):
         steps = columns.shape[1] // 2 + 1
         columns = F.pad(columns, (0, 0, 0, 2), value=float("nan"))[:, : 2 * steps]
         hands = columns.reshape(-1, steps, 2, 3, 2, POINTS)  # batch, step, frame, axis, hand, point
-        valid = hands.abs() < 1e6
+        valid = hands.abs() < LARGEST
         seen = valid[:, :, :, :2].to(hands.dtype).amin(dim=(3, 5), keepdim=True)
         hands = (torch.where(valid, hands, 0) * seen).sum(2) / seen.sum(2).clamp(min=1)
         hands = hands.permute(0, 1, 3, 4, 2)  # batch, step, hand, point, axis

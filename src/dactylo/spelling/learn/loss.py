@@ -55,8 +55,10 @@ def spelling_loss(model: nn.Module, batch: Batch) -> Tensor:
     The frame terms have heads of their own. CTC wants one spike in a long hold and they want a
     plateau, and a head that serves both drops every letter that it is unsure of.
     """
-    logits = model(batch.columns, batch.steps)
-    log_probs = logits.ctc.float().log_softmax(-1).transpose(0, 1)
+    scores = model(batch.columns, batch.steps)
+    # Where frames have labels, each head learns alone, so that their votes are independent.
+    composed = batch.shown[:, :1, None] != _UNKNOWN
+    log_probs = torch.where(composed, scores.ctc.log_softmax(-1), scores.log_probs).transpose(0, 1)
     ctc = F.ctc_loss(log_probs, batch.targets, batch.steps, batch.lengths, BLANK, "sum")
 
     # A slow letter has thirty times the frames of a fluent one, and should not drown it.
@@ -65,12 +67,12 @@ def spelling_loss(model: nn.Module, batch: Batch) -> Tensor:
     weight = lengths[run].rsqrt() * (classes != _UNKNOWN)
     return (
         ctc / batch.lengths.sum().clamp(min=1)
-        + 2 * _frame_loss(logits.shown, classes, weight)
+        + 2 * _frame_loss(scores.shown, classes, weight)
         # One frame cannot tell a held shape from a passing one, so the stem is not asked to.
-        + 0.5 * _frame_loss(logits.stem, classes, weight * (classes != BLANK))
+        + 0.5 * _frame_loss(scores.stem, classes, weight * (classes != BLANK))
     )
 
 
 def _frame_loss(logits: Tensor, classes: Tensor, weight: Tensor) -> Tensor:
-    losses = F.cross_entropy(logits.flatten(0, 1).float(), classes, reduction="none")
+    losses = F.cross_entropy(logits.flatten(0, 1), classes, reduction="none")
     return (losses * weight).sum() / weight.sum().clamp(min=1)

@@ -8,12 +8,14 @@ from torch.nn import functional as F
 
 from dactylo.nn.blocks import AttentionBlock, ConvolutionBlock, FeedForward
 from dactylo.spelling.learn.features import MOTION_FEATURES, SHAPE_FEATURES, Features
+from dactylo.spelling.learn.vote import Vote
 from dactylo.spelling.manifest import CtcArchitecture
 
 
-class Logits(NamedTuple):
-    """Each `[batch, steps, classes]`."""
+class Scores(NamedTuple):
+    """Each `[batch, steps, classes]`: what is decoded, then the logits of the heads behind it."""
 
+    log_probs: Tensor
     ctc: Tensor
     shown: Tensor
     """Which character the hand is showing at each step."""
@@ -24,7 +26,7 @@ class Logits(NamedTuple):
 class CtcModel(nn.Module):
     """A stem that reads single handshapes, then convolution and attention over time."""
 
-    def __init__(self, architecture: CtcArchitecture, characters: int) -> None:
+    def __init__(self, architecture: CtcArchitecture, alphabet: str) -> None:
         super().__init__()
         width = architecture.width
         self.features = Features()
@@ -37,20 +39,23 @@ class CtcModel(nn.Module):
             self.blocks.append(AttentionBlock(width, architecture.heads, architecture.reach))
             self.blocks.append(ConvolutionBlock(width, architecture.kernel))
         self.stem_norm, self.norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.heads = nn.ModuleList(nn.Linear(width, characters + 1) for _ in Logits._fields)
-        # Recorded clips do not train the frame heads, and at zero they claim nothing.
+        self.heads = nn.ModuleList(nn.Linear(width, len(alphabet) + 1) for _ in range(3))
+        self.vote = Vote(alphabet)
+        # Recorded clips say nothing about single frames, and at zero these heads claim nothing.
         for parameter in self.heads[1:].parameters():
             nn.init.zeros_(parameter)
 
-    def add_characters(self, count: int) -> None:
-        """Make room for more classes, which start out too unlikely to change any text."""
+    def extend(self, alphabet: str) -> None:
+        """Take on a longer alphabet. What it adds starts out too unlikely to change any text."""
+        self.vote = Vote(alphabet)
         for head in self.heads:
             assert isinstance(head, nn.Linear)
+            count = len(alphabet) + 1 - head.out_features
             head.weight = nn.Parameter(F.pad(head.weight.detach(), (0, 0, 0, count)))
             head.bias = nn.Parameter(F.pad(head.bias.detach(), (0, count), value=-2.0))
             head.out_features += count
 
-    def forward(self, columns: Tensor, steps: Tensor | None = None) -> Logits:
+    def forward(self, columns: Tensor, steps: Tensor | None = None) -> Scores:
         """`columns` is `[batch, frames, 126]`, padded with NaN; `steps` has the clips' lengths."""
         # Geometry needs full precision, whatever the rest trains in.
         with torch.no_grad(), torch.autocast(columns.device.type, enabled=False):
@@ -58,7 +63,8 @@ class CtcModel(nn.Module):
         position = torch.arange(shape.shape[1], device=shape.device)[None]
         real = position >= 0 if steps is None else position < steps[:, None]
 
-        x = self.shape(shape)
+        # The same features are dropped throughout a clip, or a hold would average them back.
+        x = self.shape(shape * F.dropout(torch.ones_like(shape[:, :1]), 0.08, self.training))
         for layer in self.stem:
             x = x + layer(x)
         by_frame = self.stem_norm(x)
@@ -66,7 +72,11 @@ class CtcModel(nn.Module):
         for block in self.blocks:
             x = block(x, real)
         x = self.norm(x)
-        return Logits(self.heads[0](x), self.heads[1](x), self.heads[2](by_frame))
+        ctc, shown, stem = (
+            head(y).float() for head, y in zip(self.heads, (x, x, by_frame), strict=True)
+        )
+        with torch.autocast(columns.device.type, enabled=False):
+            return Scores(self.vote(ctc, shown, stem, real), ctc, shown, stem)
 
 
 class SingleClip(nn.Module):
@@ -77,5 +87,5 @@ class SingleClip(nn.Module):
         self.model = model
 
     def forward(self, landmarks: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.model(landmarks[None])
-        return logits.ctc[0].log_softmax(-1), logits.shown[0].softmax(-1)
+        scores = self.model(landmarks[None])
+        return scores.log_probs[0], scores.shown[0].softmax(-1)

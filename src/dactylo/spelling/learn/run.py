@@ -43,11 +43,11 @@ def run_training(
         alphabet = known.alphabet + added
         if added:
             notes.info(f"Adding {added!r} to the model's alphabet.")
-            model.add_characters(len(added))
+            model.extend(alphabet)
     else:
         data = load_data(data_path, valid_path, settings)
         architecture, alphabet, origin = start, data.alphabet, start.model_dump_json()
-        model = CtcModel(architecture, len(alphabet))
+        model = CtcModel(architecture, alphabet)
 
     result = train(SpellingTask(model, alphabet, data, settings, origin), settings, folder, resume)
     manifest = SpellingManifest(
@@ -69,7 +69,7 @@ def load_model(folder: ModelFolder) -> tuple[CtcModel, SpellingManifest]:
     """A finished model's network, in torch."""
     manifest = folder.read(SpellingManifest)
     require_file(folder.weights)
-    model = CtcModel(manifest.architecture, len(manifest.alphabet))
+    model = CtcModel(manifest.architecture, manifest.alphabet)
     try:
         model.load_state_dict(load(folder.weights.read_bytes()))
     except (SafetensorError, RuntimeError) as error:

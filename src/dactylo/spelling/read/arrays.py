@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from dactylo.errors import DactyloError
 from dactylo.spelling.clip import MAX_SECONDS, at_model_rate
-from dactylo.spelling.landmarks import HAND_COLUMNS, POINTS, Floats, from_columns, no_hands
+from dactylo.spelling.landmarks import HAND_COLUMNS, LARGEST, POINTS, Floats, from_columns, no_hands
 from dactylo.spelling.read.steady import steadied
 
 FPS_RANGE = (1, 1000)
@@ -30,8 +30,9 @@ def prepare(frames: Floats, fps: float, aspect: float) -> Floats:
     frames = frames.astype(np.float32)
     frames[..., 1] /= aspect
     frames[..., 2] = np.nan_to_num(frames[..., 2], posinf=0, neginf=0)
-    # Many programs write zeros for a hand that was not found.
-    frames[~frames[..., :2].any(axis=(2, 3))] = np.nan
+    # Many programs write one value, such as 0, for a hand that was not found.
+    flat = (frames[:, :, 1:, :2] == frames[:, :, :1, :2]).all(axis=(2, 3))
+    frames[flat | (np.abs(frames) >= LARGEST).any(axis=(2, 3))] = np.nan
     return at_model_rate(steadied(frames), fps)
 
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from dactylo.errors import DactyloError
 from dactylo.spelling.landmarks import HAND_COLUMNS, POINTS, Floats, from_columns, to_columns
-from dactylo.tables import parquet_columns, read_parquet
+from dactylo.tables import numbers, parquet_columns, read_parquet
 
 ClipId = int | str | None
 """A clip's `sequence_id`, or None in a file of one clip that has no such column."""
@@ -37,11 +37,11 @@ def read_landmarks(path: Path) -> dict[ClipId, Floats]:
     columns = np.full((len(HAND_COLUMNS), len(table)), np.nan, np.float32)
     for index, name in enumerate(HAND_COLUMNS):
         if name in names:
-            columns[index] = _numbers(path, table, name)
+            columns[index] = numbers(path, table, name)
     frames = from_columns(columns.T)
     order = np.arange(len(table))
     if "frame" in names:
-        order = np.argsort(_numbers(path, table, "frame"), kind="stable")
+        order = np.argsort(numbers(path, table, "frame"), kind="stable")
     if "sequence_id" not in names or not len(table):
         return {None: frames[order]}
 
@@ -78,10 +78,3 @@ def _check_hands(path: Path, names: Mapping[str, str]) -> None:
     for gaps in missing:
         if 0 < len(gaps) < 2 * POINTS:
             raise DactyloError(f"{path} has no column {gaps[0]}. A hand needs all its x and y.")
-
-
-def _numbers(path: Path, table: pa.Table, name: str) -> Floats:
-    try:
-        return np.asarray(table[name].cast(pa.float64(), safe=False))
-    except pa.ArrowException as error:
-        raise DactyloError(f"{path}: the column {name} must hold numbers.") from error

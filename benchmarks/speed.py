@@ -1,0 +1,130 @@
+"""Speed and memory, each beside a peer in the same run. Linux only, for core pinning.
+
+python benchmarks/speed.py DATA_SET_FOLDER VIDEO
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+import dactylo
+from dactylo.spelling.landmarks import FPS
+from dactylo.spelling.read.dataset import read_entries, stored_clips
+from dactylo.spelling.video.tracker import open_landmarker
+
+ROUNDS = 5
+COMMAND = [sys.executable, "-m", "dactylo", "transcribe"]
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def spread(values: list[float], digits: int = 2) -> str:
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def landmarks(data: Path) -> None:
+    """Against the clock, on one core, with the reading of files included."""
+    length = sum(len(frames) for _, frames in stored_clips(read_entries(data))) / FPS
+    reader = dactylo.load()
+    times = [seconds(lambda: list(reader.transcribe_all(data))) for _ in range(ROUNDS)]
+    print("landmarks, times real time:", spread([length / each for each in times], 0))
+
+
+def start_up(data: Path) -> None:
+    """A new process to its first line, beside one that only imports ONNX Runtime and Arrow."""
+
+    def first_line(command: list[str]) -> float:
+        start = time.perf_counter()
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as process:
+            if not process.stdout.readline():
+                raise RuntimeError(f"{command} printed nothing")
+            taken = time.perf_counter() - start
+            process.kill()
+        return taken
+
+    peer = [sys.executable, "-uc", "import onnxruntime, pyarrow.parquet; print()"]
+    pairs = [(first_line([*COMMAND, str(data)]), first_line(peer)) for _ in range(ROUNDS)]
+    print("start to first result, seconds:", spread([ours for ours, _ in pairs]))
+    print("  times the bare imports:", spread([ours / bare for ours, bare in pairs]))
+
+
+def bare_mediapipe(video: Path) -> int:
+    """Decode and track every frame with the same settings, and do nothing with the hands."""
+    import mediapipe
+
+    with av.open(video) as container, open_landmarker() as landmarker:
+        for count, frame in enumerate(container.decode(video=0), 1):  # noqa: B007
+            image = mediapipe.Image(mediapipe.ImageFormat.SRGB, frame.to_ndarray(format="rgb24"))
+            landmarker.detect_for_video(image, round(frame.time * 1000))
+    return count
+
+
+def video_speed(video: Path) -> None:
+    reader, frames = dactylo.load(), bare_mediapipe(video)
+    pairs = [
+        (seconds(lambda: reader.transcribe(video)), seconds(lambda: bare_mediapipe(video)))
+        for _ in range(ROUNDS)
+    ]
+    print("video, frames a second:", spread([frames / ours for ours, _ in pairs], 1))
+    print("  share of bare MediaPipe's:", spread([bare / ours for ours, bare in pairs]))
+
+
+def looped(video: Path, length: int, out: Path) -> Path:
+    """The video again and again for `length` seconds, at 10 frames a second to save time."""
+    with av.open(video) as source:
+        stride = max(1, round(source.streams.video[0].average_rate / 10))
+        frames = list(source.decode(video=0))[::stride]
+    with av.open(out, "w") as container:
+        stream = container.add_stream("mpeg4", 10, width=frames[0].width, height=frames[0].height)
+        for index in range(length * 10):
+            frame = frames[index % len(frames)]
+            frame.pts, frame.time_base = index, Fraction(1, 10)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return out
+
+
+def video_memory(video: Path) -> None:
+    # The child reports its own peak: the one that wait4 gives starts from this process's size.
+    script = (
+        "import re, sys, dactylo; dactylo.load().transcribe(sys.argv[1]);"
+        "print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        videos = [looped(video, length, Path(folder, f"{length}.mp4")) for length in (40, 400)]
+        short, long = (
+            int(subprocess.check_output([sys.executable, "-c", script, path])) / 1024
+            for path in videos
+        )
+    print(
+        f"peak memory: {short:.0f} MB for 40 s, {long:.0f} MB for 400 s, ratio {long / short:.2f}"
+    )
+
+
+def main(data: Path, video: Path) -> None:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    landmarks(data)
+    start_up(data)
+    os.sched_setaffinity(0, cores)
+    video_speed(video)
+    video_memory(video)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,80 @@
+import json
+
+import pytest
+
+import dactylo
+from dactylo.spelling import manifest
+from dactylo.spelling.compose.handshapes import AVERAGE
+from dactylo.spelling.learn.task import SpellingTask
+from tests.helpers import refusal, run, spelled, write_dataset
+
+
+@pytest.fixture(autouse=True)
+def tiny_preset(monkeypatch):
+    tiny = manifest.CtcArchitecture(width=32, stages=1, heads=2, kernel=5, reach=16)
+    monkeypatch.setitem(manifest.PRESETS, "tiny", tiny)
+
+
+def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeypatch):
+    words = ["abc", "cab", "bal", "lac", "cla", "bla"]
+    clips = [(word, seed, spelled(word, 0.4, seed)) for seed in range(8) for word in words]
+    data, out = write_dataset(tmp_path / "data", clips), tmp_path / "model"
+    out.mkdir()
+    (out / "notes.txt").write_text("mine")
+    command = ["train", "spelling", data, "--out", out, "--preset", "tiny", "--epochs", 25]
+    command += ["--batch-size", 6, "--lr", 0.01]
+
+    def interrupted(task, epoch, step, batch=SpellingTask.batch):
+        if epoch == 3:
+            raise KeyboardInterrupt
+        return batch(task, epoch, step)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SpellingTask, "batch", interrupted)
+        assert "add --resume" in run(*command, "--overwrite").stderr
+    assert "unfinished run" in refusal("evaluate", out, data)
+    assert "--resume" in refusal(*command)
+    result = run(*command, "--resume")
+    assert "Resuming in epoch 3" in result.stderr
+
+    files = {"dactylo.json", "model.onnx", "model.safetensors", "history.jsonl", "notes.txt"}
+    assert {path.name for path in out.iterdir()} == files
+    stored = json.loads((out / "dactylo.json").read_text())
+    assert (stored["format"], stored["task"], len(stored["alphabet"])) == (1, "spelling", 59)
+    assert stored["validation"]["score"] > 0.9
+    assert dactylo.evaluate(out, data).score > 0.9
+    assert "finished model" in refusal(*command)
+
+
+def test_from_starts_where_the_model_was_and_may_add_characters(tmp_path):
+    clips = [("black", 1, spelled("black")), ("b@d", 1, spelled("bad"))]
+    data = write_dataset(tmp_path / "data", clips)
+    result = dactylo.train_spelling(
+        data, out=tmp_path / "model", from_model="builtin", valid=data, epochs=1
+    )
+    assert result.history[0].validation["score"] == 7 / 8
+    reader = dactylo.load(result.folder)
+    assert reader.alphabet.endswith("xyz@")
+    assert reader.transcribe(spelled("quick")).text == "quick"
+
+
+def test_handshapes_alone_train_a_model_within_minutes(tmp_path, caplog):
+    result = dactylo.train_spelling(AVERAGE, out=tmp_path, preset="tiny", minutes=0.01, limit=16)
+    assert "no validation" in caplog.text
+    assert result.best == result.history[-1]
+    assert result.best.steps > 0
+    assert dactylo.load(tmp_path).alphabet == dactylo.load("builtin").alphabet
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nowhere"], "nowhere does not exist"),
+        ([AVERAGE, "--preset", "huge"], "no preset 'huge'"),
+        ([AVERAGE, "--from", "nowhere"], "nowhere does not exist"),
+        ([AVERAGE, "--batch-size", 0], "--batch-size is 0"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_is_written(tmp_path, arguments, cause):
+    assert cause in refusal("train", "spelling", *arguments, "--out", tmp_path / "model")
+    assert not (tmp_path / "model").exists()

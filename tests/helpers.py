@@ -1,0 +1,79 @@
+"""Synthetic inputs for the tests."""
+
+import csv
+from fractions import Fraction
+from functools import cache
+
+import av
+import numpy as np
+from typer.testing import CliRunner
+
+from dactylo.cli import app
+from dactylo.spelling.compose.composer import Composer
+from dactylo.spelling.compose.handshapes import read_handshapes
+from dactylo.spelling.landmarks import detected
+from dactylo.spelling.read.parquet import write_landmarks
+
+
+@cache
+def composer():
+    return Composer(read_handshapes())
+
+
+def spelled(phrase, pace=0.5, seed=0):
+    """A composed clip, `[frames, 2, 21, 3]`."""
+    return composer().spell(phrase, np.random.default_rng(seed), pace).frames
+
+
+def one_hand(phrase, pace=0.5, seed=0):
+    """Only the hand that spells, `[frames, 21, 3]`."""
+    frames = spelled(phrase, pace, seed)
+    heights = [
+        frames[seen, k, 0, 1].mean() if seen.any() else 9
+        for k, seen in enumerate(detected(frames).T)
+    ]
+    return frames[:, np.argmin(heights)]
+
+
+def write_dataset(folder, clips):
+    """A data set folder of (phrase, signer, frames)."""
+    folder.mkdir(exist_ok=True)
+    write_landmarks(folder / "1.parquet", {i: clip[2] for i, clip in enumerate(clips, 1)})
+    with (folder / "train.csv").open("w", newline="", encoding="utf-8") as file:
+        rows = csv.writer(file)
+        rows.writerow(["path", "sequence_id", "participant_id", "phrase"])
+        rows.writerows(["1.parquet", i, clip[1], clip[0]] for i, clip in enumerate(clips, 1))
+    return folder
+
+
+def write_video(path, pictures, fps=30, codec="mpeg4", times=None, rotation=None, hflip=False):
+    """Encode RGB pictures, evenly spaced or at `times`."""
+    with av.open(path, "w") as container:
+        height, width, _ = pictures[0].shape
+        stream = container.add_stream(codec, fps, width=width, height=height, bit_rate=4_000_000)
+        unit = stream.codec_context.time_base = Fraction(1, 1000 if times else fps)
+        if rotation is not None:
+            stream.set_display_rotation(rotation, hflip=hflip)
+        for index, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+            frame.pts, frame.time_base = round(times[index] / unit) if times else index, unit
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def grey(count):
+    return [np.full((48, 64, 3), 128, np.uint8)] * count
+
+
+def run(*arguments):
+    """The command, in this process."""
+    return CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
+
+
+def refusal(*arguments):
+    """The one line with which the command refuses."""
+    result = run(*arguments)
+    assert result.exit_code == 2, result.output
+    (message,) = result.stderr.splitlines()
+    return message

@@ -1,0 +1,21 @@
+import torch
+
+from dactylo.nn.blocks import AttentionBlock, rotate
+
+
+def test_rotary_scores_depend_on_distance_alone():
+    torch.manual_seed(0)
+    query, key = torch.randn(2, 1, 16)
+
+    def score(first, second):
+        return (rotate(query, torch.tensor([first])) * rotate(key, torch.tensor([second]))).sum()
+
+    torch.testing.assert_close(score(3, 10), score(403, 410), atol=1e-3, rtol=0)
+    assert abs(score(3, 10) - score(3, 11)) > 0.01
+
+
+def test_attention_sees_exactly_as_far_as_its_reach():
+    torch.manual_seed(0)
+    x = torch.randn(1, 20, 8, requires_grad=True)
+    AttentionBlock(8, heads=2, reach=3)(x, torch.ones(1, 20, dtype=bool))[0, 10].sum().backward()
+    assert x.grad[0].any(-1).nonzero().flatten().tolist() == list(range(7, 14))

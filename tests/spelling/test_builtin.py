@@ -1,0 +1,39 @@
+"""The model that ships, on real signers."""
+
+from collections import Counter
+
+import numpy as np
+
+import dactylo
+from dactylo.spelling.compose.composer import Composer
+from dactylo.spelling.compose.handshapes import read_handshapes
+from dactylo.spelling.landmarks import mirrored
+from dactylo.spelling.manifest import BUILTIN
+from dactylo.spelling.read.dataset import read_entries, stored_clips
+from dactylo.spelling.score import compare, summarise
+
+
+def test_it_is_small_and_reads_letters_digits_and_spaces(reader):
+    assert sum(path.stat().st_size for path in BUILTIN.iterdir()) < 5_000_000
+    assert reader.alphabet == " 0123456789abcdefghijklmnopqrstuvwxyz"
+
+
+def test_real_words_reach_the_development_targets(reader, real):
+    result = dactylo.evaluate(reader, real / "words")
+    clips = Counter(each.signer for each in result.predictions)
+    assert (result.clips, result.characters) == (32, 118)
+    assert result.score >= 0.85
+    assert min(result.by_signer[signer] for signer in clips if clips[signer] >= 5) >= 0.70
+
+
+def test_real_clips_read_the_same_in_a_mirror(reader, real):
+    for _, frames in stored_clips(read_entries(real / "words")):
+        assert reader.transcribe(mirrored(frames)).text == reader.transcribe(frames).text
+
+
+def test_clips_composed_from_unseen_signers_are_read(reader, real):
+    composer = Composer(read_handshapes(real / "handshapes-eval.parquet"))
+    clips = [composer.improvise(np.random.default_rng(seed)) for seed in range(100)]
+    assert (
+        summarise([compare(c.phrase, reader.transcribe(c.frames).text) for c in clips]).score > 0.85
+    )

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dactylo.spelling.augment import augment
+from dactylo.spelling.clip import Clip, Resampler, at_model_rate, fits
+from dactylo.spelling.landmarks import detected
+from tests.helpers import composer
+
+
+def ramp(values):
+    return np.asarray(values, np.float32)[:, None, None, None] * np.ones((2, 21, 3), np.float32)
+
+
+@pytest.mark.parametrize("fps", [10, 12.5, 24, 60])
+def test_resampling_keeps_the_time_of_every_movement(fps):
+    frames = at_model_rate(ramp(np.arange(2 * fps) / fps), fps)
+    assert len(frames) == 60
+    np.testing.assert_allclose(frames[:57, 0, 0, 0], np.arange(57) / 30, atol=1e-5)
+
+
+def test_resampling_does_not_widen_a_gap():
+    assert (~detected(at_model_rate(ramp([1, 1, np.nan, 1, 1]), 10))[:, 0]).sum() == 3
+
+
+@given(st.lists(st.floats(0.01, 0.5), min_size=1, max_size=30))
+def test_uneven_frames_come_out_evenly(gaps):
+    times, resampler = np.r_[0, np.cumsum(gaps)], Resampler()
+    frames = np.concatenate([resampler.push(ramp([time])[0], time) for time in times])
+    assert abs(len(frames) - 1 - times[-1] * 30) <= 1
+    np.testing.assert_allclose(frames[:, 0, 0, 0], np.arange(len(frames)) / 30, atol=1e-3)
+
+
+def test_a_double_letter_needs_a_step_between():
+    assert fits("abc", 4)
+    assert not fits("abb", 4)
+    assert not fits("a", 0)
+
+
+@given(st.integers(0, 10**6))
+def test_augmenting_keeps_labels_in_step_and_the_original_whole(seed):
+    rng = np.random.default_rng(seed)
+    clip = composer().improvise(rng)
+    before = clip.frames.copy()
+    changed = augment(clip, rng)
+    assert len(changed.shown) == len(changed.frames)
+    assert abs((changed.shown > 0).mean() - (clip.shown > 0).mean()) < 0.1
+    assert not np.array_equal(changed.frames, before, equal_nan=True)
+    np.testing.assert_array_equal(clip.frames, before)
+
+
+@given(st.integers(0, 10**6))
+def test_augmenting_never_makes_a_clip_too_short(seed):
+    clip = augment(Clip(ramp(range(10)), "abcdef"), np.random.default_rng(seed))
+    assert fits(clip.phrase, len(clip.frames))

@@ -1,0 +1,28 @@
+from dactylo import Character, Transcript, to_vtt
+
+
+def transcript(*timed):
+    characters = [
+        Character(char, start + i / 2, start + (i + 1) / 2, 1)
+        for start, text in timed
+        for i, char in enumerate(text)
+    ]
+    return Transcript(None, None, "".join(text for _, text in timed), 1, tuple(characters))
+
+
+def test_cues_break_at_pauses_and_markup_stays_text():
+    assert to_vtt(transcript((1, "hi bo "), (3661, "<b>&-->"))) == (
+        "WEBVTT\n\n"
+        "00:00:01.000 --> 00:00:04.200\nhi bo\n\n"
+        "01:01:01.000 --> 01:01:05.200\n&lt;b&gt;&amp;--&gt;\n"
+    )
+
+
+def test_long_text_is_cut_into_lines_that_do_not_overlap():
+    cues = [block.splitlines() for block in to_vtt(transcript((0, "word " * 20))).split("\n\n")[1:]]
+    assert [len(text) for _, text in cues] == [39, 39, 19]
+    assert cues[0][0].split(" --> ")[1] == cues[1][0].split(" --> ")[0]
+
+
+def test_no_text_is_a_valid_empty_file():
+    assert to_vtt(transcript()) == "WEBVTT\n"

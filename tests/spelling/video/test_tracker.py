@@ -1,0 +1,71 @@
+import ctypes
+import zipfile
+
+import numpy as np
+import platformdirs
+import pytest
+
+import dactylo
+from dactylo.spelling.video.pictures import pictures
+from tests.helpers import grey, refusal, run, write_video
+
+
+@pytest.fixture
+def empty(tmp_path):
+    return write_video(tmp_path / "empty.mp4", grey(10))
+
+
+def test_a_video_without_a_hand_is_empty_text_and_a_note(empty):
+    result = run("transcribe", empty)
+    assert (result.exit_code, result.stdout) == (0, "\n")
+    assert "no hand was found" in result.stderr
+
+
+def test_the_real_videos_are_read(reader, real):
+    assert dactylo.evaluate(reader, real / "videos").score >= 0.8
+
+
+def test_a_real_video_reads_the_same_mirrored_sideways_and_at_60_fps(reader, real, tmp_path):
+    original = [picture.rgb for picture in pictures(real / "videos" / "clip6.mp4")]
+    copies = [
+        write_video(tmp_path / "mirrored.avi", [each[:, ::-1] for each in original]),
+        write_video(tmp_path / "phone.mov", [np.rot90(each) for each in original], rotation=-90),
+        write_video(tmp_path / "fast.mp4", [each for each in original for _ in range(2)], fps=60),
+    ]
+    assert [reader.transcribe(copy).text for copy in copies] == ["bear"] * 3
+
+
+def test_a_missing_system_library_is_named(empty, monkeypatch):
+    from mediapipe.tasks.python.core import mediapipe_c_bindings
+
+    def missing(*_):
+        raise OSError("libGLESv2.so.2: cannot open shared object file")
+
+    run("transcribe", empty)  # so that the weights are in the cache
+    monkeypatch.setattr(mediapipe_c_bindings, "_shared_lib", None)
+    monkeypatch.setattr(ctypes, "CDLL", missing)
+    message = refusal("transcribe", empty)
+    assert "libGLESv2.so.2" in message
+    assert "apt install libegl1 libgles2 libgl1" in message
+
+
+def test_a_wrong_hand_model_is_named(empty):
+    assert "is not MediaPipe's" in refusal("transcribe", empty, "--hand-model", empty)
+
+
+def test_weights_that_are_unreachable_or_altered_are_not_cached(empty, tmp_path, monkeypatch):
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    with pytest.raises(dactylo.DactyloError, match=r"Cannot fetch .* --hand-model"):
+        dactylo.load().transcribe(empty)
+
+    with zipfile.ZipFile(tmp_path / "mediapipe-0.10.21-py3-none-any.whl", "w") as wheel:
+        info = "mediapipe-0.10.21.dist-info"
+        wheel.writestr(
+            f"{info}/METADATA", "Metadata-Version: 2.1\nName: mediapipe\nVersion: 0.10.21"
+        )
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0")
+    with pytest.raises(dactylo.DactyloError, match="wrong checksum"):
+        dactylo.load().transcribe(empty)
+    assert not list((tmp_path / "cache").iterdir())

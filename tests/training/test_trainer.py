@@ -1,0 +1,113 @@
+import json
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch import nn
+
+from dactylo import DactyloError
+from dactylo.modeldir import ModelFolder
+from dactylo.training import trainer
+from dactylo.training.optimizers import muon_and_adamw
+from dactylo.training.settings import Settings
+
+
+class Summing:
+    """A task that is not fingerspelling: add up four numbers."""
+
+    fingerprint = "sums"
+    steps_per_epoch = 5
+
+    def __init__(self, scores=None, stop_at=None, nan_at=None):
+        torch.manual_seed(0)
+        self.model = nn.Sequential(nn.Linear(4, 16), nn.Dropout(0.1), nn.Linear(16, 1))
+        self.scores, self.stop_at, self.nan_at, self.weights = scores, stop_at, nan_at, []
+
+    def optimizers(self, lr):
+        return muon_and_adamw(self.model, [self.model[0]], lr)
+
+    def batch(self, epoch, step):
+        if (epoch, step) == self.stop_at:
+            raise KeyboardInterrupt
+        x = torch.randn(16, 4, generator=torch.Generator().manual_seed(epoch * 100 + step))
+        return x * torch.nan if (epoch, step) == self.nan_at else x
+
+    def loss(self, model, batch):
+        return (model(batch)[:, 0] - batch.sum(1)).square().mean()
+
+    def validate(self, model):
+        self.weights.append(self.model[0].weight.cpu().clone())
+        return {"score": self.scores.pop(0)} if self.scores else {}
+
+
+def train(task, path, resume=False, **changes):
+    values = {"epochs": 4, "minutes": None, "batch_size": 16, "lr": 0.05, "valid_share": 0}
+    settings = Settings.checked(**values | {"limit": None, "seed": 0} | changes)
+    return trainer.train(task, settings, ModelFolder(path), resume)
+
+
+def test_it_learns_and_records_every_epoch_from_the_untrained_one(tmp_path):
+    result = train(Summing(), tmp_path, epochs=10)
+    lines = [json.loads(line) for line in (tmp_path / "history.jsonl").read_text().splitlines()]
+    assert [(line["epoch"], line["steps"]) for line in lines] == [(n, 5 * n) for n in range(11)]
+    assert lines[-1]["train_loss"] < lines[0]["train_loss"] / 10
+    assert result.best.epoch == 10
+
+
+@pytest.mark.parametrize(("scores", "best"), [([0, 0.5, 0.9, 0.7, 0.8], 2), ([1, 0, 0, 0, 0], 0)])
+def test_the_best_epoch_is_kept(tmp_path, scores, best):
+    task = Summing(scores=list(scores))
+    assert train(task, tmp_path).best.epoch == best
+    assert torch.equal(task.model[0].weight, task.weights[best])
+    assert not torch.equal(task.weights[best], task.weights[-1])
+
+
+@pytest.mark.parametrize("checkpoint_seconds", [0, 1000])
+@pytest.mark.parametrize("stop_at", [(1, 0), (2, 3), (4, 4)])
+def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch, stop_at, checkpoint_seconds):
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", checkpoint_seconds)
+    unbroken = Summing()
+    expected = train(unbroken, tmp_path / "unbroken")
+    with pytest.raises(KeyboardInterrupt):
+        train(Summing(stop_at=stop_at), tmp_path / "broken")
+    resumed = Summing(stop_at=(0, 0))  # starting afresh would stop it
+    result = train(resumed, tmp_path / "broken", resume=True)
+    torch.testing.assert_close(
+        resumed.model.state_dict(), unbroken.model.state_dict(), atol=0, rtol=0
+    )
+    assert [e.train_loss for e in result.history] == [e.train_loss for e in expected.history]
+
+
+def test_resuming_with_other_settings_or_data_or_a_damaged_checkpoint_is_refused(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        train(Summing(stop_at=(2, 0)), tmp_path)
+    with pytest.raises(DactyloError, match="had --epochs 4"):
+        train(Summing(), tmp_path, resume=True, epochs=5)
+    other = Summing()
+    other.fingerprint = "products"
+    with pytest.raises(DactyloError, match="other data"):
+        train(other, tmp_path, resume=True)
+    ModelFolder(tmp_path).checkpoint.write_bytes(b"junk")
+    with pytest.raises(DactyloError, match="damaged"):
+        train(Summing(), tmp_path, resume=True)
+
+
+def test_minutes_fit_the_schedule_to_the_clock(tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "time", SimpleNamespace(monotonic=count().__next__))
+    history = train(Summing(), tmp_path, epochs=None, minutes=5).history
+    assert 300 <= history[-1].seconds < 310
+    assert max(epoch.lr for epoch in history) == 0.05
+    assert history[-1].lr < 0.001
+
+
+def test_a_loss_that_is_no_number_stops_the_run_and_spares_the_checkpoint(tmp_path):
+    with pytest.raises(DactyloError, match="stopped being a number at step 7"):
+        train(Summing(nan_at=(2, 2)), tmp_path)
+    assert train(Summing(), tmp_path, resume=True).best.train_loss < 5
+
+
+@pytest.mark.parametrize("change", [{"epochs": 0}, {"minutes": -1}, {"valid_share": 1}, {"lr": 0}])
+def test_a_setting_out_of_range_names_its_flag(tmp_path, change):
+    with pytest.raises(DactyloError, match="--" + next(iter(change)).replace("_", "-")):
+        train(Summing(), tmp_path, **change)
