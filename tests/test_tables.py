@@ -1,7 +1,7 @@
 import pytest
 
 from dactylo import DactyloError
-from dactylo.tables import read_lines, read_table
+from dactylo.tables import read_table
 
 ROWS = [["path", "phrase", "fps"], ["a.mp4", "NA", "007"], ["b.mp4", "#1 elm", ""]]
 
@@ -18,6 +18,7 @@ def joined(separator=",", end="\n", rows=ROWS):
         joined("\t"),
         joined(end="\r\n"),
         joined(end="\r"),
+        joined().replace("\n", "\r\n", 1),
         joined(", "),
         joined(end=",,\n"),
         joined(end="\n\n"),
@@ -43,6 +44,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     [
         (b"", "It is empty"),
         (b"file,text\na,b\n", "names path and phrase. Its first row is: file, text"),
+        (b'path,phrase\na,"hi\nb,ho\n', "quote"),
         (b"path,phrase,Phrase\na,b,c\n", "two columns named 'phrase'"),
         ("path,phrase\na,café\n".encode("cp1252"), "UTF-8"),
         (joined().encode("utf-16"), "UTF-8"),
@@ -53,8 +55,3 @@ def test_an_unreadable_table_names_the_cause(tmp_path, content, cause):
     (tmp_path / "t.csv").write_bytes(content)
     with pytest.raises(DactyloError, match=cause):
         read_table(tmp_path / "t.csv", ["path", "phrase"])
-
-
-def test_lines_lose_their_mark_and_endings(tmp_path):
-    (tmp_path / "t.txt").write_bytes("\ufeffone\r\n\r\ntwo".encode())
-    assert read_lines(tmp_path / "t.txt") == ["one", "", "two"]

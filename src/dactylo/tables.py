@@ -1,6 +1,6 @@
 """Reads the tables that users bring: delimited text as people save it, and Parquet."""
 
-import glob
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -39,10 +39,15 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
         names = ["_".join(cell.lower().replace("-", " ").split()) for cell in line]
         if set(required) <= set(names):
             return _rows(path, names, [other for other in lines[place + 1 :] if other != line])
-    found = (
-        f"Its first row is: {', '.join(filter(None, lines[0]))[:200]}" if lines else "It is empty."
-    )
+    first = ", ".join(filter(None, lines[0])) if lines else ""
+    if lines and len(lines[0]) == 1 and all(name in first.lower() for name in required):
+        raise _unsplittable(path)
+    found = f"Its first row is: {first[:200]}" if lines else "It is empty."
     raise DactyloError(f"{path} needs a header row that names {' and '.join(required)}. {found}")
+
+
+def _unsplittable(path: Path) -> DactyloError:
+    return DactyloError(f"Cannot split {path} into columns. Look for a quote that is not closed.")
 
 
 def _rows(path: Path, names: list[str], body: list[list[str]]) -> list[Row]:
@@ -63,23 +68,24 @@ def _rows(path: Path, names: list[str], body: list[list[str]]) -> list[Row]:
 def _read_delimited(path: Path) -> list[list[str]]:
     import duckdb  # slow to import, and most commands read no table
 
-    require_file(path)
     query = """select * from read_csv(?, all_varchar=true, header=false, comment='', quote='"',
-               null_padding=true, parallel=false, sample_size=-1, hive_partitioning=false)"""
-    try:
-        with duckdb.connect() as database:
-            rows = database.execute(query, [glob.escape(str(path.absolute()))]).fetchall()
-    except duckdb.Error as error:
-        cause = "it is not UTF-8" if "utf-8" in str(error).lower() else str(error).splitlines()[0]
-        raise DactyloError(f"Cannot read {path}: {cause}. Save it as CSV in UTF-8.") from error
+               null_padding=true, parallel=false, sample_size=-1)"""
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        # DuckDB refuses mixed line ends, and takes some file names for patterns.
+        copy = Path(folder, "table.csv")
+        copy.write_text(read_text(path), "utf-8")
+        try:
+            rows = database.execute(query, [str(copy)]).fetchall()
+        except duckdb.Error as error:
+            raise _unsplittable(path) from error
     return [[(cell or "").strip() for cell in row] for row in rows]
 
 
-def read_lines(path: Path) -> list[str]:
-    """The lines of a plain text file, empty ones included, so that they can be counted."""
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text."""
     require_file(path)
     try:
-        return path.read_text("utf-8-sig").splitlines()
+        return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         raise DactyloError(f"Cannot read {path}: it is not UTF-8. Save it as UTF-8.") from error
 

@@ -8,7 +8,7 @@ from dactylo.files import has_files
 from dactylo.spelling.compose.composer import Composer
 from dactylo.spelling.compose.corpus import checked_phrases, write_corpus
 from dactylo.spelling.compose.handshapes import AVERAGE, read_handshapes
-from dactylo.tables import read_lines
+from dactylo.tables import read_text
 
 
 def compose(
@@ -39,7 +39,9 @@ def compose(
     shapes = read_handshapes(Path(handshapes or AVERAGE))
     wanted = []
     if isinstance(phrases, str | Path):
-        wanted = checked_phrases(read_lines(Path(phrases)), shapes.characters, str(phrases))
+        wanted = checked_phrases(
+            read_text(Path(phrases)).splitlines(), shapes.characters, str(phrases)
+        )
     elif phrases is not None:
         wanted = checked_phrases(phrases, shapes.characters, "The list")
     count = clips or len(wanted) or 1000

@@ -8,7 +8,7 @@ from dactylo.spelling.clip import Clip, at_model_rate, fits, sample
 from dactylo.spelling.compose.timeline import wander
 from dactylo.spelling.landmarks import FINGERS, FPS, POINTS, THUMB, Floats, palm_size
 
-_LASTING_ERROR = np.array([0.018, 0.018, 0.035], np.float32)
+_LASTING_ERROR = np.array([0.012, 0.012, 0.028], np.float32)
 
 
 def augment(clip: Clip, rng: np.random.Generator) -> Clip:
@@ -48,7 +48,7 @@ def _mistrack(frames: Floats, fps: int, rng: np.random.Generator) -> None:
     for hand in np.flatnonzero(palm.any(axis=(0, 2, 3))):
         noise = rng.standard_normal(frames[:, hand].shape, np.float32)
         # Jitter averages out over a hold. An error that lasts is what teaches tolerance.
-        lasting = wander(len(frames), 3 * POINTS, fps / FPS * 1.5, rng).reshape(noise.shape)
+        lasting = wander(len(frames), 3 * POINTS, fps / FPS * 2.5, rng).reshape(noise.shape)
         error = noise * rng.uniform(0.002, 0.02) + lasting * _LASTING_ERROR * rng.uniform(0, 2)
         frames[:, hand] += error * palm[:, hand]
 

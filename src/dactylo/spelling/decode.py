@@ -1,7 +1,7 @@
 """From a CTC model's probabilities to text: a beam search over prefixes.
 
-In a long hold the model spreads a letter's probability over many steps, so the likeliest single
-path can miss it. Summing over paths does not.
+A letter's probability can be spread over several steps, so that the likeliest single path misses
+it. Summing over paths does not.
 """
 
 import heapq
@@ -18,6 +18,8 @@ from dactylo.spelling.vocabulary import Vocabulary
 _BEAMS, _BEAMS_WITH_WORDS = 6, 24
 _FLOOR, _FLOOR_WITH_WORDS = 2e-3, 1e-4
 _CANDIDATES = 8
+_ONE_MORE = math.exp(-1)
+"""Each character costs this factor. Real hands wobble more than composed ones, which adds letters."""
 
 
 class Spike(NamedTuple):
@@ -83,7 +85,7 @@ def _advance(
                 if words and spike.char == " ":
                     earned += words.bonus(text.rpartition(" ")[2], finished=True)
                 grown[text + spike.char] = _Prefix((*old.spikes, spike), earned)
-            _add(grown[text + spike.char], spike, reaching * weight)
+            _add(grown[text + spike.char], spike, reaching * weight * _ONE_MORE)
     return grown
 
 

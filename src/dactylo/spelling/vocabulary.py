@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dactylo.errors import DactyloError, counted, notes
-from dactylo.tables import read_lines
+from dactylo.tables import read_text
 
 _A_LETTER = 1.2
 _MOST = 6.0
@@ -44,5 +44,5 @@ def as_vocabulary(words: Words, alphabet: str) -> Vocabulary:
     if isinstance(words, Vocabulary):
         return words
     if isinstance(words, str | Path):
-        return Vocabulary(read_lines(Path(words)), alphabet, str(words))
+        return Vocabulary([read_text(Path(words))], alphabet, str(words))
     return Vocabulary(words, alphabet)

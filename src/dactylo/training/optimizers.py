@@ -1,8 +1,12 @@
 """Optimizers for networks that are trained from scratch."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any
 
-from torch import nn, optim
+import torch
+from torch import Tensor, nn, optim
+
+from dactylo.training.devices import has_bfloat16
 
 
 def muon_and_adamw(
@@ -14,7 +18,36 @@ def muon_and_adamw(
     ]
     taken = set(matrices)
     others = [parameter for parameter in model.parameters() if parameter not in taken]
-    return [
-        optim.Muon(matrices, lr, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-        optim.AdamW(others, lr, weight_decay=0, fused=True),
-    ]
+    return [Muon(matrices, lr), optim.AdamW(others, lr, weight_decay=0, fused=True)]
+
+
+class Muon(optim.Optimizer):
+    """Nesterov momentum with each matrix's update made orthogonal, at AdamW's scale.
+
+    torch's own always works in bfloat16, which most laptops' processors must emulate.
+    """
+
+    def __init__(self, matrices: Iterable[Tensor], lr: float) -> None:
+        super().__init__(matrices, {"lr": lr, "momentum": 0.95, "weight_decay": 0.05})
+        self._dtype = torch.bfloat16 if has_bfloat16() else torch.float32
+
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            lr, kept = group["lr"], group["momentum"]
+            for matrix in group["params"]:
+                momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
+                momentum.lerp_(matrix.grad, 1 - kept)
+                update = _orthogonal(matrix.grad.lerp(momentum, kept).to(self._dtype))
+                weights = matrix.detach().mul_(1 - lr * group["weight_decay"])
+                weights.sub_(update, alpha=0.2 * lr * max(matrix.shape) ** 0.5)
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """Push every singular value towards 1, by five steps of a Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonal(matrix.T.contiguous()).T
+    x: Tensor = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x

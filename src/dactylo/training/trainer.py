@@ -12,6 +12,7 @@ from dactylo.errors import DactyloError, notes
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import Advance, progress
 from dactylo.training.checkpoint import Position, RunState
+from dactylo.training.devices import has_bfloat16
 from dactylo.training.schedule import rate_factor, share_done
 from dactylo.training.settings import Epoch, Settings, TrainingResult
 from dactylo.training.task import Task
@@ -30,7 +31,7 @@ def train(task: Task, settings: Settings, folder: ModelFolder, resume: bool) -> 
 class _Trainer:
     def __init__(self, task: Task, settings: Settings, folder: ModelFolder) -> None:
         self._task, self._settings, self._folder = task, settings, folder
-        self._accelerator = Accelerator(mixed_precision="bf16" if _has_bfloat16() else "no")
+        self._accelerator = Accelerator(mixed_precision="bf16" if has_bfloat16() else "no")
         if self._accelerator.num_processes > 1:
             raise DactyloError("Training runs in one process. Start it without a launcher.")
         self._model = self._accelerator.prepare(task.model)
@@ -139,11 +140,3 @@ class _Trainer:
     def _save(self) -> None:
         self._state.save(self._folder.checkpoint)
         self._saved_at = time.monotonic()
-
-
-def _has_bfloat16() -> bool:
-    """Whether the device computes in bfloat16 itself. Emulating it is slower than float32."""
-    if torch.cuda.is_available():
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    features = torch.cpu.get_capabilities()
-    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))

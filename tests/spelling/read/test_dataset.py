@@ -21,7 +21,7 @@ def dataset(tmp_path):
 
 def test_cells_are_read_as_spreadsheets_write_them(dataset):
     table = "Path;Sequence ID;participant_id;phrase;fps;width;height\n"
-    table += "clips\\1.parquet;2.0;7.0; Big  Bird ;29,97;1.280;720\n"
+    table += "clips\\1.parquet;2.0;7.0; Big  Bird ;2,997E+01;1.280;720\n"
     (entry,) = read_dataset(dataset(table)).entries
     assert (entry.id, entry.signer, entry.phrase) == (2, "7", "big bird")
     assert (entry.path.name, entry.fps, entry.aspect) == ("1.parquet", 29.97, 1280 / 720)

@@ -31,6 +31,7 @@ class Hand:
             self._habit[p.TURN] = rng.normal(0, (0.2, 0.2, 0.33))
             self._habit[p.LENGTH] = rng.normal(0, 0.012, 12) + rng.normal(0, 0.012)
             self._habit[p.PALM] = rng.normal(0, 0.012, 12)
+        self._arm = rng.normal(0, (0.3, 0.3, 0.2), (2, 3))  # turning the hand moves the wrist too
         self._counts_palm_in = varied and rng.random() < 0.25
 
     def form(self, char: str) -> Floats:
@@ -43,6 +44,7 @@ class Hand:
             self._vary(keys[0], char)
         if self._counts_palm_in and char in "12345":
             keys[0, p.TWIST] += rng.uniform(2.4, 3.1)
+        keys[0, p.PLACE] += self._arm @ keys[0, p.TURN]
         return keys + self._habit
 
     def unsteady(self, pose: Floats) -> Floats:

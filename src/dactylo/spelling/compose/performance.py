@@ -37,6 +37,7 @@ class _Performer:
         self._slur = rng.uniform(0, 1) * np.interp(pace, (0.2, 0.6), (0.4, 0))
         self._hesitancy = rng.uniform(0, 1) * np.interp(pace, (0.5, 1.3), (0, 1))
         self._unevenness = rng.uniform(0.15, 0.45)
+        self._restlessness = rng.uniform(0.02, 0.13)
         self._place = np.zeros(2, np.float32)
 
         if rng.random() < 0.4:  # the recording starts with the first letter already formed
@@ -66,13 +67,15 @@ class _Performer:
                     keys = self._slurred(keys[0], forms[place + 1][0])[None]
                 if rng.random() < self._hesitancy:
                     self._hesitate(keys[0])
-                self._place += rng.normal(0, 0.06, 2)
+                self._place += rng.normal(0, self._restlessness, 2)
             if last:
                 hold += (
                     rng.uniform(0, 0.45)
                     if rng.random() < 0.65 or not final
                     else rng.uniform(0.5, 1.5)
                 )
+            if 2 * char in word[max(place - 1, 0) : place + 2]:
+                hold = max(hold, 0.08)  # both halves of a double are seen, however fast the rest
             self._show(char, keys, travel, hold)
 
     def space(self) -> None:
@@ -137,8 +140,7 @@ class _Performer:
         """Each part of the hand lags behind, or already heads for the next letter."""
         rng, previous = self._rng, self.line.pose
         lag, lead = (self._slur * rng.uniform(0, 0.8, (2, p.PARTS)))[:, p.PART_OF]
-        lag[p.TURN] *= 2  # the wrist is slower than the fingers
-        lag[p.PLACE] = 0
+        lag[: p.PLACE.stop] *= 2  # the wrist and arm are slower than the fingers
         return np.asarray(pose + lag * (previous - pose) + lead * (following - pose), np.float32)
 
     def _repeat(self) -> float:
@@ -146,12 +148,12 @@ class _Performer:
         rng, line = self._rng, self.line
         seconds = np.clip(self._travel * rng.uniform(1, 2), 0.2, 0.7)
         slides = rng.random() < (0.55 if self._pace < 1 else 0.3)
-        if slides:
-            self._place[0] += rng.uniform(0.35, 0.9) * (-1 if rng.random() < 0.8 else 1)
-            if rng.random() < 0.65:
-                return float(seconds)
+        slide = slides * rng.uniform(0.35, 0.9) * (-1 if rng.random() < 0.8 else 1)
+        self._place[0] += slide
+        if slides and rng.random() < 0.65:
+            return float(seconds)
         between = self._hand.relaxed(line.pose, rng.uniform(0.1 if slides else 0.3, 0.7))
-        between[p.PLACE] = (between[p.PLACE] + self._place) / 2 + rng.normal(0, 0.08, 2)
+        between[p.PLACE] += rng.normal(0, 0.08, 2) + (slide / 2, 0)
         line.move(between, seconds / 2)
         line.move(between, self._pace * rng.uniform(0, 0.12))
         return float(seconds / 2)
@@ -159,6 +161,11 @@ class _Performer:
     def _hesitate(self, target: Floats) -> None:
         """A learner opens the hand between letters, or passes through other shapes."""
         rng, line = self._rng, self.line
+        if rng.random() < 0.15:  # a false start, too brief to be a double
+            held = line.pose
+            line.move(self._hand.relaxed(held, rng.uniform(0.1, 0.5)), self._travel / 2)
+            line.move(self._hand.unsteady(held), self._travel / 2)
+            line.move(line.pose, self._pace * rng.uniform(0, 0.1))
         for _ in range(rng.integers(1, 3)):
             kind = rng.random()
             # Some fingers have already moved on, and some have not.
@@ -167,7 +174,7 @@ class _Performer:
                 pose = self._hand.relaxed(pose, rng.uniform(0.3, 1))
             elif kind < 0.7:
                 pose[p.SHAPE] += rng.uniform(0.5, 1) * (self._hand.other() - pose)[p.SHAPE]
-            pose[p.PLACE] = self._place + rng.normal(0, 0.12, 2)
+            pose[p.PLACE] = line.pose[p.PLACE] + rng.normal(0, 0.15, 2)
             line.move(pose, self._travel * rng.uniform(0.4, 0.9))
             line.move(pose, self._pace * 0.22 * rng.random() ** 2)
 

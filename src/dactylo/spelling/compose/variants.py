@@ -7,7 +7,6 @@ import numpy as np
 from dactylo.spelling.compose import pose as p
 from dactylo.spelling.landmarks import Floats
 
-
 _THUMB_ALONGSIDE = np.array([0.2, 0.2, 0.25, 0.25, 0.65, 0.55, 0.2, 1.1, 0.8, 0.15, 1.45, 1.0])
 
 

@@ -11,7 +11,7 @@ from dactylo.errors import DactyloError, counted, notes
 from dactylo.spelling.landmarks import FPS, Floats, no_hands
 from dactylo.spelling.read.arrays import FPS_RANGE, prepare
 from dactylo.spelling.read.parquet import ClipId, as_id, is_parquet, read_landmarks
-from dactylo.tables import Row, read_lines, read_table
+from dactylo.tables import Row, read_table, read_text
 
 KAGGLE_ALPHABET = " !#$%&'()*+,-./0123456789:;=?@[_abcdefghijklmnopqrstuvwxyz~"
 INDEX_FILE = "train.csv"
@@ -139,7 +139,7 @@ def _number(row: Row, column: str, text: str, limits: tuple[int, int]) -> float 
     if not text:
         return None
     low, high = limits
-    if not re.fullmatch(r"\d+\.?\d*", text) or not low <= float(text) <= high:
+    if not re.fullmatch(r"\d+\.?\d*([eE][+-]?\d+)?", text) or not low <= float(text) <= high:
         raise row.error(f"{column} is {row[column]!r}. Give {low} to {high:,}, or leave it empty.")
     return float(text)
 
@@ -148,7 +148,7 @@ def _read_alphabet(path: Path) -> str:
     if not path.exists():
         return KAGGLE_ALPHABET
     try:
-        numbers = json.loads("\n".join(read_lines(path)))
+        numbers = json.loads(read_text(path))
         characters = sorted(numbers, key=numbers.get)
     except (ValueError, AttributeError, TypeError):
         characters = []
