@@ -57,6 +57,7 @@ def start_up(data: Path) -> None:
             process.kill()
         return taken
 
+    # The peer inherits the switch by which dactylo turns off ONNX Runtime's telemetry.
     peer = [sys.executable, "-uc", "import onnxruntime, pyarrow.parquet; print()"]
     pairs = [(first_line([*COMMAND, str(data)]), first_line(peer)) for _ in range(ROUNDS)]
     print("start to first result, seconds:", spread([ours for ours, _ in pairs]))

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-import onnxruntime
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from dactylo.errors import DactyloError
+from dactylo.runtime import open_session
 
 OPSET = 18
 TOLERANCE = 2e-3
@@ -42,7 +42,7 @@ def to_onnx(
 
 def check_parity(module: nn.Module, graph: bytes, inputs: Iterable[Mapping[str, Tensor]]) -> float:
     """Run both on each input, and give the largest difference. Too large a one is an error."""
-    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+    session = open_session(graph)
     largest = 0.0
     for named in inputs:
         with torch.no_grad():

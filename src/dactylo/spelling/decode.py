@@ -19,7 +19,7 @@ _BEAMS, _BEAMS_WITH_WORDS = 6, 24
 _FLOOR, _FLOOR_WITH_WORDS = 2e-3, 1e-4
 _CANDIDATES = 8
 _ONE_MORE = math.exp(-1)
-"""Each character costs this factor. Real hands wobble more than composed ones, which adds letters."""
+"""What each character costs. Real hands wobble more than composed ones, which adds letters."""
 
 
 class Spike(NamedTuple):

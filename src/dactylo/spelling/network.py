@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 
 from dactylo.errors import DactyloError, require_file
 from dactylo.modeldir import ModelFolder
+from dactylo.runtime import open_session
 from dactylo.spelling.landmarks import HAND_COLUMNS, Floats, no_hands, to_columns
 from dactylo.spelling.manifest import SpellingManifest
 
@@ -27,13 +27,9 @@ class Network:
         manifest = folder.read(SpellingManifest)
         require_file(folder.graph)
         self.alphabet = manifest.alphabet
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the model is small, and the tracker needs the cores
-        options.log_severity_level = 4
         try:
-            self._session = onnxruntime.InferenceSession(
-                folder.graph.read_bytes(), options, providers=["CPUExecutionProvider"]
-            )
+            # The model is small, and the tracker needs the cores.
+            self._session = open_session(folder.graph.read_bytes(), threads=1)
             classes = self(no_hands(0)).log_probs.shape[1]
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise DactyloError(f"{folder.graph} is damaged. Copy or train it again.") from error

@@ -165,4 +165,4 @@ def _movement(poses: Floats) -> Floats:
     poses = (padded[:-2] + padded[1:-1] + padded[2:]) / 3
     travelled = np.linalg.norm(np.diff(poses[:, : p.PLACE.stop], axis=0), axis=1).cumsum()
     stops = np.linspace(0, 0.95 * travelled[-1], MOVEMENT_KEYS)
-    return poses.take(np.r_[0, travelled].searchsorted(stops), axis=0)
+    return np.asarray(poses[np.r_[0, travelled].searchsorted(stops)])

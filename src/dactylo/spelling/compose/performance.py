@@ -153,7 +153,7 @@ class _Performer:
         if slides and rng.random() < 0.65:
             return float(seconds)
         between = self._hand.relaxed(line.pose, rng.uniform(0.1 if slides else 0.3, 0.7))
-        between[p.PLACE] += rng.normal(0, 0.08, 2) + (slide / 2, 0)
+        between[p.PLACE] += rng.normal((slide / 2, 0), 0.08)
         line.move(between, seconds / 2)
         line.move(between, self._pace * rng.uniform(0, 0.12))
         return float(seconds / 2)
