@@ -9,6 +9,7 @@ from dactylo.spelling.landmarks import mirrored, no_hands
 from dactylo.spelling.learn.loss import collate, spelling_loss
 from dactylo.spelling.learn.model import CtcModel, SingleClip
 from dactylo.spelling.learn.run import load_model
+from dactylo.spelling.learn.vote import Vote
 from dactylo.spelling.manifest import CtcArchitecture, find_model
 from dactylo.spelling.network import Network
 from tests.helpers import spelled
@@ -43,6 +44,17 @@ def test_clips_with_gaps_and_just_enough_frames_give_finite_gradients():
     gradients = torch.autograd.grad(spelling_loss(TINY, collate(clips, "abc")), TINY.parameters())
     assert all(each.isfinite().all() for each in gradients)
     assert gradients[0].any()
+
+
+def test_a_sure_model_s_vote_does_not_hang_on_rounding():
+    """Or its export would differ from it, and be refused at the end of a long run."""
+    ctc, shown, stem = 3 * torch.randn(3, 1, 50, 4, generator=torch.Generator().manual_seed(0))
+    shown[..., 0] += 18
+    real = torch.ones(1, 50, dtype=torch.bool)
+    exact = Vote("abc").double()(ctc.double(), shown.double(), stem.double(), real)
+    torch.testing.assert_close(
+        Vote("abc")(ctc, shown, stem, real), exact.float(), atol=1e-4, rtol=0
+    )
 
 
 @pytest.mark.parametrize("length", [0, 1, 2, 77, 900])

@@ -36,7 +36,8 @@ class Vote(nn.Module):
         Only the split between letters changes. Blank and space keep their probabilities.
         """
         shown = shown.detach().softmax(-1)
-        hold = _same_hold(shown[..., BLANK], real)
+        # One minus the blank's share would be mostly rounding error where the model is sure.
+        hold = _same_hold(shown[..., BLANK + 1 :].sum(-1), real)
         votes = _CTC * ctc + _SHOWN * (hold @ shown + 1e-3).log()
         votes = votes + _STEM * (hold @ stem.softmax(-1) @ self.alike + 1e-2).log()
 
@@ -49,9 +50,9 @@ class Vote(nn.Module):
         return torch.where(self.is_letter, scores, -1e4)
 
 
-def _same_hold(between: Tensor, real: Tensor) -> Tensor:
-    """Weights `[batch, steps, steps]` over each step's hold, from the chance of being in none."""
-    distance = (0.02 - 2 * (1 - 0.9 * between).log()).cumsum(-1)
+def _same_hold(held: Tensor, real: Tensor) -> Tensor:
+    """Weights `[batch, steps, steps]` over each step's hold, from the chance of being in one."""
+    distance = (0.02 - 2 * (0.1 + 0.9 * held).log()).cumsum(-1)
     weight = (-(distance[:, :, None] - distance[:, None]).abs()).clamp(min=-30).exp()
-    weight = weight * ((1 - between) * real)[:, None]
+    weight = weight * (held * real)[:, None]
     return weight / (weight.sum(-1, keepdim=True) + 1e-6)
