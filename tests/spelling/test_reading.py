@@ -59,8 +59,8 @@ def test_a_recording_is_cut_where_the_hand_is_away_and_keeps_its_clock():
 
 @pytest.mark.parametrize("gap", [90, 400, 4000])
 def test_a_long_gap_inside_a_clip_is_one_space(gap):
-    frames = np.concatenate([alone("black"), no_hands(gap), alone("bird")])
-    assert text_of(READER.read(frames)) == "black bird"
+    word = alone("bird")  # a clip is one hand's, so the same one spells on both sides
+    assert text_of(READER.read(np.concatenate([word, no_hands(gap), word]))) == "bird bird"
 
 
 def test_frames_that_were_read_are_let_go():

@@ -35,5 +35,7 @@ def _run(pools: list[list[str]], length: int, rng: np.random.Generator) -> str:
     run = ""
     for place in range(length):
         pool = pools[place % len(pools)]
-        run += run[-1] if run and rng.random() < 0.04 else pool[rng.integers(len(pool))]
+        # A repeated movement looks like no other double, so it needs examples of its own.
+        doubles = run and rng.random() < (0.2 if run[-1] in "jz" else 0.04)
+        run += run[-1] if doubles and run[-2:] != 2 * run[-1] else pool[rng.integers(len(pool))]
     return run
