@@ -14,6 +14,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 
 import dactylo
 from dactylo.spelling.landmarks import FPS
@@ -68,11 +69,17 @@ def bare_mediapipe(video: Path) -> int:
     """Decode and track every frame with the same settings, and do nothing with the hands."""
     import mediapipe
 
+    found = []
     with av.open(video) as container, open_landmarker() as landmarker:
-        for count, frame in enumerate(container.decode(video=0), 1):  # noqa: B007
-            image = mediapipe.Image(mediapipe.ImageFormat.SRGB, frame.to_ndarray(format="rgb24"))
-            landmarker.detect_for_video(image, round(frame.time * 1000))
-    return count
+        for frame in container.decode(video=0):
+            # MediaPipe ignores strides: padded rows would shear the picture and hide the hand.
+            rgb = np.ascontiguousarray(frame.to_ndarray(format="rgb24"))
+            image = mediapipe.Image(mediapipe.ImageFormat.SRGB, rgb)
+            result = landmarker.detect_for_video(image, round(frame.time * 1000))
+            found.append(bool(result.hand_landmarks))
+    if not any(found):
+        raise RuntimeError(f"No hand was tracked in {video}, so the times would mean nothing.")
+    return len(found)
 
 
 def video_speed(video: Path) -> None:
