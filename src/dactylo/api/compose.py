@@ -8,7 +8,7 @@ from dactylo.files import has_files
 from dactylo.spelling.compose.composer import Composer
 from dactylo.spelling.compose.corpus import checked_phrases, write_corpus
 from dactylo.spelling.compose.handshapes import AVERAGE, read_handshapes
-from dactylo.tables import read_text
+from dactylo.tables.delimited import read_text
 
 
 def compose(

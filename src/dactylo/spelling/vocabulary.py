@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dactylo.errors import DactyloError, counted, notes
-from dactylo.tables import read_text
+from dactylo.tables.delimited import read_text
 
 _A_LETTER = 1.2
 _MOST = 6.0

@@ -12,7 +12,7 @@ from dactylo.errors import DactyloError, counted, notes
 from dactylo.spelling.clip import LOOKALIKES
 from dactylo.spelling.compose import pose as p
 from dactylo.spelling.landmarks import POINTS, Floats, detected, handedness, palm_size
-from dactylo.tables import numbers, parquet_columns, read_parquet
+from dactylo.tables.parquet import numbers, parquet_columns, read_parquet
 
 AVERAGE = Path(__file__).with_name("average-handshapes.parquet")
 POINT_COLUMNS = [f"{axis}_{point}" for axis in "xyz" for point in range(POINTS)]

@@ -11,7 +11,8 @@ from dactylo.errors import DactyloError, counted, notes
 from dactylo.spelling.landmarks import FPS, Floats, no_hands
 from dactylo.spelling.read.arrays import FPS_RANGE, prepare
 from dactylo.spelling.read.parquet import ClipId, as_id, is_parquet, read_landmarks
-from dactylo.tables import Row, read_table, read_text
+from dactylo.tables.delimited import read_text
+from dactylo.tables.named import Row, read_table
 
 KAGGLE_ALPHABET = " !#$%&'()*+,-./0123456789:;=?@[_abcdefghijklmnopqrstuvwxyz~"
 INDEX_FILE = "train.csv"

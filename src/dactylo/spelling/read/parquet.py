@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from dactylo.errors import DactyloError
 from dactylo.spelling.landmarks import HAND_COLUMNS, POINTS, Floats, from_columns, to_columns
-from dactylo.tables import numbers, parquet_columns, read_parquet
+from dactylo.tables.parquet import numbers, parquet_columns, read_parquet
 
 ClipId = int | str | None
 """A clip's `sequence_id`, or None in a file of one clip that has no such column."""

@@ -1,7 +1,7 @@
 import pytest
 
 from dactylo import DactyloError
-from dactylo.tables import read_table
+from dactylo.tables.named import read_table
 
 ROWS = [["path", "phrase", "fps"], ["a.mp4", "NA", "007"], ["b.mp4", "#1 elm", ""]]
 
@@ -42,7 +42,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "It is empty"),
+        (b"", "is empty"),
         (b"file,text\na,b\n", "names path and phrase. Its first row is: file, text"),
         (b'path,phrase\na,"hi\nb,ho\n', "quote"),
         (b"path,phrase,Phrase\na,b,c\n", "two columns named 'phrase'"),

@@ -1,0 +1,37 @@
+"""Cells and column names, as text."""
+
+import json
+import math
+import re
+from typing import Any
+
+MAX_CHARACTERS = 1_000_000
+"""The longest cell, and so the longest text."""
+
+Record = list[Any]
+"""A row's cells: strings from delimited text, and whatever other formats store."""
+
+NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)*[.,]?|[.,]\d+)([eE][+-]?\d+)?")
+
+
+def as_text(cell: Any) -> str:
+    """A cell as its owner would type it. Only a cell that holds nothing is empty."""
+    if isinstance(cell, str):
+        return cell
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if isinstance(cell, bool | list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return str(cell)
+
+
+def filled(record: Record) -> list[str]:
+    """The cells that hold more than space."""
+    return [text for cell in record if (text := as_text(cell).strip())]
+
+
+def name_key(name: Any) -> str:
+    """The same for `Question Text`, `question-text` and `question_text`."""
+    return "_".join(re.findall(r"[^\s_\-\ufeff]+", as_text(name).casefold()))

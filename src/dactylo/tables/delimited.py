@@ -1,0 +1,114 @@
+"""Text files: CSV, TSV and plain lines."""
+
+import codecs
+import csv
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from dactylo.errors import DactyloError, require_file
+from dactylo.tables.cells import MAX_CHARACTERS, Record
+
+ONE_COLUMN = "\x1f"
+"""The delimiter of a file that has none."""
+
+_SNIFFED_LINES = 200
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    encoding: str | None = None
+    """None for UTF-8, where the command has no flag to say otherwise."""
+
+    @contextmanager
+    def open(self, newline: str | None = None) -> Iterator[TextIO]:
+        require_file(self.path)
+        try:
+            name = codecs.lookup(self.encoding or "utf-8").name
+            codec = "utf-8-sig" if name == "utf-8" else name
+            with self.path.open(encoding=codec, newline=newline) as file:
+                yield file
+        except UnicodeError as error:
+            flag = ", or name its encoding, as in --encoding cp1252" if self.encoding else ""
+            raise DactyloError(
+                f"Cannot read {self.path}: it is not {name.upper()}. Save it as UTF-8{flag}."
+            ) from error
+
+    def lines(self) -> Iterator[str]:
+        with self.open() as file:
+            yield from (line.removesuffix("\n") for line in file)
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text."""
+    with TextFile(path).open() as file:
+        return file.read()
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """A file with its dialect."""
+
+    file: TextFile
+    delimiter: str
+    quoted: bool = True
+
+    def records(self) -> Iterator[Record]:
+        """Read by `csv`, which unlike DuckDB gives ragged and empty rows as they are."""
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
+        with self.file.open(newline="") as lines:
+            reader = csv.reader(
+                lines,
+                delimiter=self.delimiter,
+                quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+                skipinitialspace=self.delimiter == ",",
+                strict=True,
+            )
+            read = 0
+            try:
+                for record in reader:
+                    yield record
+                    read = reader.line_num
+            except csv.Error as error:
+                raise DactyloError(
+                    f"{self.file.path}, line {read + 1}: a quote is not closed at the end of its "
+                    f"cell, or the cell is over {MAX_CHARACTERS:,} characters. Put quotes around "
+                    "the whole cell, and double those inside it."
+                ) from error
+
+
+def dialect(file: TextFile, delimiter: str | None) -> Delimited:
+    """How to split a file."""
+    table = Delimited(file, delimiter or _sniff(file))
+    if table.delimiter != "\t":
+        return table
+    # TSV has no quoting by its definition, yet spreadsheets write some. Quotes count only if
+    # they pair up without swallowing rows.
+    try:
+        swallows = any("\t" in c and "\n" in c for record in table.records() for c in record)
+    except DactyloError:
+        swallows = True
+    return replace(table, quoted=not swallows)
+
+
+def _sniff(file: TextFile) -> str:
+    import duckdb  # slow to import, and most commands read no table
+
+    sample = "\n".join(islice(filter(str.strip, file.lines()), _SNIFFED_LINES)) + "\n"
+    if "\t" in sample and file.path.suffix.lower() in {".tsv", ".tab"}:
+        return "\t"
+    query = """select Delimiter from sniff_csv(?, all_varchar=true, header=false, comment='',
+               null_padding=true, strict_mode=false, max_line_size=8000000)"""
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        # A copy, as DuckDB knows few encodings and takes some file names for patterns.
+        copy = Path(folder, "sample.csv")
+        copy.write_text(sample, "utf-8")
+        try:
+            return str(database.execute(query, [str(copy)]).fetchall()[0][0])
+        except duckdb.Error:
+            return ","  # reading will name the line that is wrong

@@ -1,0 +1,43 @@
+"""Small tables whose columns have fixed names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dactylo.errors import DactyloError
+from dactylo.tables.cells import as_text, filled, name_key
+from dactylo.tables.table import open_table
+
+
+@dataclass(frozen=True)
+class Row:
+    """A table's row. Cells are text as typed, less surrounding space, under lower-case names."""
+
+    path: Path
+    number: int
+    """Counted from 1 below the header, without empty rows."""
+    cells: dict[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def error(self, problem: str) -> DactyloError:
+        return DactyloError(f"{self.path}, row {self.number}: {problem}")
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+    """The rows below a header that names all `required` columns."""
+    table = open_table(path, required)
+    names = [name_key(column) for column in table.columns]
+    if not set(required) <= set(names):
+        first = table.columns if table.has_header else filled(next(table.rows()))
+        raise DactyloError(
+            f"{path} needs a header row that names {' and '.join(required)}. "
+            f"Its first row is: {', '.join(first)[:200]}"
+        )
+    if twice := next((name for name in names if name and names.count(name) > 1), None):
+        raise DactyloError(f"{path} has two columns named '{twice}'. Rename one.")
+    return [
+        Row(path, number, {k: as_text(cell).strip() for k, cell in zip(names, row, strict=True)})
+        for number, row in enumerate(filter(filled, table.rows()), 1)
+    ]

@@ -1,0 +1,183 @@
+"""Opens a table of any format. `docs/tables.md` lists what is accepted."""
+
+import codecs
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+
+from dactylo.errors import DactyloError, counted, notes, require_file
+from dactylo.tables.cells import MAX_CHARACTERS, Record, as_text, filled, name_key
+from dactylo.tables.delimited import ONE_COLUMN, TextFile, dialect
+from dactylo.tables.header import Start, find_start
+from dactylo.tables.parquet import parquet_records, parquet_schema
+from dactylo.tables.structured import json_objects, sheet_records
+
+SAMPLE = 1000
+"""How many rows decide the header and the columns."""
+
+Records = Callable[[], Iterator[Record]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a user says about a file, where it cannot be seen."""
+
+    no_header: bool = False
+    delimiter: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter in {"\\t", "tab"}:
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise DactyloError(f"--delimiter is {self.delimiter!r}. Give one character, or 'tab'.")
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError as error:
+            raise DactyloError(f"There is no --encoding '{self.encoding}'. Try cp1252.") from error
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table that has been read through once and found whole. Its rows stay on disk."""
+
+    path: Path
+    columns: Sequence[str]
+    rows: Records
+    """Each call starts again, and each row is as long as `columns`."""
+    has_header: bool = True
+    size: int = 0
+    delimiter: str = ","
+    types: Sequence[pa.DataType] = field(default=())
+    """The columns' types, where the format states them."""
+
+
+def open_table(
+    path: Path, names: Collection[str], reading: Reading | None = None, lines: bool = False
+) -> Table:
+    """Open a table whose header, if it has one, is likely to have some of `names`.
+
+    With `lines`, a file that is no table by its suffix or its first line has one text a line.
+    """
+    require_file(path)
+    reading, keys = reading or Reading(), {name_key(name) for name in names}
+    file, suffix = TextFile(path, reading.encoding), path.suffix.lower()
+    if suffix in {".xls", ".ods", ".numbers", ".gz", ".zip"}:
+        raise DactyloError(f"Cannot read {suffix} files. Save or unpack {path} as CSV or xlsx.")
+    if suffix in {".parquet", ".pq"}:
+        schema = parquet_schema(path)
+        table = Table(path, schema.names, partial(parquet_records, path), types=schema.types)
+    elif suffix in {".json", ".jsonl", ".ndjson"}:
+        columns = list(dict.fromkeys(name for row in json_objects(file) for name in row))
+        table = Table(path, columns, lambda: ([*map(r.get, columns)] for r in json_objects(file)))
+    elif suffix in {".xlsx", ".xlsm"}:
+        sample = _sample(path, sheet_records(path, announce=True))
+        table = _grid(path, partial(sheet_records, path), sample, find_start(sample, keys), reading)
+    else:
+        lines &= suffix not in {".csv", ".tsv", ".tab"} and reading.delimiter is None
+        table = _delimited(file, keys, reading, lines)
+    return replace(table, size=_checked_size(table))
+
+
+def _delimited(file: TextFile, keys: set[str], reading: Reading, lines: bool) -> Table:
+    path = file.path
+    first = _sample(path, ([line] for line in file.lines()))[0]
+    if lines and not (
+        {name_key(cell.strip('"')) for mark in ",;\t" for cell in first[0].split(mark)} <= keys
+        or any(_names_columns(first[0].split(mark), keys) for mark in ",;\t")
+    ):
+        return Table(path, ["text"], lambda: ([line] for line in file.lines()), has_header=False)
+
+    source = dialect(file, reading.delimiter)
+    sample = _sample(path, source.records())
+    start = find_start(sample, keys)
+    if reading.delimiter is None and _is_one_column(sample, start, keys):
+        source = replace(source, delimiter=ONE_COLUMN)
+        sample = _sample(path, source.records())
+        start = find_start(sample, keys)
+    table = _grid(path, source.records, sample, start, reading)
+    return replace(table, delimiter=source.delimiter if source.delimiter in ";|" else ",")
+
+
+def _names_columns(cells: list[str], keys: set[str]) -> bool:
+    """Prose has a space after its commas, and a header has none."""
+    return any(name_key(cell.strip('"')) in keys for cell in cells) and all(
+        cell == cell.strip() for cell in cells
+    )
+
+
+def _is_one_column(sample: Sequence[Record], start: Start, keys: set[str]) -> bool:
+    """Whether the marks that the sniffer took for delimiters are the texts' own punctuation."""
+    records = [record for record in sample if filled(record)]
+    whole = sum(len(record) == 1 for record in records)
+    if len(records[0]) == 1 and name_key(records[0][0]) in keys:
+        return not (start.is_header and len(filled(sample[start.row])) > 1)
+    return len(sample[start.row]) == 1 or (not start.is_header and whole > len(records) / 4)
+
+
+def _sample(path: Path, records: Iterator[Record]) -> list[Record]:
+    sample = list(islice(records, SAMPLE))
+    if not any(map(filled, sample)):
+        raise DactyloError(f"{path} is empty.")
+    return sample
+
+
+def _grid(
+    path: Path, records: Records, sample: Sequence[Record], start: Start, reading: Reading
+) -> Table:
+    """A table from rows of cells, which may have a title, empty rows and ragged ends."""
+    header = sample[start.row] if start.is_header and not reading.no_header else []
+    below = start.row + 1 if header else 0
+    if title := sum(bool(filled(record)) for record in sample[: max(below - 1, 0)]):
+        notes.info(f"{path}: skipped {counted(title, 'row')} above the header.")
+    width = _width(header) or max(map(_width, records()))
+    named = [as_text(cell).strip() for cell in header[:width]]
+    columns = named or [f"column{place}" for place in range(1, width + 1)]
+    announced = False
+
+    def rows() -> Iterator[Record]:
+        nonlocal announced
+        number = empty = repeated = 0
+        for record in islice(records(), below, None):
+            # In a single column, an empty row is a blank text, and one that repeats is a text.
+            if width > 1 and not filled(record):
+                empty += 1
+            elif width > 1 and record == header:
+                repeated += 1
+            else:
+                number += 1
+                if filled(record[width:]):
+                    raise DactyloError(
+                        f"{path}, row {number}: it has more cells than the header. Name the "
+                        "column, or put quotes around a cell that holds the separator."
+                    )
+                yield record[:width] + [None] * (width - len(record))
+        for count, what in (empty, "empty row"), (repeated, "repeated header"):
+            if count and not announced:
+                notes.info(f"{path}: skipped {counted(count, what)}.")
+        announced = True
+
+    return Table(path, columns, rows, has_header=bool(header))
+
+
+def _width(record: Record) -> int:
+    """Spreadsheets pad rows with empty cells."""
+    return max((place for place, cell in enumerate(record, 1) if filled([cell])), default=0)
+
+
+def _checked_size(table: Table) -> int:
+    """Read every row, so that a fault in the last one is found before any long work."""
+    if not table.columns:
+        raise DactyloError(f"{table.path} is empty.")
+    number = 0
+    for number, row in enumerate(table.rows(), 1):
+        if any(isinstance(cell, str) and len(cell) > MAX_CHARACTERS for cell in row):
+            raise DactyloError(
+                f"{table.path}, row {number}: a cell is over {MAX_CHARACTERS:,} characters. "
+                "Split it."
+            )
+    return number
