@@ -1,13 +1,22 @@
 PYTHON ?= python3
 export PIP_DISABLE_PIP_VERSION_CHECK = 1
 
-.PHONY: demo test
+.PHONY: demo demo-text test
 
 # Composes an example clip and reads it. Needs no torch and no system library.
 demo: .venv-demo/ready
 	.venv-demo/bin/dactylo compose --phrases examples/demo.txt --out build/demo --overwrite
 	@echo "The example is composed from average handshapes, not recorded. It spells: $$(cat examples/demo.txt)"
 	.venv-demo/bin/dactylo transcribe build/demo
+
+# Fine-tunes MiniLM on a small table and labels new texts. Fetches torch and the model.
+demo-text: .venv-demo-text/ready
+	@echo "The example's 60 messages are synthetic and model-labelled."
+	.venv-demo-text/bin/dactylo train text examples/synthetic-tickets.csv --out build/tickets --overwrite
+	.venv-demo-text/bin/dactylo classify build/tickets \
+		--text "You billed me for something I never bought" \
+		--text "Nothing has come in the post yet" \
+		--text "The toaster sparks when I use it"
 
 test: .venv/ready
 	.venv/bin/ruff check .
@@ -19,6 +28,11 @@ test: .venv/ready
 .venv-demo/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv-demo-text/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-demo-text
+	.venv-demo-text/bin/pip install --quiet --constraint constraints.txt --editable ".[train]"
 	@touch $@
 
 .venv/ready: pyproject.toml constraints.txt

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 import dactylo
+from tests.text.helpers import labelled, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -21,3 +22,17 @@ def real():
 @pytest.fixture(scope="session")
 def reader():
     return dactylo.load("builtin")
+
+
+@pytest.fixture(scope="session")
+def real_texts(real):
+    return real.with_name("text")
+
+
+@pytest.fixture(scope="session")
+def topics(tmp_path_factory):
+    """A model folder for three classes, whose table had the columns `Remark` and `kind`."""
+    folder = tmp_path_factory.mktemp("topics")
+    table = write_csv(folder / "t.csv", labelled(300), header=["Remark", "kind"])
+    dactylo.train_text(table, out=folder / "model", backbone="scratch", epochs=8)
+    return folder / "model"

@@ -71,9 +71,9 @@ def run(*arguments):
     return CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
 
 
-def refusal(*arguments):
-    """The one line with which the command refuses."""
+def refusal(*arguments, notes=0):
+    """The one line with which the command refuses, after so many `notes`."""
     result = run(*arguments)
     assert result.exit_code == 2, result.output
-    (message,) = result.stderr.splitlines()
+    (message,) = result.stderr.splitlines()[notes:]
     return message

@@ -1,27 +1,40 @@
-"""Small transformers that read ASL fingerspelling on your own device."""
+"""Small transformers that read ASL fingerspelling and classify text, on your own device."""
 
 from dactylo.api.compose import compose
 from dactylo.api.evaluate import evaluate
-from dactylo.api.load import load
-from dactylo.api.train import train_spelling
+from dactylo.api.export import Export, export
+from dactylo.api.load import load, load_classifier, load_transcriber
+from dactylo.api.train import train_spelling, train_text
 from dactylo.errors import DactyloError
 from dactylo.spelling.results import Character, Evaluation, Prediction, Transcript
 from dactylo.spelling.subtitles import to_vtt
 from dactylo.spelling.transcriber import Transcriber
+from dactylo.text.classifier import Classifier
+from dactylo.text.results import Baseline, Classification, LabelScore, TextEvaluation
 from dactylo.training.settings import Epoch, TrainingResult
 
 __all__ = [
+    "Baseline",
     "Character",
+    "Classification",
+    "Classifier",
     "DactyloError",
     "Epoch",
     "Evaluation",
+    "Export",
+    "LabelScore",
     "Prediction",
+    "TextEvaluation",
     "TrainingResult",
     "Transcriber",
     "Transcript",
     "compose",
     "evaluate",
+    "export",
     "load",
+    "load_classifier",
+    "load_transcriber",
     "to_vtt",
     "train_spelling",
+    "train_text",
 ]

@@ -8,7 +8,7 @@ notes = logging.getLogger("dactylo")
 """Where the library reports what a user should know but need not act on."""
 
 _EXTRAS = {
-    "train": ("torch", "accelerate", "safetensors", "onnx", "onnxscript"),
+    "train": ("torch", "accelerate", "safetensors", "onnx", "onnxscript", "transformers"),
     "video": ("mediapipe", "av"),
 }
 

@@ -13,6 +13,7 @@ from dactylo.errors import DactyloError
 from dactylo.files import has_files, write_atomically
 
 FORMAT = 1
+PRECISIONS = ("fp32", "fp16", "int8")
 
 
 class Manifest(BaseModel):
@@ -22,8 +23,13 @@ class Manifest(BaseModel):
 
     format: int = FORMAT
     task: str
+    precision: str = "fp32"
+    """Of `model.onnx`. The weights for torch are always in float32."""
     training: dict[str, Any] = {}
     validation: dict[str, float] = {}
+
+    def as_json(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
 
 
 ManifestT = TypeVar("ManifestT", bound=Manifest)
@@ -48,6 +54,10 @@ class ModelFolder:
         return self.path / "model.safetensors"
 
     @property
+    def tokenizer(self) -> Path:
+        return self.path / "tokenizer.json"
+
+    @property
     def history(self) -> Path:
         return self.path / "history.jsonl"
 
@@ -70,6 +80,9 @@ class ModelFolder:
                     f"{self.path} has format {version}, which is newer than this dactylo reads "
                     f"(format {FORMAT}). Upgrade dactylo."
                 )
+            task, wanted = Manifest.model_validate(stored).task, kind.model_fields["task"]
+            if not wanted.is_required() and task != wanted.default:
+                raise DactyloError(f"{self.path} is a {task} model. Name a {wanted.default} one.")
             return kind.model_validate(stored)
         except ValidationError as error:
             first = error.errors()[0]
@@ -102,14 +115,19 @@ class ModelFolder:
     def write_history(self, epochs: Sequence[Mapping[str, Any]]) -> None:
         write_atomically(self.history, "".join(json.dumps(epoch) + "\n" for epoch in epochs))
 
-    def finish(self, manifest: Manifest, graph: bytes, weights: bytes) -> None:
+    def finish(
+        self, manifest: Manifest, graph: bytes, weights: bytes, tokenizer: str | None = None
+    ) -> None:
         """Write the model. If this is cut short, the checkpoint is still there to resume."""
+        self.path.mkdir(parents=True, exist_ok=True)
         self.manifest.unlink(missing_ok=True)
         write_atomically(self.graph, graph)
         write_atomically(self.weights, weights)
-        write_atomically(self.manifest, manifest.model_dump_json(indent=2) + "\n")
-        self.checkpoint.unlink()
+        if tokenizer:
+            write_atomically(self.tokenizer, tokenizer)
+        write_atomically(self.manifest, manifest.as_json())
+        self.checkpoint.unlink(missing_ok=True)
         for leftover in self.checkpoint.parent.glob(".*.partial"):
             leftover.unlink()
-        with suppress(OSError):  # the user keeps files of their own there
+        with suppress(OSError):  # there is none, or the user keeps files of their own there
             self.checkpoint.parent.rmdir()

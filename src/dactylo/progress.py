@@ -1,13 +1,15 @@
 """Progress bars, on standard error, when that is a terminal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich.console import Console
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 """Notes are printed through this console too, so that they appear above a running bar."""
 
+T = TypeVar("T")
 Advance = Callable[[float, str], None]
 """Takes the share of the work that is done, and a few words on how it is going."""
 
@@ -33,3 +35,12 @@ def progress(label: str) -> Iterator[Advance]:
     ) as bar:
         task = bar.add_task(label, total=1, detail="")
         yield lambda share, detail: bar.update(task, completed=share, detail=detail)
+
+
+def tracked(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    """The items, with a bar that counts them."""
+    with progress(label) as advance:
+        for done, item in enumerate(items):
+            if done % 256 == 0:
+                advance(done / total, f"{done:,} of {total:,}")
+            yield item

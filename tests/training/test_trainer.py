@@ -18,11 +18,15 @@ class Summing:
 
     fingerprint = "sums"
     steps_per_epoch = 5
+    averaged_steps = 0
 
     def __init__(self, scores=None, stop_at=None, nan_at=None):
         torch.manual_seed(0)
         self.model = nn.Sequential(nn.Linear(4, 16), nn.Dropout(0.1), nn.Linear(16, 1))
         self.scores, self.stop_at, self.nan_at, self.weights = scores, stop_at, nan_at, []
+
+    def prepare(self):
+        self.model[2].bias.detach().add_(0.5)
 
     def optimizers(self, lr):
         return muon_and_adamw(self.model, [self.model[0]], lr)
@@ -63,9 +67,12 @@ def test_the_best_epoch_is_kept(tmp_path, scores, best):
     assert not torch.equal(task.weights[best], task.weights[-1])
 
 
-@pytest.mark.parametrize("checkpoint_seconds", [0, 1000])
+@pytest.mark.parametrize(("checkpoint_seconds", "averaged_steps"), [(0, 0), (1000, 0), (0, 50)])
 @pytest.mark.parametrize("stop_at", [(1, 0), (2, 3), (4, 4)])
-def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch, stop_at, checkpoint_seconds):
+def test_a_resumed_run_ends_as_an_unbroken_one(
+    tmp_path, monkeypatch, stop_at, checkpoint_seconds, averaged_steps
+):
+    monkeypatch.setattr(Summing, "averaged_steps", averaged_steps)
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", checkpoint_seconds)
     unbroken = Summing()
     expected = train(unbroken, tmp_path / "unbroken")
@@ -96,7 +103,7 @@ def test_resuming_with_other_settings_or_data_or_a_damaged_checkpoint_is_refused
 def test_minutes_fit_the_schedule_to_the_clock(tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "time", SimpleNamespace(monotonic=count().__next__))
     history = train(Summing(), tmp_path, epochs=None, minutes=5).history
-    assert 300 <= history[-1].seconds < 310
+    assert 290 <= history[-1].seconds <= 303
     assert max(epoch.lr for epoch in history) == 0.05
     assert history[-1].lr < 0.001
 

@@ -1,14 +1,39 @@
 """Opening a model."""
 
 from pathlib import Path
+from typing import Literal, overload
 
+from dactylo.modeldir import Manifest
 from dactylo.spelling.manifest import find_model
 from dactylo.spelling.transcriber import Transcriber
+from dactylo.text.classifier import Classifier
 
 
-def load(model: str | Path = "builtin", *, hand_model: str | Path | None = None) -> Transcriber:
-    """Open a model folder, or the `builtin` model.
+@overload
+def load(
+    model: Literal["builtin"] = ..., *, hand_model: str | Path | None = ...
+) -> Transcriber: ...
+@overload
+def load(model: str | Path, *, hand_model: str | Path | None = ...) -> Transcriber | Classifier: ...
+def load(
+    model: str | Path = "builtin", *, hand_model: str | Path | None = None
+) -> Transcriber | Classifier:
+    """Open a model folder of either task, or the `builtin` fingerspelling model.
 
     `hand_model` is a MediaPipe `.task` file to track hands with, so that none is fetched.
     """
+    if find_model(model).read(Manifest).task == "text":
+        return load_classifier(model)
+    return load_transcriber(model, hand_model=hand_model)
+
+
+def load_transcriber(
+    model: str | Path = "builtin", *, hand_model: str | Path | None = None
+) -> Transcriber:
+    """`load` for a fingerspelling model. Any other is an error."""
     return Transcriber(find_model(model), Path(hand_model) if hand_model else None)
+
+
+def load_classifier(model: str | Path) -> Classifier:
+    """`load` for a text model. Any other is an error."""
+    return Classifier(find_model(model))

@@ -4,18 +4,23 @@ from typing import Annotated
 
 import typer
 
+from dactylo.cli.classify import classify
 from dactylo.cli.compose import compose
 from dactylo.cli.evaluate import evaluate
+from dactylo.cli.export import export
 from dactylo.cli.terminal import hide_native_logs, reporting
-from dactylo.cli.train import spelling
+from dactylo.cli.train import spelling, text
 from dactylo.cli.transcribe import transcribe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a model.")
 app.command()(reporting(transcribe))
+app.command()(reporting(classify))
 app.command()(reporting(evaluate))
+app.command()(reporting(export))
 app.command()(reporting(compose))
 train.command()(reporting(spelling))
+train.command()(reporting(text))
 app.add_typer(train, name="train")
 
 
@@ -33,7 +38,7 @@ def _options(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
     ] = False,
 ) -> None:
-    """Read ASL fingerspelling from video or landmarks, on your own device."""
+    """Read ASL fingerspelling and classify text, on your own device."""
 
 
 def main() -> None:

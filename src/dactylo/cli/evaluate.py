@@ -2,59 +2,95 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 import dactylo
-from dactylo.cli.terminal import HandModel, Json, WordsFile
+from dactylo.cli import flags
+from dactylo.cli.terminal import printable
 from dactylo.errors import counted
 
-_MISREADINGS_SHOWN = 10
+_LABELS_SHOWN, _WORST_SHOWN = 30, 10
 
 
 def evaluate(
-    model: Annotated[str, typer.Argument(help="A model folder, or 'builtin'.")],
-    data: Annotated[Path, typer.Argument(help="A data set folder.")],
-    as_json: Json = False,
-    words: WordsFile = None,
-    hand_model: HandModel = None,
+    context: typer.Context,
+    model: flags.Model,
+    data: Annotated[Path, typer.Argument(help="A labelled table, or a data set folder.")],
+    as_json: flags.Json = False,
+    words: flags.WordsFile = None,
+    hand_model: flags.HandModel = None,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    multi_label: flags.MultiLabel = None,
+    no_header: flags.NoHeader = False,
+    delimiter: flags.Delimiter = None,
+    encoding: flags.Encoding = "utf-8",
 ) -> None:
-    """Score a model on clips whose phrases are known."""
-    result = dactylo.evaluate(dactylo.load(model, hand_model=hand_model), data, words=words)
+    """Score a model on texts or clips whose answers are known."""
+    loaded = dactylo.load(model, hand_model=hand_model)
+    result = dactylo.evaluate(loaded, data, words=words, **flags.table_flags(context))
+    is_text = isinstance(result, dactylo.TextEvaluation)
     if as_json:
-        figures = {name: value for name, value in asdict(result).items() if name != "predictions"}
-        print(json.dumps({"task": "spelling"} | figures))
+        figures = {k: v for k, v in asdict(result).items() if k != "predictions" and v is not None}
+        print(json.dumps({"task": "text" if is_text else "spelling"} | figures))
+    elif isinstance(result, dactylo.TextEvaluation):
+        _show_text(result)
     else:
-        _show(result)
+        _show_spelling(result)
 
 
-def _show(result: dactylo.Evaluation) -> None:
+def _table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich import box
-    from rich.console import Console
     from rich.table import Column, Table
 
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.print(
+    right = (Column(name, justify="right") for name in numbers)
+    table = Table(*(Column(name, overflow="fold") for name in names), *right, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def _show_text(result: dactylo.TextEvaluation) -> None:
+    f1 = "" if result.f1 is None else f"F1 {result.f1:.3f}, "
+    baseline = result.baseline
+    print(
+        f"On {counted(result.rows, 'row')}: {f1}macro-F1 {result.macro_f1:.3f}, "
+        f"accuracy {result.accuracy:.3f}.\nAlways guessing {baseline.label!r} gives "
+        f"macro-F1 {baseline.macro_f1:.3f}, accuracy {baseline.accuracy:.3f}."
+    )
+    labels = list(result.by_label.items())
+    if len(labels) > _LABELS_SHOWN:
+        print(f"The weakest of {len(labels):,} labels (--json has them all):")
+        labels = sorted(labels, key=lambda pair: pair[1].f1)[:_WORST_SHOWN]
+    rows = (
+        [name, f"{s.rows:,}", *(f"{figure:.3f}" for figure in (s.precision, s.recall, s.f1))]
+        for name, s in labels
+    )
+    _table(["Label"], ["Rows", "Precision", "Recall", "F1"], rows)
+
+
+def _show_spelling(result: dactylo.Evaluation) -> None:
+    print(
         f"Score {result.score:.3f} on {counted(result.clips, 'clip')} and "
         f"{counted(result.characters, 'character')}. {result.exact:.0%} of clips are exact."
     )
     if result.by_signer:
         clips = Counter(each.signer for each in result.predictions)
-        numbers = Column("Clips", justify="right"), Column("Score", justify="right")
-        signers = Table("Signer", *numbers, box=box.SIMPLE_HEAD)
-        for signer, score in result.by_signer.items():
-            signers.add_row(signer, f"{clips[signer]:,}", f"{score:.3f}")
-        console.print(signers)
+        rows = ([name, f"{clips[name]:,}", f"{s:.3f}"] for name, s in result.by_signer.items())
+        _table(["Signer"], ["Clips", "Score"], rows)
 
     wrong = sorted(
         (each for each in result.predictions if each.distance), key=lambda e: -e.distance
     )
     if wrong:
-        console.print(f"The worst of {counted(len(wrong), 'misread clip')}:")
-        worst = Table("Clip", "Phrase", "Read as", box=box.SIMPLE_HEAD)
-        for each in wrong[:_MISREADINGS_SHOWN]:
-            worst.add_row("" if each.id is None else str(each.id), each.phrase, each.text)
-        console.print(worst)
+        print(f"The worst of {counted(len(wrong), 'misread clip')}:")
+        worst = (
+            ["" if e.id is None else str(e.id), e.phrase, e.text] for e in wrong[:_WORST_SHOWN]
+        )
+        _table(["Clip", "Phrase", "Read as"], [], worst)

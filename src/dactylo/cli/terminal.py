@@ -3,10 +3,10 @@
 import functools
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, ParamSpec
+from typing import ParamSpec
 
 import typer
 
@@ -16,25 +16,24 @@ from dactylo.progress import console
 USER_ERROR = 2
 
 P = ParamSpec("P")
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-WordsFile = Annotated[
-    Path | None, typer.Option(help="A text file of words to prefer. Others can still be read.")
-]
-HandModel = Annotated[
-    Path | None, typer.Option(help="MediaPipe's hand_landmarker.task, so that none is fetched.")
-]
 
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        console.print(record.getMessage(), style="yellow" if record.levelno > logging.INFO else "")
+        style = "yellow" if record.levelno > logging.INFO else ""
+        console.print(printable(record.getMessage()), style=style)
+
+
+def printable(text: str) -> str:
+    """A user's text on one line, with nothing in it that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
 
 
 def show_error(error: DactyloError | OSError) -> None:
     message = str(error)
     if isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}."
-    console.print(f"Error: {message}", style="red")
+    console.print(f"Error: {printable(message)}", style="red")
 
 
 def reporting(command: Callable[P, None]) -> Callable[P, None]:

@@ -1,69 +1,97 @@
-"""`dactylo train`."""
+"""`dactylo train`. The flags are named as the library's arguments are, and passed on whole."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import dactylo
+from dactylo.cli import flags
 from dactylo.errors import notes
 from dactylo.modeldir import ModelFolder
+from dactylo.text.architectures import POOLINGS, SHORT_NAMES
 
 Out = Annotated[Path, typer.Option(help="The model folder to write.")]
-Valid = Annotated[Path | None, typer.Option(help="Data to validate on. Default: held out.")]
-ValidShare = Annotated[float, typer.Option(help="The share to hold out, or 0 for none.")]
-Epochs = Annotated[int | None, typer.Option(help="Passes over the data. Default: 30.")]
-Minutes = Annotated[float | None, typer.Option(help="Fit the whole schedule into this time.")]
-BatchSize = Annotated[int, typer.Option(help="Examples in each step.")]
-Lr = Annotated[float | None, typer.Option(help="The peak learning rate.")]
-Limit = Annotated[int | None, typer.Option(help="Use only this many shuffled examples.")]
-Seed = Annotated[int, typer.Option(help="With --epochs, the same seed gives the same model.")]
-Resume = Annotated[bool, typer.Option("--resume", help="Go on with an unfinished run.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")]
 
 
 def spelling(
+    context: typer.Context,
     data: Annotated[Path, typer.Argument(help="A data set folder, or a handshapes Parquet file.")],
     out: Out,
     preset: Annotated[str, typer.Option(help="The architecture.")] = "small",
     from_model: Annotated[
         str | None, typer.Option("--from", help="Start from this model folder, or 'builtin'.")
     ] = None,
-    valid: Valid = None,
-    valid_share: ValidShare = 0.1,
-    epochs: Epochs = None,
-    minutes: Minutes = None,
-    batch_size: BatchSize = 16,
-    lr: Lr = None,
-    limit: Limit = None,
-    seed: Seed = 0,
-    resume: Resume = False,
-    overwrite: Overwrite = False,
+    valid: flags.Valid = None,
+    valid_share: flags.ValidShare = 0.1,
+    epochs: flags.Epochs = None,
+    minutes: flags.Minutes = None,
+    batch_size: flags.BatchSize = 16,
+    lr: flags.Lr = None,
+    limit: flags.Limit = None,
+    seed: flags.Seed = 0,
+    resume: flags.Resume = False,
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Train a fingerspelling model."""
+    _train(dactylo.train_spelling, context, out)
+
+
+def text(
+    context: typer.Context,
+    data: Annotated[Path, typer.Argument(help="A table: CSV, TSV, JSON, Parquet or xlsx.")],
+    out: Out,
+    backbone: Annotated[
+        str, typer.Option(help=f"A hub name, a folder, or one of: {', '.join(SHORT_NAMES)}.")
+    ] = "minilm",
+    vectors: Annotated[Path | None, typer.Option(help="A GloVe text file, for scratch.")] = None,
+    max_length: Annotated[
+        int | None, typer.Option(help="Tokens read at once. Longer texts are read in windows.")
+    ] = None,
+    pooling: Annotated[
+        str | None, typer.Option(help=f"{', '.join(POOLINGS)}. Default: the backbone's own.")
+    ] = None,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    multi_label: flags.MultiLabel = None,
+    no_header: flags.NoHeader = False,
+    delimiter: flags.Delimiter = None,
+    encoding: flags.Encoding = "utf-8",
+    valid: flags.Valid = None,
+    valid_share: flags.ValidShare = 0.1,
+    epochs: flags.Epochs = None,
+    minutes: flags.Minutes = None,
+    batch_size: flags.BatchSize = 32,
+    lr: flags.Lr = None,
+    limit: flags.Limit = None,
+    seed: flags.Seed = 0,
+    resume: flags.Resume = False,
+    overwrite: flags.Overwrite = False,
+) -> None:
+    """Train a text classifier on a table of texts and labels."""
+    _train(dactylo.train_text, context, out)
+
+
+def _train(train: Callable[..., dactylo.TrainingResult], context: typer.Context, out: Path) -> None:
     try:
-        result = dactylo.train_spelling(
-            data,
-            out=out,
-            preset=preset,
-            from_model=from_model,
-            valid=valid,
-            valid_share=valid_share,
-            epochs=epochs,
-            minutes=minutes,
-            batch_size=batch_size,
-            lr=lr,
-            limit=limit,
-            seed=seed,
-            resume=resume,
-            overwrite=overwrite,
-        )
+        result = train(**context.params)
     except KeyboardInterrupt:
         if ModelFolder(out).checkpoint.is_file():
             notes.warning("Stopped. To go on from the last checkpoint, add --resume.")
         raise
-    score = result.best.validation.get("score")
-    scored = "no validation" if score is None else f"validation score {score:.3f}"
-    print(
-        f"Wrote {result.folder}: epoch {result.best.epoch} of {len(result.history) - 1}, {scored}."
+    kept = f"epoch {result.best.epoch} of {len(result.history) - 1}"
+    print(f"Wrote {result.folder}: {kept}, {_described(result.validation)}.")
+
+
+def _described(figures: dict[str, float]) -> str:
+    if not figures:
+        return "no validation"
+    if "accuracy" not in figures:
+        return f"validation score {figures['score']:.3f}"
+    f1 = f"F1 {figures['f1']:.3f}, " if "f1" in figures else ""
+    return (
+        f"validation {f1}macro-F1 {figures['macro_f1']:.3f}, accuracy {figures['accuracy']:.3f}.\n"
+        f"Always guessing the commonest label gives macro-F1 {figures['baseline_macro_f1']:.3f}, "
+        f"accuracy {figures['baseline_accuracy']:.3f}"
     )

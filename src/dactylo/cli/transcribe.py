@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
-from dactylo import DactyloError, Transcript, load, to_vtt
-from dactylo.cli.terminal import USER_ERROR, HandModel, Json, WordsFile, show_error
+from dactylo import DactyloError, Transcript, load_transcriber, to_vtt
+from dactylo.cli.flags import HandModel, Json, WordsFile
+from dactylo.cli.terminal import USER_ERROR, show_error
 from dactylo.files import write_atomically
 from dactylo.spelling.landmarks import FPS
 from dactylo.spelling.read.arrays import check_fps
@@ -31,7 +32,7 @@ def transcribe(
     check_fps(fps)
     if vtt:
         _check_subtitles(vtt, inputs)
-    reader = load(model, hand_model=hand_model)
+    reader = load_transcriber(model, hand_model=hand_model)
     vocabulary = reader.vocabulary(words) if words else None
 
     failures: set[str] = set()

@@ -2,13 +2,14 @@
 
 import codecs
 import csv
+import io
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from dactylo.errors import DactyloError, require_file
 from dactylo.tables.cells import MAX_CHARACTERS, Record
@@ -28,10 +29,12 @@ class TextFile:
     @contextmanager
     def open(self, newline: str | None = None) -> Iterator[TextIO]:
         require_file(self.path)
+        name = self.encoding or "utf-8"
         try:
-            name = codecs.lookup(self.encoding or "utf-8").name
-            codec = "utf-8-sig" if name == "utf-8" else name
-            with self.path.open(encoding=codec, newline=newline) as file:
+            with self.path.open(encoding=_codec(name), newline=newline) as file:
+                if "\0" in file.read(4):
+                    raise UnicodeError  # UTF-16 without a mark is valid UTF-8, and nonsense
+                file.seek(0)
                 yield file
         except UnicodeError as error:
             flag = ", or name its encoding, as in --encoding cp1252" if self.encoding else ""
@@ -44,10 +47,31 @@ class TextFile:
             yield from (line.removesuffix("\n") for line in file)
 
 
+def _codec(encoding: str) -> str:
+    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+
+
 def read_text(path: Path) -> str:
     """A UTF-8 file's text."""
     with TextFile(path).open() as file:
         return file.read()
+
+
+def arriving_lines(stream: Any, encoding: str) -> Iterator[list[str]]:
+    """A binary stream's lines, as many at a time as have come, so that a pipe never waits."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_codec(encoding))(), True)
+    rest, block = "", b"start"
+    try:
+        while block:
+            block = stream.read1(1 << 16)
+            *lines, rest = (rest + decoder.decode(block, final=not block)).split("\n")
+            if rest and (not block or len(rest) > MAX_CHARACTERS):
+                lines, rest = [*lines, rest], ""
+            yield lines
+    except UnicodeError as error:
+        raise DactyloError(
+            f"Standard input is not {encoding.upper()}. Name its encoding with --encoding."
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -57,6 +81,8 @@ class Delimited:
     file: TextFile
     delimiter: str
     quoted: bool = True
+    spaced: bool = False
+    """Whether it was typed with a space after each delimiter."""
 
     def records(self) -> Iterator[Record]:
         """Read by `csv`, which unlike DuckDB gives ragged and empty rows as they are."""
@@ -66,7 +92,7 @@ class Delimited:
                 lines,
                 delimiter=self.delimiter,
                 quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
-                skipinitialspace=self.delimiter == ",",
+                skipinitialspace=self.spaced,
                 strict=True,
             )
             read = 0

@@ -1,7 +1,10 @@
 """Opens a table of any format. `docs/tables.md` lists what is accepted."""
 
 import codecs
-from collections.abc import Callable, Collection, Iterator, Sequence
+import json
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -83,6 +86,18 @@ def open_table(
     return replace(table, size=_checked_size(table))
 
 
+@contextmanager
+def spooled(texts: Iterable[str]) -> Iterator[Table]:
+    """Texts that can be read only once, as a table that is kept on disk."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = TextFile(Path(folder, "texts.jsonl"))
+        with file.path.open("w", encoding="utf-8") as lines:
+            size = sum(bool(lines.write(json.dumps(as_text(text)) + "\n")) for text in texts)
+        yield Table(
+            Path("-"), ["text"], lambda: ([r["text"]] for r in json_objects(file)), size=size
+        )
+
+
 def _delimited(file: TextFile, keys: set[str], reading: Reading, lines: bool) -> Table:
     path = file.path
     first = _sample(path, ([line] for line in file.lines()))[0]
@@ -92,7 +107,10 @@ def _delimited(file: TextFile, keys: set[str], reading: Reading, lines: bool) ->
     ):
         return Table(path, ["text"], lambda: ([line] for line in file.lines()), has_header=False)
 
-    source = dialect(file, reading.delimiter)
+    # A header that is known by its names tells the delimiter better than any count of marks.
+    told = (m for m in "\t,;|" if m in first[0] and _names_columns(first[0].split(m), keys))
+    source = dialect(file, reading.delimiter or next(told, None))
+    source = replace(source, spaced=f"{source.delimiter} " in first[0])
     sample = _sample(path, source.records())
     start = find_start(sample, keys)
     if reading.delimiter is None and _is_one_column(sample, start, keys):

@@ -124,6 +124,7 @@ def _types(table: Table) -> list[pa.DataType]:
         for kind, cell in zip(kinds, row, strict=True):
             if cell is not None:
                 kind.add(str if isinstance(cell, int) and abs(cell) >= 2**53 else type(cell))
+    plain: list[tuple[set[type], pa.DataType]]
     plain = [({bool}, pa.bool_()), ({int}, pa.int64()), ({int, float}, pa.float64())]
     return [next((t for same, t in plain if kind and kind <= same), pa.string()) for kind in kinds]
 

@@ -14,6 +14,7 @@ from torch.optim import Optimizer
 from dactylo.errors import DactyloError
 from dactylo.files import write_atomically
 from dactylo.modeldir import FORMAT
+from dactylo.training.average import Average
 from dactylo.training.settings import Epoch, Settings
 
 
@@ -25,6 +26,9 @@ class Position(BaseModel):
     fingerprint: str
     steps: int = 0
     seconds: float = 0.0
+    opening: float = 0.0
+    closing: float = 0.0
+    """The seconds that went before the first step, and those kept for after the last."""
     epoch_steps: int = 0
     epoch_loss: float = 0.0
     history: list[Epoch] = []
@@ -39,10 +43,16 @@ class RunState:
     position: Position
     model: nn.Module
     optimizers: Sequence[Optimizer]
+    average: Average
     best: dict[str, Tensor] = field(default_factory=dict)
 
+    def weights(self) -> dict[str, Tensor]:
+        """The model's state without its frozen parameters, which may be most of it."""
+        frozen = {name for name, p in self.model.named_parameters() if not p.requires_grad}
+        return {name: t for name, t in self.model.state_dict().items() if name not in frozen}
+
     def save(self, path: Path) -> None:
-        groups = {"model": self.model.state_dict(), "best": self.best}
+        groups = {"model": self.weights(), "average": self.average.weights, "best": self.best}
         for index, optimizer in enumerate(self.optimizers):
             for parameter, state in optimizer.state_dict()["state"].items():
                 groups[f"optimizer.{index}.{parameter}"] = state
@@ -69,7 +79,8 @@ class RunState:
             group, name = key.split("/")
             groups[group][name] = tensor.clone()  # lets go of the file, which will be replaced
         self.position, self.best = stored, groups["best"]
-        self.model.load_state_dict(groups["model"])
+        self.average.weights = groups["average"]
+        self.model.load_state_dict(groups["model"], strict=False)
         for index, optimizer in enumerate(self.optimizers):
             prefix = f"optimizer.{index}."
             state = {int(k.removeprefix(prefix)): groups[k] for k in groups if k.startswith(prefix)}
@@ -87,5 +98,5 @@ def _check_same_run(path: Path, stored: Position, wanted: Position) -> None:
             raise DactyloError(f"The run in {path.parents[1]} had {had}. {remedy}")
     if stored.fingerprint != wanted.fingerprint:
         raise DactyloError(
-            f"The run in {path.parents[1]} had other data or another --from. {remedy}"
+            f"The run in {path.parents[1]} had other data or another starting point. {remedy}"
         )

@@ -1,15 +1,21 @@
 """How far along a run is, and the learning rate at that point."""
 
+import math
+
 from dactylo.training.settings import Settings
 
 _WARM_UP = 0.04
 _DECAY = 0.7
 
 
-def share_done(settings: Settings, epochs: float, seconds: float) -> float:
-    """The share of the run that is behind it, by whichever of its budgets runs out first."""
+def share_done(settings: Settings, epochs: float, seconds: float, set_aside: float) -> float:
+    """The share of the run that is behind it, by whichever of its budgets runs out first.
+
+    `seconds` count from the first step, and `set_aside` are those of the budget for other work.
+    """
     by_epochs = epochs / settings.epochs if settings.epochs else 0.0
-    by_clock = seconds / 60 / settings.minutes if settings.minutes else 0.0
+    budget = 60 * (settings.minutes or math.inf)
+    by_clock = seconds / max(budget - set_aside, budget / 4)
     return min(1.0, max(by_epochs, by_clock))
 
 

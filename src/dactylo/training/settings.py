@@ -2,35 +2,46 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dactylo.errors import DactyloError
 
 
-class Settings(BaseModel):
-    """How long and how fast to train. With both `epochs` and `minutes`, the first to end counts."""
+class Request(BaseModel):
+    """The settings as a user gives them. A task fills in the length and the rate, if left out."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     epochs: int | None = Field(ge=1)
     minutes: float | None = Field(gt=0)
     batch_size: int = Field(ge=1)
-    lr: float = Field(gt=0)
+    lr: float | None = Field(gt=0)
     valid_share: float = Field(ge=0, lt=1)
     limit: int | None = Field(ge=1)
     seed: int = Field(ge=0, lt=2**32)
 
     @classmethod
-    def checked(cls, **values: Any) -> "Settings":
-        """Settings, or an error that names the flag."""
+    def checked(cls, **values: Any) -> Self:
+        """A request, or an error that names the flag."""
         try:
             return cls(**values)
         except ValidationError as error:
             first = error.errors()[0]
             flag = str(first["loc"][0]).replace("_", "-")
             raise DactyloError(f"--{flag} is {first['input']}. {first['msg']}.") from error
+
+    def settled(self, *, epochs: int, lr: float, minutes: float | None = None) -> "Settings":
+        """The request with a task's defaults."""
+        length = {} if self.epochs or self.minutes else {"epochs": epochs, "minutes": minutes}
+        return Settings(**self.model_dump() | length | {"lr": self.lr or lr})
+
+
+class Settings(Request):
+    """How long and how fast to train. With both `epochs` and `minutes`, the first to end counts."""
+
+    lr: float = Field(gt=0)
 
 
 @dataclass(frozen=True)
@@ -53,3 +64,10 @@ class TrainingResult:
     history: tuple[Epoch, ...]
     best: Epoch
     """The epoch whose weights were kept: the last one, if there was no validation."""
+    validation: dict[str, float]
+    """The figures of the model as it was written."""
+
+    def record(self, settings: Settings, data: Path) -> dict[str, Any]:
+        """What a manifest keeps of the run."""
+        kept = {"kept_epoch": self.best.epoch, "steps": self.best.steps}
+        return settings.model_dump() | {"data": data.resolve().name} | kept

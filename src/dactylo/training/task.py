@@ -19,6 +19,13 @@ class Task(Protocol):
     @property
     def steps_per_epoch(self) -> int: ...
 
+    @property
+    def averaged_steps(self) -> int:
+        """Validate and keep the weights' average over about so many steps. 0 for the last ones."""
+
+    def prepare(self) -> None:
+        """Whatever fitting comes before the first step. A resumed run has it behind it."""
+
     def optimizers(self, lr: float) -> list[Optimizer]:
         """Optimizers at their peak rates, which the trainer then scales."""
 

@@ -11,6 +11,7 @@ from accelerate.utils import send_to_device
 from dactylo.errors import DactyloError, notes
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import Advance, progress
+from dactylo.training.average import Average
 from dactylo.training.checkpoint import Position, RunState
 from dactylo.training.devices import has_bfloat16
 from dactylo.training.schedule import rate_factor, share_done
@@ -18,14 +19,19 @@ from dactylo.training.settings import Epoch, Settings, TrainingResult
 from dactylo.training.task import Task
 
 CHECKPOINT_SECONDS = 120
+_CLOSING_VALIDATIONS = 4
+"""The time kept for the last validation and for scoring the exports, in validations."""
 
 
-def train(task: Task, settings: Settings, folder: ModelFolder, resume: bool) -> TrainingResult:
+def train(
+    task: Task, settings: Settings, folder: ModelFolder, resume: bool, spent: float = 0.0
+) -> TrainingResult:
     """Train `task.model` and leave it on the CPU with the weights of its best epoch.
 
+    `spent` seconds of the budget went into reading the data and the model.
     The checkpoint stays until the caller has written the model with `folder.finish`.
     """
-    return _Trainer(task, settings, folder).run(resume)
+    return _Trainer(task, settings, folder).run(resume, spent)
 
 
 class _Trainer:
@@ -41,11 +47,12 @@ class _Trainer:
             Position(settings=settings, fingerprint=task.fingerprint),
             task.model,
             [self._accelerator.prepare(optimizer) for optimizer in optimizers],
+            Average(task.model, task.averaged_steps),
         )
         self._clock = self._saved_at = time.monotonic()
         self._lr = 0.0
 
-    def run(self, resume: bool) -> TrainingResult:
+    def run(self, resume: bool, spent: float) -> TrainingResult:
         state = self._state
         if resume and self._folder.checkpoint.is_file():
             state.restore(self._folder.checkpoint)
@@ -53,8 +60,8 @@ class _Trainer:
         else:
             if resume:
                 notes.info(f"{self._folder.path} has no checkpoint, so training starts afresh.")
-            with torch.no_grad():
-                self._end_epoch(self._loss(0, 0).item())
+            state.position.seconds = spent
+            self._begin()
         with progress("Training") as advance:
             while not state.position.finished:
                 self._end_epoch(self._epoch(advance))
@@ -62,8 +69,17 @@ class _Trainer:
         history = state.position.history
         self._folder.write_history([asdict(epoch) for epoch in history])
         self._accelerator.unwrap_model(self._model, keep_fp32_wrapper=False)
-        state.model.cpu().eval().load_state_dict(state.best)
-        return TrainingResult(self._folder.path, tuple(history), history[state.position.best_epoch])
+        state.model.cpu().eval().load_state_dict(state.best, strict=False)
+        best = history[state.position.best_epoch]
+        return TrainingResult(self._folder.path, tuple(history), best, best.validation)
+
+    def _begin(self) -> None:
+        with torch.no_grad():
+            self._loss(0, 0)  # a model that gives no number fails before any time is spent
+        with self._accelerator.autocast():
+            self._task.prepare()
+        with torch.no_grad():
+            self._end_epoch(self._loss(0, 0).item())
 
     def _epoch(self, advance: Advance) -> float:
         """Train to the end of the epoch or of the budget, and give the mean loss."""
@@ -90,6 +106,7 @@ class _Trainer:
                 group["lr"] = peak * factor
             optimizer.step()
             optimizer.zero_grad()
+        self._state.average.update(self._state.position.steps)
         self._lr = self._settings.lr * factor
         return loss.item()
 
@@ -110,24 +127,26 @@ class _Trainer:
 
     def _end_epoch(self, loss: float) -> None:
         state, position = self._state, self._state.position
-        with torch.no_grad():
+        started = time.monotonic()
+        with torch.no_grad(), state.average.applied():
             figures = self._task.validate(self._model.eval())
+            best = position.history[position.best_epoch].validation if position.history else {}
+            if not best or figures["score"] >= best["score"]:
+                position.best_epoch = len(position.history)
+                state.best = {name: t.to("cpu", copy=True) for name, t in state.weights().items()}
+        taken = time.monotonic() - started
         position.finished = self._share_done() == 1 and position.steps > 0
+        if not position.steps:
+            position.opening, position.closing = position.seconds, _CLOSING_VALIDATIONS * taken
         epoch = Epoch(
             len(position.history), position.steps, position.seconds, self._lr, loss, figures
         )
         position.history.append(epoch)
         position.epoch_steps, position.epoch_loss = 0, 0.0
-
-        best = position.history[position.best_epoch].validation
-        if not figures or figures["score"] >= best["score"]:
-            position.best_epoch = epoch.epoch
-            weights = state.model.state_dict()
-            state.best = {name: tensor.to("cpu", copy=True) for name, tensor in weights.items()}
         self._save()
         self._folder.write_history([asdict(each) for each in position.history])
         scored = f", validation score {figures['score']:.3f}" if figures else ""
-        when = f"Epoch {epoch.epoch}" if epoch.epoch else "Before training"
+        when = f"Epoch {epoch.epoch}" if epoch.epoch else "At the start"
         notes.info(f"{when}: loss {loss:.3f}{scored} ({position.seconds / 60:.1f} min)")
 
     def _share_done(self) -> float:
@@ -135,7 +154,8 @@ class _Trainer:
         position.seconds += now - self._clock
         self._clock = now
         epochs = position.steps / self._task.steps_per_epoch
-        return share_done(self._settings, epochs, position.seconds)
+        seconds, aside = position.seconds - position.opening, position.opening + position.closing
+        return share_done(self._settings, epochs, seconds, aside)
 
     def _save(self) -> None:
         self._state.save(self._folder.checkpoint)

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from dactylo.spelling.clip import Clip
 from dactylo.spelling.landmarks import mirrored, no_hands
+from dactylo.spelling.learn.export import load_model
 from dactylo.spelling.learn.loss import collate, spelling_loss
 from dactylo.spelling.learn.model import CtcModel, SingleClip
-from dactylo.spelling.learn.run import load_model
 from dactylo.spelling.learn.vote import Vote
 from dactylo.spelling.manifest import CtcArchitecture, find_model
 from dactylo.spelling.network import Network

@@ -5,19 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load, save
+from safetensors.torch import save
 
-from dactylo.errors import DactyloError, notes, require_file
-from dactylo.export.onnx import check_parity, to_onnx
+from dactylo.errors import notes
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.clip import LONGEST_WINDOW
-from dactylo.spelling.landmarks import HAND_COLUMNS, no_hands, to_columns
-from dactylo.spelling.learn.data import TrainingData, load_data
-from dactylo.spelling.learn.model import CtcModel, SingleClip
+from dactylo.spelling.learn.data import load_data
+from dactylo.spelling.learn.export import checked_graph, load_model
+from dactylo.spelling.learn.model import CtcModel
 from dactylo.spelling.learn.task import SpellingTask
 from dactylo.spelling.manifest import CtcArchitecture, SpellingManifest
-from dactylo.spelling.network import Outputs
 from dactylo.training.settings import Settings, TrainingResult
 from dactylo.training.trainer import train
 
@@ -53,41 +49,12 @@ def run_training(
     manifest = SpellingManifest(
         architecture=architecture,
         alphabet=alphabet,
-        training=settings.model_dump()
-        | {
-            "data": data_path.resolve().name,
-            "kept_epoch": result.best.epoch,
-            "steps": result.best.steps,
-        },
+        training=result.record(settings, data_path),
         validation=result.best.validation,
     )
-    folder.finish(manifest, _checked_graph(model, data), save(model.state_dict()))
-    return result
-
-
-def load_model(folder: ModelFolder) -> tuple[CtcModel, SpellingManifest]:
-    """A finished model's network, in torch."""
-    manifest = folder.read(SpellingManifest)
-    require_file(folder.weights)
-    model = CtcModel(manifest.architecture, manifest.alphabet)
-    try:
-        model.load_state_dict(load(folder.weights.read_bytes()))
-    except (SafetensorError, RuntimeError) as error:
-        raise DactyloError(f"{folder.weights} is damaged, or is another model's.") from error
-    return model.eval(), manifest
-
-
-def _checked_graph(model: CtcModel, data: TrainingData) -> bytes:
-    """Export, and compare on training clips and on the lengths and gaps that break graphs."""
     notes.info("Exporting to ONNX.")
-    module = SingleClip(model)
-    example = {"landmarks": torch.zeros(64, len(HAND_COLUMNS))}
-    graph = to_onnx(module, example, {"landmarks": {0: "frames"}}, Outputs._fields)
-
     rng = np.random.default_rng(0)
-    clips = [data.draw(index, rng).frames for index in range(min(data.size, 8))]
-    clips += [no_hands(0), no_hands(7), clips[0][:1], np.concatenate(clips)[:LONGEST_WINDOW]]
-    inputs = ({"landmarks": torch.tensor(to_columns(c), dtype=torch.float32)} for c in clips)
-    gap = check_parity(module, graph, inputs)
-    notes.info(f"The export agrees with the model on {len(clips)} clips, to within {gap:.0e}.")
-    return graph
+    graph, gap = checked_graph(model, [data.draw(i, rng).frames for i in range(min(data.size, 8))])
+    notes.info(f"The export agrees with the model to within {gap:.0e}.")
+    folder.finish(manifest, graph, save(model.state_dict()))
+    return result

@@ -24,6 +24,8 @@ _POOL = 16
 
 
 class SpellingTask:
+    averaged_steps = 0
+
     def __init__(
         self, model: CtcModel, alphabet: str, data: TrainingData, settings: Settings, origin: str
     ) -> None:
@@ -32,6 +34,9 @@ class SpellingTask:
         self.steps_per_epoch = math.ceil(data.size / settings.batch_size)
         self._alphabet, self._data, self._settings = alphabet, data, settings
         self._pool: tuple[tuple[int, int], list[list[Clip]]] | None = None
+
+    def prepare(self) -> None:
+        """The whole model is trained from the first step."""
 
     def optimizers(self, lr: float) -> list[Optimizer]:
         model = self.model

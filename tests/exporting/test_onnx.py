@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from dactylo import DactyloError
-from dactylo.export.onnx import check_parity, to_onnx
+from dactylo.exporting.onnx import check_parity, to_onnx
 
 
 class Scale(nn.Module):

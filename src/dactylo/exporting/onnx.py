@@ -15,11 +15,16 @@ from dactylo.runtime import open_session
 
 OPSET = 18
 TOLERANCE = 2e-3
+"""The largest difference that float32 explains."""
+ROUNDING = {"fp16": 0.02, "int8": 0.2}
+"""The difference that fewer bits explain, as a share of the outputs' own size."""
+
+Inputs = Mapping[str, Tensor]
 
 
 def to_onnx(
     module: nn.Module,
-    example: Mapping[str, Tensor],
+    example: Inputs,
     varying: Mapping[str, Mapping[int, str]],
     outputs: Sequence[str],
 ) -> bytes:
@@ -40,29 +45,34 @@ def to_onnx(
     return bytes(program.model_proto.SerializeToString())
 
 
-def check_parity(module: nn.Module, graph: bytes, inputs: Iterable[Mapping[str, Tensor]]) -> float:
+def check_parity(
+    module: nn.Module, graph: bytes, inputs: Iterable[Inputs], precision: str = "fp32"
+) -> float:
     """Run both on each input, and give the largest difference. Too large a one is an error."""
     session = open_session(graph)
     largest = 0.0
     for named in inputs:
         with torch.no_grad():
-            expected = module(**named)
+            expected = [output.numpy() for output in module(**named)]
         actual = session.run(None, {name: value.numpy() for name, value in named.items()})
-        gap = float(np.max([_gap(*pair) for pair in zip(actual, expected, strict=True)]))
-        if not gap <= TOLERANCE:  # NaN fails too
+        gap = _gap(actual, expected, relative=precision in ROUNDING)
+        if not gap <= ROUNDING.get(precision, TOLERANCE):  # NaN fails too
             shapes = ", ".join(str(list(value.shape)) for value in named.values())
             raise DactyloError(
-                f"The ONNX graph differs from the trained model by {gap:.2g} on an input of "
-                f"{shapes}, so it was not written. The run's checkpoint is kept."
+                f"The {precision} ONNX graph differs from the trained model by {gap:.2g} on an "
+                f"input of {shapes}, so it was not written. The weights are kept."
             )
         largest = max(largest, gap)
     return largest
 
 
-def _gap(actual: np.ndarray, expected: Tensor) -> float:
-    if actual.shape != expected.shape:
+def _gap(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray], relative: bool) -> float:
+    if [each.shape for each in actual] != [each.shape for each in expected]:
         return np.inf
-    return float(np.abs(actual - expected.numpy()).max())
+    ours, theirs = (np.concatenate(outputs, axis=None) for outputs in (actual, expected))
+    if relative:  # against at least 1, as outputs near zero have no digits to keep
+        return float(np.sqrt(np.square(ours - theirs).mean() / max(np.square(theirs).mean(), 1)))
+    return float(np.abs(ours - theirs).max())
 
 
 @contextmanager

@@ -1,0 +1,35 @@
+"""`dactylo export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import dactylo
+from dactylo.cli import flags
+
+
+def export(
+    context: typer.Context,
+    model: flags.Model,
+    out: Annotated[Path, typer.Option(help="A .onnx file, or a model folder, to write.")],
+    format: Annotated[str, typer.Option(help="The kind of graph.")] = "onnx",
+    precision: Annotated[str, typer.Option(help="fp32, fp16 or int8.")] = "fp32",
+    valid: Annotated[Path | None, typer.Option(help="A table to tune the thresholds on.")] = None,
+    overwrite: flags.Overwrite = False,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    multi_label: flags.MultiLabel = None,
+    no_header: flags.NoHeader = False,
+    delimiter: flags.Delimiter = None,
+    encoding: flags.Encoding = "utf-8",
+) -> None:
+    """Export a model in another precision, checked against its weights."""
+    result = dactylo.export(**context.params)
+    gap = result.difference
+    within = f"{gap:.0e}" if precision == "fp32" else f"{gap:.2%} of its outputs' size"
+    scored = f" It scores {result.validation['score']:.3f} on {valid}." if valid else ""
+    print(
+        f"Wrote {result.path}: {precision}, {result.size / 1e6:.1f} MB. "
+        f"It agrees with the model to within {within}.{scored}"
+    )

@@ -1,0 +1,1 @@
+"""Text classification. Only `learn` imports torch."""

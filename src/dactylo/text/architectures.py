@@ -1,0 +1,72 @@
+"""The backbones' names, and what a model folder records to build each one again."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
+
+CHECKPOINTS = {
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+    "minilm-multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "distilbert": "distilbert/distilbert-base-multilingual-cased",
+    "bert": "google-bert/bert-base-multilingual-cased",
+    "roberta": "FacebookAI/roberta-base",
+    "xlm-roberta": "FacebookAI/xlm-roberta-base",
+    "albert": "albert/albert-base-v1",
+    "gpt2": "openai-community/gpt2",
+    "gpt2-medium": "openai-community/gpt2-medium",
+    "bart": "facebook/bart-base",
+}
+SHORT_NAMES = (*CHECKPOINTS, "scratch", "transformer-xl")
+POOLINGS = ("first", "mean", "last", "attention")
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Pretrained(_Frozen):
+    """A model of the transformers library."""
+
+    kind: Literal["pretrained"] = "pretrained"
+    config: dict[str, Any]
+
+
+class Scratch(_Frozen):
+    """The encoder of Vaswani et al. (2017)."""
+
+    kind: Literal["scratch"] = "scratch"
+    words: PositiveInt
+    width: PositiveInt = 300
+    layers: PositiveInt = 1
+    heads: PositiveInt = 10
+    head_width: PositiveInt = 64
+    inner: PositiveInt = 512
+    dropout: float = 0.1
+
+
+class TransformerXL(_Frozen):
+    """The model of Dai et al. (2019)."""
+
+    kind: Literal["transformer-xl"] = "transformer-xl"
+    words: PositiveInt
+    cutoffs: tuple[PositiveInt, ...]
+    """Where each rarer band of words starts."""
+    shrink: PositiveInt = 2
+    """Each band's embeddings are so many times narrower than the last one's."""
+    embedding_width: PositiveInt = 128
+    width: PositiveInt = 128
+    layers: PositiveInt = 2
+    heads: PositiveInt = 4
+    head_width: PositiveInt = 32
+    inner: PositiveInt = 512
+    memory: NonNegativeInt = 32
+    same_length: bool = True
+    """Whether every token sees exactly `memory` tokens, wherever it is in its segment."""
+    farthest: int = -1
+    """Greater distances count as this one, unless it is below 1."""
+    pre_norm: bool = False
+    epsilon: float = 1e-5
+    dropout: float = 0.1
+
+
+Architecture = Annotated[Pretrained | Scratch | TransformerXL, Field(discriminator="kind")]

@@ -1,0 +1,61 @@
+"""From a network's logits to calibrated scores, and from scores to labels."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Matrix = NDArray[np.floating]
+
+
+class Decision(BaseModel):
+    """A model's labels, and how it chooses among them."""
+
+    model_config = ConfigDict(frozen=True)
+
+    labels: tuple[str, ...] = Field(min_length=2)
+    multi_label: str | None = None
+    """The mark between a row's labels, in a task that allows several."""
+    positive: str | None = None
+    """The label to find, in a binary task."""
+    thresholds: dict[str, float] = {}
+    """The score from which a label is given: the positive one's, or each of several."""
+    scale: float = 1.0
+    shifts: dict[str, float] = {}
+    """Calibration: the scores come from `scale * logit + shift`."""
+
+    @model_validator(mode="after")
+    def _names_its_own_labels(self) -> Self:
+        named = {*self.thresholds, *self.shifts, self.positive or self.labels[0]}
+        if unknown := named - set(self.labels):
+            raise ValueError(f"{min(unknown)!r} is not one of the labels")
+        return self
+
+    def scores(self, logits: Matrix) -> Matrix:
+        """Probabilities `[texts, labels]`, which sum to 1 unless several labels may apply."""
+        shifts = np.array([self.shifts.get(label, 0.0) for label in self.labels])
+        calibrated = self.scale * logits.astype(np.float64) + shifts
+        if self.multi_label:
+            total = np.logaddexp(0, calibrated)
+        else:
+            total = np.logaddexp.reduce(calibrated, axis=1, keepdims=True)
+        scores: Matrix = np.exp(calibrated - total)
+        return scores
+
+    def choose(self, scores: Matrix, threshold: float | None = None) -> NDArray[np.bool_]:
+        """Which labels each text gets, `[texts, labels]`.
+
+        `threshold` replaces the stored ones. A multi-class task has none, and gives no label to
+        a text whose best score is below it.
+        """
+        stored = np.array([self.thresholds.get(label, 0.5) for label in self.labels])
+        passed = scores >= (stored if threshold is None else threshold)
+        if self.multi_label:
+            return passed
+        places = np.arange(len(self.labels))
+        if self.positive:
+            positive = self.labels.index(self.positive)
+            return np.asarray(passed[:, [positive]] == (places == positive))
+        best = np.asarray(scores.argmax(axis=1)[:, None] == places)
+        return best if threshold is None else best & passed

@@ -1,0 +1,1 @@
+"""The torch half: backbones, training and export."""

@@ -1,0 +1,82 @@
+"""A text model's ONNX graph: checked against torch, and tuned on held-out rows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dactylo.errors import notes
+from dactylo.exporting.onnx import Inputs, check_parity, to_onnx
+from dactylo.exporting.precision import with_precision
+from dactylo.exporting.weights import load_weights
+from dactylo.modeldir import ModelFolder
+from dactylo.text.classifier import load_windower
+from dactylo.text.columns import TableOptions, open_texts
+from dactylo.text.examples import Example, known_examples
+from dactylo.text.learn.backbones import untrained_encoder
+from dactylo.text.learn.model import TextModel
+from dactylo.text.learn.tuning import figures, scored, tuned
+from dactylo.text.manifest import TextManifest
+from dactylo.text.network import INPUTS, OUTPUTS, Network
+from dactylo.text.windows import Windower, Windows, padded
+
+_SENTENCES = ("Why has my parcel not come yet? I paid for it two weeks ago.", "Thanks, I love it!")
+
+
+def traced(model: TextModel) -> bytes:
+    """The graph in float32."""
+    example = _inputs([np.arange(length, dtype=np.int32) % 2 for length in (7, 5, 3)])
+    return to_onnx(model, example, {name: {0: "windows", 1: "tokens"} for name in INPUTS}, OUTPUTS)
+
+
+def trial_inputs(windower: Windower, texts: Sequence[str], window: int) -> list[Inputs]:
+    """Batches unlike the traced one: padded, of one short text, and of full length."""
+    *some, short, long = windower([*texts, "a", " ".join([texts[0][:200]] * window)])
+    return [_inputs([text[0] for text in some]), _inputs([short[0]]), _inputs(list(long[:2]))]
+
+
+def fitted(
+    manifest: TextManifest, graph: bytes, texts: Sequence[Windows], examples: Sequence[Example]
+) -> TextManifest:
+    """The manifest with the calibration, thresholds and figures that this very graph gives."""
+    logits = Network(graph)(texts)
+    manifest = tuned(manifest, logits, examples)
+    return manifest.model_copy(update={"validation": figures(scored(manifest, logits, examples))})
+
+
+def exported(
+    folder: ModelFolder, precision: str, valid: Path | None, options: TableOptions
+) -> tuple[TextManifest, bytes, float]:
+    """A finished model's manifest, a new graph, and how far that is from torch."""
+    manifest = folder.read(TextManifest)
+    windower, examples = load_windower(folder, manifest), []
+    if valid:
+        source = open_texts(valid, options, manifest.columns, labelled=True)
+        examples = list(known_examples(source, manifest, options))
+    model = load_model(folder)
+    graph = with_precision(traced(model), precision)
+    texts = [example.text for example in examples]
+    trials = trial_inputs(
+        windower, texts[:8] or [*_SENTENCES, *manifest.labels[:4]], manifest.window
+    )
+    gap = check_parity(model, graph, trials, precision)
+    if examples:
+        manifest = fitted(manifest, graph, windower(texts), examples)
+        notes.info(f"Calibrated the scores and tuned the thresholds on {valid}.")
+    else:
+        notes.info("Kept the stored calibration and thresholds. --valid would tune them again.")
+    return manifest, graph, gap
+
+
+def load_model(folder: ModelFolder) -> TextModel:
+    """A finished model's network, in torch."""
+    manifest = folder.read(TextManifest)
+    encoder = untrained_encoder(manifest.architecture)
+    model = TextModel(encoder, manifest.pooling, len(manifest.labels))
+    load_weights(model, folder)
+    return model
+
+
+def _inputs(windows: Sequence[Windows]) -> Inputs:
+    return dict(zip(INPUTS, map(torch.tensor, padded(windows)), strict=True))

@@ -1,0 +1,162 @@
+"""Backbones from the transformers library, by hub name or from a folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+# Read when the hub's client is imported. Fetching a model should do nothing else.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+
+import torch
+from huggingface_hub import errors as hub
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from tokenizers import Tokenizer
+from torch import Tensor
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers.utils import logging
+
+from dactylo.errors import DactyloError, notes
+from dactylo.progress import console
+from dactylo.text.architectures import CHECKPOINTS, SHORT_NAMES, Pretrained
+from dactylo.text.learn.model import Backbone, Encoder, fine_tuning_rate
+
+MAX_PARAMETERS = 500_000_000
+"""In float32, more would not fit the 2 GB of one ONNX file."""
+
+_WINDOW = 256
+# On a CPU, plain attention trains faster than the fused kernel, and it always exports.
+_OPTIONS: dict[str, Any] = {
+    "trust_remote_code": False,
+    "dtype": torch.float32,
+    "attn_implementation": "eager",
+}
+
+
+class PretrainedEncoder(Encoder):
+    """Of an encoder-decoder, only the encoder: it sees the whole text, at half the cost."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model.get_encoder() if model.config.is_encoder_decoder else model
+        self.model.config.use_cache = False
+        if getattr(self.model, "pooler", None) is not None:
+            self.model.pooler = None
+        self.width = model.config.hidden_size
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        states: Tensor = self.model(input_ids=ids, attention_mask=mask)[0]
+        return states
+
+    @classmethod
+    def untrained(cls, architecture: Pretrained) -> "PretrainedEncoder":
+        """The shape alone, to load a model folder's weights into. It needs no network."""
+        with _quiet():
+            config = AutoConfig.for_model(**architecture.config)
+            return cls(AutoModel.from_config(config, **_OPTIONS))
+
+
+def pretrained_backbone(name: str) -> Backbone:
+    source = CHECKPOINTS.get(name, name)
+    local = Path(source).is_dir()
+    with _quiet():
+        offline = local or not _on_the_hub(source)
+        notes.info(f"Loading {source}.")
+        try:
+            return _load(source, Path(source).resolve().name if local else source, offline)
+        except DactyloError:
+            raise
+        except Exception as error:  # each model's own code may raise anything
+            cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")
+            raise DactyloError(f"Cannot use {source} as a backbone: {cause}.") from error
+
+
+def _load(source: str, name: str, offline: bool) -> Backbone:
+    where: dict[str, Any] = {"local_files_only": offline, "trust_remote_code": False}
+    config = AutoConfig.from_pretrained(source, **where)
+    architecture = Pretrained(config=config.to_diff_dict())
+    with torch.device("meta"):
+        size = sum(p.numel() for p in PretrainedEncoder.untrained(architecture).parameters())
+    if size > MAX_PARAMETERS:
+        raise DactyloError(
+            f"{source} has {size:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
+            "Choose a smaller --backbone."
+        )
+
+    wrapped = AutoTokenizer.from_pretrained(source, **where)
+    if len(wrapped) <= len(wrapped.all_special_ids):  # what transformers makes without any files
+        raise DactyloError(f"{source} has no tokenizer. Save one beside the model.")
+    model, report = AutoModel.from_pretrained(source, output_loading_info=True, **_OPTIONS | where)
+    if missing := [key for key in report["missing_keys"] if "pooler" not in key]:
+        notes.warning(f"{source} lacks {len(missing)} of its weights, which start at random.")
+    encoder = PretrainedEncoder(model).eval()
+    # Most of a multilingual model is its embeddings, which few rows could improve.
+    encoder.model.get_input_embeddings().requires_grad_(False)
+
+    longest = min(wrapped.model_max_length, _positions(encoder.model))
+    return Backbone(
+        name,
+        architecture,
+        encoder,
+        Tokenizer.from_str(wrapped.backend_tokenizer.to_str()),
+        pretrained=True,
+        lr=fine_tuning_rate(encoder.width, config.num_hidden_layers),
+        window=min(_WINDOW, longest),
+        longest_window=longest,
+        pooling="last" if _is_causal(encoder) else "mean",
+    )
+
+
+def _positions(model: Any) -> int:
+    """RoBERTa and its kin count positions from after their padding id."""
+    table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    rows: int = getattr(model.config, "max_position_embeddings", 4096)
+    return rows if padding is None else rows - int(padding) - 1
+
+
+def _is_causal(encoder: Encoder) -> bool:
+    """Configurations do not say so alike, so try whether a first token sees the second."""
+    ids = torch.tensor([[5, 6], [5, 7]])
+    with torch.no_grad():
+        one, other = encoder(ids, torch.ones_like(ids))[:, 0]
+    return torch.allclose(one, other, rtol=1e-6, atol=1e-6)
+
+
+def _on_the_hub(name: str) -> bool:
+    """False if only a cached copy can be had.
+
+    With no network transformers would retry for minutes, and then tell of it as of a wrong name.
+    """
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json"))
+    except (hub.HFValidationError, hub.HfHubHTTPError) as error:
+        raise DactyloError(
+            f"The backbone {name!r} is no folder, and the Hugging Face hub gives no model of that "
+            f"name. The short names are: {', '.join(SHORT_NAMES)}."
+        ) from error
+    except Exception as error:  # the client's transport has changed, and its errors with it
+        if isinstance(try_to_load_from_cache(name, "config.json"), str):
+            return False
+        raise DactyloError(
+            f"Cannot reach the Hugging Face hub to fetch {name}. Connect to the network, or "
+            "give --backbone a local folder or 'scratch'."
+        ) from error
+    return True
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Loading reports every weight of a task's head that a bare encoder leaves out."""
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    if not console.is_terminal:
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()

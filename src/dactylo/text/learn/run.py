@@ -1,0 +1,156 @@
+"""A whole training run: from a table and a backbone to a finished model folder."""
+
+import hashlib
+import math
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from safetensors.torch import save
+
+from dactylo.errors import DactyloError, notes
+from dactylo.exporting.onnx import check_parity
+from dactylo.exporting.precision import with_precision
+from dactylo.modeldir import ModelFolder
+from dactylo.runtime import open_session
+from dactylo.text.architectures import CHECKPOINTS, Pretrained
+from dactylo.text.data import TrainingData
+from dactylo.text.learn.backbones import load_backbone
+from dactylo.text.learn.export import fitted, traced, trial_inputs
+from dactylo.text.learn.model import Backbone, TextModel
+from dactylo.text.learn.task import TextTask
+from dactylo.text.manifest import TextManifest
+from dactylo.text.windows import Windower
+from dactylo.training.settings import Request, Settings, TrainingResult
+from dactylo.training.trainer import train
+
+INT8_MAY_LOSE = 0.005
+
+_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 3, 300, 30
+_MANY_STEPS, _MINUTES_FOR_MANY = 5000, 30
+_KNOWN_TO_EXPORT = {"albert", "bart", "bert", "distilbert", "gpt2", "roberta", "xlm-roberta"}
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    backbone: str
+    vectors: Path | None
+    max_length: int | None
+    pooling: str | None
+
+
+def run_training(
+    data: TrainingData,
+    options: ModelOptions,
+    request: Request,
+    folder: ModelFolder,
+    resume: bool,
+    started: float,
+) -> TrainingResult:
+    """`started` is when the budget began to run, by `time.monotonic`."""
+    torch.manual_seed(request.seed)
+    texts = [example.text for example in data.train]
+    backbone = load_backbone(options.backbone, texts, options.vectors)
+    manifest = _manifest(data, backbone, options)
+    model = TextModel(backbone.encoder, manifest.pooling, len(manifest.labels))
+    windower = Windower(backbone.tokenizer, manifest.window)
+    _check_fit(backbone, texts)
+    _check_exports(model, manifest)
+
+    task = TextTask(model, backbone.pretrained, data, windower, request, _origin(model, manifest))
+    settings = _settled(request, task.steps_per_epoch, backbone)
+    result = train(task, settings, folder, resume, spent=time.monotonic() - started)
+
+    notes.info("Exporting to ONNX.")
+    graph = traced(model)
+    gap = check_parity(model, graph, trial_inputs(windower, texts[:8], manifest.window))
+    notes.info(f"The export agrees with the model to within {gap:.0e}.")
+    manifest = manifest.model_copy(update={"training": result.record(settings, data.path)})
+    manifest, graph = _smallest_as_good(manifest, graph, task, data)
+    folder.finish(manifest, graph, save(model.state_dict()), windower.tokenizer.to_str())
+    return replace(result, validation=manifest.validation)
+
+
+def _manifest(data: TrainingData, backbone: Backbone, options: ModelOptions) -> TextManifest:
+    window = options.max_length or backbone.window
+    if window > backbone.longest_window:
+        raise DactyloError(
+            f"--max-length is {window:,}, and {backbone.name} takes {backbone.longest_window:,} "
+            "tokens at once. Leave it out: longer texts are read in windows."
+        )
+    return TextManifest(
+        **data.decision.model_dump(),
+        columns=data.columns,
+        backbone=backbone.name,
+        window=window,
+        pooling=options.pooling or backbone.pooling,
+        architecture=backbone.architecture,
+    )
+
+
+def _check_fit(backbone: Backbone, texts: list[str]) -> None:
+    letters = [
+        char for text in texts[:: 1 + len(texts) // 500] for char in text[:500] if char.isalpha()
+    ]
+    if (
+        backbone.name == CHECKPOINTS["minilm"]
+        and sum(not c.isascii() for c in letters) > len(letters) / 100
+    ):
+        notes.warning(
+            "These texts may not be English, which is all that minilm knows. "
+            "For other languages, use --backbone minilm-multilingual."
+        )
+
+
+def _check_exports(model: TextModel, manifest: TextManifest) -> None:
+    """Find out before training, not after, that an unusual architecture cannot be exported."""
+    architecture = manifest.architecture
+    if (
+        isinstance(architecture, Pretrained)
+        and architecture.config["model_type"] not in _KNOWN_TO_EXPORT
+    ):
+        notes.info("Checking that this architecture exports to ONNX.")
+        try:
+            open_session(traced(model))
+        except Exception as error:  # neither the exporter nor the runtime has a narrower base
+            raise DactyloError(
+                f"{manifest.backbone} cannot be exported to ONNX. Choose another --backbone."
+            ) from error
+
+
+def _origin(model: TextModel, manifest: TextManifest) -> str:
+    digest = hashlib.sha256(manifest.model_dump_json().encode())
+    for parameter in model.encoder.parameters():
+        digest.update(parameter.detach().flatten()[:4096].numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _settled(request: Request, steps_per_epoch: int, backbone: Backbone) -> Settings:
+    """Small tables get more epochs, and large ones a limit on the time."""
+    epochs = _EPOCHS if backbone.pretrained else 2 * _EPOCHS
+    epochs = min(max(epochs, math.ceil(_FEWEST_STEPS / steps_per_epoch)), _MOST_EPOCHS)
+    minutes = _MINUTES_FOR_MANY if epochs * steps_per_epoch > _MANY_STEPS else None
+    settings = request.settled(epochs=epochs, minutes=minutes, lr=backbone.lr)
+    if not (request.epochs or request.minutes):
+        limit = f", or {minutes} minutes if that is sooner" if minutes else ""
+        notes.info(f"Training for {epochs} epochs{limit}. --epochs and --minutes change that.")
+    return settings
+
+
+def _smallest_as_good(
+    manifest: TextManifest, graph: bytes, task: TextTask, data: TrainingData
+) -> tuple[TextManifest, bytes]:
+    """Each precision gets its own calibration and thresholds, and the rows decide between them."""
+    if not data.valid:
+        notes.info("Kept the float32 model, as there are no rows to check an int8 one on.")
+        return manifest, graph
+    plain = fitted(manifest, graph, task.valid, data.valid)
+    small_graph = with_precision(graph, "int8")
+    small = fitted(manifest, small_graph, task.valid, data.valid)
+    ours, theirs = small.validation["score"], plain.validation["score"]
+    if ours < theirs - INT8_MAY_LOSE:
+        notes.info(f"Kept the float32 model: it scores {theirs:.3f}, and int8 only {ours:.3f}.")
+        return plain, graph
+    notes.info(f"Kept the int8 model: it scores {ours:.3f}, and float32 {theirs:.3f}.")
+    return small.model_copy(update={"precision": "int8"}), small_graph

@@ -1,0 +1,140 @@
+"""Text classification as a task for the trainer."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
+from torch.utils.checkpoint import checkpoint
+
+from dactylo.errors import counted, notes
+from dactylo.progress import progress
+from dactylo.text.data import TrainingData
+from dactylo.text.decision import Matrix
+from dactylo.text.learn.model import TextModel, join_windows
+from dactylo.text.learn.probe import fit_head
+from dactylo.text.learn.tuning import figures, log_loss, scored, targets, tuned
+from dactylo.text.windows import Ids, Windower, Windows, padded, read_texts, runs
+from dactylo.training.settings import Request
+
+_TOKENS_A_TEXT = 64
+"""A batch of texts longer than this has fewer of them, so that memory stays flat."""
+_READ_TOKENS = 1024
+_PROBE_ROWS, _PROBE_TOKENS, _PROBE_SHARE = 10_000, 250_000, 0.1
+"""The most that fitting the head may take, the last as a share of `--minutes`."""
+_SMOOTHING = 0.1
+
+
+class Batch(NamedTuple):
+    ids: Tensor
+    mask: Tensor
+    """Both `[windows, tokens]`."""
+    member: Tensor
+    """`[texts, windows]`: which windows are each text's."""
+    truth: Tensor
+    """`[texts, labels]`."""
+
+
+class TextTask:
+    def __init__(
+        self,
+        model: TextModel,
+        pretrained: bool,
+        data: TrainingData,
+        windower: Windower,
+        request: Request,
+        origin: str,
+    ) -> None:
+        self.model, self.fingerprint = model, f"{data.fingerprint} {origin}"
+        self.train = windower([example.text for example in data.train])
+        self.valid = windower([example.text for example in data.valid])
+        if long := sum(len(text) > 1 for text in self.train):
+            notes.info(f"Reading {counted(long, 'long text')} in overlapping windows.")
+        self._pretrained, self._data, self._request = pretrained, data, request
+        self._tokens = request.batch_size * _TOKENS_A_TEXT
+        self._sizes = np.array([text.size for text in self.train])
+        self._cuts = list(runs(np.sort(self._sizes).tolist(), self._tokens, request.batch_size))
+        self._plan: tuple[int, list[np.ndarray]] = (-1, [])
+        self.steps_per_epoch = len(self._cuts)
+        self.averaged_steps = self.steps_per_epoch // 2
+
+    def optimizers(self, lr: float) -> list[Optimizer]:
+        learning = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
+        return [AdamW(learning, lr, weight_decay=0.01, fused=True)]
+
+    def prepare(self) -> None:
+        """Fit the head of a pretrained backbone, on as many rows as a little time allows."""
+        if not self._pretrained:
+            return
+        minutes, model = self._request.minutes, self.model.eval()
+        deadline = time.monotonic() + (minutes * 60 * _PROBE_SHARE if minutes else np.inf)
+        rows = np.random.default_rng(self._request.seed).permutation(len(self.train))
+        rows = rows[: 1 + np.searchsorted(self._sizes[rows].cumsum(), _PROBE_TOKENS)]
+        rows, parts = rows[:_PROBE_ROWS], []
+
+        def features(ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+            return model.features(ids, mask), torch.zeros(len(ids))
+
+        with progress("Fitting the head") as advance:
+            for start in range(0, len(rows), 256):
+                parts.append(self._read(features, [self.train[at] for at in rows[start:][:256]]))
+                advance(start / len(rows), "")
+                if time.monotonic() > deadline:
+                    break
+        x = torch.from_numpy(np.concatenate(parts))
+        truth = targets(self._data.decision, [self._data.train[at] for at in rows[: len(x)]])
+        with torch.autocast(model.centre.device.type, enabled=False):
+            fit_head(model, self._data.decision, x, truth)
+        notes.info(f"Fitted the head on {counted(len(x), 'row')}.")
+
+    def batch(self, epoch: int, step: int) -> Batch:
+        """Texts of like length, so that almost nothing is padding."""
+        if self._plan[0] != epoch:
+            rng = np.random.default_rng([self._request.seed, epoch])
+            order = np.lexsort([rng.random(len(self._sizes)), self._sizes])
+            self._plan = epoch, [order[self._cuts[at]] for at in rng.permutation(len(self._cuts))]
+        rows = self._plan[1][step]
+        texts = [self.train[row] for row in rows]
+        ids, mask = padded([window for text in texts for window in text])
+        member = np.eye(len(rows), dtype=bool).repeat([len(text) for text in texts], axis=1)
+        truth = targets(self._data.decision, [self._data.train[row] for row in rows])
+        return Batch(torch.tensor(ids), torch.tensor(mask), torch.tensor(member), truth)
+
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        at_once = max(1, self._tokens // batch.ids.shape[1])
+        if len(batch.ids) <= at_once:
+            logits, relevance = model(batch.ids, batch.mask)
+        else:  # one huge text: its parts are computed again for the backward pass, not kept
+            parts = zip(
+                *(torch.split(x, at_once) for x in (batch.ids, batch.mask)), strict=True
+            )
+            outputs = [checkpoint(model, *part, use_reentrant=False) for part in parts]
+            logits, relevance = (torch.cat(each) for each in zip(*outputs, strict=True))
+        joined = join_windows(logits, relevance, batch.member)
+        truth = batch.truth
+        if not self._data.decision.multi_label:
+            truth = truth.lerp(truth.mean(dim=1, keepdim=True), _SMOOTHING)
+        return log_loss(self._data.decision, joined, truth) / len(joined)
+
+    def validate(self, model: nn.Module) -> dict[str, float]:
+        if not self.valid:
+            return {}
+        logits, examples = self._read(model, self.valid), self._data.valid
+        return figures(scored(tuned(self._data.decision, logits, examples), logits, examples))
+
+    def _read(
+        self, network: Callable[[Tensor, Tensor], Sequence[Tensor]], texts: Sequence[Windows]
+    ) -> Matrix:
+        device = self.model.centre.device
+
+        def forward(ids: Ids, mask: Ids) -> list[Matrix]:
+            with torch.no_grad():
+                outputs = network(
+                    torch.tensor(ids, device=device), torch.tensor(mask, device=device)
+                )
+            return [output.cpu().numpy() for output in outputs]
+
+        return read_texts(texts, forward, _READ_TOKENS)

@@ -1,0 +1,39 @@
+"""A text model's ONNX graph, run on texts."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from dactylo.runtime import open_session
+from dactylo.text.decision import Matrix
+from dactylo.text.windows import Ids, Windows, read_texts
+
+INPUTS = ("input_ids", "attention_mask")
+OUTPUTS = ("logits", "relevance")
+
+_BATCH_TOKENS = 512
+
+
+class Network:
+    """Windows in, logits out. Each core takes whole batches, which beats sharing out each one."""
+
+    def __init__(self, graph: bytes) -> None:
+        self._session = open_session(graph, threads=1)
+
+    def __call__(self, texts: Sequence[Windows]) -> Matrix:
+        """`[texts, labels]`."""
+        pool = ThreadPoolExecutor(_cores())
+        try:
+            return read_texts(texts, self._forward, _BATCH_TOKENS, pool.map)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _forward(self, ids: Ids, mask: Ids) -> Sequence[Matrix]:
+        outputs: list[Matrix] = self._session.run(
+            OUTPUTS, dict(zip(INPUTS, (ids, mask), strict=True))
+        )
+        return outputs
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

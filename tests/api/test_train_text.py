@@ -1,0 +1,199 @@
+import json
+import os
+import random
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx
+import pytest
+
+import dactylo
+from dactylo import DactyloError
+from dactylo.text.learn.task import TextTask
+from tests.helpers import refusal, run
+from tests.text.helpers import CLUES, labelled, sentence, tiny_backbone, write_csv
+
+FAMILIES = ["bert", "distilbert", "roberta", "xlm-roberta", "albert", "gpt2", "bart", "electra"]
+TICKETS = Path(__file__).parents[2] / "examples" / "synthetic-tickets.csv"
+XL = Path(__file__).parents[1] / "text" / "learn" / "xl_reference" / "like_wt103"
+
+
+def manifest(folder):
+    return json.loads((folder / "dactylo.json").read_text())
+
+
+def assert_batches_change_nothing(model, texts):
+    for text, together in zip(texts, model.classify(texts), strict=True):
+        assert together.scores == pytest.approx(model.classify(text)[0].scores, abs=1e-4)
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "transformer-xl"])
+def test_each_family_trains_saves_exports_and_classifies(tmp_path, family):
+    backbone = tiny_backbone(tmp_path / "b", family) if family in FAMILIES else family
+    table = write_csv(tmp_path / "t.csv", labelled(240))
+    dactylo.train_text(table, out=tmp_path / "m", backbone=backbone, epochs=12, lr=3e-3)
+    assert manifest(tmp_path / "m")["pooling"] == ("last" if family == "gpt2" else "mean")
+    assert str(tmp_path) not in (tmp_path / "m" / "dactylo.json").read_text()
+
+    shutil.rmtree(tmp_path / "b", ignore_errors=True)  # a model folder needs nothing else
+    dactylo.export(tmp_path / "m", out=tmp_path / "again", precision="fp16")
+    test = write_csv(tmp_path / "test.csv", labelled(60, seed=1))
+    for model in dactylo.load(tmp_path / "m"), dactylo.load(tmp_path / "again"):
+        assert dactylo.evaluate(model, test).accuracy > 0.9
+        assert_batches_change_nothing(model, ["pear", "a </s> saw </s>", "so " * 700, "we it was"])
+
+
+def test_real_minilm_learns_from_sixty_rows_with_no_flag_but_the_length(tmp_path):
+    result = run("train", "text", TICKETS, "--out", tmp_path / "m", "--epochs", 2)
+    assert "Always guessing the commonest label" in result.stdout
+    assert "Fitted the head" in result.stderr
+    dactylo.export(tmp_path / "m", out=tmp_path / "int8", precision="int8")
+    texts = ["You billed me too much", "Nothing came in the post", "I can't log in to my profile"]
+    for name in "m", "int8":
+        model = dactylo.load(tmp_path / name)
+        assert [each.label for each in model.classify(texts)] == ["billing", "delivery", "account"]
+        assert_batches_change_nothing(model, texts)
+    sizes = [
+        (tmp_path / "int8" / name).stat().st_size for name in ("model.onnx", "model.safetensors")
+    ]
+    assert sizes[0] < sizes[1] / 3
+
+
+def test_transformer_xl_starts_from_a_folder(tmp_path):
+    rows = [(f"w{n % 9} w{n // 9 % 9} w{20 + n % 2}", "ab"[n % 2]) for n in range(162)]
+    table = write_csv(tmp_path / "t.csv", rows)
+    dactylo.train_text(table, out=tmp_path / "m", backbone=XL, epochs=10, lr=0.01)
+    assert [r.label for r in dactylo.load(tmp_path / "m").classify(["w3 w20", "w3 w21"])] == [*"ab"]
+
+
+def test_the_only_clue_is_found_at_the_end_of_a_long_text(tmp_path):
+    rng = random.Random(0)
+
+    def text(length, label):
+        return f"{sentence(rng, length=length)} {CLUES[label][0]}"
+
+    rows = [(text(rng.randint(30, 90), label), label) for label in list(CLUES) * 80]
+    table = write_csv(tmp_path / "t.csv", rows)
+    # Batches of one make the longest texts take the path that recomputes its parts.
+    options = {"max_length": 16, "epochs": 4, "batch_size": 1, "lr": 3e-4}
+    dactylo.train_text(table, out=tmp_path / "m", backbone="scratch", **options)
+    # Fifty windows: a plain mean would drown the one that matters.
+    results = dactylo.load(tmp_path / "m").classify([text(600, label) for label in CLUES])
+    assert [each.label for each in results] == list(CLUES)
+    assert min(each.confidence for each in results) > 0.8
+
+
+def test_several_labels_are_learned_with_a_threshold_each(tmp_path):
+    rng = random.Random(0)
+    chosen = [rng.sample(list(CLUES), rng.randint(0, 2)) for _ in range(400)]
+    rows = [(sentence(rng, *(CLUES[x][0] for x in labels)), ";".join(labels)) for labels in chosen]
+    table, out = write_csv(tmp_path / "t.csv", rows), tmp_path / "m"
+    assert "--multi-label ';'" in refusal("train", "text", table, "--out", out, notes=2)
+    dactylo.train_text(table, out=out, backbone="scratch", multi_label=";", epochs=10)
+    assert set(manifest(out)["thresholds"]) == set(CLUES)
+
+    printed = run("classify", out, "--json", "--text", "the apple saw", "--text", "we it was")
+    both, neither = map(json.loads, printed.stdout.splitlines())
+    assert (sorted(both["labels"]), neither["labels"]) == (["Fruit", "tool"], [])
+    assert sum(both["scores"].values()) > 1.5
+    assert json.loads(run("evaluate", out, table, "--json").stdout)["macro_f1"] > 0.95
+
+
+def test_a_binary_model_stores_its_threshold_and_export_tunes_it_again(tmp_path):
+    rows = [(text, int(label == "tool")) for text, label in labelled(300)]
+    table, out = write_csv(tmp_path / "t.csv", rows), tmp_path / "m"
+    result = dactylo.train_text(table, out=out, backbone="scratch", epochs=8)
+    stored = manifest(out)
+    assert (stored["positive"], stored["precision"], result.validation["f1"]) == ("1", "int8", 1)
+    model = dactylo.load(out)
+    assert model.classify("the saw")[0].label == "1"
+    assert model.classify("the pear", threshold=0)[0].label == "1"
+
+    kept = run("export", out, "--format", "onnx", "--out", tmp_path / "a.onnx")
+    assert "Kept the stored" in kept.stderr
+    assert json.loads((tmp_path / "a.json").read_text())["thresholds"] == stored["thresholds"]
+    assert (tmp_path / "a.tokenizer.json").read_bytes() == (out / "tokenizer.json").read_bytes()
+    assert "--overwrite" in refusal("export", out, "--out", tmp_path / "a.onnx")
+
+    everything = write_csv(tmp_path / "v.csv", [(text, 1) for text, _ in rows])
+    dactylo.export(out, out=tmp_path / "b", precision="int8", valid=everything)
+    assert dactylo.load(tmp_path / "b").classify("the pear")[0].label == "1"
+
+
+def test_float32_is_kept_when_int8_is_worse(tmp_path, monkeypatch):
+    def ruined(graph, _):
+        model = onnx.load_from_string(graph)
+        (head,) = (each for each in model.graph.initializer if each.name == "head.weight")
+        head.raw_data = bytes(len(head.raw_data))
+        return model.SerializeToString()
+
+    monkeypatch.setattr("dactylo.text.learn.run.with_precision", ruined)
+    table = write_csv(tmp_path / "t.csv", labelled(300))
+    result = run(
+        "train", "text", table, "--out", tmp_path / "m", "--backbone", "scratch", "--epochs", 12
+    )
+    assert "Kept the float32 model" in result.stderr
+    assert manifest(tmp_path / "m")["precision"] == "fp32"
+    assert dactylo.evaluate(tmp_path / "m", table).accuracy > 0.9
+
+
+def test_a_resumed_run_writes_the_weights_of_an_unbroken_one(tmp_path, monkeypatch):
+    table = write_csv(tmp_path / "t.csv", labelled(90))
+    options = {"backbone": tiny_backbone(tmp_path / "b", "bert"), "epochs": 3, "valid_share": 0}
+    dactylo.train_text(table, out=tmp_path / "whole", **options)
+    with monkeypatch.context() as patch:
+        batch = TextTask.batch
+        patch.setattr(TextTask, "batch", lambda t, e, s: batch(t, e, s) if e < 2 else sys.exit())
+        with pytest.raises(SystemExit):
+            dactylo.train_text(table, out=tmp_path / "m", **options)
+    with pytest.raises(DactyloError, match="another starting point"):
+        dactylo.train_text(table, out=tmp_path / "m", resume=True, pooling="first", **options)
+    dactylo.train_text(table, out=tmp_path / "m", resume=True, **options)
+    whole, resumed = (tmp_path / name / "model.safetensors" for name in ("whole", "m"))
+    assert whole.read_bytes() == resumed.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ({"backbone": "not a model"}, "short names are: minilm"),
+        ({"backbone": "."}, "config.json"),
+        ({"backbone": "b", "max_length": 39}, "takes 38 tokens"),
+        ({"vectors": "t.csv"}, "--backbone scratch"),
+        ({"max_length": 2}, "8 or more"),
+        ({"pooling": "max"}, "first, mean"),
+        ({"encoding": "klingon"}, "--encoding"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_training(tmp_path, monkeypatch, flags, cause):
+    monkeypatch.chdir(tmp_path)
+    tiny_backbone(tmp_path / "b", "roberta")
+    with pytest.raises(DactyloError, match=cause):
+        dactylo.train_text(write_csv(tmp_path / "t.csv", labelled(9)), out="m", **flags)
+    assert not (tmp_path / "m").exists()
+
+
+def test_no_network_gets_one_message(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HOME": str(tmp_path)}
+        command = [
+            sys.executable,
+            "-m",
+            "dactylo",
+            "train",
+            "text",
+            TICKETS,
+            "--out",
+            tmp_path / "m",
+        ]
+        environment = {"PATH": os.environ["PATH"]} | hub
+        result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert result.stderr.splitlines()[2:] == [
+        "Error: Cannot reach the Hugging Face hub to fetch sentence-transformers/all-MiniLM-L6-v2. "
+        "Connect to the network, or give --backbone a local folder or 'scratch'."
+    ]

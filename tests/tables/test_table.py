@@ -1,0 +1,155 @@
+import csv
+import io
+import json
+import tempfile
+from pathlib import Path
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dactylo import DactyloError
+from dactylo.tables.cells import as_text
+from dactylo.tables.delimited import arriving_lines
+from dactylo.tables.table import Reading, open_table
+
+NAMES = ["text", "label"]
+ROWS = [["NA", "007"], ['# a, "b"; c', "null"], ["two\nlines é", "1.0"]]
+
+
+def opened(path, content=None, lines=False, **reading):
+    if content is not None:
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    table = open_table(path, NAMES, Reading(**{"encoding": "utf-8"} | reading), lines)
+    rows = [[as_text(cell) for cell in row] for row in table.rows()]
+    assert len(rows) == table.size
+    return list(table.columns), rows
+
+
+def delimited(rows, delimiter=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return text.getvalue()
+
+
+OBJECTS = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
+COLUMNS = {name: [row[name] for row in OBJECTS] for name in NAMES}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        *(("t.csv", delimited([NAMES, *ROWS], mark)) for mark in ",;\t|"),
+        ("t.TSV", delimited([NAMES, *ROWS], "\t")),
+        ("t.csv", "\ufeffSurvey, 2024\n\n" + delimited([NAMES, [], *ROWS[:2], NAMES, ROWS[2]])),
+        ("t.jsonl", "\n\n".join(map(json.dumps, OBJECTS))),
+        ("t.json", "\n".join(map(json.dumps, OBJECTS))),
+        ("t.json", json.dumps(OBJECTS, indent=2)),
+        ("t.json", json.dumps({"version": 1, "data": OBJECTS})),
+        ("t.json", json.dumps(COLUMNS)),
+        ("t.json", json.dumps({k: dict(enumerate(v)) for k, v in COLUMNS.items()})),
+    ],
+)
+def test_every_text_format_gives_the_cells_as_typed(tmp_path, name, content):
+    assert opened(tmp_path / name, content) == (NAMES, ROWS)
+
+
+def test_parquet_and_a_workbook_with_a_title_do_too(tmp_path):
+    pq.write_table(pa.table(COLUMNS), tmp_path / "t.parquet")
+    workbook = openpyxl.Workbook()
+    for row in [["Survey"], [], NAMES, *ROWS, [None, None]]:
+        workbook.active.append(row)
+    workbook.save(tmp_path / "t.xlsx")
+    assert opened(tmp_path / "t.parquet") == opened(tmp_path / "t.xlsx") == (NAMES, ROWS)
+
+
+CELLS = st.text("ab ,;\t|\"'#\\\né", min_size=1).map(lambda text: f"x{text}")
+
+
+@given(st.lists(st.tuples(CELLS, CELLS).map(list), min_size=1), st.sampled_from(",;|"))
+def test_no_row_that_a_csv_writer_wrote_is_lost_or_changed(rows, mark):
+    with tempfile.TemporaryDirectory() as folder:
+        assert opened(Path(folder, "t.csv"), delimited([NAMES, *rows], mark)) == (NAMES, rows)
+
+
+def test_stray_quotes_in_a_tsv_file_swallow_no_row(tmp_path):
+    rows = [["ham", '"open, and so on'], ["spam", "a, b, c"], ["ham", 'closed"']]
+    text = "".join("\t".join(row) + "\n" for row in rows)
+    assert opened(tmp_path / "t.tsv", text) == (["column1", "column2"], rows)
+
+
+@pytest.mark.parametrize("header", ["text\n", ""])
+def test_one_column_is_not_split_at_its_commas_and_keeps_its_blanks(tmp_path, header):
+    texts = ["Well, yes, I think so.", "", "No, never", "label", "Maybe"]
+    _, rows = opened(tmp_path / "t.csv", header + "\n".join(texts) + "\n")
+    assert rows == [[text] for text in texts]
+
+
+def test_plain_lines_are_taken_as_they_are(tmp_path):
+    texts = ["text, please", '"unclosed', "", "a\tb"]
+    assert opened(tmp_path / "t.txt", "\r\n".join(texts), lines=True)[1] == [[t] for t in texts]
+    assert opened(tmp_path / "t.txt", "id\ttext\n1\thi\n", lines=True)[1] == [["1", "hi"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("remark,kind\nhi,a\nho,a\n", ["remark", "kind"]),
+        ("hi,a\nho,a\n", ["column1", "column2"]),
+        ("hi,1\nho,0\n", ["column1", "column2"]),
+        ("Where is my card?,a\nho,b\n", ["column1", "column2"]),
+        ("Where is my card?,a\ntext,b\n", ["column1", "column2"]),
+    ],
+)
+def test_a_header_is_told_from_data(tmp_path, content, columns):
+    assert opened(tmp_path / "t.csv", content)[0] == columns
+
+
+def test_flags_overrule_what_is_seen(tmp_path):
+    content = "text~label\nthé~b\n".encode("cp1252")
+    flags = {"no_header": True, "delimiter": "~", "encoding": "cp1252"}
+    assert opened(tmp_path / "t.csv", content, **flags)[1] == [NAMES, ["thé", "b"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.csv", "\n ,\n", "is empty"),
+        ("t.json", "[]", "is empty"),
+        ("t.csv", b"text,label\n" + b"a,b\n" * 9000 + b"\xe9,b\n", "--encoding"),
+        ("t.csv", "text,label\na,b\n".encode("utf-16-le"), "--encoding"),
+        ("t.csv", 'text,label\na,b\n"c,d\ne,f\n', "line 3: a quote"),
+        ("t.csv", "text,label\n" + "a" * 1_000_001 + ",b\n", "1,000,000 characters"),
+        ("t.jsonl", json.dumps({"text": "a" * 1_000_001}), "row 1: .* 1,000,000 characters"),
+        ("t.jsonl", '{"text": "a"}\n{"text": \n', "line 2: this is not JSON"),
+        ("t.json", "[1, 2]", "row 1: it must be an object"),
+        ("t.xlsx", "text,label\n", "not a whole xlsx"),
+        ("t.parquet", "text,label\n", "not a whole Parquet"),
+        ("t.xls", "", "as CSV or xlsx"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_broken_file_names_the_cause(tmp_path, name, content, cause):
+    with pytest.raises(DactyloError, match=cause):
+        opened(tmp_path / name, content)
+
+
+@given(st.lists(st.text("aé ,\t")), st.sampled_from(["\n", "\r\n"]), st.integers(1, 9))
+def test_lines_from_a_pipe_are_whole_however_they_arrive(lines, end, size):
+    class Trickle(io.BytesIO):
+        def read1(self, _):
+            return self.read(size)
+
+    stream = Trickle("".join(line + end for line in lines).encode("utf-8-sig"))
+    assert [line for some in arriving_lines(stream, "utf-8") for line in some] == lines
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [("sms/sms.tsv", 5574), ("banking77/train.csv", 10_003), ("umsab/test.jsonl", 6960)],
+)
+def test_real_tables_are_read_whole(real_texts, name, size):
+    assert open_table(real_texts / name, NAMES).size == size
