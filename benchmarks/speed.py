@@ -4,17 +4,16 @@ python benchmarks/speed.py DATA_SET_FOLDER VIDEO
 """
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
+from measure import command, seconds, spread
 
 import dactylo
 from dactylo.spelling.landmarks import FPS
@@ -23,17 +22,6 @@ from dactylo.spelling.video.tracker import open_landmarker
 
 ROUNDS = 5
 COMMAND = [sys.executable, "-m", "dactylo", "transcribe"]
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def spread(values: list[float], digits: int = 2) -> str:
-    low, middle, high = min(values), statistics.median(values), max(values)
-    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
 def landmarks(data: Path) -> None:
@@ -47,13 +35,13 @@ def landmarks(data: Path) -> None:
 def start_up(data: Path) -> None:
     """A new process to its first line, beside one that only imports ONNX Runtime and Arrow."""
 
-    def first_line(command: list[str]) -> float:
+    def first_line(arguments: list[str]) -> float:
         start = time.perf_counter()
         with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         ) as process:
             if not process.stdout.readline():
-                raise RuntimeError(f"{command} printed nothing")
+                raise RuntimeError(f"{arguments} printed nothing")
             taken = time.perf_counter() - start
             process.kill()
         return taken
@@ -108,17 +96,9 @@ def looped(video: Path, length: int, out: Path) -> Path:
 
 
 def video_memory(video: Path) -> None:
-    # The child reports its own peak: the one that wait4 gives starts from this process's size.
-    script = (
-        "import re, sys, dactylo; dactylo.load().transcribe(sys.argv[1]);"
-        "print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
-    )
     with tempfile.TemporaryDirectory() as folder:
         videos = [looped(video, length, Path(folder, f"{length}.mp4")) for length in (40, 400)]
-        short, long = (
-            int(subprocess.check_output([sys.executable, "-c", script, path])) / 1024
-            for path in videos
-        )
+        short, long = (command("transcribe", path).megabytes for path in videos)
     print(
         f"peak memory: {short:.0f} MB for 40 s, {long:.0f} MB for 400 s, ratio {long / short:.2f}"
     )

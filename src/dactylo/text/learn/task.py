@@ -26,6 +26,8 @@ _READ_TOKENS = 1024
 _PROBE_ROWS, _PROBE_TOKENS, _PROBE_SHARE = 10_000, 250_000, 0.1
 """The most that fitting the head may take, the last as a share of `--minutes`."""
 _SMOOTHING = 0.1
+_QUERY_RATE = 30
+"""Attention over windows starts from nothing, and at a fine-tuning rate it would stay there."""
 
 
 class Batch(NamedTuple):
@@ -62,8 +64,10 @@ class TextTask:
         self.averaged_steps = self.steps_per_epoch // 2
 
     def optimizers(self, lr: float) -> list[Optimizer]:
-        learning = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
-        return [AdamW(learning, lr, weight_decay=0.01, fused=True)]
+        query = self.model.query
+        rest = [p for p in self.model.parameters() if p.requires_grad and p is not query]
+        groups = [{"params": rest}, {"params": [query], "lr": lr * _QUERY_RATE}]
+        return [AdamW(groups, lr, weight_decay=0.01, fused=True)]
 
     def prepare(self) -> None:
         """Fit the head of a pretrained backbone, on as many rows as a little time allows."""
@@ -108,9 +112,7 @@ class TextTask:
         if len(batch.ids) <= at_once:
             logits, relevance = model(batch.ids, batch.mask)
         else:  # one huge text: its parts are computed again for the backward pass, not kept
-            parts = zip(
-                *(torch.split(x, at_once) for x in (batch.ids, batch.mask)), strict=True
-            )
+            parts = zip(*(torch.split(x, at_once) for x in (batch.ids, batch.mask)), strict=True)
             outputs = [checkpoint(model, *part, use_reentrant=False) for part in parts]
             logits, relevance = (torch.cat(each) for each in zip(*outputs, strict=True))
         joined = join_windows(logits, relevance, batch.member)

@@ -1,0 +1,42 @@
+"""Each backbone's score, size and speed after the same brief training.
+
+python benchmarks/text_backbones.py TRAIN_TABLE TEST_TABLE [BACKBONE ...]
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from measure import command, heading, row
+
+import dactylo
+from dactylo.text.architectures import SHORT_NAMES
+
+BRIEFLY = ["--limit", 2000, "--epochs", 1]
+
+
+def main(train: Path, test: Path, backbones: list[str]) -> None:
+    costs = ["Training", "Peak memory", "Texts a second", "Beside the first"]
+    heading("Backbone", "Accuracy", "Kept", "Size", *costs)
+    rates = []
+    for backbone in backbones or SHORT_NAMES:
+        with tempfile.TemporaryDirectory() as out:
+            cost = command("train", "text", train, "--out", out, "--backbone", backbone, *BRIEFLY)
+            model, start = dactylo.load_classifier(out), time.perf_counter()
+            result = dactylo.evaluate(model, test)
+            rates.append(result.rows / (time.perf_counter() - start))
+            row(
+                f"`{backbone}`",
+                f"{result.accuracy:.3f}",
+                model.manifest.precision,
+                f"{Path(out, 'model.onnx').stat().st_size / 1e6:,.0f} MB",
+                f"{cost.seconds / 60:.1f} min",
+                f"{cost.megabytes / 1000:.1f} GB",
+                f"{rates[-1]:,.0f}",
+                f"{rates[-1] / rates[0]:.2f}",
+            )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])

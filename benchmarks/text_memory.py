@@ -1,0 +1,37 @@
+"""Peak memory of classifying a million rows, beside ten thousand.
+
+python benchmarks/text_memory.py MODEL TABLE
+"""
+
+import csv
+import sys
+import tempfile
+from itertools import cycle
+from pathlib import Path
+
+from measure import command, heading, row
+
+from dactylo.text.columns import Columns, TableOptions, open_texts
+
+
+def main(model: Path, table: Path) -> None:
+    source = open_texts(table, TableOptions(), Columns(), labelled=False)
+    texts = [cells[source.text] for cells in source.table.rows()]
+    heading("Rows", "Rows a second", "Peak memory", "Beside the first")
+    peaks = []
+    for count in 10_000, 1_000_000:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "texts.csv")
+            with path.open("w", newline="", encoding="utf-8") as file:
+                writer = csv.writer(file)
+                writer.writerow(["id", "text"])
+                # Numbered, as a text that comes twice is read once.
+                writer.writerows((n, f"{text} {n}") for n, text in zip(range(count), cycle(texts)))
+            cost = command("classify", model, path, "--output", Path(folder, "labelled.csv"))
+        peaks.append(cost.megabytes)
+        rate, ratio = count / cost.seconds, peaks[-1] / peaks[0]
+        row(f"{count:,}", f"{rate:,.0f}", f"{cost.megabytes:.0f} MB", f"{ratio:.2f}")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
