@@ -25,7 +25,7 @@ def test_a_moved_folder_reads_without_its_weights_file(model):
     ("change", "cause"),
     [
         ({"format": 2, "task": "unheard of"}, "format 2, which is newer"),
-        ({"task": "music"}, "task"),
+        ({"task": "music"}, "a music model"),
         ({"alphabet": "abc"}, "does not describe"),
         ({"architecture": None}, "architecture"),
     ],

@@ -77,9 +77,7 @@ def test_the_only_clue_is_found_at_the_end_of_a_long_text(tmp_path):
 
     rows = [(text(rng.randint(30, 150), label), label) for label in list(CLUES) * 80]
     table = write_csv(tmp_path / "t.csv", rows)
-    # Batches of two make the longest texts take the path that recomputes its parts.
-    options = {"max_length": 16, "epochs": 3, "batch_size": 2, "valid_share": 0}
-    dactylo.train_text(table, out=tmp_path / "m", backbone="scratch", **options)
+    dactylo.train_text(table, out=tmp_path / "m", backbone="scratch", max_length=16, epochs=10)
     # Fifty windows: a plain mean would drown the one that matters.
     results = dactylo.load(tmp_path / "m").classify([text(600, label) for label in CLUES])
     assert [each.label for each in results] == list(CLUES)

@@ -66,8 +66,9 @@ class TextTask:
     def optimizers(self, lr: float) -> list[Optimizer]:
         query = self.model.query
         rest = [p for p in self.model.parameters() if p.requires_grad and p is not query]
-        groups = [{"params": rest}, {"params": [query], "lr": lr * _QUERY_RATE}]
-        return [AdamW(groups, lr, weight_decay=0.01, fused=True)]
+        optimizer = AdamW(rest, lr, weight_decay=0.01, fused=True)
+        optimizer.add_param_group({"params": [query], "lr": lr * _QUERY_RATE})
+        return [optimizer]
 
     def prepare(self) -> None:
         """Fit the head of a pretrained backbone, on as many rows as a little time allows."""
