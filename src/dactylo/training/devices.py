@@ -1,4 +1,7 @@
-"""What the hardware is good at."""
+"""What the machine is good at, and what it needs."""
+
+import ctypes
+import platform
 
 import torch
 
@@ -9,3 +12,9 @@ def has_bfloat16() -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     features = torch.cpu.get_capabilities()
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def return_free_memory() -> None:
+    """Batches of many shapes fragment glibc's heap, until half of it is holes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

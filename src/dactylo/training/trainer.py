@@ -13,12 +13,13 @@ from dactylo.modeldir import ModelFolder
 from dactylo.progress import Advance, progress
 from dactylo.training.average import Average
 from dactylo.training.checkpoint import Position, RunState
-from dactylo.training.devices import has_bfloat16
+from dactylo.training.devices import has_bfloat16, return_free_memory
 from dactylo.training.schedule import rate_factor, share_done
 from dactylo.training.settings import Epoch, Settings, TrainingResult
 from dactylo.training.task import Task
 
 CHECKPOINT_SECONDS = 120
+_TIDY_STEPS = 50
 _CLOSING_VALIDATIONS = 4
 """The time kept for the last validation and for scoring the exports, in validations."""
 
@@ -31,7 +32,9 @@ def train(
     `spent` seconds of the budget went into reading the data and the model.
     The checkpoint stays until the caller has written the model with `folder.finish`.
     """
-    return _Trainer(task, settings, folder).run(resume, spent)
+    result = _Trainer(task, settings, folder).run(resume, spent)
+    return_free_memory()
+    return result
 
 
 class _Trainer:
@@ -93,6 +96,8 @@ class _Trainer:
             position.epoch_steps += 1
             position.steps += 1
             advance(share, f"epoch {epoch}, loss {position.epoch_loss / position.epoch_steps:.3f}")
+            if position.steps % _TIDY_STEPS == 0:
+                return_free_memory()
             if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
                 self._save()
         return position.epoch_loss / position.epoch_steps
@@ -158,5 +163,6 @@ class _Trainer:
         return share_done(self._settings, epochs, seconds, aside)
 
     def _save(self) -> None:
+        return_free_memory()
         self._state.save(self._folder.checkpoint)
         self._saved_at = time.monotonic()
