@@ -30,6 +30,18 @@ _QUERY_RATE = 30
 """Attention over windows starts from nothing, and at a fine-tuning rate it would stay there."""
 
 
+class _Restraints(NamedTuple):
+    """What keeps a model from learning its rows by heart."""
+
+    weight_decay: float
+    averaged_epochs: float
+    hidden_words: float
+    """The share of words that are shown as unknown, which is id 0 in our own vocabularies."""
+
+
+_FINE_TUNING, _FROM_NOTHING = _Restraints(0.01, 0.5, 0), _Restraints(0.3, 2, 0.1)
+
+
 class Batch(NamedTuple):
     ids: Tensor
     mask: Tensor
@@ -61,12 +73,13 @@ class TextTask:
         self._cuts = list(runs(np.sort(self._sizes).tolist(), self._tokens, request.batch_size))
         self._plan: tuple[int, list[np.ndarray]] = (-1, [])
         self.steps_per_epoch = len(self._cuts)
-        self.averaged_steps = self.steps_per_epoch // 2
+        self._restraints = _FINE_TUNING if pretrained else _FROM_NOTHING
+        self.averaged_steps = int(self._restraints.averaged_epochs * self.steps_per_epoch)
 
     def optimizers(self, lr: float) -> list[Optimizer]:
         query = self.model.query
         rest = [p for p in self.model.parameters() if p.requires_grad and p is not query]
-        optimizer = AdamW(rest, lr, weight_decay=0.01, fused=True)
+        optimizer = AdamW(rest, lr, weight_decay=self._restraints.weight_decay, fused=True)
         optimizer.add_param_group({"params": [query], "lr": lr * _QUERY_RATE})
         return [optimizer]
 
@@ -109,11 +122,13 @@ class TextTask:
         return Batch(torch.tensor(ids), torch.tensor(mask), torch.tensor(member), truth)
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
-        at_once = max(1, self._tokens // batch.ids.shape[1])
-        if len(batch.ids) <= at_once:
-            logits, relevance = model(batch.ids, batch.mask)
+        ids, at_once = batch.ids, max(1, self._tokens // batch.ids.shape[1])
+        if model.training and (hidden := self._restraints.hidden_words):
+            ids = ids * (torch.rand(ids.shape, device=ids.device) > hidden)
+        if len(ids) <= at_once:
+            logits, relevance = model(ids, batch.mask)
         else:  # one huge text: its parts are computed again for the backward pass, not kept
-            parts = zip(*(torch.split(x, at_once) for x in (batch.ids, batch.mask)), strict=True)
+            parts = zip(*(torch.split(x, at_once) for x in (ids, batch.mask)), strict=True)
             outputs = [checkpoint(model, *part, use_reentrant=False) for part in parts]
             logits, relevance = (torch.cat(each) for each in zip(*outputs, strict=True))
         joined = join_windows(logits, relevance, batch.member)
