@@ -16,7 +16,6 @@ import numpy as np
 from measure import command, seconds, spread
 
 import dactylo
-from dactylo.spelling.landmarks import FPS
 from dactylo.spelling.read.dataset import read_entries, stored_clips
 from dactylo.spelling.video.tracker import open_landmarker
 
@@ -26,7 +25,8 @@ COMMAND = [sys.executable, "-m", "dactylo", "transcribe"]
 
 def landmarks(data: Path) -> None:
     """Against the clock, on one core, with the reading of files included."""
-    length = sum(len(frames) for _, frames in stored_clips(read_entries(data))) / FPS
+    entries = read_entries(data)
+    length = sum(len(clip.frames) / entries[place].fps for place, clip in stored_clips(entries))
     reader = dactylo.load()
     times = [seconds(lambda: list(reader.transcribe_all(data))) for _ in range(ROUNDS)]
     print("landmarks, times real time:", spread([length / each for each in times], 0))

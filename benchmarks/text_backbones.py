@@ -13,7 +13,7 @@ from measure import command, heading, row
 import dactylo
 from dactylo.text.architectures import SHORT_NAMES
 
-BRIEFLY = ["--limit", 2000, "--epochs", 1]
+BRIEFLY = ["--limit", 1000, "--epochs", 1]
 
 
 def main(train: Path, test: Path, backbones: list[str]) -> None:

@@ -4,10 +4,18 @@ import pytest
 from hypothesis import settings
 
 import dactylo
+from dactylo.spelling.read.cache import Cache
 from tests.text.helpers import labelled, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path_factory):
+    """Keeps the tests' clips out of the user's cache."""
+    folder, at = tmp_path_factory.getbasetemp() / "clips", Cache.at
+    monkeypatch.setattr(Cache, "at", lambda given: at(given or folder))
 
 
 @pytest.fixture(scope="session")

@@ -6,13 +6,21 @@ from functools import cache
 
 import av
 import numpy as np
+import torch
 from typer.testing import CliRunner
 
 from dactylo.cli import app
+from dactylo.spelling.clip import Clip
 from dactylo.spelling.compose.composer import Composer
 from dactylo.spelling.compose.handshapes import read_handshapes
 from dactylo.spelling.landmarks import detected
+from dactylo.spelling.learn.models import build
+from dactylo.spelling.manifest import CtcArchitecture, Seq2SeqArchitecture
 from dactylo.spelling.read.parquet import write_landmarks
+
+TINY_SMALL = CtcArchitecture(width=32, stages=1, heads=2, kernel=5, reach=16)
+TINY_LARGE = TINY_SMALL.model_copy(update={"body": True, "drop_path": 0.1})
+TINY_SEQ2SEQ = Seq2SeqArchitecture(width=48, encoder_blocks=1, decoder_blocks=1)
 
 
 @cache
@@ -23,6 +31,22 @@ def composer():
 def spelled(phrase, pace=0.5, seed=0):
     """A composed clip, `[frames, 2, 21, 3]`."""
     return composer().spell(phrase, np.random.default_rng(seed), pace).frames
+
+
+def with_body(frames, phrase="", seed=0):
+    """A clip with lips and arms of noise."""
+    body = np.random.default_rng(seed).normal(0.5, 0.1, (len(frames), 52, 2)).astype(np.float32)
+    return Clip(frames, phrase, body=body)
+
+
+def untrained(architecture, alphabet="abc ", seed=0):
+    """A model in which no weight is zero, so that every input counts."""
+    torch.manual_seed(seed)
+    model = build(architecture, alphabet).eval()
+    for parameter in model.parameters():
+        if not parameter.any():
+            parameter.detach().normal_(0, 0.3)
+    return model
 
 
 def one_hand(phrase, pace=0.5, seed=0):

@@ -3,11 +3,14 @@
 from dactylo.api.compose import compose
 from dactylo.api.evaluate import evaluate
 from dactylo.api.export import Export, export
+from dactylo.api.inspect import Layer, ModelInfo, inspect
 from dactylo.api.load import load, load_classifier, load_transcriber
 from dactylo.api.train import train_spelling, train_text
 from dactylo.errors import DactyloError
+from dactylo.spelling.read.corpus import Problem
 from dactylo.spelling.results import Character, Evaluation, Prediction, Transcript
 from dactylo.spelling.subtitles import to_vtt
+from dactylo.spelling.survey import DataSetInfo
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.text.classifier import Classifier
 from dactylo.text.results import Baseline, Classification, LabelScore, TextEvaluation
@@ -19,11 +22,15 @@ __all__ = [
     "Classification",
     "Classifier",
     "DactyloError",
+    "DataSetInfo",
     "Epoch",
     "Evaluation",
     "Export",
     "LabelScore",
+    "Layer",
+    "ModelInfo",
     "Prediction",
+    "Problem",
     "TextEvaluation",
     "TrainingResult",
     "Transcriber",
@@ -31,6 +38,7 @@ __all__ = [
     "compose",
     "evaluate",
     "export",
+    "inspect",
     "load",
     "load_classifier",
     "load_transcriber",

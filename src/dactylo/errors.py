@@ -2,13 +2,16 @@
 
 import importlib.util
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 notes = logging.getLogger("dactylo")
 """Where the library reports what a user should know but need not act on."""
 
+_TRAIN = ("torch", "accelerate", "onnx", "onnxscript", "transformers")
 _EXTRAS = {
-    "train": ("torch", "accelerate", "safetensors", "onnx", "onnxscript", "transformers"),
+    "train": _TRAIN,
+    "tflite": (*_TRAIN, "ai_edge_litert"),
     "video": ("mediapipe", "av"),
 }
 
@@ -35,3 +38,9 @@ def require_file(path: Path) -> None:
 def counted(count: int, noun: str) -> str:
     """'1 clip', '2 clips'."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def some(things: Sequence[object], most: int = 3) -> str:
+    """'1, 2', or '1, 2, 3 and 7 more'."""
+    rest = f" and {len(things) - most:,} more" if len(things) > most else ""
+    return ", ".join(map(str, things[:most])) + rest

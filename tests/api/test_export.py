@@ -17,3 +17,23 @@ def test_a_smaller_fingerspelling_model_reads_the_same(tmp_path, precision, shar
 )
 def test_a_wrong_export_is_refused(topics, flags, cause):
     assert cause in refusal("export", topics, "--out", topics, "--overwrite", *flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--format", "kaggle", "--out", "s.tflite"], "ends in .zip"),
+        (["--format", "tflite", "--out", "m.tflite", "--precision", "int8"], "fp32 or fp16"),
+        (["--format", "tflite", "--out", "taken.tflite"], "taken.json exists"),
+    ],
+)
+def test_a_wrong_tflite_export_is_refused_at_once(tmp_path, monkeypatch, flags, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "taken.json").write_text("mine")
+    assert cause in refusal("export", "builtin", *flags)
+    assert [path.name for path in tmp_path.iterdir()] == ["taken.json"]
+
+
+def test_a_text_model_has_no_tflite_form(topics, tmp_path):
+    flags = ["--format", "tflite", "--out", tmp_path / "m.tflite"]
+    assert "for fingerspelling" in refusal("export", topics, *flags)

@@ -3,16 +3,15 @@ import json
 import pytest
 
 import dactylo
-from dactylo.spelling import manifest
 from dactylo.spelling.compose.handshapes import AVERAGE
 from dactylo.spelling.learn.task import SpellingTask
-from tests.helpers import refusal, run, spelled, write_dataset
+from dactylo.spelling.presets import PRESETS, Preset
+from tests.helpers import TINY_SMALL, refusal, run, spelled, write_dataset
 
 
 @pytest.fixture(autouse=True)
 def tiny_preset(monkeypatch):
-    tiny = manifest.CtcArchitecture(width=32, stages=1, heads=2, kernel=5, reach=16)
-    monkeypatch.setitem(manifest.PRESETS, "tiny", tiny)
+    monkeypatch.setitem(PRESETS, "tiny", Preset(TINY_SMALL, 30, 16, 4e-3))
 
 
 def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeypatch):
@@ -72,6 +71,10 @@ def test_handshapes_alone_train_a_model_within_minutes(tmp_path, caplog):
         (["nowhere"], "nowhere does not exist"),
         ([AVERAGE, "--preset", "huge"], "no preset 'huge'"),
         ([AVERAGE, "--from", "nowhere"], "nowhere does not exist"),
+        ([AVERAGE, "--preset", "seq2seq", "--width", 100], "multiple of 24"),
+        ([AVERAGE, "--from", "builtin", "--width", 64], "Leave out --width"),
+        ([AVERAGE, "--warm-up", "double"], "for the seq2seq preset"),
+        ([AVERAGE, "--preset", "seq2seq", "--warm-up", "slow"], "double, tenfold"),
         ([AVERAGE, "--batch-size", 0], "--batch-size is 0"),
     ],
 )

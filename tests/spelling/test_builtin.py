@@ -9,6 +9,7 @@ from dactylo.spelling.compose.composer import Composer
 from dactylo.spelling.compose.handshapes import read_handshapes
 from dactylo.spelling.landmarks import mirrored
 from dactylo.spelling.manifest import BUILTIN
+from dactylo.spelling.read.arrays import prepare
 from dactylo.spelling.read.dataset import read_entries, stored_clips
 from dactylo.spelling.score import compare, summarise
 
@@ -27,7 +28,9 @@ def test_real_words_reach_the_development_targets(reader, real):
 
 
 def test_real_clips_read_the_same_in_a_mirror(reader, real):
-    for _, frames in stored_clips(read_entries(real / "words")):
+    entries = read_entries(real / "words")
+    for place, clip in stored_clips(entries):
+        frames = prepare(clip, entries[place].fps, entries[place].aspect).frames
         assert reader.transcribe(mirrored(frames)).text == reader.transcribe(frames).text
 
 

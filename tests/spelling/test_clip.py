@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dactylo.spelling.augment import augment
-from dactylo.spelling.clip import Clip, Resampler, at_model_rate, fits
+from dactylo.spelling.clip import Clip, Resampler, fits
 from dactylo.spelling.landmarks import detected
-from tests.helpers import composer
+from tests.helpers import composer, spelled, with_body
 
 
 def ramp(values):
@@ -15,13 +15,13 @@ def ramp(values):
 
 @pytest.mark.parametrize("fps", [10, 12.5, 24, 60])
 def test_resampling_keeps_the_time_of_every_movement(fps):
-    frames = at_model_rate(ramp(np.arange(2 * fps) / fps), fps)
+    frames = Clip(ramp(np.arange(2 * fps) / fps)).at_model_rate(fps).frames
     assert len(frames) == 60
     np.testing.assert_allclose(frames[:57, 0, 0, 0], np.arange(57) / 30, atol=1e-5)
 
 
 def test_resampling_does_not_widen_a_gap():
-    assert (~detected(at_model_rate(ramp([1, 1, np.nan, 1, 1]), 10))[:, 0]).sum() == 3
+    assert (~detected(Clip(ramp([1, 1, np.nan, 1, 1])).at_model_rate(10).frames)[:, 0]).sum() == 3
 
 
 @given(st.lists(st.floats(0.01, 0.5), min_size=1, max_size=30))
@@ -50,7 +50,15 @@ def test_augmenting_keeps_labels_in_step_and_the_original_whole(seed):
     np.testing.assert_array_equal(clip.frames, before)
 
 
-@given(st.integers(0, 10**6))
-def test_augmenting_never_makes_a_clip_too_short(seed):
-    clip = augment(Clip(ramp(range(10)), "abcdef"), np.random.default_rng(seed))
+@given(st.integers(0, 10**6), st.booleans())
+def test_augmenting_never_makes_a_clip_too_short(seed, strong):
+    clip = augment(Clip(ramp(range(10)), "abcdef"), np.random.default_rng(seed), strong)
     assert fits(clip.phrase, len(clip.frames))
+
+
+def test_strong_augmenting_sometimes_leaves_the_hands_alone_as_a_video_does():
+    clip = with_body(spelled("black"))
+    changed = [augment(clip, np.random.default_rng(seed), strong=True) for seed in range(100)]
+    assert all(len(each.body) == len(each.frames) for each in changed)
+    assert 10 < sum(np.isnan(each.body).all() for each in changed) < 35
+    assert np.isfinite(clip.body).all()

@@ -29,7 +29,7 @@ def test_a_wide_search_finds_the_text_that_all_paths_make_likeliest(seed, steps)
         text = "".join("-ab"[k] for k, _ in groupby(path) if k)
         totals[text] += probs[range(steps), path].prod() * np.exp(-len(text))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decode, "_BEAMS", 200)
+        patch.setattr(decode, "BEAMS", 200)
         spikes = decode.search(np.log(probs), "ab")
     assert "".join(spike.char for spike in spikes) == totals.most_common(1)[0][0]
 

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dactylo.spelling.clip import Clip
 from dactylo.spelling.decode import search
-from dactylo.spelling.landmarks import no_hands
+from dactylo.spelling.landmarks import no_hands, to_columns
 from dactylo.spelling.manifest import find_model
 from dactylo.spelling.network import Network
 from dactylo.spelling.read.steady import steadied
@@ -15,7 +16,11 @@ from dactylo.spelling.reading import Phrase, Reader, Recording, text_of
 from tests.helpers import one_hand, spelled
 
 NETWORK = Network(find_model("builtin"))
-READER = Reader(NETWORK, NETWORK.alphabet)
+READER = Reader(NETWORK, NETWORK.architecture, NETWORK.alphabet)
+
+
+def read(frames):
+    return READER.read(Clip(frames))
 
 
 def alone(phrase, **options):
@@ -29,8 +34,10 @@ def alone(phrase, **options):
 def test_windows_give_the_text_of_one_pass_over_everything(phrase):
     frames = alone(phrase.strip())
     assert len(frames) > 2700
-    whole = "".join(spike.char for spike in search(NETWORK(frames).log_probs, NETWORK.alphabet))
-    characters = READER.read(frames)
+    whole = "".join(
+        spike.char for spike in search(NETWORK(to_columns(frames))[0], NETWORK.alphabet)
+    )
+    characters = read(frames)
     assert text_of(characters) == whole.strip()
     assert all(a.start < a.end <= b.start for a, b in pairwise(characters))
     assert len(frames) / 30 - 4 < characters[-1].end <= len(frames) / 30 + 0.001
@@ -42,8 +49,8 @@ def test_how_frames_arrive_changes_nothing(cuts):
     frames = alone("black bird " * 8)
     phrase = Phrase(READER)
     for part in np.split(frames, sorted(cuts)):
-        phrase.push(part)
-    assert phrase.finish() == READER.read(frames)
+        phrase.push(to_columns(part))
+    assert phrase.finish() == read(frames)
 
 
 def test_a_recording_is_cut_where_the_hand_is_away_and_keeps_its_clock():
@@ -54,13 +61,13 @@ def test_a_recording_is_cut_where_the_hand_is_away_and_keeps_its_clock():
     characters = recording.finish()
     assert text_of(characters) == "black bird"
     offset = (3100 + len(first)) / 30
-    assert characters[6].start == pytest.approx(offset + READER.read(second)[0].start, abs=0.15)
+    assert characters[6].start == pytest.approx(offset + read(second)[0].start, abs=0.15)
 
 
 @pytest.mark.parametrize("gap", [90, 400, 4000])
 def test_a_long_gap_inside_a_clip_is_one_space(gap):
     word = alone("bird")  # a clip is one hand's, so the same one spells on both sides
-    assert text_of(READER.read(np.concatenate([word, no_hands(gap), word]))) == "bird bird"
+    assert text_of(read(np.concatenate([word, no_hands(gap), word]))) == "bird bird"
 
 
 def test_frames_that_were_read_are_let_go():

@@ -17,3 +17,20 @@ def test_muon_moves_as_torch_s_own_does(monkeypatch, shape, bfloat16):
         mine.step()
         reference.step()
     assert (ours - theirs).norm() < 0.03 * (theirs - 1).norm()
+
+
+def test_lookahead_is_radam_pulled_half_way_back_every_five_steps():
+    ours, plain = (torch.ones(3, requires_grad=True) for _ in range(2))
+    slow = torch.ones(3)
+    both = optimizers.LookaheadRAdam([ours], 0.1, 0.05), torch.optim.RAdam([plain], 0.1)
+    for step in range(1, 18):
+        ours.grad, plain.grad = (torch.tensor([1.0, -step, 0]) for _ in range(2))
+        for optimizer in both:
+            optimizer.param_groups[0]["lr"] = 0.1 / step
+        plain.detach().mul_(1 - 0.05 * 0.1 / step)
+        for optimizer in both:
+            optimizer.step()
+        if step % 5 == 0:
+            slow = (slow + plain.detach()) / 2
+            plain.detach().copy_(slow)
+        torch.testing.assert_close(ours, plain)

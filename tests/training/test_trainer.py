@@ -11,14 +11,14 @@ from dactylo.modeldir import ModelFolder
 from dactylo.training import trainer
 from dactylo.training.optimizers import muon_and_adamw
 from dactylo.training.settings import Settings
+from dactylo.training.task import Task
 
 
-class Summing:
+class Summing(Task):
     """A task that is not fingerspelling: add up four numbers."""
 
     fingerprint = "sums"
     steps_per_epoch = 5
-    averaged_steps = 0
 
     def __init__(self, scores=None, stop_at=None, nan_at=None):
         torch.manual_seed(0)

@@ -6,16 +6,14 @@ from typing import Unpack
 
 from dactylo.errors import DactyloError, require_extra, require_file
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.manifest import PRESETS, find_model
+from dactylo.spelling.manifest import SpellingManifest, find_model
+from dactylo.spelling.presets import WARM_UPS, adapting, preset_named
+from dactylo.spelling.read.cache import Cache
 from dactylo.text.architectures import POOLINGS, SHORT_NAMES
 from dactylo.text.columns import TableFlags, TableOptions
 from dactylo.text.data import load_data
 from dactylo.text.manifest import SHORTEST_WINDOW
 from dactylo.training.settings import Request, TrainingResult
-
-EPOCHS = 30
-LR = 4e-3
-LR_FROM_A_MODEL = 5e-4
 
 
 def train_spelling(
@@ -23,12 +21,15 @@ def train_spelling(
     *,
     out: str | Path,
     preset: str = "small",
+    width: int | None = None,
+    warm_up: str | None = None,
     from_model: str | Path | None = None,
+    cache: str | Path | None = None,
     valid: str | Path | None = None,
     valid_share: float = 0.1,
     epochs: int | None = None,
     minutes: float | None = None,
-    batch_size: int = 16,
+    batch_size: int | None = None,
     lr: float | None = None,
     limit: int | None = None,
     seed: int = 0,
@@ -39,24 +40,34 @@ def train_spelling(
 
     The arguments are the flags of `dactylo train spelling`, which `docs/training.md` explains.
     """
-    if preset not in PRESETS:
-        raise DactyloError(f"There is no preset '{preset}'. Choose from: {', '.join(PRESETS)}.")
+    recipe, start = preset_named(preset, width), find_model(from_model) if from_model else None
+    if start:
+        if width is not None:
+            raise DactyloError("--from keeps the model's own width. Leave out --width.")
+        recipe = adapting(start.read(SpellingManifest).architecture)
+    if warm_up is not None and recipe.architecture.kind != "seq2seq":
+        raise DactyloError("--warm-up is for the seq2seq preset.")
+    if warm_up not in {None, *WARM_UPS}:
+        raise DactyloError(
+            f"There is no --warm-up '{warm_up}'. Choose from: {', '.join(WARM_UPS)}."
+        )
     settings = Request.checked(
         epochs=epochs,
         minutes=minutes,
-        batch_size=batch_size,
+        batch_size=recipe.batch_size if batch_size is None else batch_size,
         lr=lr,
         valid_share=valid_share,
         limit=limit,
         seed=seed,
-    ).settled(epochs=EPOCHS, lr=LR_FROM_A_MODEL if from_model else LR)
+    ).settled(epochs=recipe.epochs, lr=recipe.lr)
     folder = ModelFolder(Path(out))
     folder.check_free(resume=resume, overwrite=overwrite)
     require_extra("train", "Training")
-    from dactylo.spelling.learn.run import run_training
+    from dactylo.spelling.learn.run import ModelOptions, run_training
 
-    start = find_model(from_model) if from_model else PRESETS[preset]
-    return run_training(Path(data), Path(valid) if valid else None, start, settings, folder, resume)
+    options = ModelOptions(recipe.architecture, start, warm_up or "double")
+    valid_path = Path(valid) if valid else None
+    return run_training(Path(data), valid_path, Cache.at(cache), options, settings, folder, resume)
 
 
 def train_text(

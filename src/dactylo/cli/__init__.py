@@ -8,6 +8,7 @@ from dactylo.cli.classify import classify
 from dactylo.cli.compose import compose
 from dactylo.cli.evaluate import evaluate
 from dactylo.cli.export import export
+from dactylo.cli.inspect import inspect
 from dactylo.cli.terminal import hide_native_logs, reporting
 from dactylo.cli.train import spelling, text
 from dactylo.cli.transcribe import transcribe
@@ -18,6 +19,7 @@ app.command()(reporting(transcribe))
 app.command()(reporting(classify))
 app.command()(reporting(evaluate))
 app.command()(reporting(export))
+app.command()(reporting(inspect))
 app.command()(reporting(compose))
 train.command()(reporting(spelling))
 train.command()(reporting(text))

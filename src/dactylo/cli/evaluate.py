@@ -2,17 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
 import dactylo
 from dactylo.cli import flags
-from dactylo.cli.terminal import printable
+from dactylo.cli.terminal import show_table
 from dactylo.errors import counted
 
 _LABELS_SHOWN, _WORST_SHOWN = 30, 10
@@ -45,17 +43,6 @@ def evaluate(
         _show_spelling(result)
 
 
-def _table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich import box
-    from rich.table import Column, Table
-
-    right = (Column(name, justify="right") for name in numbers)
-    table = Table(*(Column(name, overflow="fold") for name in names), *right, box=box.SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*map(printable, row))
-    Console(markup=False, highlight=False, emoji=False).print(table)
-
-
 def _show_text(result: dactylo.TextEvaluation) -> None:
     f1 = "" if result.f1 is None else f"F1 {result.f1:.3f}, "
     baseline = result.baseline
@@ -72,7 +59,7 @@ def _show_text(result: dactylo.TextEvaluation) -> None:
         [name, f"{s.rows:,}", *(f"{figure:.3f}" for figure in (s.precision, s.recall, s.f1))]
         for name, s in labels
     )
-    _table(["Label"], ["Rows", "Precision", "Recall", "F1"], rows)
+    show_table(["Label"], ["Rows", "Precision", "Recall", "F1"], rows)
 
 
 def _show_spelling(result: dactylo.Evaluation) -> None:
@@ -83,7 +70,7 @@ def _show_spelling(result: dactylo.Evaluation) -> None:
     if result.by_signer:
         clips = Counter(each.signer for each in result.predictions)
         rows = ([name, f"{clips[name]:,}", f"{s:.3f}"] for name, s in result.by_signer.items())
-        _table(["Signer"], ["Clips", "Score"], rows)
+        show_table(["Signer"], ["Clips", "Score"], rows)
 
     wrong = sorted(
         (each for each in result.predictions if each.distance), key=lambda e: -e.distance
@@ -93,4 +80,4 @@ def _show_spelling(result: dactylo.Evaluation) -> None:
         worst = (
             ["" if e.id is None else str(e.id), e.phrase, e.text] for e in wrong[:_WORST_SHOWN]
         )
-        _table(["Clip", "Phrase", "Read as"], [], worst)
+        show_table(["Clip", "Phrase", "Read as"], [], worst)

@@ -12,8 +12,8 @@ from dactylo.cli import flags
 def export(
     context: typer.Context,
     model: flags.Model,
-    out: Annotated[Path, typer.Option(help="A .onnx file, or a model folder, to write.")],
-    format: Annotated[str, typer.Option(help="The kind of graph.")] = "onnx",
+    out: Annotated[Path, typer.Option(help="The file to write, or for onnx a model folder.")],
+    format: Annotated[str, typer.Option(help="onnx, tflite or kaggle.")] = "onnx",
     precision: Annotated[str, typer.Option(help="fp32, fp16 or int8.")] = "fp32",
     valid: Annotated[Path | None, typer.Option(help="A table to tune the thresholds on.")] = None,
     overwrite: flags.Overwrite = False,
@@ -24,12 +24,14 @@ def export(
     delimiter: flags.Delimiter = None,
     encoding: flags.Encoding = "utf-8",
 ) -> None:
-    """Export a model in another precision, checked against its weights."""
+    """Export a model to ONNX, to TFLite or as a Kaggle submission, checked against its weights."""
     result = dactylo.export(**context.params)
     gap = result.difference
-    within = f"{gap:.0e}" if precision == "fp32" else f"{gap:.2%} of its outputs' size"
+    if format == "onnx":
+        within = f"{gap:.0e}" if precision == "fp32" else f"{gap:.2%} of its outputs' size"
+        check = f"It agrees with the model to within {within}."
+    else:
+        but = f", but for {gap:.0%} on which the model is torn between two texts" if gap else ""
+        check = f"It gives the model's own text on every test clip{but}."
     scored = f" It scores {result.validation['score']:.3f} on {valid}." if valid else ""
-    print(
-        f"Wrote {result.path}: {precision}, {result.size / 1e6:.1f} MB. "
-        f"It agrees with the model to within {within}.{scored}"
-    )
+    print(f"Wrote {result.path}: {precision}, {result.size / 1e6:.1f} MB. {check}{scored}")

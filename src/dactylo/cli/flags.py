@@ -22,6 +22,9 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at
 WordsFile = Annotated[
     Path | None, typer.Option(help="A text file of words to prefer. Others can still be read.")
 ]
+CacheFolder = Annotated[
+    Path | None, typer.Option(help="Where to keep prepared clips. Default: your cache folder.")
+]
 HandModel = Annotated[
     Path | None, typer.Option(help="MediaPipe's hand_landmarker.task, so that none is fetched.")
 ]
@@ -37,7 +40,7 @@ Valid = Annotated[Path | None, _training(help="Data to validate on. Default: hel
 ValidShare = Annotated[float, _training(help="The share to hold out, or 0 for none.")]
 Epochs = Annotated[int | None, _training(help="Passes over the data.")]
 Minutes = Annotated[float | None, _training(help="Fit the whole schedule into this time.")]
-BatchSize = Annotated[int, _training(help="Examples in each step.")]
+BatchSize = Annotated[int | None, _training(help="Examples in each step.")]
 Lr = Annotated[float | None, _training(help="The peak learning rate.")]
 Limit = Annotated[int | None, _training(help="Use only this many shuffled examples.")]
 Seed = Annotated[int, _training(help="With --epochs, the same seed gives the same model.")]

@@ -5,10 +5,11 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import ParamSpec
 
 import typer
+from rich.console import Console
 
 from dactylo.errors import DactyloError, notes
 from dactylo.progress import console
@@ -27,6 +28,17 @@ class _Notes(logging.Handler):
 def printable(text: str) -> str:
     """A user's text on one line, with nothing in it that a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+
+
+def show_table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich import box
+    from rich.table import Column, Table
+
+    right = (Column(name, justify="right") for name in numbers)
+    table = Table(*(Column(name, overflow="fold") for name in names), *right, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    Console(markup=False, highlight=False, emoji=False).print(table)
 
 
 def show_error(error: DactyloError | OSError) -> None:

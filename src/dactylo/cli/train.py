@@ -10,6 +10,7 @@ import dactylo
 from dactylo.cli import flags
 from dactylo.errors import notes
 from dactylo.modeldir import ModelFolder
+from dactylo.spelling.presets import PRESETS, WARM_UPS
 from dactylo.text.architectures import POOLINGS, SHORT_NAMES
 
 Out = Annotated[Path, typer.Option(help="The model folder to write.")]
@@ -19,15 +20,20 @@ def spelling(
     context: typer.Context,
     data: Annotated[Path, typer.Argument(help="A data set folder, or a handshapes Parquet file.")],
     out: Out,
-    preset: Annotated[str, typer.Option(help="The architecture.")] = "small",
+    preset: Annotated[str, typer.Option(help=f"One of: {', '.join(PRESETS)}.")] = "small",
+    width: Annotated[int | None, typer.Option(help="Make the preset narrower or wider.")] = None,
+    warm_up: Annotated[
+        str | None, typer.Option(help=f"How seq2seq's rate rises: {' or '.join(WARM_UPS)}.")
+    ] = None,
     from_model: Annotated[
         str | None, typer.Option("--from", help="Start from this model folder, or 'builtin'.")
     ] = None,
+    cache: flags.CacheFolder = None,
     valid: flags.Valid = None,
     valid_share: flags.ValidShare = 0.1,
     epochs: flags.Epochs = None,
     minutes: flags.Minutes = None,
-    batch_size: flags.BatchSize = 16,
+    batch_size: flags.BatchSize = None,
     lr: flags.Lr = None,
     limit: flags.Limit = None,
     seed: flags.Seed = 0,

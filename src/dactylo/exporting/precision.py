@@ -6,7 +6,9 @@ import numpy as np
 import onnx
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
-_SMALLEST = 2048
+from dactylo.exporting.nodes import names_read
+
+SMALLEST = 2048
 """Smaller tensors save nothing, and include the constants that must stay exact."""
 _PRODUCT_STEPS = 64
 """x86 processors without VNNI add two products in 16 bits, and larger weights would overflow."""
@@ -30,7 +32,7 @@ class _Rewriter:
         self._large = {
             tensor.name: tensor
             for tensor in graph.initializer
-            if tensor.data_type == TensorProto.FLOAT and np.prod(tensor.dims) >= _SMALLEST
+            if tensor.data_type == TensorProto.FLOAT and np.prod(tensor.dims) >= SMALLEST
         }
         self._tensors = {t.name: t for t in graph.initializer if t.name not in self._large}
         self._nodes: dict[str, NodeProto] = {}
@@ -52,7 +54,7 @@ class _Rewriter:
 
     def _keep(self, node: NodeProto) -> None:
         """Its weights are stored in float16, and widened once when the graph loads."""
-        for name in filter(self._large.__contains__, node.input):
+        for name in sorted(self._large.keys() & names_read(node)):
             half = self._store(f"{name}.fp16", self._weights(name).astype(np.float16))
             self._add("Cast", [half], name, to=TensorProto.FLOAT)
         self._nodes[node.output[0]] = node

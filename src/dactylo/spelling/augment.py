@@ -4,31 +4,38 @@ from dataclasses import replace
 
 import numpy as np
 
-from dactylo.spelling.clip import Clip, at_model_rate, fits, sample
+from dactylo.spelling.clip import Clip, fits
 from dactylo.spelling.compose.timeline import wander
-from dactylo.spelling.landmarks import FINGERS, FPS, POINTS, THUMB, Floats, palm_size
+from dactylo.spelling.landmarks import FINGERS, FPS, LIPS, POINTS, THUMB, Floats, palm_size
 
 _LASTING_ERROR = np.array([0.012, 0.012, 0.028], np.float32)
 
 
-def augment(clip: Clip, rng: np.random.Generator) -> Clip:
-    """The clip as another set-up might have recorded it. The model undoes mirroring itself."""
-    speed = np.exp(rng.uniform(-0.15, 0.15))
-    fps = rng.choice([10, 12, 15, 24, 30, 30])
+def augment(clip: Clip, rng: np.random.Generator, strong: bool = False) -> Clip:
+    """The clip as another set-up might have recorded it. The model undoes mirroring itself.
+
+    `strong` is for a model that could learn a corpus by heart: it varies the speed more, and
+    takes stretches, fingers and whole parts away.
+    """
+    speed = np.exp(rng.uniform(-1, 1) * (0.35 if strong else 0.15))
+    fps = rng.choice([10, 15, 30, 30, 30, 30] if strong else [10, 12, 15, 24, 30, 30])
     positions = np.arange(rng.random(), len(clip.frames), speed * FPS / fps)
     if not fits(clip.phrase, int(len(positions) * FPS / fps)):
         return clip
-    frames: Floats = sample(clip.frames, positions) @ _camera(rng)
+    seen, view = clip.sampled(positions), _camera(rng)
+    frames: Floats = seen.frames @ view
+    body = None if seen.body is None else seen.body @ view[:2, :2]
     _mistrack(frames, fps, rng)
+    if strong:
+        _withhold(frames, body, len(clip.phrase), rng)
     if rng.random() < 0.08:  # some files keep no depth
         frames[..., 2] = 0
-    frames = at_model_rate(frames, fps)
-
-    shown = clip.shown
-    if shown is not None:
-        source = np.rint(positions[0] + np.arange(len(frames)) * speed).astype(int)
-        shown = shown[np.minimum(source, len(shown) - 1)]
-    return replace(clip, frames=frames, shown=shown)
+    changed = replace(seen, frames=frames, body=body).at_model_rate(fps)
+    if clip.shown is None:
+        return changed
+    # From the source, as a label that is resampled twice may miss a fast letter.
+    source = np.rint(positions[0] + np.arange(len(changed.frames)) * speed).astype(int)
+    return replace(changed, shown=clip.shown[np.minimum(source, len(clip.shown) - 1)])
 
 
 def _camera(rng: np.random.Generator) -> Floats:
@@ -64,3 +71,24 @@ def _mistrack(frames: Floats, fps: int, rng: np.random.Generator) -> None:
         frames[spell, :, finger] += offset * palm[spell]
     for spell in spells(rng.choice([0, 0, 0.15, 0.6]), 0.33):
         frames[spell] = np.nan
+
+
+def _withhold(frames: Floats, body: Floats | None, letters: int, rng: np.random.Generator) -> None:
+    """Take parts away in place, so that the model leans on none of them alone."""
+
+    def stretch(share: float) -> slice:
+        length = int(rng.random() * share * len(frames))
+        start = rng.integers(len(frames) - length + 1)
+        return slice(start, start + length)
+
+    for _ in range(rng.poisson(letters / 12)):  # each is shorter than a letter
+        frames[stretch(0.7 / letters)] = np.nan
+    for _ in range(rng.poisson(0.5)):  # a finger that is lost shrinks into its first joint
+        first, *rest = [THUMB, *FINGERS][rng.integers(5)]
+        lost = stretch(0.3)
+        frames[lost, :, rest] = frames[lost, :, first, None]
+    if body is not None:
+        if rng.random() < 0.2:  # as in a video
+            body[:] = np.nan
+        for part in slice(len(LIPS)), slice(len(LIPS), None):
+            body[slice(None) if rng.random() < 0.1 else stretch(0.3), part] = np.nan

@@ -15,10 +15,10 @@ from dactylo.spelling.clip import BLANK
 from dactylo.spelling.landmarks import Floats
 from dactylo.spelling.vocabulary import Vocabulary
 
-_BEAMS, _BEAMS_WITH_WORDS = 6, 24
-_FLOOR, _FLOOR_WITH_WORDS = 2e-3, 1e-4
-_CANDIDATES = 8
-_ONE_MORE = math.exp(-1)
+BEAMS, _BEAMS_WITH_WORDS = 6, 24
+FLOOR, _FLOOR_WITH_WORDS = 2e-3, 1e-4
+CANDIDATES = 8
+ONE_MORE = math.exp(-1)
 """What each character costs. Real hands wobble more than composed ones, which adds letters."""
 
 
@@ -44,8 +44,8 @@ class _Prefix:
 def search(log_probs: Floats, alphabet: str, words: Vocabulary | None = None) -> list[Spike]:
     """The likeliest text for `[steps, classes]`, with `words` favoured."""
     probs = np.exp(log_probs)
-    likeliest = np.argsort(-probs[:, 1:], axis=1)[:, :_CANDIDATES].tolist()
-    width, floor = (_BEAMS_WITH_WORDS, _FLOOR_WITH_WORDS) if words else (_BEAMS, _FLOOR)
+    likeliest = np.argsort(-probs[:, 1:], axis=1)[:, :CANDIDATES].tolist()
+    width, floor = (_BEAMS_WITH_WORDS, _FLOOR_WITH_WORDS) if words else (BEAMS, FLOOR)
 
     def rank(item: tuple[str, _Prefix], finished: bool = False) -> float:
         text, prefix = item
@@ -85,7 +85,7 @@ def _advance(
                 if words and spike.char == " ":
                     earned += words.bonus(text.rpartition(" ")[2], finished=True)
                 grown[text + spike.char] = _Prefix((*old.spikes, spike), earned)
-            _add(grown[text + spike.char], spike, reaching * weight * _ONE_MORE)
+            _add(grown[text + spike.char], spike, reaching * weight * ONE_MORE)
     return grown
 
 

@@ -1,7 +1,7 @@
-"""MediaPipe's hand points, and the column layout that files and models share.
+"""MediaPipe's points, and the column layout that files and models share.
 
 A *hand* is `[21, 3]`: x to the right, y down, z away from the camera. A *frame* is two hands,
-`[2, 21, 3]`, and an undetected hand is NaN.
+`[2, 21, 3]`, and an undetected hand is NaN. A *body* is the lips and arms, `[52, 2]`.
 """
 
 from typing import Any, TypeVar
@@ -35,6 +35,24 @@ HAND_COLUMNS = tuple(
     for point in range(POINTS)
 )
 """The hand columns of Kaggle's files, in Kaggle's order."""
+
+LIPS = [
+    *(0, 13, 14, 17),
+    *(37, 39, 40, 61, 78, 80, 81, 82, 84, 87, 88, 91, 95, 146, 178, 181, 185, 191),
+    *(267, 269, 270, 291, 308, 310, 311, 312, 314, 317, 318, 321, 324, 375, 402, 405, 409, 415),
+]
+"""Face points: the middle, one side, and their partners on the other side."""
+ARMS = [11, 13, 15, 17, 19, 21, 12, 14, 16, 18, 20, 22]
+"""Pose points: the left shoulder, elbow, wrist and three on the hand, then the right ones."""
+BODY_POINTS = len(LIPS) + len(ARMS)
+BODY_COLUMNS = tuple(
+    f"{axis}_{part}_{point}"
+    for axis in "xy"
+    for part, points in (("face", LIPS), ("pose", ARMS))
+    for point in points
+)
+COLUMNS = HAND_COLUMNS + BODY_COLUMNS
+"""All that any model reads."""
 
 
 def no_hands(frames: int) -> Floats:

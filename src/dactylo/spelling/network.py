@@ -1,18 +1,21 @@
 """A model's ONNX graph, run on a window of frames."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dactylo.errors import DactyloError, require_file
 from dactylo.modeldir import ModelFolder
 from dactylo.runtime import open_session
-from dactylo.spelling.landmarks import HAND_COLUMNS, Floats, no_hands, to_columns
+from dactylo.spelling.landmarks import Floats, Ints
 from dactylo.spelling.manifest import SpellingManifest
+
+PADDING, START, END = range(3)
+"""An encoder-decoder's own classes, counted from the end of the alphabet."""
 
 
 class Outputs(NamedTuple):
-    """What a model says about each step, both `[steps, classes]`."""
+    """What a CTC model says about each step, both `[steps, classes]`."""
 
     log_probs: Floats
     """CTC's distribution, which spikes once for each character."""
@@ -20,23 +23,37 @@ class Outputs(NamedTuple):
     """The probability that the hand is showing a character, which lasts as long as it does."""
 
 
+class Spelled(NamedTuple):
+    """What an encoder-decoder says, both `[positions]`."""
+
+    classes: Ints
+    """Places in the alphabet. From the end of the text on, they lie beyond it."""
+    confidences: Floats
+
+
 class Network:
-    """Raw landmarks in, `Outputs` out. All preprocessing is inside the graph."""
+    """Raw landmarks in, the graph's outputs out. All preprocessing is inside the graph."""
 
     def __init__(self, folder: ModelFolder) -> None:
         manifest = folder.read(SpellingManifest)
         require_file(folder.graph)
-        self.alphabet = manifest.alphabet
+        self.alphabet, self.architecture = manifest.alphabet, manifest.architecture
         try:
             # The model is small, and the tracker needs the cores.
             self._session = open_session(folder.graph.read_bytes(), threads=1)
-            classes = self(no_hands(0)).log_probs.shape[1]
+            (taken,) = self._session.get_inputs()
+            first, _ = self(np.empty((0, taken.shape[1]), np.float32))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise DactyloError(f"{folder.graph} is damaged. Copy or train it again.") from error
-        if classes != len(self.alphabet) + 1 or manifest.columns != HAND_COLUMNS:
+        # Of no frames, CTC gives one step's classes, and an encoder-decoder its end token.
+        if self.architecture.kind == "ctc":
+            agrees = first.shape[1:] == (len(self.alphabet) + 1,)
+        else:
+            agrees = first.ndim == 1 and first[0] == len(self.alphabet) + END
+        columns = self.architecture.columns
+        if not agrees or manifest.columns != columns or taken.shape[1] != len(columns):
             raise DactyloError(f"{folder.manifest} does not describe {folder.graph}.")
 
-    def __call__(self, frames: Floats) -> Outputs:
-        """Run on `[frames, 2, 21, 3]`."""
-        columns = np.ascontiguousarray(to_columns(frames), np.float32)
-        return Outputs(*self._session.run(list(Outputs._fields), {"landmarks": columns}))
+    def __call__(self, columns: Floats) -> list[Any]:
+        """Run on `[frames, columns]`. The arrays are those of `Outputs` or of `Spelled`."""
+        return list(self._session.run(None, {"landmarks": np.ascontiguousarray(columns)}))

@@ -1,14 +1,17 @@
 """Reads frames as they arrive, in memory that does not grow with their number."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from dactylo.spelling.clip import BLANK, FRAMES_A_STEP, LONGEST_WINDOW
+from dactylo.spelling.clip import BLANK, FRAMES_A_STEP, LONGEST_WINDOW, Clip
 from dactylo.spelling.decode import search
-from dactylo.spelling.landmarks import FPS, Floats, detected, no_hands
-from dactylo.spelling.network import Outputs
+from dactylo.spelling.landmarks import FPS, Floats, detected
+from dactylo.spelling.manifest import Architecture
+from dactylo.spelling.network import Outputs, Spelled
+from dactylo.spelling.read.steady import by_side
 from dactylo.spelling.results import Character
 from dactylo.spelling.timing import timed
 from dactylo.spelling.vocabulary import Vocabulary
@@ -25,33 +28,45 @@ _MOST_UNSETTLED = 2 * LONGEST_WINDOW // FRAMES_A_STEP
 class Reader:
     """A network with what is needed to turn its outputs into characters."""
 
-    network: Callable[[Floats], Outputs]
+    network: Callable[[Floats], Sequence[Any]]
+    architecture: Architecture
     alphabet: str
     words: Vocabulary | None = None
 
-    def read(self, frames: Floats) -> list[Character]:
-        """The characters of one phrase, `[frames, 2, 21, 3]`."""
-        phrase = Phrase(self)
-        phrase.push(frames)
-        return phrase.finish()
+    def read(self, clip: Clip) -> list[Character]:
+        """The characters of one phrase. An encoder-decoder reads it 30 seconds at a time."""
+        columns = clip.columns(self.architecture.columns)
+        if self.architecture.kind == "ctc":
+            phrase = Phrase(self)
+            phrase.push(columns)
+            return phrase.finish()
+        starts = range(0, len(columns), LONGEST_WINDOW)
+        windows = (Spelled(*self.network(columns[at : at + LONGEST_WINDOW])) for at in starts)
+        return [
+            Character(self.alphabet[index], None, None, round(confidence, 4))
+            for classes, confidences in windows
+            for index, confidence in zip(classes.tolist(), confidences.tolist(), strict=True)
+            if index < len(self.alphabet)
+        ]
 
 
 class Phrase:
-    """One phrase of any length. Past 30 seconds it is read in overlapping windows."""
+    """One phrase for a CTC model. Past 30 seconds it is read in overlapping windows."""
 
     def __init__(self, reader: Reader, start: int = 0) -> None:
         self._reader = reader
-        self._window = [no_hands(0)]
+        self._window = [np.empty((0, len(reader.architecture.columns)), np.float32)]
         self._length = 0
         self._already_read = 0  # steps at the start of the window
         self._unsettled: list[Outputs] = []
         self._start = self._end = start  # the frames that are not settled
         self._characters: list[Character] = []
 
-    def push(self, frames: Floats) -> None:
-        self._window.append(frames)
-        self._length += len(frames)
-        self._end += len(frames)
+    def push(self, columns: Floats) -> None:
+        """Add `[frames, columns]`."""
+        self._window.append(columns)
+        self._length += len(columns)
+        self._end += len(columns)
         if self._length <= LONGEST_WINDOW:
             return
         window = np.concatenate(self._window)
@@ -68,8 +83,9 @@ class Phrase:
         return single_spaced(self._characters)
 
     def _run(self, window: Floats, until: int | None) -> None:
-        outputs = self._reader.network(window)
-        if not detected(window).any():  # whatever the model makes of nothing, it is no text
+        outputs = Outputs(*self._reader.network(window))
+        # Whatever the model makes of no hand, it is no text.
+        if not detected(Clip.of_columns(window).frames).any():
             outputs.log_probs[:] = -np.inf
             outputs.log_probs[:, self._reader.alphabet.find(" ") + 1] = 0
         new = Outputs(*(part[self._already_read : until] for part in outputs))
@@ -97,25 +113,50 @@ class Phrase:
         self._start = frames.stop
 
 
+class _Dictation:
+    """A video's phrase for an encoder-decoder, which needs to know the left hand from the right."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._frames: list[Floats] = []
+        self._characters: list[Character] = []
+
+    def push(self, frame: Floats) -> None:
+        self._frames.append(frame)
+        if len(self._frames) == LONGEST_WINDOW:
+            self.finish()
+
+    def finish(self) -> list[Character]:
+        if self._frames:
+            self._characters += self._reader.read(Clip(by_side(np.stack(self._frames))))
+            self._frames = []
+        return self._characters
+
+
 class Recording:
     """Frames from a video, cut into phrases wherever no hand is seen for a while."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._phrase: Phrase | None = None
+        self._phrase: Phrase | _Dictation | None = None
         self._characters: list[Character] = []
         self._empty = 0
         self.frames = 0
         self.saw_a_hand = False
 
     def push(self, frames: Floats) -> None:
+        reader = self._reader
+        is_ctc = reader.architecture.kind == "ctc"
         for frame in frames:
             seen = detected(frame).any()
             self._empty = 0 if seen else self._empty + 1
             if seen and self._phrase is None:
-                self._phrase, self.saw_a_hand = Phrase(self._reader, self.frames), True
-            if self._phrase is not None:
-                self._phrase.push(frame[None])
+                self._phrase = Phrase(reader, self.frames) if is_ctc else _Dictation(reader)
+                self.saw_a_hand = True
+            if isinstance(self._phrase, Phrase):
+                self._phrase.push(Clip(frame[None]).columns(reader.architecture.columns))
+            elif self._phrase:
+                self._phrase.push(frame)
             if self._empty == PAUSE:
                 self._end_phrase()
             self.frames += 1

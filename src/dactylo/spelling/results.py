@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Character:
-    """One character, the seconds between which it was shown, and a confidence from 0 to 1."""
+    """One character, the seconds between which it was shown, and a confidence from 0 to 1.
+
+    An encoder-decoder gives no times.
+    """
 
     char: str
-    start: float
-    end: float
+    start: float | None
+    end: float | None
     confidence: float
 
 

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from dactylo.errors import DactyloError, notes
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.landmarks import FPS, Floats, detected
+from dactylo.spelling.clip import Clip
+from dactylo.spelling.landmarks import FPS, detected
 from dactylo.spelling.network import Network
-from dactylo.spelling.read.arrays import as_frames, prepare
+from dactylo.spelling.read.arrays import as_clip, prepare
 from dactylo.spelling.read.dataset import Entry, is_dataset, read_entries, stored_clips
 from dactylo.spelling.read.parquet import ClipId, is_parquet, read_landmarks
 from dactylo.spelling.reading import Reader, Recording, text_of
@@ -35,6 +36,8 @@ class Transcriber:
 
     def vocabulary(self, words: Words) -> Vocabulary:
         """Prepare a word list once, to pass as `words` to many calls."""
+        if self._network.architecture.kind != "ctc":
+            raise DactyloError("An encoder-decoder cannot take --words. Use a CTC model.")
         return as_vocabulary(words, self.alphabet)
 
     def transcribe(
@@ -55,8 +58,7 @@ class Transcriber:
         carries its own. `words` are preferred where the model is in doubt.
         """
         if not isinstance(source, str | os.PathLike):
-            frames = prepare(as_frames(source), fps, aspect)
-            return self._from_frames(None, None, frames, self._reader(words))
+            return _from_clip(None, None, as_clip(source), fps, aspect, self._reader(words))
         only, *others = islice(self.transcribe_all(source, fps=fps, aspect=aspect, words=words), 2)
         if others:
             raise DactyloError(f"{source} has several clips. Read them with transcribe_all.")
@@ -76,8 +78,8 @@ class Transcriber:
             yield from self.transcribe_entries(read_entries(path, fps=fps, aspect=aspect), words)
         elif is_parquet(path):
             reader = self._reader(words)
-            for clip, frames in read_landmarks(path).items():
-                yield self._from_frames(path, clip, prepare(frames, fps, aspect), reader)
+            for name, clip in read_landmarks(path, reader.architecture.body).items():
+                yield _from_clip(path, name, clip, fps, aspect, reader)
         else:
             yield self._from_video(path, None, self._reader(words))
 
@@ -87,31 +89,34 @@ class Transcriber:
         """Read a data set's rows, in order."""
         reader = self._reader(words)
         waiting, due = {}, 0
-        for position, frames in stored_clips(entries):
+        for position, clip in stored_clips(entries, reader.architecture.body):
             entry = entries[position]
-            if frames is None:
+            if clip is None:
                 waiting[position] = self._from_video(entry.path, entry.id, reader)
             else:
-                waiting[position] = self._from_frames(entry.path, entry.id, frames, reader)
+                waiting[position] = _from_clip(
+                    entry.path, entry.id, clip, entry.fps, entry.aspect, reader
+                )
             while due in waiting:
                 yield waiting.pop(due)
                 due += 1
 
     def _reader(self, words: Words | None) -> Reader:
-        return Reader(
-            self._network, self.alphabet, None if words is None else self.vocabulary(words)
-        )
-
-    def _from_frames(
-        self, path: Path | None, clip: ClipId, frames: Floats, reader: Reader
-    ) -> Transcript:
-        return _transcript(path, clip, reader.read(frames), len(frames), detected(frames).any())
+        vocabulary = None if words is None else self.vocabulary(words)
+        return Reader(self._network, self._network.architecture, self.alphabet, vocabulary)
 
     def _from_video(self, path: Path, clip: ClipId, reader: Reader) -> Transcript:
         recording = Recording(reader)
         for frames in track(path, self._hand_model):
             recording.push(frames)
         return _transcript(path, clip, recording.finish(), recording.frames, recording.saw_a_hand)
+
+
+def _from_clip(
+    path: Path | None, name: ClipId, clip: Clip, fps: float, aspect: float, reader: Reader
+) -> Transcript:
+    clip = prepare(clip, fps, aspect, steady=reader.architecture.kind == "ctc")
+    return _transcript(path, name, reader.read(clip), len(clip.frames), detected(clip.frames).any())
 
 
 def _transcript(

@@ -52,5 +52,5 @@ def _parquet(path: Path, **options: int) -> Iterator[pq.ParquetFile]:
             yield pq.ParquetFile(source, **options)
     except (pa.ArrowException, OSError) as error:
         raise DactyloError(
-            f"Cannot read {path}: it is not a whole Parquet file ({str(error).strip()[:120]})."
+            f"{path} is not a whole Parquet file ({str(error).strip()[:120]})."
         ) from error

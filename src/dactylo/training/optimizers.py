@@ -21,6 +21,28 @@ def muon_and_adamw(
     return [Muon(matrices, lr), optim.AdamW(others, lr, weight_decay=0, fused=True)]
 
 
+class LookaheadRAdam(optim.RAdam):
+    """RAdam, whose weights go back half-way to where they were after every five steps.
+
+    Each step shrinks the weights by `weight_decay` times the current rate.
+    """
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(parameters, lr, weight_decay=weight_decay, decoupled_weight_decay=True)
+
+    def step(self, closure: Any = None) -> Any:
+        moving = [p for group in self.param_groups for p in group["params"] if p.grad is not None]
+        # RAdam sets a parameter's state up only if it is empty, so the slow weights join it after.
+        starts = {p: p.detach().clone() for p in moving if not self.state[p]}
+        super().step(closure)
+        for parameter in moving:
+            state = self.state[parameter]
+            if parameter in starts:
+                state["slow"] = starts[parameter]
+            if state["step"] % 5 == 0:
+                parameter.detach().copy_(state["slow"].lerp_(parameter.detach(), 0.5))
+
+
 class Muon(optim.Optimizer):
     """Nesterov momentum with each matrix's update made orthogonal, at AdamW's scale.
 

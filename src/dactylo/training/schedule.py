@@ -19,6 +19,13 @@ def share_done(settings: Settings, epochs: float, seconds: float, set_aside: flo
     return min(1.0, max(by_epochs, by_clock))
 
 
-def rate_factor(share: float) -> float:
+def trapezoid(share: float) -> float:
     """The share of the peak rate: a short warm-up, a plateau, and a straight line down."""
     return max(0.01, min(share / _WARM_UP, 1.0, (1 - share) / _DECAY))
+
+
+def stairs_then_cosine(share: float, rise: float) -> float:
+    """Ten stairs in the first tenth, each `rise` times the last. Then from the peak to zero."""
+    if (stair := int(share * 100 + 1e-9)) < 10:
+        return float(rise ** (stair - 10))
+    return (1 + math.cos(math.pi * (share - 0.1) / 0.9)) / 2

@@ -1,6 +1,6 @@
 """The settings that every training run takes, and what it gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -54,6 +54,8 @@ class Epoch:
     lr: float
     train_loss: float
     validation: dict[str, float]
+    training: dict[str, float] = field(default_factory=dict)
+    """Any figures on a sample of the training data."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from dactylo.progress import Advance, progress
 from dactylo.training.average import Average
 from dactylo.training.checkpoint import Position, RunState
 from dactylo.training.devices import has_bfloat16, return_free_memory
-from dactylo.training.schedule import rate_factor, share_done
+from dactylo.training.schedule import share_done
 from dactylo.training.settings import Epoch, Settings, TrainingResult
 from dactylo.training.task import Task
 
@@ -92,7 +92,8 @@ class _Trainer:
             share = self._share_done()
             if share == 1 and position.epoch_steps:
                 break
-            position.epoch_loss += self._step(epoch, position.epoch_steps, rate_factor(share))
+            factor = self._task.rate_factor(share)
+            position.epoch_loss += self._step(epoch, position.epoch_steps, factor)
             position.epoch_steps += 1
             position.steps += 1
             advance(share, f"epoch {epoch}, loss {position.epoch_loss / position.epoch_steps:.3f}")
@@ -105,7 +106,8 @@ class _Trainer:
     def _step(self, epoch: int, step: int, factor: float) -> float:
         loss = self._loss(epoch, step)
         self._accelerator.backward(loss)
-        self._require_finite(self._accelerator.clip_grad_norm_(self._model.parameters(), 1.0))
+        largest = self._task.largest_gradient
+        self._require_finite(self._accelerator.clip_grad_norm_(self._model.parameters(), largest))
         for optimizer, peaks in zip(self._state.optimizers, self._peaks, strict=True):
             for group, peak in zip(optimizer.param_groups, peaks, strict=True):
                 group["lr"] = peak * factor
@@ -135,6 +137,7 @@ class _Trainer:
         started = time.monotonic()
         with torch.no_grad(), state.average.applied():
             figures = self._task.validate(self._model.eval())
+            seen = self._task.training_figures(self._model)
             best = position.history[position.best_epoch].validation if position.history else {}
             if not best or figures["score"] >= best["score"]:
                 position.best_epoch = len(position.history)
@@ -144,7 +147,7 @@ class _Trainer:
         if not position.steps:
             position.opening, position.closing = position.seconds, _CLOSING_VALIDATIONS * taken
         epoch = Epoch(
-            len(position.history), position.steps, position.seconds, self._lr, loss, figures
+            len(position.history), position.steps, position.seconds, self._lr, loss, figures, seen
         )
         position.history.append(epoch)
         position.epoch_steps, position.epoch_loss = 0, 0.0
@@ -152,7 +155,8 @@ class _Trainer:
         self._folder.write_history([asdict(each) for each in position.history])
         scored = f", validation score {figures['score']:.3f}" if figures else ""
         when = f"Epoch {epoch.epoch}" if epoch.epoch else "At the start"
-        notes.info(f"{when}: loss {loss:.3f}{scored} ({position.seconds / 60:.1f} min)")
+        named = "".join(f", {name} {figure:.3f}" for name, figure in seen.items())
+        notes.info(f"{when}: loss {loss:.3f}{named}{scored} ({position.seconds / 60:.1f} min)")
 
     def _share_done(self) -> float:
         position, now = self._state.position, time.monotonic()

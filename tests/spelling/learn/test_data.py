@@ -1,16 +1,26 @@
+import sys
+
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dactylo import DactyloError
 from dactylo.spelling.landmarks import no_hands
+from dactylo.spelling.learn.ctc.model import CtcModel
+from dactylo.spelling.learn.ctc.task import CtcTask
 from dactylo.spelling.learn.data import hold_out, load_data
-from dactylo.spelling.learn.task import SpellingTask
+from dactylo.spelling.read.cache import Cache
+from dactylo.training import ahead
 from dactylo.training.settings import Settings
-from tests.helpers import spelled, write_dataset
+from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL, spelled, write_dataset
 
 SETTINGS = Settings(epochs=1, minutes=None, batch_size=2, lr=1, valid_share=0.2, limit=None, seed=0)
+
+
+def load(path, settings=SETTINGS, architecture=TINY_SMALL):
+    return load_data(path, None, settings, architecture, Cache.at(None))
 
 
 def clips_of(data):
@@ -29,12 +39,12 @@ def test_validation_signers_are_unseen_and_every_clip_is_trained_on_once_an_epoc
     write_dataset(
         tmp_path, [("ab" * (1 + n % 5) + "c" * (n // 10), n % 10, frames) for n in range(50)]
     )
-    data = load_data(tmp_path, None, SETTINGS)
-    unseen = {clip.signer for clip in data.valid}
-    assert (len(unseen), len(data.valid), data.size) == (2, 10, 40)
+    data = load(tmp_path)
+    unseen = {clip.signer for clip in data.valid()}
+    assert (len(unseen), len([*data.valid()]), data.size) == (2, 10, 40)
     assert unseen.isdisjoint(clip.signer for clip in clips_of(data))
 
-    task = SpellingTask(None, "abc", data, SETTINGS, "")
+    task = CtcTask(CtcModel(TINY_SMALL, "abc"), data, SETTINGS, "")
     lengths = [
         n for step in range(task.steps_per_epoch) for n in task.batch(1, step).lengths.tolist()
     ]
@@ -44,16 +54,50 @@ def test_validation_signers_are_unseen_and_every_clip_is_trained_on_once_an_epoc
 def test_clips_that_cannot_be_learned_from_are_counted_and_skipped(tmp_path, caplog):
     frames = spelled("ab")
     bad = [("abba", 1, frames[:6]), ("ab", 1, frames[:0]), ("ab", 1, no_hands(50))]
-    data = load_data(write_dataset(tmp_path, [*bad, ("ab", 1, frames)]), None, SETTINGS)
+    data = load(write_dataset(tmp_path, [*bad, ("ab", 1, frames)]))
     assert data.size == 1
-    assert "skipped 2 clips too short for the phrase, 1 clip without a hand" in caplog.text
+    assert "skipped 1 clip too short for the phrase (1), 1 clip without a hand (3)" in caplog.text
+    assert "1.parquet has no frames for (2)" in caplog.text
     with pytest.raises(DactyloError, match="no clip to train on"):
-        load_data(write_dataset(tmp_path, bad), None, SETTINGS)
+        load(write_dataset(tmp_path, bad))
 
 
 def test_composed_training_clips_never_borrow_from_a_held_out_signer(real):
     settings = SETTINGS.model_copy(update={"limit": 200})
-    data = load_data(real / "handshapes-open.parquet", None, settings)
-    unseen = {clip.signer for clip in data.valid}
+    data = load(real / "handshapes-open.parquet", settings)
+    unseen = {clip.signer for clip in data.valid()}
     assert unseen
     assert unseen.isdisjoint({"ayspi", "digits", *(clip.signer for clip in clips_of(data))})
+
+
+def test_broken_files_and_long_phrases_are_named_and_cost_only_their_clips(tmp_path, caplog):
+    frames = spelled("ab")
+    write_dataset(tmp_path, [("ab", 1, frames), ("a" * 31, 1, frames), ("b" * 32, 1, frames)])
+    (tmp_path / "cut.parquet").write_bytes((tmp_path / "1.parquet").read_bytes()[:-50])
+    with (tmp_path / "train.csv").open("a") as file:
+        file.write("cut.parquet,7,1,ab\ngone.parquet,8,1,ab\n")
+    data = load(tmp_path, SETTINGS.model_copy(update={"valid_share": 0}), TINY_SEQ2SEQ)
+    assert [len(clip.phrase) for clip in clips_of(data)] == [2, 31]
+    assert "cut.parquet is not a whole Parquet file" in caplog.text
+    assert "gone.parquet does not exist" in caplog.text
+    assert "1 clip with a phrase of over 31 characters (3)" in caplog.text
+    assert "1.parquet lacks x_face_0" in caplog.text
+
+
+def test_a_held_out_signer_s_hard_clips_are_scored_too(tmp_path):
+    clips = [("ab", signer, frames) for signer in (1, 2) for frames in (spelled("ab"), no_hands(9))]
+    data = load(write_dataset(tmp_path, clips))
+    assert (data.size, len([*data.valid()])) == (1, 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux alone")
+def test_workers_make_the_same_batches_from_any_step(tmp_path, monkeypatch):
+    data = load(write_dataset(tmp_path, [("ab", n, spelled("ab", 0.2, n)) for n in range(90)]))
+
+    def batches(first):
+        task = CtcTask(CtcModel(TINY_LARGE, "ab"), data, SETTINGS, "")
+        return [task.batch(1, step).columns for step in range(first, task.steps_per_epoch)]
+
+    plain = batches(0)
+    monkeypatch.setattr(ahead, "spare_workers", lambda: 2)
+    torch.testing.assert_close(batches(5), plain[5:], equal_nan=True, atol=0, rtol=0)

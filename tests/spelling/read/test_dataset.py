@@ -34,9 +34,9 @@ def test_results_keep_the_order_of_the_rows_across_files(dataset, reader):
 
 def test_rows_without_a_phrase_or_frames_are_counted(dataset, caplog):
     folder = dataset("path,sequence_id,phrase\nclips/1.parquet,1,\nclips/1.parquet,8,gone\n")
-    assert [len(frames) for _, frames in stored_clips(read_dataset(folder).entries)] == [0]
+    assert [len(clip.frames) for _, clip in stored_clips(read_dataset(folder).entries)] == [0]
     assert "skipped 1 row without a phrase" in caplog.text
-    assert "no frames for 1 sequence_id" in caplog.text
+    assert "no frames for 1 sequence_id of the table: 8" in caplog.text
 
 
 def test_a_data_set_may_have_its_own_alphabet(dataset):

@@ -15,7 +15,7 @@ def changed(tmp_path):
         path = tmp_path / "clips.parquet"
         write_landmarks(path, CLIPS)
         pq.write_table(change(pq.read_table(path)), path)
-        return read_landmarks(path)
+        return {name: clip.frames for name, clip in read_landmarks(path).items()}
 
     return read
 

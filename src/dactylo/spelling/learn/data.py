@@ -2,26 +2,25 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from dactylo.errors import DactyloError, counted, notes
-from dactylo.progress import progress
-from dactylo.spelling.clip import LONGEST_WINDOW, Clip, fits
+from dactylo.errors import DactyloError, counted, notes, some
+from dactylo.spelling.clip import Clip
 from dactylo.spelling.compose.composer import Composer
 from dactylo.spelling.compose.handshapes import Handshapes, is_handshapes, read_handshapes
-from dactylo.spelling.landmarks import FPS, detected, no_hands
-from dactylo.spelling.read.dataset import Entry, read_dataset, stored_clips
-from dactylo.spelling.video.tracker import track
+from dactylo.spelling.manifest import Architecture
+from dactylo.spelling.read.cache import Cache
+from dactylo.spelling.read.corpus import LONGEST_TO_TRAIN, Stored, flaws, load_corpus
+from dactylo.spelling.read.dataset import Entry, read_dataset
 from dactylo.training.settings import Settings
 
 COMPOSED_AN_EPOCH = 4096
 _COMPOSED_TO_VALIDATE = 256
-_LONGEST_TO_TRAIN = 2 * LONGEST_WINDOW
 
 Group = TypeVar("Group", bound=Hashable)
 
@@ -32,7 +31,8 @@ class TrainingData:
 
     size: int
     draw: Callable[[int, np.random.Generator], Clip]
-    valid: list[Clip]
+    valid: Callable[[], Iterator[Clip]]
+    """The clips to validate on, shortest first."""
     alphabet: str
     """What a new model should read."""
     characters: set[str]
@@ -40,14 +40,14 @@ class TrainingData:
     fingerprint: str
 
 
-def load_data(path: Path, valid: Path | None, settings: Settings) -> TrainingData:
+def load_data(
+    path: Path, valid: Path | None, settings: Settings, architecture: Architecture, cache: Cache
+) -> TrainingData:
     """Read `path`. Without `valid`, some of its signers are held out to validate on."""
-    rng = np.random.default_rng(settings.seed)
-    given = _validation_clips(valid) if valid else []
+    loader = _Loader(architecture, cache, np.random.default_rng(settings.seed), settings.limit)
+    given = loader.to_validate(valid) if valid else []
     share = 0 if valid else settings.valid_share
-    if is_handshapes(path):
-        return _composed(path, given, share, settings.limit, rng)
-    return _recorded(path, given, share, settings.limit, rng)
+    return (loader.composed if is_handshapes(path) else loader.recorded)(path, given, share)
 
 
 def hold_out(
@@ -70,104 +70,120 @@ def hold_out(
     return held
 
 
-def _composed(
-    path: Path, valid: list[Clip], share: float, limit: int | None, rng: np.random.Generator
-) -> TrainingData:
-    shapes = read_handshapes(path)
-    if held := hold_out({name: set(own) for name, own in shapes.takes.items()}, share, rng):
-        notes.info(f"Validating on clips composed from unseen signers: {', '.join(sorted(held))}.")
-        valid = _compose_to_validate(shapes.only(held))
-    composer = Composer(shapes.only(shapes.takes.keys() - held), varied=True)
-    size = limit or COMPOSED_AN_EPOCH
-    notes.info(f"Training on {counted(size, 'freshly composed clip')} an epoch.")
-    alphabet = " " + shapes.characters
-    return TrainingData(
-        size,
-        lambda _index, rng: composer.improvise(rng),
-        valid,
-        alphabet,
-        set(alphabet),
-        _fingerprint(valid, path.read_bytes()),
-    )
+@dataclass(frozen=True)
+class _Loader:
+    architecture: Architecture
+    cache: Cache
+    rng: np.random.Generator
+    limit: int | None
+
+    def composed(self, path: Path, valid: Sequence[Clip | Stored], share: float) -> TrainingData:
+        shapes = read_handshapes(path)
+        if held := hold_out(
+            {name: set(own) for name, own in shapes.takes.items()}, share, self.rng
+        ):
+            signers = ", ".join(sorted(held))
+            notes.info(f"Validating on clips composed from unseen signers: {signers}.")
+            valid = self._compose_to_validate(shapes.only(held))
+        composer = Composer(shapes.only(shapes.takes.keys() - held), varied=True)
+        size = self.limit or COMPOSED_AN_EPOCH
+        notes.info(f"Training on {counted(size, 'freshly composed clip')} an epoch.")
+        alphabet = " " + shapes.characters
+        return TrainingData(
+            size,
+            lambda _index, rng: self._improvised(composer, rng),
+            self._in_order(valid),
+            alphabet,
+            set(alphabet),
+            _fingerprint(valid, path.read_bytes()),
+        )
+
+    def recorded(self, path: Path, valid: Sequence[Clip | Stored], share: float) -> TrainingData:
+        dataset = read_dataset(path)
+        chosen = np.sort(self.rng.permutation(len(dataset.entries))[: self.limit])
+        readable = self._readable(path, [dataset.entries[index] for index in chosen])
+        clips = [clip for clip in readable if not clip.flaw(self.architecture)]
+        skipped = ", ".join(map(str, flaws(readable, self.architecture)))
+        if not clips:
+            raise DactyloError(f"{path} has no clip to train on: {skipped}.")
+        if skipped:
+            notes.warning(f"{path}: skipped {skipped}.")
+
+        by_signer = len({clip.signer for clip in clips}) > 1
+
+        def group(clip: Stored) -> Hashable:
+            return clip.signer if by_signer else id(clip)
+
+        groups: dict[Hashable, set[str]] = defaultdict(set)
+        for clip in clips:
+            groups[group(clip)].update(clip.phrase)
+        if held := hold_out(groups, share, self.rng):
+            # Flawed clips too, as a score without a signer's hard clips would flatter.
+            valid = [c for c in readable if group(c) in held and c.length <= LONGEST_TO_TRAIN]
+            clips = [clip for clip in clips if group(clip) not in held]
+            whose = f"by {counted(len(held), 'unseen signer')}"
+            if not by_signer:
+                whose = "by the same signer, which flatters the score"
+            notes.info(f"Validating on {counted(len(valid), 'clip')} {whose}.")
+        notes.info(f"Training on {counted(len(clips), 'clip')}.")
+        return TrainingData(
+            len(clips),
+            lambda index, _rng: clips[index].load(self.architecture),
+            self._in_order(valid),
+            dataset.alphabet,
+            {char for clip in clips for char in clip.phrase},
+            _fingerprint([*clips, *valid]),
+        )
+
+    def to_validate(self, path: Path) -> Sequence[Clip | Stored]:
+        if is_handshapes(path):
+            return self._compose_to_validate(read_handshapes(path))
+        clips = self._readable(path, read_dataset(path).entries)
+        if long := [clip.name for clip in clips if clip.length > LONGEST_TO_TRAIN]:
+            count = counted(len(long), "clip")
+            notes.warning(f"{path}: skipped {count} too long to validate on ({some(long)}).")
+        return [clip for clip in clips if clip.length <= LONGEST_TO_TRAIN]
+
+    def _readable(self, path: Path, entries: Sequence[Entry]) -> list[Stored]:
+        corpus = load_corpus(entries, self.cache)
+        if not corpus.clips:
+            raise DactyloError(f"{path} has no clip that can be read: {some(corpus.problems)}.")
+        for problem in corpus.problems:
+            notes.warning(f"Skipped {problem}.")
+        wanted = set(self.architecture.columns)
+        lacking = {
+            file: [name for name in names if name in wanted]
+            for file, names in corpus.lacking.items()
+        }
+        if files := [file for file, names in lacking.items() if names]:
+            notes.warning(
+                f"The model also reads columns that {counted(len(files), 'file')} of {path} "
+                f"will go without. {files[0].name} lacks {some(lacking[files[0]])}."
+            )
+        return corpus.clips
+
+    def _improvised(self, composer: Composer, rng: np.random.Generator) -> Clip:
+        room = self.architecture.positions if self.architecture.kind == "seq2seq" else np.inf
+        while len((clip := composer.improvise(rng)).phrase) >= room:
+            pass
+        return clip
+
+    def _compose_to_validate(self, shapes: Handshapes) -> list[Clip]:
+        composer, rng = Composer(shapes), np.random.default_rng(0)
+        return [self._improvised(composer, rng) for _ in range(_COMPOSED_TO_VALIDATE)]
+
+    def _in_order(self, clips: Sequence[Clip | Stored]) -> Callable[[], Iterator[Clip]]:
+        clips = sorted(clips, key=lambda c: len(c.frames) if isinstance(c, Clip) else c.length)
+        return lambda: (c if isinstance(c, Clip) else c.load(self.architecture) for c in clips)
 
 
-def _recorded(
-    path: Path, valid: list[Clip], share: float, limit: int | None, rng: np.random.Generator
-) -> TrainingData:
-    dataset = read_dataset(path)
-    chosen = np.sort(rng.permutation(len(dataset.entries))[:limit])
-    clips = _trainable(path, _load([dataset.entries[index] for index in chosen]))
-
-    by_signer = len({clip.signer for clip in clips}) > 1
-    keys = [clip.signer if by_signer else index for index, clip in enumerate(clips)]
-    groups: dict[str | int | None, set[str]] = defaultdict(set)
-    for key, clip in zip(keys, clips, strict=True):
-        groups[key].update(clip.phrase)
-    if held := hold_out(groups, share, rng):
-        valid = [clip for key, clip in zip(keys, clips, strict=True) if key in held]
-        clips = [clip for key, clip in zip(keys, clips, strict=True) if key not in held]
-        whose = f"by {counted(len(held), 'unseen signer')}"
-        if not by_signer:
-            whose = "by the same signer, which flatters the score"
-        notes.info(f"Validating on {counted(len(valid), 'clip')} {whose}.")
-    notes.info(f"Training on {counted(len(clips), 'clip')}.")
-    return TrainingData(
-        len(clips),
-        lambda index, _rng: clips[index],
-        valid,
-        dataset.alphabet,
-        {char for clip in clips for char in clip.phrase},
-        _fingerprint(clips + valid),
-    )
-
-
-def _validation_clips(path: Path) -> list[Clip]:
-    if is_handshapes(path):
-        return _compose_to_validate(read_handshapes(path))
-    return _load(read_dataset(path).entries)
-
-
-def _compose_to_validate(shapes: Handshapes) -> list[Clip]:
-    composer, rng = Composer(shapes), np.random.default_rng(0)
-    return [composer.improvise(rng) for _ in range(_COMPOSED_TO_VALIDATE)]
-
-
-def _load(entries: Sequence[Entry]) -> list[Clip]:
-    clips: list[Clip] = []
-    with progress("Reading clips") as advance:
-        for position, frames in stored_clips(entries):
-            entry = entries[position]
-            if frames is None:
-                frames = np.concatenate([no_hands(0), *track(entry.path)])
-            clips.append(Clip(frames, entry.phrase, entry.signer))
-            advance(len(clips) / len(entries), "")
-    return clips
-
-
-def _trainable(path: Path, clips: Sequence[Clip]) -> list[Clip]:
-    """The clips that can be learned from. The others are counted by cause."""
-    flaws = [_flaw(clip) for clip in clips]
-    counts = Counter(filter(None, flaws))
-    summary = ", ".join(f"{counted(count, 'clip')} {flaw}" for flaw, count in counts.items())
-    if all(flaws):
-        raise DactyloError(f"{path} has no clip to train on: {summary}.")
-    if summary:
-        notes.warning(f"{path}: skipped {summary}.")
-    return [clip for clip, flaw in zip(clips, flaws, strict=True) if not flaw]
-
-
-def _flaw(clip: Clip) -> str | None:
-    if not fits(clip.phrase, len(clip.frames)):
-        return "too short for the phrase"
-    if not detected(clip.frames).any():
-        return "without a hand"
-    if len(clip.frames) > _LONGEST_TO_TRAIN:
-        return f"longer than {_LONGEST_TO_TRAIN // FPS} seconds"
-    return None
-
-
-def _fingerprint(clips: Sequence[Clip], more: bytes = b"") -> str:
+def _fingerprint(clips: Sequence[Clip | Stored], more: bytes = b"") -> str:
     digest = hashlib.sha256(more)
     for clip in clips:
-        digest.update(clip.phrase.encode() + clip.frames.tobytes())
+        if isinstance(clip, Clip):
+            digest.update(clip.phrase.encode() + clip.frames.tobytes())
+        else:
+            digest.update(
+                repr((clip.phrase, clip.file.digest, clip.span, clip.fps, clip.aspect)).encode()
+            )
     return digest.hexdigest()

@@ -1,60 +1,98 @@
 """A whole training run: from data and a starting point to a finished model folder."""
 
 import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors.torch import save
 
-from dactylo.errors import notes
+from dactylo.errors import DactyloError, notes
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.learn.data import load_data
-from dactylo.spelling.learn.export import checked_graph, load_model
-from dactylo.spelling.learn.model import CtcModel
-from dactylo.spelling.learn.task import SpellingTask
-from dactylo.spelling.manifest import CtcArchitecture, SpellingManifest
+from dactylo.progress import tracked
+from dactylo.spelling.learn.ctc.model import CtcModel
+from dactylo.spelling.learn.ctc.task import CtcTask
+from dactylo.spelling.learn.data import TrainingData, load_data
+from dactylo.spelling.learn.export import checked_graph
+from dactylo.spelling.learn.models import Model, load_model
+from dactylo.spelling.learn.seq2seq.frames import standardised
+from dactylo.spelling.learn.seq2seq.model import Seq2SeqModel
+from dactylo.spelling.learn.seq2seq.task import Seq2SeqTask
+from dactylo.spelling.learn.task import padded
+from dactylo.spelling.manifest import Architecture, SpellingManifest
+from dactylo.spelling.presets import WARM_UPS
+from dactylo.spelling.read.cache import Cache
+from dactylo.spelling.read.dataset import KAGGLE_ALPHABET
 from dactylo.training.settings import Settings, TrainingResult
+from dactylo.training.task import Task
 from dactylo.training.trainer import train
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    architecture: Architecture
+    start: ModelFolder | None
+    """A finished model of that architecture, to train further."""
+    warm_up: str
 
 
 def run_training(
     data_path: Path,
     valid_path: Path | None,
-    start: CtcArchitecture | ModelFolder,
+    cache: Cache,
+    options: ModelOptions,
     settings: Settings,
     folder: ModelFolder,
     resume: bool,
 ) -> TrainingResult:
-    """Train a new model of an architecture, or the one in a folder further."""
     torch.manual_seed(settings.seed)
-    if isinstance(start, ModelFolder):
-        model, known = load_model(start)
-        origin = hashlib.sha256(start.weights.read_bytes()).hexdigest()
-        data = load_data(data_path, valid_path, settings)
-        architecture, added = (
-            known.architecture,
-            "".join(sorted(data.characters - {*known.alphabet})),
-        )
-        alphabet = known.alphabet + added
-        if added:
-            notes.info(f"Adding {added!r} to the model's alphabet.")
-            model.extend(alphabet)
-    else:
-        data = load_data(data_path, valid_path, settings)
-        architecture, alphabet, origin = start, data.alphabet, start.model_dump_json()
-        model = CtcModel(architecture, alphabet)
+    known = load_model(options.start) if options.start else None
+    data = load_data(data_path, valid_path, settings, options.architecture, cache)
+    model = _extended(known, data) if known else _new(options.architecture, data)
+    origin = options.architecture.model_dump_json()
+    if options.start:
+        origin = hashlib.sha256(options.start.weights.read_bytes()).hexdigest()
 
-    result = train(SpellingTask(model, alphabet, data, settings, origin), settings, folder, resume)
+    task: Task
+    if isinstance(model, CtcModel):
+        task, recipe = CtcTask(model, data, settings, origin), {}
+    else:
+        task = Seq2SeqTask(model, data, settings, origin, WARM_UPS[options.warm_up])
+        recipe = {"warm_up": options.warm_up}
+    result = train(task, settings, folder, resume)
     manifest = SpellingManifest(
-        architecture=architecture,
-        alphabet=alphabet,
-        training=result.record(settings, data_path),
+        architecture=model.architecture,
+        alphabet=model.alphabet,
+        columns=model.architecture.columns,
+        training=result.record(settings, data_path) | recipe,
         validation=result.best.validation,
     )
     notes.info("Exporting to ONNX.")
     rng = np.random.default_rng(0)
-    graph, gap = checked_graph(model, [data.draw(i, rng).frames for i in range(min(data.size, 8))])
+    graph, gap = checked_graph(model, [data.draw(i, rng) for i in range(min(data.size, 8))])
     notes.info(f"The export agrees with the model to within {gap:.0e}.")
     folder.finish(manifest, graph, save(model.state_dict()))
     return result
+
+
+def _new(architecture: Architecture, data: TrainingData) -> Model:
+    if architecture.kind == "ctc":
+        return CtcModel(architecture, data.alphabet)
+    rng = np.random.default_rng(0)
+    clips = tracked((data.draw(i, rng) for i in range(data.size)), data.size, "Standardising")
+    architecture = standardised(architecture, (padded([c], architecture.columns) for c in clips))
+    # Its classes are Kaggle's whatever the data holds, as the specification numbers them.
+    return Seq2SeqModel(architecture, "".join(dict.fromkeys(KAGGLE_ALPHABET + data.alphabet)))
+
+
+def _extended(model: Model, data: TrainingData) -> Model:
+    if added := "".join(sorted(data.characters - {*model.alphabet})):
+        if not isinstance(model, CtcModel):
+            raise DactyloError(
+                f"The data has {added!r}, and an encoder-decoder's alphabet cannot grow. "
+                "Train a new one, without --from."
+            )
+        notes.info(f"Adding {added!r} to the model's alphabet.")
+        model.extend(model.alphabet + added)
+    return model

@@ -1,77 +1,96 @@
-"""Fingerspelling as a task for the trainer."""
+"""What every fingerspelling model shares as a task for the trainer: batches and validation."""
 
 import math
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
-from dactylo.spelling.augment import augment
 from dactylo.spelling.clip import Clip
-from dactylo.spelling.landmarks import Floats, to_columns
 from dactylo.spelling.learn.data import TrainingData
-from dactylo.spelling.learn.loss import Batch, collate, spelling_loss
-from dactylo.spelling.learn.model import CtcModel, SingleClip
-from dactylo.spelling.network import Outputs
-from dactylo.spelling.reading import Reader, text_of
 from dactylo.spelling.score import compare, summarise
-from dactylo.training.optimizers import muon_and_adamw
+from dactylo.training.ahead import made_ahead
 from dactylo.training.settings import Settings
+from dactylo.training.task import Task
 
 _POOL = 16
 """So many batches are drawn together and sorted by length, so that little of each is padding."""
 
+Model = TypeVar("Model", bound=nn.Module)
+Pool = list[list[Clip]]
 
-class SpellingTask:
-    averaged_steps = 0
 
-    def __init__(
-        self, model: CtcModel, alphabet: str, data: TrainingData, settings: Settings, origin: str
-    ) -> None:
+def padded(clips: Sequence[Clip], names: tuple[str, ...]) -> Tensor:
+    """`[batch, frames, columns]`, padded with NaN."""
+    # Few distinct shapes let the backend reuse its kernels and buffers.
+    longest = max(len(clip.frames) for clip in clips) // 16 * 16 + 15
+    columns = np.full((len(clips), longest, len(names)), np.nan, np.float32)
+    for row, clip in zip(columns, clips, strict=True):
+        row[: len(clip.frames)] = clip.columns(names)
+    return torch.from_numpy(columns)
+
+
+class SpellingTask(Task, Generic[Model]):
+    model: Model
+
+    def __init__(self, model: Model, data: TrainingData, settings: Settings, origin: str) -> None:
         self.model = model
         self.fingerprint = f"{data.fingerprint} {origin}"
         self.steps_per_epoch = math.ceil(data.size / settings.batch_size)
-        self._alphabet, self._data, self._settings = alphabet, data, settings
-        self._pool: tuple[tuple[int, int], list[list[Clip]]] | None = None
+        self._data, self._settings = data, settings
+        self._coming: Iterator[Pool] = iter([])
+        self._held: tuple[int, int] | None = None
+        self._pool: Pool = []
 
-    def prepare(self) -> None:
-        """The whole model is trained from the first step."""
-
-    def optimizers(self, lr: float) -> list[Optimizer]:
-        model = self.model
-        return muon_and_adamw(model, [model.shape, model.stem, model.blocks], lr)
-
-    def batch(self, epoch: int, step: int) -> Batch:
-        key = epoch, step // _POOL
-        if self._pool is None or self._pool[0] != key:
-            self._pool = key, self._draw_pool(*key)
-        return collate(self._pool[1][step % _POOL], self._alphabet)
-
-    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
-        return spelling_loss(model, batch)
+    def batch(self, epoch: int, step: int) -> Any:
+        pool = step // _POOL
+        if self._held != (epoch, pool):
+            if self._held != (epoch, pool - 1):
+                rest = range(pool, math.ceil(self.steps_per_epoch / _POOL))
+                self._coming = made_ahead(partial(self._draw_pool, epoch), rest)
+            self._held, self._pool = (epoch, pool), next(self._coming)
+        return self._collate(self._pool[step % _POOL])
 
     def validate(self, model: nn.Module) -> dict[str, float]:
-        """Reads each clip the way that `transcribe` will."""
-        clips = self._data.valid
-        if not clips:
+        """Reads the clips with the decoding that `transcribe` will use."""
+        predictions = [
+            compare(clip.phrase, text)
+            for clips in self._in_batches(self._data.valid())
+            for clip, text in zip(clips, self._read(model, clips), strict=True)
+        ]
+        if not predictions:
             return {}
-        device, single = next(model.parameters()).device, SingleClip(model)
-
-        def network(frames: Floats) -> Outputs:
-            landmarks = torch.tensor(to_columns(frames), dtype=torch.float32, device=device)
-            return Outputs(*(output.cpu().numpy() for output in single(landmarks)))
-
-        reader = Reader(network, self._alphabet)
-        result = summarise([compare(c.phrase, text_of(reader.read(c.frames))) for c in clips])
+        result = summarise(predictions)
         return {"score": result.score, "exact": result.exact}
 
-    def _draw_pool(self, epoch: int, pool: int) -> list[list[Clip]]:
+    @abstractmethod
+    def _collate(self, clips: Sequence[Clip]) -> Any: ...
+
+    @abstractmethod
+    def _read(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]: ...
+
+    def _varied(self, clip: Clip, rng: np.random.Generator) -> Clip:
+        return clip
+
+    @property
+    def _device(self) -> torch.device:
+        return next(self.model.parameters()).device
+
+    def _in_batches(self, clips: Iterator[Clip]) -> Iterator[list[Clip]]:
+        while batch := list(islice(clips, self._settings.batch_size)):
+            yield batch
+
+    def _draw_pool(self, epoch: int, pool: int) -> Pool:
         seed, size = self._settings.seed, self._settings.batch_size
         order = np.random.default_rng([seed, epoch]).permutation(self._data.size)
         rng = np.random.default_rng([seed, epoch, 1 + pool])
         chosen = order[pool * _POOL * size :][: _POOL * size]
-        clips = [augment(self._data.draw(index, rng), rng) for index in chosen]
+        clips = [self._varied(self._data.draw(index, rng), rng) for index in chosen]
         clips.sort(key=lambda clip: len(clip.frames))
         starts = rng.permutation(range(0, len(clips), size))
         return [clips[start : start + size] for start in starts]

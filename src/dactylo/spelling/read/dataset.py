@@ -3,13 +3,15 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from dactylo.errors import DactyloError, counted, notes
-from dactylo.spelling.landmarks import FPS, Floats, no_hands
-from dactylo.spelling.read.arrays import FPS_RANGE, prepare
+from dactylo.errors import DactyloError, counted, notes, some
+from dactylo.spelling.clip import Clip
+from dactylo.spelling.landmarks import FPS, no_hands
+from dactylo.spelling.read.arrays import FPS_RANGE
 from dactylo.spelling.read.parquet import ClipId, as_id, is_parquet, read_landmarks
 from dactylo.tables.delimited import read_text
 from dactylo.tables.named import Row, read_table
@@ -17,6 +19,8 @@ from dactylo.tables.named import Row, read_table
 KAGGLE_ALPHABET = " !#$%&'()*+,-./0123456789:;=?@[_abcdefghijklmnopqrstuvwxyz~"
 INDEX_FILE = "train.csv"
 ALPHABET_FILE = "character_to_prediction_index.json"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ def read_dataset(path: Path) -> DataSet:
     """The rows that have a phrase, checked against the data set's alphabet."""
     entries = read_entries(path, ("path", "phrase"))
     table = entries[0].row.path
-    alphabet = _read_alphabet(table.with_name(ALPHABET_FILE))
+    alphabet = read_alphabet(table)
     for entry in entries:
         if outside := [char for char in entry.phrase if char not in alphabet]:
             raise entry.row.error(
@@ -83,30 +87,45 @@ def read_dataset(path: Path) -> DataSet:
     return DataSet(labelled, alphabet)
 
 
-def stored_clips(entries: Sequence[Entry]) -> Iterator[tuple[int, Floats | None]]:
-    """Each entry's position and prepared frames, or None for a video. Files are read once each."""
-    by_file = defaultdict(list)
+def _require_files(entries: Sequence[Entry]) -> None:
+    """Refuse the first entry whose file is missing."""
+    for path, (first, *_) in by_file(entries).items():
+        if not path.is_file():
+            raise entries[first].row.error(f"there is no file {path}.")
+
+
+def by_file(entries: Sequence[Entry]) -> dict[Path, list[int]]:
+    """The positions of each file's entries."""
+    positions = defaultdict(list)
     for position, entry in enumerate(entries):
-        by_file[entry.path].append(position)
-    for path, positions in by_file.items():
+        positions[entry.path].append(position)
+    return positions
+
+
+def clip_of(entry: Entry, clips: Mapping[ClipId, T]) -> T | None:
+    """Which of its file's clips an entry means, if the file has it."""
+    if len(clips) > 1 and entry.id is None:
+        raise entry.row.error(f"{entry.path} holds many clips, so the row needs a sequence_id.")
+    whole = entry.id is None or (len(clips) == 1 and None in clips)
+    return next(iter(clips.values())) if whole else clips.get(entry.id)
+
+
+def stored_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[int, Clip | None]]:
+    """Each entry's position and clip as stored, or None for a video. Files are read once each."""
+    _require_files(entries)
+    for path, positions in by_file(entries).items():
         if not is_parquet(path):
             yield from ((position, None) for position in positions)
             continue
-        clips = read_landmarks(path)
-        absent = 0
+        clips, absent = read_landmarks(path, body), []
         for position in positions:
-            entry = entries[position]
-            if len(clips) > 1 and entry.id is None:
-                raise entry.row.error(f"{path} holds many clips, so the row needs a sequence_id.")
-            whole = entry.id is None or list(clips) == [None]
-            frames = next(iter(clips.values())) if whole else clips.get(entry.id)
-            if frames is None:  # Parquet can store a clip without frames only by leaving it out
-                absent, frames = absent + 1, no_hands(0)
-            yield position, prepare(frames, entry.fps, entry.aspect)
+            clip = clip_of(entries[position], clips)
+            if clip is None:  # Parquet can store a clip without frames only by leaving it out
+                absent.append(entries[position].id)
+            yield position, clip or Clip(no_hands(0))
         if absent:
-            notes.warning(
-                f"{path} has no frames for {counted(absent, 'sequence_id')} of the table."
-            )
+            count = counted(len(absent), "sequence_id")
+            notes.warning(f"{path} has no frames for {count} of the table: {some(absent)}.")
 
 
 def as_phrase(text: str) -> str:
@@ -116,8 +135,8 @@ def as_phrase(text: str) -> str:
 
 def _entry(row: Row, fps: float, aspect: float) -> Entry:
     path = row.path.parent / row["path"].replace("\\", "/")
-    if not path.is_file():
-        raise row.error(f"there is no file {path}." if row["path"] else "the path is empty.")
+    if not row["path"]:
+        raise row.error("the path is empty.")
     own_fps = _number(row, "fps", row["fps"].replace(",", "."), FPS_RANGE)
     # No side of a picture is a fraction, so a mark before three digits groups thousands.
     width, height = (
@@ -145,7 +164,9 @@ def _number(row: Row, column: str, text: str, limits: tuple[int, int]) -> float 
     return float(text)
 
 
-def _read_alphabet(path: Path) -> str:
+def read_alphabet(table: Path) -> str:
+    """The alphabet that lies beside a data set's table, or else Kaggle's."""
+    path = table.with_name(ALPHABET_FILE)
     if not path.exists():
         return KAGGLE_ALPHABET
     try:

@@ -8,7 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dactylo.errors import DactyloError
-from dactylo.spelling.landmarks import HAND_COLUMNS, POINTS, Floats, from_columns, to_columns
+from dactylo.spelling.clip import Clip
+from dactylo.spelling.landmarks import (
+    BODY_COLUMNS,
+    COLUMNS,
+    HAND_COLUMNS,
+    POINTS,
+    Floats,
+    to_columns,
+)
 from dactylo.tables.parquet import numbers, parquet_columns, read_parquet
 
 ClipId = int | str | None
@@ -27,29 +35,35 @@ def as_id(value: object) -> ClipId:
     return int(text) if text.removeprefix("-").isdecimal() else str(value)
 
 
-def read_landmarks(path: Path) -> dict[ClipId, Floats]:
-    """Each clip's hands, `[time, 2, 21, 3]` as stored, in the order of the file."""
-    names = {name.strip().lower(): name for name in parquet_columns(path)}
+def read_landmarks(path: Path, body: bool = False) -> dict[ClipId, Clip]:
+    """Each clip as stored, in the order of the file. With `body`, any lips and arms too."""
+    names = _names(path)
     _check_hands(path, names)
-    wanted = [name for name in ("sequence_id", "frame", *HAND_COLUMNS) if name in names]
+    layout = COLUMNS if body and not names.keys().isdisjoint(BODY_COLUMNS) else HAND_COLUMNS
+    wanted = [name for name in ("sequence_id", "frame", *layout) if name in names]
     table = read_parquet(path, [names[name] for name in wanted]).rename_columns(wanted)
 
-    columns = np.full((len(HAND_COLUMNS), len(table)), np.nan, np.float32)
-    for index, name in enumerate(HAND_COLUMNS):
+    columns = np.full((len(layout), len(table)), np.nan, np.float32)
+    for index, name in enumerate(layout):
         if name in names:
             columns[index] = numbers(path, table, name)
-    frames = from_columns(columns.T)
     order = np.arange(len(table))
     if "frame" in names:
         order = np.argsort(numbers(path, table, "frame"), kind="stable")
     if "sequence_id" not in names or not len(table):
-        return {None: frames[order]}
+        return {None: Clip.of_columns(columns.T[order])}
 
     ids = table["sequence_id"].cast(pa.string()).combine_chunks().dictionary_encode("encode")
     clip_of = ids.indices.to_numpy()
     order = order[np.argsort(clip_of[order], kind="stable")]
-    clips = np.split(frames[order], np.bincount(clip_of).cumsum()[:-1])
+    clips = map(Clip.of_columns, np.split(columns.T[order], np.bincount(clip_of).cumsum()[:-1]))
     return dict(zip(map(as_id, ids.dictionary.to_pylist()), clips, strict=True))
+
+
+def lacking_body(path: Path) -> list[str]:
+    """The columns of lips and arms that a file does not have."""
+    names = _names(path)
+    return [name for name in BODY_COLUMNS if name not in names]
 
 
 def write_landmarks(path: Path, clips: Mapping[int, Floats]) -> None:
@@ -62,6 +76,10 @@ def write_landmarks(path: Path, clips: Mapping[int, Floats]) -> None:
     }
     table = pa.table(index | dict(zip(HAND_COLUMNS, values, strict=True)))
     pq.write_table(table, path, use_dictionary=False)
+
+
+def _names(path: Path) -> dict[str, str]:
+    return {name.strip().lower(): name for name in parquet_columns(path)}
 
 
 def _check_hands(path: Path, names: Mapping[str, str]) -> None:

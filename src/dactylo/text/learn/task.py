@@ -19,6 +19,7 @@ from dactylo.text.learn.probe import fit_head
 from dactylo.text.learn.tuning import figures, log_loss, scored, targets, tuned
 from dactylo.text.windows import Ids, Windower, Windows, padded, read_texts, runs
 from dactylo.training.settings import Request
+from dactylo.training.task import Task
 
 _TOKENS_A_TEXT = 64
 """A batch of texts longer than this has fewer of them, so that memory stays flat."""
@@ -52,7 +53,9 @@ class Batch(NamedTuple):
     """`[texts, labels]`."""
 
 
-class TextTask:
+class TextTask(Task):
+    model: TextModel
+
     def __init__(
         self,
         model: TextModel,

@@ -5,14 +5,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dactylo.spelling.clip import Clip
-from dactylo.spelling.landmarks import mirrored, no_hands
-from dactylo.spelling.learn.export import load_model
-from dactylo.spelling.learn.loss import collate, spelling_loss
-from dactylo.spelling.learn.model import CtcModel, SingleClip
-from dactylo.spelling.learn.vote import Vote
+from dactylo.spelling.landmarks import COLUMNS, mirrored, no_hands, to_columns
+from dactylo.spelling.learn.ctc.loss import collate, spelling_loss
+from dactylo.spelling.learn.ctc.model import CtcModel, SingleClip
+from dactylo.spelling.learn.ctc.vote import Vote
+from dactylo.spelling.learn.models import load_model
 from dactylo.spelling.manifest import CtcArchitecture, find_model
 from dactylo.spelling.network import Network
-from tests.helpers import spelled
+from dactylo.spelling.presets import PRESETS
+from dactylo.spelling.read.parquet import read_landmarks
+from tests.helpers import TINY_LARGE, spelled, untrained, with_body
 
 torch.manual_seed(0)
 TINY = CtcModel(CtcArchitecture(width=16, stages=1, heads=2, kernel=5, reach=8), "abc").eval()
@@ -60,8 +62,41 @@ def test_a_sure_model_s_vote_does_not_hang_on_rounding():
 @pytest.mark.parametrize("length", [0, 1, 2, 77, 900])
 def test_the_built_in_graph_is_its_weights_under_today_s_code(length):
     frames = np.concatenate([FRAMES] * 10)[:length]
-    model, _ = load_model(find_model("builtin"))
+    model = load_model(find_model("builtin"))
     with torch.no_grad():
         expected = SingleClip(model)(collate([Clip(frames)], "").columns[0, :length])
-    for actual, wanted in zip(Network(find_model("builtin"))(frames), expected, strict=True):
+    for actual, wanted in zip(
+        Network(find_model("builtin"))(to_columns(frames)), expected, strict=True
+    ):
         np.testing.assert_allclose(actual, wanted, atol=2e-3)
+
+
+def large_logits(model, *clips):
+    batch = collate(clips, "", COLUMNS)
+    return model(batch.columns, batch.steps).log_probs[0, : batch.steps[0]]
+
+
+def test_the_large_preset_fits_in_15_mb_of_float16():
+    model = CtcModel(PRESETS["large"].architecture, "a" * 59)
+    assert 5.5e6 < sum(each.numel() for each in model.parameters()) < 7e6
+
+
+def test_lips_and_arms_count_whatever_their_side_place_size_and_neighbours():
+    model, clip = untrained(TINY_LARGE), with_body(FRAMES)
+    expected = large_logits(model, clip)
+    assert not torch.allclose(large_logits(model, Clip(FRAMES)), expected, atol=0.01)
+    partners = np.r_[0:4, 22:40, 4:22, 46:52, 40:46]
+    other = Clip(mirrored(FRAMES), body=clip.body[:, partners] * (-3, 3) + 1)
+    longer = with_body(np.concatenate([FRAMES] * 2), seed=1)
+    torch.testing.assert_close(large_logits(model, other, longer), expected, atol=2e-3, rtol=0)
+
+
+def test_the_lips_partners_are_mirror_images_on_real_faces(real):
+    clip = next(iter(read_landmarks(real / "words/train_landmarks/1.parquet", body=True).values()))
+    x = np.nanmedian(clip.body[:, :40, 0] - clip.body[:, :4, 0].mean(1, keepdims=True), axis=0)
+    assert np.corrcoef(x[4:22], -x[22:40])[0, 1] > 0.95
+
+
+def test_a_model_that_never_saw_a_body_ignores_one():
+    model = CtcModel(TINY_LARGE, "abc").eval()
+    assert torch.equal(large_logits(model, with_body(FRAMES)), large_logits(model, Clip(FRAMES)))

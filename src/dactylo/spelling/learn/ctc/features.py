@@ -34,19 +34,18 @@ class Features(nn.Module):
             spans[end, column], spans[start, column] = 1, -1
         self.register_buffer("spans", spans, persistent=False)
 
-    def forward(self, columns: Tensor) -> tuple[Tensor, Tensor]:
-        """`[batch, frames, 126]`, NaN where there is no hand or no frame, to shape and motion.
+    def forward(self, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """`[batch, 2 * steps, 126]`, NaN where there is no hand or no frame, to shape and motion.
 
-        Both are `[batch, frames // 2 + 1, features]`, and zero where there is no hand.
+        Both are `[batch, steps, features]`, and zero where there is no hand. The third result is
+        whether each clip was left-handed.
         """
-        # Two empty frames make any length, zero included, at least one whole step.
-        steps = columns.shape[1] // 2 + 1
-        columns = F.pad(columns, (0, 0, 0, 2), value=float("nan"))[:, : 2 * steps]
-        hands = columns.reshape(-1, steps, 2, 3, 2, POINTS)  # batch, step, frame, axis, hand, point
-        valid = hands.abs() < LARGEST
-        seen = valid[:, :, :, :2].to(hands.dtype).amin(dim=(3, 5), keepdim=True)
-        hands = (torch.where(valid, hands, 0) * seen).sum(2) / seen.sum(2).clamp(min=1)
-        hands = hands.permute(0, 1, 3, 4, 2)  # batch, step, hand, point, axis
+        # The batch and time share an axis at first, as TFLite's kernels take five at most.
+        valid = columns.abs() < LARGEST
+        hands = torch.where(valid, columns, 0).reshape(-1, 2, 3, 2, POINTS)  # frame, axis, hand
+        seen = valid.to(hands.dtype).reshape(hands.shape)[:, :, :2].amin(dim=(2, 4), keepdim=True)
+        hands = (hands * seen).sum(1) / seen.sum(1).clamp(min=1)
+        hands = hands.permute(0, 2, 3, 1).reshape(columns.shape[0], -1, 2, POINTS, 3)
 
         size = palm_size(hands)
         seen = (size > 1e-6).to(hands.dtype)
@@ -55,10 +54,11 @@ class Features(nn.Module):
 
         second = _activity(points, wrist, size, seen).diff(dim=-1)[:, 0] > 0
         points, wrist, size, seen = (_pick(x, second) for x in (points, wrist, size, seen))
-        side = torch.where(handedness(points).sum(1) < 0, -1.0, 1.0)[:, None, None]
+        left_handed = handedness(points).sum(1) < 0
+        side = torch.where(left_handed, -1.0, 1.0)[:, None, None]
         flip = F.pad(side, (0, 2), value=1.0)
         points, wrist = points * flip[:, :, None], wrist * flip[..., :2]
-        return self._shape(points), _motion(points, wrist, size, seen)
+        return self._shape(points), _motion(points, wrist, size, seen), left_handed
 
     def _shape(self, points: Tensor) -> Tensor:
         """Points in the camera's axes and the palm's, bone directions, and distances."""
@@ -82,7 +82,7 @@ def _activity(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) -> Tens
     reach = (points[..., TIPS, :] ** 2).sum(-1).sqrt()
     change = (reach - (reach * weight[..., None]).sum(1, keepdim=True)) * seen[..., None]
     # Jitter does not last from one step to the next, and a handshape does.
-    lasting = ((change * _delayed(change, 2)).mean(-1) * weight).sum(1).clamp(min=0).sqrt()
+    lasting = ((change * delayed(change, 2)).mean(-1) * weight).sum(1).clamp(min=0).sqrt()
     upright = -(points[..., 9, 1] * weight).sum(1)
     palm = (size.sum((1, 2)) / count.sum(1).clamp(min=1)).clamp(min=1e-6)
     height = -(wrist[..., 1] * weight).sum(1) / palm[:, None]
@@ -99,7 +99,7 @@ def _motion(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) -> Tensor
     tips = points[..., TIPS, :].flatten(2)
 
     def change(x: Tensor, steps: int) -> Tensor:
-        return (x - _delayed(x, steps)) * seen * _delayed(seen, steps)
+        return (x - delayed(x, steps)) * seen * delayed(seen, steps)
 
     fingers = change(tips, 1)
     moves = [
@@ -110,7 +110,7 @@ def _motion(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) -> Tensor
         3 * fingers,
         6 * fingers.abs().mean(-1, keepdim=True),
         4 * change(tips, 3).abs().mean(-1, keepdim=True),
-        seen * _delayed(seen, 1),
+        seen * delayed(seen, 1),
         seen,
     ]
     return 2 * torch.tanh(torch.cat(moves, -1) / 2)
@@ -121,7 +121,7 @@ def _pick(x: Tensor, second: Tensor) -> Tensor:
     return torch.where(second.reshape(-1, *[1] * (x.ndim - 2)), x[:, :, 1], x[:, :, 0])
 
 
-def _delayed(x: Tensor, steps: int) -> Tensor:
+def delayed(x: Tensor, steps: int) -> Tensor:
     """`[batch, time, ...]` shifted later, with zeros first."""
     return F.pad(x, (0, 0) * (x.ndim - 2) + (steps, 0))[:, :-steps]
 

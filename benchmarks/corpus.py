@@ -1,0 +1,137 @@
+"""Time and memory for preparing and training on 20,000 synthetic clips, beside 2,000.
+
+python benchmarks/corpus.py EMPTY_FOLDER
+
+It needs 5 GB there. One composed file of 1,000 clips, in Kaggle's layout and with noise for the
+face and pose, is linked under 20 names.
+"""
+
+import csv
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from measure import command, heading, row, seconds, spread
+
+import dactylo
+from dactylo.spelling.augment import augment
+from dactylo.spelling.clip import Clip
+from dactylo.spelling.compose.composer import Composer
+from dactylo.spelling.compose.handshapes import read_handshapes
+from dactylo.spelling.compose.phrases import random_phrase
+from dactylo.spelling.compose.timeline import wander
+from dactylo.spelling.landmarks import HAND_COLUMNS
+from dactylo.spelling.presets import PRESETS
+from dactylo.spelling.read.cache import Cache
+from dactylo.spelling.read.corpus import load_corpus
+from dactylo.spelling.read.dataset import read_entries
+
+PARTS = {"face": 468, "left_hand": 21, "pose": 33, "right_hand": 21}
+CLIPS_A_FILE, ROUNDS = 1000, 3
+
+
+def like_kaggle(composer: Composer, rng: np.random.Generator) -> Clip:
+    """About 160 frames and 18 characters, with no hand in about 41% of the frames."""
+    phrase = random_phrase(composer.shapes.characters, int(rng.integers(6, 31)), rng)
+    clip = composer.spell(phrase, rng, pace=0.3)
+    length = min(807, 1 + int(len(phrase) * rng.lognormal(2.12, 0.4)))
+    clip = clip.sampled(np.linspace(0, len(clip.frames) - 1, length))
+    clip.frames[wander(length, 1, 0.3, rng)[:, 0] > 0.31] = np.nan
+    return clip
+
+
+def write_file(path: Path) -> list[str]:
+    composer, rng = Composer(read_handshapes()), np.random.default_rng(0)
+    clips = [like_kaggle(composer, rng) for _ in range(CLIPS_A_FILE)]
+    lengths = [len(clip.frames) for clip in clips]
+    values = np.concatenate([clip.columns(HAND_COLUMNS) for clip in clips])
+    hands = dict(zip(HAND_COLUMNS, values.T, strict=True))
+    columns = {"frame": np.concatenate([np.arange(length) for length in lengths])}
+    for name in (f"{a}_{part}_{i}" for a in "xyz" for part in PARTS for i in range(PARTS[part])):
+        columns[name] = hands[name] if name in hands else rng.random(len(values), np.float32)
+    columns["sequence_id"] = np.repeat(range(CLIPS_A_FILE), lengths)
+    pq.write_table(pa.table(columns), path)
+    return [clip.phrase for clip in clips]
+
+
+def link_corpus(source: Path, phrases: list[str], files: int) -> Path:
+    folder = source.with_name(str(files))
+    folder.mkdir()
+    with (folder / "train.csv").open("w", newline="", encoding="utf-8") as file:
+        rows = csv.writer(file)
+        rows.writerow(["path", "sequence_id", "participant_id", "phrase"])
+        for number in range(files):
+            (folder / f"{number}.parquet").hardlink_to(source)
+            rows.writerows([f"{number}.parquet", i, i % 94, p] for i, p in enumerate(phrases))
+    return folder
+
+
+def main(root: Path) -> None:
+    root.mkdir(exist_ok=True)
+    source, cache = root / "source.parquet", root / "cache"
+    phrases = write_file(source)
+    corpora = [link_corpus(source, phrases, files) for files in (2, 20)]
+
+    def prepared(folder: Path) -> object:
+        return load_corpus(read_entries(folder), Cache(cache))
+
+    def afresh(folder: Path) -> Path:
+        shutil.rmtree(cache, ignore_errors=True)
+        return folder
+
+    heading("Measure", "2,000 clips", "20,000 clips", "Ratio")
+    times = [[seconds(partial(prepared, afresh(each))) for each in corpora] for _ in range(ROUNDS)]
+    ratios = [large / small for small, large in times]
+    row(
+        "Preparing, s",
+        *(spread(list(each), 1) for each in zip(*times, strict=True)),
+        spread(ratios, 1),
+    )
+    peaks = [command("inspect", afresh(each), "--cache", cache).megabytes for each in corpora]
+    row(
+        "Peak memory, preparing",
+        *(f"{each:,.0f} MB" for each in peaks),
+        f"{peaks[1] / peaks[0]:.2f}",
+    )
+
+    flags = [
+        "--preset",
+        "large",
+        "--width",
+        32,
+        "--batch-size",
+        16,
+        "--minutes",
+        2,
+        "--cache",
+        cache,
+    ]
+    prepared(corpora[0])
+    peaks = [
+        command("train", "spelling", c, "--out", c / "model", *flags).megabytes for c in corpora
+    ]
+    row(
+        "Peak memory, training",
+        *(f"{each:,.0f} MB" for each in peaks),
+        f"{peaks[1] / peaks[0]:.2f}",
+    )
+
+    info, clips, rng = (
+        dactylo.inspect(corpora[0], cache=cache),
+        prepared(corpora[0]).clips,
+        np.random.default_rng(0),
+    )
+    large = PRESETS["large"].architecture
+    taken = seconds(lambda: sum(len(augment(c.load(large), rng, True).frames) for c in clips))
+    print(
+        f"\n{info.frames}, {info.phrase_length.mean:.0f} characters, {info.empty_frames:.0%} empty"
+    )
+    print(f"One worker loads and augments {len(clips) / taken:,.0f} clips a second.")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

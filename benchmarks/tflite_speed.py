@@ -1,0 +1,70 @@
+"""Each preset in TFLite on one core, beside the encoder-decoder decoded the original's way.
+
+python benchmarks/tflite_speed.py
+
+The weights are random. That is the worst case for a CTC model, whose search then has work at every
+step. The encoder-decoders are set to stop after 18 characters.
+"""
+
+from functools import partial
+
+import numpy as np
+import torch
+from measure import heading, row, seconds, spread
+
+from dactylo.exporting.tflite.convert import to_tflite
+from dactylo.exporting.tflite.run import open_tflite
+from dactylo.spelling.landmarks import COLUMNS
+from dactylo.spelling.learn.models import build
+from dactylo.spelling.learn.seq2seq.model import Seq2SeqModel
+from dactylo.spelling.learn.standalone.export import standalone_graph
+from dactylo.spelling.manifest import Seq2SeqArchitecture
+from dactylo.spelling.network import END
+from dactylo.spelling.presets import PRESETS
+from dactylo.spelling.read.dataset import KAGGLE_ALPHABET
+
+FRAMES, CHARACTERS, ROUNDS = 160, 18, 30
+
+
+class Original(Seq2SeqModel):
+    spell = Seq2SeqModel.spell_plainly
+
+
+@torch.no_grad()
+def stop_in_time(model: Seq2SeqModel) -> None:
+    decoder, sign = model.decoder, torch.randn(model.decoder.positions.shape[1])
+    decoder.positions[:CHARACTERS], decoder.positions[CHARACTERS:] = -9 * sign, 9 * sign
+    decoder.head.weight[len(KAGGLE_ALPHABET) : len(KAGGLE_ALPHABET) + END + 1] = sign
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    models = {"original": Original(Seq2SeqArchitecture(positions=128), KAGGLE_ALPHABET)}
+    models |= {name: build(each.architecture, KAGGLE_ALPHABET) for name, each in PRESETS.items()}
+    clip = np.random.default_rng(0).random((FRAMES, len(COLUMNS)), np.float32)
+    clip[:, ["left" in name for name in COLUMNS]] = np.nan
+
+    runs, sizes = {}, {}
+    for name, model in models.items():
+        if isinstance(model, Seq2SeqModel):
+            stop_in_time(model)
+        graph = standalone_graph(model, KAGGLE_ALPHABET)
+        inputs = clip.take([COLUMNS.index(each) for each in model.architecture.columns], axis=1)
+        for precision in "fp32", "fp16":
+            content = to_tflite(graph, half=precision == "fp16")
+            run = runs[name, precision] = partial(open_tflite(content), inputs=inputs)
+            sizes[name, precision], read = len(content), len(run()["outputs"])
+            if isinstance(model, Seq2SeqModel) and read != CHARACTERS:
+                raise RuntimeError(f"{name} gave {read} characters")
+
+    rounds = [{key: seconds(run) for key, run in runs.items()} for _ in range(ROUNDS)]
+    heading("Model", "Precision", "Size", "Milliseconds a clip", "Times as fast as the original")
+    for name, precision in runs:
+        own = [each[name, precision] for each in rounds]
+        ratios = [each["original", precision] / each[name, precision] for each in rounds]
+        size = f"{sizes[name, precision] / 1e6:.1f} MB"
+        row(name, precision, size, spread([1000 * each for each in own], 0), spread(ratios, 1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Describing a model or a data set."""
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from dactylo.errors import DactyloError, require_file
+from dactylo.modeldir import Manifest, ModelFolder
+from dactylo.spelling.manifest import SpellingManifest, find_model
+from dactylo.spelling.read.cache import Cache
+from dactylo.spelling.read.dataset import INDEX_FILE
+from dactylo.spelling.survey import DataSetInfo, survey
+from dactylo.text.manifest import TextManifest
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A block, or a layer that is in none."""
+
+    name: str
+    parameters: int
+    shapes: dict[str, tuple[int, ...]]
+    """Of its weights, by name."""
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    task: str
+    architecture: dict[str, Any]
+    classes: tuple[str, ...]
+    """The alphabet's characters, or the labels."""
+    parameters: int
+    layers: tuple[Layer, ...]
+    precision: str
+    size: int
+    """Of the graph that inference runs, in bytes."""
+    training: dict[str, Any]
+    validation: dict[str, float]
+
+
+def inspect(source: str | Path, *, cache: str | Path | None = None) -> ModelInfo | DataSetInfo:
+    """Describe a model folder, the `builtin` model, or a fingerspelling data set.
+
+    A data set is read into the same `cache` that training uses.
+    """
+    folder, path = find_model(source), Path(source)
+    if folder.manifest.is_file() or folder.checkpoint.is_file():
+        return _describe(folder)
+    if path.is_dir() and not (path / INDEX_FILE).is_file():
+        raise DactyloError(
+            f"{path} has no {folder.manifest.name} and no {INDEX_FILE}. Name a model or a data set."
+        )
+    return survey(path, Cache.at(cache))
+
+
+def _describe(folder: ModelFolder) -> ModelInfo:
+    is_text = folder.read(Manifest).task == "text"
+    manifest = folder.read(TextManifest) if is_text else folder.read(SpellingManifest)
+    layers = _layers(folder.weights)
+    return ModelInfo(
+        manifest.task,
+        manifest.architecture.model_dump(mode="json", exclude={"means", "deviations"}),
+        tuple(manifest.labels if isinstance(manifest, TextManifest) else manifest.alphabet),
+        sum(layer.parameters for layer in layers),
+        layers,
+        manifest.precision,
+        folder.graph.stat().st_size,
+        manifest.training,
+        manifest.validation,
+    )
+
+
+def _layers(weights: Path) -> tuple[Layer, ...]:
+    require_file(weights)
+    try:
+        with safe_open(weights, "numpy") as file:
+            shapes = {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise DactyloError(f"{weights} is damaged. Copy or train it again.") from error
+    layers: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
+    for name in sorted(shapes, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name)):
+        # Up to the first number, as in encoder.blocks.3, or else all but the kind of weight.
+        layers[re.sub(r"(?<=\d)\..*|\.(weight|bias)$", "", name)][name] = shapes[name]
+    return tuple(
+        Layer(name, sum(map(math.prod, own.values())), own) for name, own in layers.items()
+    )

@@ -1,0 +1,94 @@
+"""`dactylo inspect`."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+import dactylo
+from dactylo.cli import flags
+from dactylo.cli.terminal import printable, show_table
+from dactylo.errors import counted, some
+from dactylo.spelling.survey import Spread
+
+
+def inspect(
+    source: Annotated[str, typer.Argument(help="A model folder, 'builtin', or a data set folder.")],
+    as_json: flags.Json = False,
+    cache: flags.CacheFolder = None,
+) -> None:
+    """Describe a model, or a fingerspelling data set and what is wrong with it."""
+    info = dactylo.inspect(source, cache=cache)
+    if as_json:
+        print(json.dumps({"task": "spelling"} | asdict(info)))
+    elif isinstance(info, dactylo.ModelInfo):
+        _show_model(info)
+    else:
+        _show_data(info)
+
+
+def _show_model(info: dactylo.ModelInfo) -> None:
+    size = f"{info.size / 1e6:,.1f} MB in {info.precision}"
+    print(f"A {info.task} model of {counted(info.parameters, 'parameter')}, {size}.\n")
+    classes = some(info.classes, 12) if info.task == "text" else repr("".join(info.classes))
+    _show_facts(
+        Architecture=_listed(info.architecture),
+        Reads=classes,
+        Training=_listed(info.training),
+        Validation=_listed(info.validation) or "none",
+    )
+    rows = (
+        [
+            layer.name,
+            _largest(layer),
+            f"{layer.parameters:,}",
+            f"{layer.parameters / info.parameters:.1%}",
+        ]
+        for layer in info.layers
+    )
+    show_table(["Layer", "Largest weight"], ["Parameters", "Share"], rows)
+
+
+def _show_data(info: dactylo.DataSetInfo) -> None:
+    signers = f", by {counted(info.signers, 'signer')}" if info.signers else ""
+    print(f"{counted(info.clips, 'clip')} in {counted(info.files, 'file')}{signers}.\n")
+    rarest = sorted(info.characters, key=info.characters.__getitem__)[:5]
+    _show_facts(
+        Frames=f"{_spread(info.frames)}; {info.empty_frames:.0%} have no hand",
+        Phrases=_spread(info.phrase_length),
+        Hands=_listed(info.handedness),
+        Body=f"{counted(info.with_body, 'clip')} with lips and arms",
+        Characters=repr("".join(info.characters)),
+        Rarest=_listed({repr(char): info.characters[char] for char in rarest}),
+        Unused=repr(info.unused_characters) if info.unused_characters else "none",
+    )
+    print("\nWhat is wrong:" if info.problems else "\nNothing wrong was found.")
+    for problem in info.problems:
+        print(f"  {printable(str(problem))}")
+
+
+def _show_facts(**facts: str) -> None:
+    for name, fact in facts.items():
+        print(f"{name:<14}{printable(fact)}")
+
+
+def _listed(values: Mapping[str, Any]) -> str:
+    """The plain values. A backbone's whole configuration is left to the JSON."""
+    plain = {k: v for k, v in values.items() if isinstance(v, str | int | float)}
+    return ", ".join(
+        f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}" for k, v in plain.items()
+    )
+
+
+def _largest(layer: dactylo.Layer) -> str:
+    return " x ".join(map(str, max(layer.shapes.values(), key=math.prod)))
+
+
+def _spread(spread: Spread | None) -> str:
+    if not spread:
+        return "none"
+    middle = f"median {spread.median:,.0f}, mean {spread.mean:,.1f}"
+    return f"{spread.least:,} to {spread.most:,} long, {middle}"

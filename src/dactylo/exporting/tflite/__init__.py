@@ -1,0 +1,1 @@
+"""Translating an ONNX graph into a TFLite file, operator by operator."""

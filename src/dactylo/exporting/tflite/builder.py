@@ -1,0 +1,168 @@
+"""TFLite's tensors, operators and subgraphs, put together into a flatbuffer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from dactylo.exporting.precision import SMALLEST
+from dactylo.exporting.tflite.run import SIGNATURE
+
+Shape = tuple[int | None, ...]
+"""None is a size that is known only when the file runs."""
+
+FLOAT, INT, BOOL = np.dtype(np.float32), np.dtype(np.int32), np.dtype(np.bool_)
+TYPES = {
+    FLOAT: schema.TensorType.FLOAT32,
+    np.dtype(np.float16): schema.TensorType.FLOAT16,
+    INT: schema.TensorType.INT32,
+    BOOL: schema.TensorType.BOOL,
+}
+_VERSIONS = {schema.BuiltinOperator.BROADCAST_TO: 2}
+"""The oldest version of an operator that interpreters know, where that is not the first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A tensor. A constant one has its `data`, and joins a subgraph when it is first used there."""
+
+    dtype: np.dtype[Any]
+    shape: Shape
+    data: np.ndarray | None = None
+
+    def like(self, shape: Shape | None = None, dtype: np.dtype[Any] | None = None) -> "Value":
+        """A new tensor to compute, of this one's shape and type unless others are given."""
+        return Value(self.dtype if dtype is None else dtype, self.shape if shape is None else shape)
+
+
+def narrowed(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type that stands for `dtype`, as many kernels have no 64-bit version."""
+    return {"f": FLOAT, "b": BOOL}.get(dtype.kind, INT)
+
+
+def constant(values: Any) -> Value:
+    data = np.asarray(values)
+    if data.dtype.kind == "i":  # "to the end" is the largest integer
+        data = np.asarray(data.clip(np.iinfo(INT).min + 1, np.iinfo(INT).max))
+    data = data.astype(narrowed(data.dtype))
+    return Value(data.dtype, data.shape, data)
+
+
+def options(kind: str, **fields: Any) -> Any:
+    """An operator's options, by their name in the schema, less 'Options'."""
+    return getattr(schema, f"{kind}OptionsT")(**fields)
+
+
+class File:
+    """With `half`, large constants are stored in float16 and widened once when the file loads."""
+
+    def __init__(self, half: bool) -> None:
+        self.half = half
+        self.subgraphs: list[Subgraph] = []
+        self.codes: dict[int, int] = {}
+        self.buffers: dict[bytes, int] = {b"": 0}
+
+    def finish(self, inputs: Mapping[str, Value], outputs: Mapping[str, Value]) -> bytes:
+        """The file, in which the first subgraph takes `inputs` and gives `outputs`."""
+        main = self.subgraphs[0]
+        main.connect(list(inputs.values()), list(outputs.values()))
+        signature = schema.SignatureDefT(main.named(inputs), main.named(outputs), SIGNATURE, 0)
+        placeholder = schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES
+        model = schema.ModelT(
+            version=3,
+            operatorCodes=[
+                schema.OperatorCodeT(min(code, placeholder), None, _VERSIONS.get(code, 1), code)
+                for code in self.codes
+            ],
+            subgraphs=[subgraph.table for subgraph in self.subgraphs],
+            description="dactylo",
+            buffers=[_Aligned(data) for data in self.buffers],
+            signatureDefs=[signature],
+        )
+        builder = flatbuffers.Builder(sum(map(len, self.buffers)) + (1 << 20))
+        builder.Finish(model.Pack(builder), b"TFL3")
+        return bytes(builder.Output())
+
+
+class Subgraph:
+    def __init__(self, file: File) -> None:
+        self.file, self.number = file, len(file.subgraphs)
+        self.table = schema.SubGraphT(tensors=[], operators=[], name=f"graph {self.number}")
+        self._indices: dict[Value, int] = {}
+        file.subgraphs.append(self)
+
+    def add(self, operator: str, inputs: Sequence[Any], out: Value, settings: Any = None) -> Value:
+        """Compute `out`. An input that is no `Value` is a constant, or None for one left out."""
+        self.add_many(operator, inputs, [out], settings)
+        return out
+
+    def add_many(
+        self, operator: str, inputs: Sequence[Any], outputs: Sequence[Value], settings: Any = None
+    ) -> None:
+        codes, code = self.file.codes, getattr(schema.BuiltinOperator, operator)
+        taken = [-1 if each is None else self._index(each) for each in inputs]
+        given = [self._index(each) for each in outputs]
+        table = schema.OperatorT(codes.setdefault(code, len(codes)), taken, given)
+        if settings is not None:
+            table.builtinOptions = settings
+            table.builtinOptionsType = getattr(schema.BuiltinOptions, type(settings).__name__[:-1])
+        self.table.operators.append(table)
+
+    def connect(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        self.table.inputs = [self._index(each) for each in inputs]
+        self.table.outputs = [self._index(each) for each in outputs]
+
+    def named(self, values: Mapping[str, Value]) -> list[Any]:
+        for name, value in values.items():
+            self.table.tensors[self._index(value)].name = name
+        return [schema.TensorMapT(name, self._index(value)) for name, value in values.items()]
+
+    def _index(self, given: Any) -> int:
+        value = given if isinstance(given, Value) else constant(given)
+        if value not in self._indices:
+            data = value.data
+            if self.file.half and data is not None and _halves(data):
+                half = data.astype(np.float16)
+                wide = self.add("DEQUANTIZE", [Value(half.dtype, half.shape, half)], value.like())
+                self._indices[value] = self._index(wide)
+            else:
+                self._indices[value] = len(self.table.tensors)
+                self.table.tensors.append(self._tensor(value))
+        return self._indices[value]
+
+    def _tensor(self, value: Value) -> Any:
+        buffers, data = self.file.buffers, b"" if value.data is None else value.data.tobytes()
+        tensor = schema.TensorT(
+            [1 if size is None else size for size in value.shape],
+            TYPES[value.dtype],
+            buffers.setdefault(data, len(buffers)),
+            str(len(self.table.tensors)),
+            hasRank=True,
+        )
+        if None in value.shape:
+            tensor.shapeSignature = [-1 if size is None else size for size in value.shape]
+        return tensor
+
+
+def _halves(data: np.ndarray) -> bool:
+    large = data.dtype == FLOAT and data.size >= SMALLEST
+    return large and bool(np.abs(data).max() <= np.finfo(np.float16).max)
+
+
+@dataclass(frozen=True)
+class _Aligned:
+    """A buffer that starts on 16 bytes, as the kernels assume. The generated one does not."""
+
+    data: bytes
+
+    def Pack(self, builder: Any) -> Any:  # noqa: N802
+        if self.data:
+            builder.Prep(16, len(self.data))
+            vector = builder.CreateByteVector(self.data)
+        schema.BufferStart(builder)
+        if self.data:
+            schema.BufferAddData(builder, vector)
+        return schema.BufferEnd(builder)

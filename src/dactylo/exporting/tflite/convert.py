@@ -1,0 +1,89 @@
+"""Walks an ONNX graph, and its loops, and has each node translated."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import GraphProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+from dactylo.errors import DactyloError
+from dactylo.exporting.nodes import names_read, with_nested
+from dactylo.exporting.tflite import arithmetic, layers, layout
+from dactylo.exporting.tflite.builder import File, Subgraph, Value, constant, narrowed, options
+from dactylo.exporting.tflite.node import Node
+
+OPERATORS = arithmetic.OPERATORS | layout.OPERATORS | layers.OPERATORS
+
+Scope = dict[str, Value]
+
+
+def to_tflite(graph: bytes, half: bool = False) -> bytes:
+    """A TFLite file with the graph's input and output names. Its integers have 32 bits."""
+    model = onnx.load_from_string(graph)
+    used = {each.op_type for node in model.graph.node for each in with_nested(node)}
+    if unknown := sorted(used - {*OPERATORS, "Loop"}):
+        raise DactyloError(f"The TFLite writer has no operator {', '.join(unknown)}.")
+    main = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    file, inputs = File(half), {each.name: _declared(each) for each in main.input}
+    target = Subgraph(file)
+    # Python cannot fetch an empty result of an operator that allocates its own. A copy does not.
+    outputs = [_copy(target, each) for each in _translate(main, target, inputs)]
+    return file.finish(inputs, dict(zip((each.name for each in main.output), outputs, strict=True)))
+
+
+def _translate(graph: GraphProto, target: Subgraph, outer: Mapping[str, Value]) -> list[Value]:
+    scope = {**outer, **{t.name: constant(numpy_helper.to_array(t)) for t in graph.initializer}}
+    declared = {each.name: each for each in (*graph.value_info, *graph.output)}
+    for proto in graph.node:
+        given = [scope[name] if name else None for name in proto.input]
+        attributes = {each.name: _attribute(each) for each in proto.attribute}
+        outputs = [_declared(declared[name]) for name in proto.output]
+        node = Node(target, proto.op_type, given, outputs, attributes)
+        made = _loop(node, scope) if proto.op_type == "Loop" else OPERATORS[proto.op_type](node)
+        scope.update(zip(proto.output, [made] if isinstance(made, Value) else made, strict=True))
+    return [scope[each.name] for each in graph.output]
+
+
+def _loop(node: Node, scope: Scope) -> list[Value]:
+    """A `WHILE`, which carries the condition, the state and what its body reads from outside."""
+    body: GraphProto = node.attributes["body"]
+    count, *state = (each.name for each in body.input)
+    used = names_read(*body.node)
+    node.require(not node.given[0] and count not in used, "that counts its rounds")
+    node.require(len(body.output) == len(state), "that gathers outputs")
+    outside = sorted(name for name in used & scope.keys() if scope[name].data is None)
+    before = [*node.inputs, *(scope[name] for name in outside)]
+
+    test, step = Subgraph(node.graph.file), Subgraph(node.graph.file)
+    tested, taken, after = ([each.like() for each in before] for _ in range(3))
+    test.connect(tested, [Node(test, "Loop", [], [], {}).reshaped(tested[0], [])])
+    results = _translate(body, step, scope | dict(zip(state + outside, taken, strict=True)))
+    # WHILE needs each output to be a tensor of its own, computed in the body or passed through.
+    for place, each in enumerate(results):
+        if each.data is not None or each in taken + results[:place]:
+            results[place] = _copy(step, each)
+    step.connect(taken, results + taken[len(state) :])
+
+    settings = options("While", condSubgraphIndex=test.number, bodySubgraphIndex=step.number)
+    node.graph.add_many("WHILE", before, after, settings)
+    return after[1 : len(state)]
+
+
+def _copy(graph: Subgraph, value: Value) -> Value:
+    return graph.add("CAST", [value], value.like())
+
+
+def _declared(info: ValueInfoProto) -> Value:
+    tensor = info.type.tensor_type
+    if not tensor.HasField("shape"):
+        raise DactyloError(f"The TFLite writer cannot tell how many axes '{info.name}' has.")
+    shape = tuple(
+        each.dim_value if each.HasField("dim_value") else None for each in tensor.shape.dim
+    )
+    return Value(narrowed(np.dtype(helper.tensor_dtype_to_np_dtype(tensor.elem_type))), shape)
+
+
+def _attribute(proto: onnx.AttributeProto) -> Any:
+    value = helper.get_attribute_value(proto)
+    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else value

@@ -1,0 +1,72 @@
+"""The operators that a network's layers are made of."""
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from dactylo.exporting.tflite.arithmetic import binary, reduced
+from dactylo.exporting.tflite.builder import Value, options
+from dactylo.exporting.tflite.layout import transposed
+from dactylo.exporting.tflite.node import Node, Translation
+
+
+def _mat_mul(node: Node) -> Value:
+    a, b = node.inputs
+    node.require(min(len(a.shape), len(b.shape)) > 1, "on vectors")
+    if b.data is None or len(b.shape) > 2:
+        return node.emit("BATCH_MATMUL", a, b, options=options("BatchMatMul"))
+    settings = options("FullyConnected", keepNumDims=True)
+    return node.emit("FULLY_CONNECTED", a, transposed(node, b, (1, 0)), None, options=settings)
+
+
+def _gemm(node: Node) -> Value:
+    a, b, *bias = node.inputs
+    get = node.attributes.get
+    node.require(get("alpha", 1) == get("beta", 1) == 1, "with factors")
+    settings = options("BatchMatMul", adjX=bool(get("transA")), adjY=bool(get("transB")))
+    product = node.emit("BATCH_MATMUL", a, b, options=settings)
+    return binary(node, "Add", product, *bias) if bias else product
+
+
+def _convolution(node: Node) -> Value:
+    x, weights, *bias = node.inputs
+    get, (channels, each, *kernel) = node.attributes.get, weights.shape
+    centred = [((size or 0) - 1) / 2 for size in kernel] * 2
+    plain = {*get("strides", [1]), *get("dilations", [1])} == {1} and get("pads") == centred
+    depthwise = len(kernel) == 2 and each == 1 and get("group") == channels
+    node.require(plain and depthwise, "but a depthwise one that keeps a picture's size")
+    picture = transposed(node, x, (0, 2, 3, 1))
+    inputs = picture, transposed(node, weights, (1, 2, 3, 0)), *(bias or [np.zeros(channels or 0)])
+    settings = options(
+        "DepthwiseConv2D", padding=schema.Padding.SAME, strideW=1, strideH=1, depthMultiplier=1
+    )
+    mixed = node.emit("DEPTHWISE_CONV_2D", *inputs, like=picture, options=settings)
+    return transposed(node, mixed, (0, 3, 1, 2))
+
+
+def _layer_norm(node: Node) -> Value:
+    x, scale, *bias = node.inputs
+    axes = list(range(node.axis(-1), len(x.shape)))
+    mean = reduced(node, "MEAN", x, axes)
+    centred = binary(node, "Add", x, node.emit("NEG", mean, like=mean))
+    variance = reduced(node, "MEAN", binary(node, "Mul", centred, centred), axes)
+    variance = binary(node, "Add", variance, node.attributes.get("epsilon", 1e-5), mean)
+    unit = binary(node, "Mul", centred, node.emit("RSQRT", variance, like=mean))
+    scaled = binary(node, "Mul", unit, scale)
+    return binary(node, "Add", scaled, *bias) if bias else scaled
+
+
+def _softmax(node: Node) -> Value:
+    node.require(node.axis(-1) == len(node.x.shape) - 1, "but over the last axis")
+    if node.operator == "LogSoftmax":
+        return node.emit("LOG_SOFTMAX", node.x)
+    return node.emit("SOFTMAX", node.x, options=options("Softmax", beta=1.0))
+
+
+OPERATORS: dict[str, Translation] = {
+    "Conv": _convolution,
+    "Gemm": _gemm,
+    "LayerNormalization": _layer_norm,
+    "LogSoftmax": _softmax,
+    "MatMul": _mat_mul,
+    "Softmax": _softmax,
+}

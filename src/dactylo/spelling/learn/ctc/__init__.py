@@ -1,0 +1,1 @@
+"""The CTC models, `small` and `large`."""

@@ -1,0 +1,1 @@
+"""The encoder-decoder, `seq2seq`."""

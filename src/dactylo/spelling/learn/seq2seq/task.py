@@ -1,0 +1,96 @@
+"""The encoder-decoder as a task for the trainer, with its original recipe."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from accelerate.utils import send_to_device
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.optim import Optimizer
+
+from dactylo.spelling.clip import Clip
+from dactylo.spelling.learn.data import TrainingData
+from dactylo.spelling.learn.seq2seq.model import Seq2SeqModel
+from dactylo.spelling.learn.task import SpellingTask, padded
+from dactylo.spelling.network import END, PADDING, START
+from dactylo.training.optimizers import LookaheadRAdam
+from dactylo.training.schedule import stairs_then_cosine
+from dactylo.training.settings import Settings
+
+_SMOOTHING = 0.25
+_WEIGHT_DECAY = 0.05
+_SAMPLE = 512
+"""So many training clips are scored after each epoch."""
+
+
+class Batch(NamedTuple):
+    columns: Tensor
+    """`[batch, frames, 164]`, padded with NaN."""
+    classes: Tensor
+    """`[batch, positions + 1]`: the start, the phrase, the end, and padding."""
+
+
+class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
+    largest_gradient = math.inf
+
+    def __init__(
+        self, model: Seq2SeqModel, data: TrainingData, settings: Settings, origin: str, rise: float
+    ) -> None:
+        super().__init__(model, data, settings, f"{origin} {rise}")
+        self._rise = rise
+
+    def optimizers(self, lr: float) -> list[Optimizer]:
+        return [LookaheadRAdam(self.model.parameters(), lr, _WEIGHT_DECAY)]
+
+    def rate_factor(self, share: float) -> float:
+        return stairs_then_cosine(share, self._rise)
+
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        return F.cross_entropy(
+            model(batch.columns, batch.classes[:, :-1]).flatten(0, 1),
+            batch.classes[:, 1:].flatten(),
+            ignore_index=len(self.model.alphabet) + PADDING,
+            label_smoothing=_SMOOTHING,
+        )
+
+    def validate(self, model: nn.Module) -> dict[str, float]:
+        return super().validate(model) | self._accuracy(model, self._data.valid())
+
+    def training_figures(self, model: nn.Module) -> dict[str, float]:
+        data, rng = self._data, np.random.default_rng(0)
+        return self._accuracy(
+            model, (data.draw(i, rng) for i in rng.permutation(data.size)[:_SAMPLE])
+        )
+
+    def _accuracy(self, model: nn.Module, clips: Iterator[Clip]) -> dict[str, float]:
+        """How often a character is the first choice, or among five, given the right ones before."""
+        alphabet, longest, ranks = self.model.alphabet, self.model.architecture.positions - 1, []
+        known = (
+            replace(clip, phrase="".join(filter(alphabet.__contains__, clip.phrase))[:longest])
+            for clip in clips
+        )
+        for some in self._in_batches(known):
+            columns, classes = send_to_device(self._collate(some), self._device)
+            logits, truth = model(columns, classes[:, :-1]), classes[:, 1:]
+            # A tie counts against the model, or one that gives all classes 0 would be perfect.
+            ranks.append(
+                (logits >= logits.gather(2, truth[..., None])).sum(2)[truth < len(alphabet)]
+            )
+        if not sum(map(len, ranks)):
+            return {}
+        return {f"top{k}": (torch.cat(ranks) <= k).double().mean().item() for k in (1, 5)}
+
+    def _collate(self, clips: Sequence[Clip]) -> Batch:
+        alphabet = self.model.alphabet
+        start, end, padding = (len(alphabet) + own for own in (START, END, PADDING))
+        rows = [torch.tensor([start, *map(alphabet.index, clip.phrase), end]) for clip in clips]
+        classes = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=padding)
+        return Batch(padded(clips, self.model.architecture.columns), classes)
+
+    def _read(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:
+        columns = padded(clips, self.model.architecture.columns).to(self._device)
+        return [self.model.text(classes) for classes in self.model.spell(columns)[0]]

@@ -1,0 +1,31 @@
+import math
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from dactylo.spelling.clip import Clip
+from dactylo.spelling.learn.seq2seq.task import Seq2SeqTask
+from tests.helpers import TINY_SEQ2SEQ, spelled, untrained
+
+CLIPS = [Clip(spelled("a"), "ab"), Clip(spelled("a"), "dcba")]
+DATA = SimpleNamespace(size=2, draw=lambda index, _: CLIPS[index], fingerprint="")
+TASK = Seq2SeqTask(
+    untrained(TINY_SEQ2SEQ, "abcdef"), DATA, SimpleNamespace(batch_size=2, seed=0), "", 2
+)
+
+
+def always(logits):
+    return lambda _columns, earlier: torch.tensor(logits).expand(*earlier.shape, 9)
+
+
+def test_the_loss_is_smoothed_and_takes_the_end_but_no_padding():
+    logits = [0.0] * 8 + [2.0]  # the end
+    total = math.log(8 + math.exp(2))
+    expected = 0.75 * (total - 2 * 2 / 8) + 0.25 * (total - 2 / 9)
+    assert TASK.loss(always(logits), TASK.batch(1, 0)).item() == pytest.approx(expected)
+
+
+def test_accuracy_counts_real_characters_alone():
+    ranked = [9.0, 4, 1, 0, 8, 7, 2, 3, 6]  # a is first, and b is fifth
+    assert TASK.training_figures(always(ranked)) == {"top1": 2 / 6, "top5": 4 / 6}
