@@ -9,7 +9,7 @@ from torch import nn
 from dactylo import DactyloError
 from dactylo.modeldir import ModelFolder
 from dactylo.training import trainer
-from dactylo.training.optimizers import muon_and_adamw
+from dactylo.training.optimizers import LookaheadRAdam, muon_and_adamw
 from dactylo.training.settings import Settings
 from dactylo.training.task import Task
 
@@ -67,12 +67,21 @@ def test_the_best_epoch_is_kept(tmp_path, scores, best):
     assert not torch.equal(task.weights[best], task.weights[-1])
 
 
-@pytest.mark.parametrize(("checkpoint_seconds", "averaged_steps"), [(0, 0), (1000, 0), (0, 50)])
+@pytest.mark.parametrize(
+    ("checkpoint_seconds", "changes"),
+    [
+        (0, {}),
+        (1000, {}),
+        (0, {"averaged_steps": 50}),
+        (0, {"optimizers": lambda task, lr: [LookaheadRAdam(task.model.parameters(), lr, 0.05)]}),
+    ],
+)
 @pytest.mark.parametrize("stop_at", [(1, 0), (2, 3), (4, 4)])
 def test_a_resumed_run_ends_as_an_unbroken_one(
-    tmp_path, monkeypatch, stop_at, checkpoint_seconds, averaged_steps
+    tmp_path, monkeypatch, stop_at, checkpoint_seconds, changes
 ):
-    monkeypatch.setattr(Summing, "averaged_steps", averaged_steps)
+    for name, value in changes.items():
+        monkeypatch.setattr(Summing, name, value)
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", checkpoint_seconds)
     unbroken = Summing()
     expected = train(unbroken, tmp_path / "unbroken")

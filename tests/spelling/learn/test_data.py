@@ -11,10 +11,11 @@ from dactylo.spelling.landmarks import no_hands
 from dactylo.spelling.learn.ctc.model import CtcModel
 from dactylo.spelling.learn.ctc.task import CtcTask
 from dactylo.spelling.learn.data import hold_out, load_data
+from dactylo.spelling.learn.seq2seq.task import Seq2SeqTask
 from dactylo.spelling.read.cache import Cache
 from dactylo.training import ahead
 from dactylo.training.settings import Settings
-from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL, spelled, write_dataset
+from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL, spelled, untrained, write_dataset
 
 SETTINGS = Settings(epochs=1, minutes=None, batch_size=2, lr=1, valid_share=0.2, limit=None, seed=0)
 
@@ -101,3 +102,21 @@ def test_workers_make_the_same_batches_from_any_step(tmp_path, monkeypatch):
     plain = batches(0)
     monkeypatch.setattr(ahead, "spare_workers", lambda: 2)
     torch.testing.assert_close(batches(5), plain[5:], equal_nan=True, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("architecture", [TINY_LARGE, TINY_SEQ2SEQ])
+def test_bfloat16_gives_about_the_same_loss(tmp_path, architecture):
+    clips = [("ab", n, spelled("ab", 0.2, n)) for n in range(4)]
+    data, model = (
+        load(write_dataset(tmp_path, clips), architecture=architecture),
+        untrained(architecture),
+    )
+    if architecture.kind == "ctc":
+        task = CtcTask(model, data, SETTINGS, "")
+    else:
+        task = Seq2SeqTask(model, data, SETTINGS, "", 2)
+    exact = task.loss(model, task.batch(1, 0))
+    with torch.autocast("cpu"):
+        rounded = task.loss(model, task.batch(1, 0))
+    assert rounded.item() == pytest.approx(exact.item(), rel=0.05)
+    assert all(each.isfinite().all() for each in torch.autograd.grad(rounded, model.parameters()))
