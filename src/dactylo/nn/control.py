@@ -15,7 +15,7 @@ def loop(goes_on: Callable[..., Tensor], step: Callable[..., State], state: Stat
         with torch._dynamo.config.patch(
             assume_static_by_default=True, automatic_dynamic_shapes=False, recompile_limit=1000
         ):
-            return tuple(torch.while_loop(goes_on, step, state))
+            return tuple(torch.while_loop(goes_on, step, state))  # type: ignore[no-untyped-call]
     # Outside an export, torch's operator would first compile both functions.
     while goes_on(*state):
         state = step(*state)

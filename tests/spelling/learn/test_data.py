@@ -120,3 +120,13 @@ def test_bfloat16_gives_about_the_same_loss(tmp_path, architecture):
         rounded = task.loss(model, task.batch(1, 0))
     assert rounded.item() == pytest.approx(exact.item(), rel=0.05)
     assert all(each.isfinite().all() for each in torch.autograd.grad(rounded, model.parameters()))
+
+
+def test_batches_hold_clips_of_like_length(tmp_path):
+    frames = np.concatenate([spelled("ab")[15:25]] * 40)
+    clips = [("a", 1, frames[: 20 + 11 * n]) for n in range(32)]
+    settings = SETTINGS.model_copy(update={"valid_share": 0})
+    data = load(write_dataset(tmp_path, clips), settings)
+    task = CtcTask(CtcModel(TINY_SMALL, "a"), data, settings, "")
+    steps = torch.stack([task.batch(1, step).steps for step in range(task.steps_per_epoch)])
+    assert steps.sum() > 0.9 * 2 * steps.amax(1).sum()

@@ -4,7 +4,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from dactylo.exporting.tflite.arithmetic import binary, reduced
-from dactylo.exporting.tflite.builder import Value, options
+from dactylo.exporting.tflite.builder import Value, constant, options
 from dactylo.exporting.tflite.layout import transposed
 from dactylo.exporting.tflite.node import Node, Translation
 
@@ -35,7 +35,11 @@ def _convolution(node: Node) -> Value:
     depthwise = len(kernel) == 2 and each == 1 and get("group") == channels
     node.require(plain and depthwise, "but a depthwise one that keeps a picture's size")
     picture = transposed(node, x, (0, 2, 3, 1))
-    inputs = picture, transposed(node, weights, (1, 2, 3, 0)), *(bias or [np.zeros(channels or 0)])
+    inputs = (
+        picture,
+        transposed(node, weights, (1, 2, 3, 0)),
+        *(bias or [constant(np.zeros(channels or 0))]),
+    )
     settings = options(
         "DepthwiseConv2D", padding=schema.Padding.SAME, strideW=1, strideH=1, depthMultiplier=1
     )

@@ -35,7 +35,8 @@ def is_torn(model: Model, columns: Tensor, own: str, other: str, precision: str)
 def _cost(log_probs: Tensor, alphabet: str, text: str) -> float:
     """What the beam search minimises."""
     classes = torch.tensor([alphabet.index(char) + 1 for char in text], dtype=torch.long)
-    surprise = F.ctc_loss(log_probs, classes, (len(log_probs),), (len(text),), BLANK, "sum")
+    steps, length = torch.tensor([len(log_probs), len(text)])
+    surprise = F.ctc_loss(log_probs, classes, steps, length, BLANK, "sum")
     return surprise.item() - len(text) * math.log(ONE_MORE)
 
 

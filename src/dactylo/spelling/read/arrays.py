@@ -40,7 +40,7 @@ def prepare(clip: Clip, fps: float, aspect: float, steady: bool = True) -> Clip:
         raise DactyloError(f"A clip may last {MAX_SECONDS // 3600} hours at most. Split it.")
     frames = cleaned(clip.frames)
     frames[..., 1] /= aspect
-    body = None if clip.body is None else clip.body / np.array([1, aspect], np.float32)
+    body = None if clip.body is None else (clip.body / [1, aspect]).astype(np.float32)
     return replace(clip, frames=steadied(frames) if steady else frames, body=body).at_model_rate(
         fps
     )

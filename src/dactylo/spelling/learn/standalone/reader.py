@@ -40,8 +40,8 @@ class Standalone(nn.Module):
         order = kept_places(keep, torch.arange(keep.shape[0]).float())
         rows = F.embedding(classes.index_select(0, order), self.rows)
         count = keep.float().sum().long().item()
-        torch._check(count >= 0)
-        torch._check(count <= rows.shape[0])
+        for bound in count >= 0, count <= rows.shape[0]:  # the exporter cannot see these itself
+            torch._check(bound)  # type: ignore[no-untyped-call]
         return (rows[:count],)
 
     def _searched(self, model: CtcModel, columns: Tensor) -> tuple[Tensor, Tensor]:
