@@ -134,6 +134,7 @@ def test_every_operator_has_a_case():
     ("case", "cause"),
     [
         ("a = Acos(x) z = Softplus(a)", "no operator Acos, Softplus"),
+        ("u = Unsqueeze(x, ends) z = Mul(u, vector)", "Mul that broadcasts over five axes"),
         ("z = Softmax<axis=0>(x)", "no operator Softmax but over the last axis"),
         (f"{PICTURE} z = Conv<group=3>(e, kernel)", "no operator Conv but"),
     ],

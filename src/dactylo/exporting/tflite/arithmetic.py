@@ -37,6 +37,9 @@ _ERF = (1.12836017, 0.102920741, -0.000480095924, -0.000422458318, 3.31831048e-0
 
 def binary(node: Node, kind: str, a: object, b: object, like: Value | None = None) -> Value:
     """Add, Sub, Mul or Div."""
+    shapes = {each.shape for each in (a, b) if isinstance(each, Value) and each.shape}
+    # LiteRT would take it, but the older runtime that Kaggle has ends the process.
+    node.require(len(shapes) < 2 or max(map(len, shapes)) < 5, "that broadcasts over five axes")
     return node.emit(kind.upper(), a, b, like=like, options=options(kind))
 
 

@@ -40,17 +40,19 @@ class Features(nn.Module):
         Both are `[batch, steps, features]`, and zero where there is no hand. The third result is
         whether each clip was left-handed.
         """
-        # The batch and time share an axis at first, as TFLite's kernels take five at most.
+        # The batch and time share an axis at first, as old TFLite kernels broadcast over four.
         valid = columns.abs() < LARGEST
-        hands = torch.where(valid, columns, 0).reshape(-1, 2, 3, 2, POINTS)  # frame, axis, hand
-        seen = valid.to(hands.dtype).reshape(hands.shape)[:, :, :2].amin(dim=(2, 4), keepdim=True)
-        hands = (hands * seen).sum(1) / seen.sum(1).clamp(min=1)
-        hands = hands.permute(0, 2, 3, 1).reshape(columns.shape[0], -1, 2, POINTS, 3)
+        hands = torch.where(valid, columns, 0).reshape(-1, 3, 2, POINTS)  # frame, axis, hand, point
+        seen = valid.to(hands.dtype).reshape(hands.shape)[:, :2].amin(dim=(1, 3), keepdim=True)
+        hands, count = (x.reshape(-1, 2, *x.shape[1:]).sum(1) for x in (hands * seen, seen))
+        hands = (hands / count.clamp(min=1)).permute(0, 2, 3, 1)  # step, hand, point, axis
 
         size = palm_size(hands)
-        seen = (size > 1e-6).to(hands.dtype)
         points = (hands - hands[..., :1, :]) / size.clamp(min=1e-6)[..., None, None]
-        wrist = hands[..., 0, :2]
+        points, wrist, size = (
+            x.reshape(columns.shape[0], -1, *x.shape[1:]) for x in (points, hands[..., 0, :2], size)
+        )
+        seen = (size > 1e-6).to(hands.dtype)
 
         second = _activity(points, wrist, size, seen).diff(dim=-1)[:, 0] > 0
         points, wrist, size, seen = (_pick(x, second) for x in (points, wrist, size, seen))
