@@ -6,14 +6,14 @@ import zipfile
 
 from dactylo.errors import DactyloError
 from dactylo.spelling.manifest import SpellingManifest
-from dactylo.spelling.read.dataset import KAGGLE_ALPHABET
+from dactylo.spelling.read.dataset import KAGGLE_ALPHABET, with_kaggle_first
 
 LARGEST_MODEL = 40_000_000
 
 
 def output_alphabet(manifest: SpellingManifest) -> str:
     """What a TFLite file's output indexes: Kaggle's characters, then any others of the model's."""
-    return "".join(dict.fromkeys(KAGGLE_ALPHABET + manifest.alphabet))
+    return with_kaggle_first(manifest.alphabet)
 
 
 def check_alphabet(manifest: SpellingManifest) -> None:

@@ -1,7 +1,7 @@
 """What a fingerspelling model's `dactylo.json` holds."""
 
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
@@ -27,6 +27,9 @@ class CtcArchitecture(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
+    steady: ClassVar[bool] = True
+    """Whether readers keep each hand in one place for it, whatever its label."""
+
     kind: Literal["ctc"] = "ctc"
     width: PositiveInt
     stages: PositiveInt
@@ -48,6 +51,8 @@ class Seq2SeqArchitecture(BaseModel):
     """The size of an encoder-decoder, and the statistics that it standardises its input by."""
 
     model_config = ConfigDict(frozen=True)
+
+    steady: ClassVar[bool] = False
 
     kind: Literal["seq2seq"] = "seq2seq"
     width: PositiveInt = 384

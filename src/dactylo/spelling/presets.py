@@ -1,6 +1,6 @@
 """The fingerspelling models that can be trained, each with the settings that suit it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dactylo.errors import DactyloError
 from dactylo.spelling.manifest import Architecture, CtcArchitecture, Seq2SeqArchitecture
@@ -48,7 +48,7 @@ def preset_named(name: str, width: int | None = None) -> Preset:
             f"--width is {width}. For {name} it must be a multiple of {unit}, up to {_WIDEST:,}."
         )
     architecture = preset.architecture.model_copy(update={"width": width})
-    return Preset(architecture, preset.epochs, preset.batch_size, preset.lr)
+    return replace(preset, architecture=architecture)
 
 
 def adapting(architecture: Architecture) -> Preset:

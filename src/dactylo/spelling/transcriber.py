@@ -115,7 +115,7 @@ class Transcriber:
 def _from_clip(
     path: Path | None, name: ClipId, clip: Clip, fps: float, aspect: float, reader: Reader
 ) -> Transcript:
-    clip = prepare(clip, fps, aspect, steady=reader.architecture.kind == "ctc")
+    clip = prepare(clip, fps, aspect, reader.architecture.steady)
     return _transcript(path, name, reader.read(clip), len(clip.frames), detected(clip.frames).any())
 
 

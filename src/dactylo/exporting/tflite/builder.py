@@ -33,9 +33,9 @@ class Value:
     shape: Shape
     data: np.ndarray | None = None
 
-    def like(self, shape: Shape | None = None, dtype: np.dtype[Any] | None = None) -> "Value":
-        """A new tensor to compute, of this one's shape and type unless others are given."""
-        return Value(self.dtype if dtype is None else dtype, self.shape if shape is None else shape)
+    def like(self, shape: Shape | None = None) -> "Value":
+        """A new tensor to compute, of this one's type and, unless another is given, its shape."""
+        return Value(self.dtype, self.shape if shape is None else shape)
 
 
 def narrowed(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -13,7 +13,7 @@ from dactylo.files import write_atomically
 from dactylo.progress import progress
 from dactylo.spelling.compose.composer import Composer
 from dactylo.spelling.landmarks import FPS
-from dactylo.spelling.read.dataset import ALPHABET_FILE, INDEX_FILE, KAGGLE_ALPHABET, as_phrase
+from dactylo.spelling.read.dataset import ALPHABET_FILE, INDEX_FILE, as_phrase, with_kaggle_first
 from dactylo.spelling.read.parquet import write_landmarks
 
 LONGEST_PHRASE = 1000
@@ -63,7 +63,7 @@ def write_corpus(
                 advance(number / count, "")
             write_landmarks(out / path, clips)
 
-    alphabet = dict.fromkeys(KAGGLE_ALPHABET + composer.shapes.characters)
+    alphabet = with_kaggle_first(composer.shapes.characters)
     write_atomically(out / ALPHABET_FILE, json.dumps({c: i for i, c in enumerate(alphabet)}))
     # Last, so that a folder with an index is whole.
     write_atomically(out / INDEX_FILE, index.getvalue())

@@ -23,7 +23,7 @@ from dactylo.spelling.learn.task import padded
 from dactylo.spelling.manifest import Architecture, SpellingManifest
 from dactylo.spelling.presets import WARM_UPS
 from dactylo.spelling.read.cache import Cache
-from dactylo.spelling.read.dataset import KAGGLE_ALPHABET
+from dactylo.spelling.read.dataset import with_kaggle_first
 from dactylo.training.settings import Settings, TrainingResult
 from dactylo.training.task import Task
 from dactylo.training.trainer import train
@@ -83,7 +83,7 @@ def _new(architecture: Architecture, data: TrainingData) -> Model:
     clips = tracked((data.draw(i, rng) for i in range(data.size)), data.size, "Standardising")
     architecture = standardised(architecture, (padded([c], architecture.columns) for c in clips))
     # Its classes are Kaggle's whatever the data holds, as the specification numbers them.
-    return Seq2SeqModel(architecture, "".join(dict.fromkeys(KAGGLE_ALPHABET + data.alphabet)))
+    return Seq2SeqModel(architecture, with_kaggle_first(data.alphabet))
 
 
 def _extended(model: Model, data: TrainingData) -> Model:

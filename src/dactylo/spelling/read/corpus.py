@@ -40,7 +40,7 @@ class Stored:
 
     def load(self, architecture: Architecture) -> Clip:
         """The clip as the readers would give it to a model."""
-        clip, steady = self.file.clip(self.span), architecture.kind == "ctc"
+        clip, steady = self.file.clip(self.span), architecture.steady
         clip = replace(clip, phrase=self.phrase, signer=self.signer)
         if self.tracked:
             return clip if steady else replace(clip, frames=by_side(clip.frames))

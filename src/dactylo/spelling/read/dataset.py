@@ -87,13 +87,6 @@ def read_dataset(path: Path) -> DataSet:
     return DataSet(labelled, alphabet)
 
 
-def _require_files(entries: Sequence[Entry]) -> None:
-    """Refuse the first entry whose file is missing."""
-    for path, (first, *_) in by_file(entries).items():
-        if not path.is_file():
-            raise entries[first].row.error(f"there is no file {path}.")
-
-
 def by_file(entries: Sequence[Entry]) -> dict[Path, list[int]]:
     """The positions of each file's entries."""
     positions = defaultdict(list)
@@ -112,8 +105,11 @@ def clip_of(entry: Entry, clips: Mapping[ClipId, T]) -> T | None:
 
 def stored_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[int, Clip | None]]:
     """Each entry's position and clip as stored, or None for a video. Files are read once each."""
-    _require_files(entries)
-    for path, positions in by_file(entries).items():
+    files = by_file(entries)
+    for path, (first, *_) in files.items():
+        if not path.is_file():
+            raise entries[first].row.error(f"there is no file {path}.")
+    for path, positions in files.items():
         if not is_parquet(path):
             yield from ((position, None) for position in positions)
             continue
@@ -126,6 +122,11 @@ def stored_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple
         if absent:
             count = counted(len(absent), "sequence_id")
             notes.warning(f"{path} has no frames for {count} of the table: {some(absent)}.")
+
+
+def with_kaggle_first(characters: str) -> str:
+    """Kaggle's alphabet in its order, then those of `characters` that it lacks."""
+    return "".join(dict.fromkeys(KAGGLE_ALPHABET + characters))
 
 
 def as_phrase(text: str) -> str:

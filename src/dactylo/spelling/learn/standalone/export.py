@@ -44,7 +44,7 @@ def check_texts(content: bytes, model: Model, alphabet: str, precision: str) -> 
     for clip in clips:
         rows = run(inputs=clip.columns(names))["outputs"]
         other = "".join(alphabet[index] for index in rows.argmax(1))
-        ready = prepare(clip, FPS, 1, steady=model.architecture.kind == "ctc")
+        ready = prepare(clip, FPS, 1, model.architecture.steady)
         if (own := text_of(reader.read(ready))) != other:
             if not is_torn(model, torch.from_numpy(ready.columns(names)), own, other, precision):
                 raise DactyloError(
