@@ -1,10 +1,14 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 import dactylo
 from dactylo.spelling.read.cache import Cache
+from tests.browser import Watched
 from tests.text.helpers import labelled, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
@@ -25,6 +29,23 @@ def real():
     if not folder.is_dir():
         pytest.skip("the real data in ../shared is not here")
     return folder
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """Starts the system's Chromium with some flags, and gives a page that is being watched."""
+    program = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if not program:
+        pytest.skip("Chromium is not on the PATH, and CHROMIUM does not name it")
+    browsers = {}
+    with sync_playwright() as playwright:
+
+        def page(*flags, **context):
+            if flags not in browsers:
+                browsers[flags] = playwright.chromium.launch(executable_path=program, args=flags)
+            return Watched(browsers[flags].new_page(**context))
+
+        yield page
 
 
 @pytest.fixture(scope="session")

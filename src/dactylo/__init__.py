@@ -1,11 +1,15 @@
 """Small transformers that read ASL fingerspelling and classify text, on your own device."""
 
+from dactylo.api.attention import inspect_attention
+from dactylo.api.compare import compare
 from dactylo.api.compose import compose
+from dactylo.api.ensemble import Ensemble, ensemble
 from dactylo.api.evaluate import evaluate
 from dactylo.api.export import Export, export
 from dactylo.api.inspect import Layer, ModelInfo, inspect
 from dactylo.api.load import load, load_classifier, load_transcriber
 from dactylo.api.train import train_spelling, train_text
+from dactylo.attention import Attention
 from dactylo.errors import DactyloError
 from dactylo.spelling.read.corpus import Problem
 from dactylo.spelling.results import Character, Evaluation, Prediction, Transcript
@@ -13,19 +17,25 @@ from dactylo.spelling.subtitles import to_vtt
 from dactylo.spelling.survey import DataSetInfo
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.text.classifier import Classifier
-from dactylo.text.results import Baseline, Classification, LabelScore, TextEvaluation
+from dactylo.text.comparison import Candidate, Comparison
+from dactylo.text.results import Baseline, Classification, Influence, LabelScore, TextEvaluation
 from dactylo.training.settings import Epoch, TrainingResult
 
 __all__ = [
+    "Attention",
     "Baseline",
+    "Candidate",
     "Character",
     "Classification",
     "Classifier",
+    "Comparison",
     "DactyloError",
     "DataSetInfo",
+    "Ensemble",
     "Epoch",
     "Evaluation",
     "Export",
+    "Influence",
     "LabelScore",
     "Layer",
     "ModelInfo",
@@ -35,10 +45,13 @@ __all__ = [
     "TrainingResult",
     "Transcriber",
     "Transcript",
+    "compare",
     "compose",
+    "ensemble",
     "evaluate",
     "export",
     "inspect",
+    "inspect_attention",
     "load",
     "load_classifier",
     "load_transcriber",

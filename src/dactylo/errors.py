@@ -8,8 +8,10 @@ from pathlib import Path
 notes = logging.getLogger("dactylo")
 """Where the library reports what a user should know but need not act on."""
 
-_TRAIN = ("torch", "accelerate", "onnx", "onnxscript", "transformers")
+_REPORT = ("jinja2", "matplotlib")
+_TRAIN = (*_REPORT, "torch", "accelerate", "onnx", "onnxscript", "transformers")
 _EXTRAS = {
+    "report": _REPORT,
     "train": _TRAIN,
     "tflite": (*_TRAIN, "ai_edge_litert"),
     "video": ("mediapipe", "av"),
@@ -20,9 +22,13 @@ class DactyloError(Exception):
     """A problem with the input or the installation. Its message names the cause and the remedy."""
 
 
+def has_extra(extra: str) -> bool:
+    return all(importlib.util.find_spec(module) for module in _EXTRAS[extra])
+
+
 def require_extra(extra: str, purpose: str) -> None:
     """Refuse to go on, saying what to install, when an extra's packages are missing."""
-    if not all(importlib.util.find_spec(module) for module in _EXTRAS[extra]):
+    if not has_extra(extra):
         raise DactyloError(
             f"{purpose} needs the '{extra}' extra. "
             f'In a clone of dactylo, run: pip install ".[{extra}]"'

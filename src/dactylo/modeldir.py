@@ -1,16 +1,19 @@
 """Reads and writes the model folder. `docs/models.md` describes its files."""
 
 import json
+import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from safetensors import SafetensorError, safe_open
 
-from dactylo.errors import DactyloError
-from dactylo.files import has_files, write_atomically
+from dactylo.errors import DactyloError, require_file
+from dactylo.files import has_files, replacing, write_atomically
 
 FORMAT = 1
 PRECISIONS = ("fp32", "fp16", "int8")
@@ -42,6 +45,10 @@ class ModelFolder:
     path: Path
 
     @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    @property
     def manifest(self) -> Path:
         return self.path / "dactylo.json"
 
@@ -62,8 +69,16 @@ class ModelFolder:
         return self.path / "history.jsonl"
 
     @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint" / "state.safetensors"
+
+    def member(self, place: int) -> "ModelFolder":
+        """An ensemble's model, counted from 0."""
+        return ModelFolder(self.path / "members" / str(place + 1))
 
     def read(self, kind: type[ManifestT]) -> ManifestT:
         """The manifest, checked against a task's schema."""
@@ -90,6 +105,22 @@ class ModelFolder:
             raise DactyloError(f"Cannot use {self.manifest}: {field}: {first['msg']}.") from error
         except ValueError as error:
             raise DactyloError(f"{self.manifest} is damaged: {error}.") from error
+
+    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
+        require_file(self.weights)
+        try:
+            with safe_open(self.weights, "numpy") as file:
+                return {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
+        except SafetensorError as error:
+            raise DactyloError(f"{self.weights} is damaged. Copy or train it again.") from error
+
+    def check_apart_from(self, source: "ModelFolder") -> None:
+        """Refuse to write over a model that is being read."""
+        own, other = self.path.resolve(), source.path.resolve()
+        if own == other:
+            raise DactyloError(f"{self.path} is the model itself. Choose another --out.")
+        if any(a.is_relative_to(b / "members") for a, b in ((own, other), (other, own))):
+            raise DactyloError(f"{self.path} overlaps {source.path}. Choose another --out.")
 
     def check_free(self, *, resume: bool, overwrite: bool) -> None:
         """Refuse to train into a folder whose contents the run was not allowed to replace."""
@@ -119,12 +150,42 @@ class ModelFolder:
         self, manifest: Manifest, graph: bytes, weights: bytes, tokenizer: str | None = None
     ) -> None:
         """Write the model. If this is cut short, the checkpoint is still there to resume."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        self.manifest.unlink(missing_ok=True)
+        self._vacate()
         write_atomically(self.graph, graph)
         write_atomically(self.weights, weights)
         if tokenizer:
             write_atomically(self.tokenizer, tokenizer)
+        self._complete(manifest)
+
+    def finish_ensemble(self, manifest: Manifest, members: Sequence["ModelFolder"]) -> None:
+        """Copy in the members, without their reports, which quote their data."""
+        self._vacate()
+        self.history.unlink(missing_ok=True)
+        for place, source in enumerate(members):
+            member = self.member(place)
+            member.path.mkdir(parents=True, exist_ok=True)
+            for path in filter(Path.is_file, [*source._parts, source.history, source.manifest]):
+                with path.open("rb") as original, replacing(member.path / path.name) as copy:
+                    shutil.copyfileobj(original, copy)
+        self._complete(manifest)
+
+    @property
+    def _parts(self) -> list[Path]:
+        return [self.graph, self.weights, self.tokenizer]
+
+    def _vacate(self) -> None:
+        """Remove an earlier model, its manifest first. The user's own files stay."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        for path in self.manifest, self.report, *self._parts:
+            path.unlink(missing_ok=True)
+        for member in takewhile(lambda each: each.path.is_dir(), map(self.member, count())):
+            member._vacate()
+            member.history.unlink(missing_ok=True)
+            with suppress(OSError):
+                member.path.rmdir()
+                member.path.parent.rmdir()
+
+    def _complete(self, manifest: Manifest) -> None:
         write_atomically(self.manifest, manifest.as_json())
         self.checkpoint.unlink(missing_ok=True)
         for leftover in self.checkpoint.parent.glob(".*.partial"):

@@ -36,8 +36,8 @@ def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeyp
     result = run(*command, "--resume")
     assert "Resuming in epoch 3" in result.stderr
 
-    files = {"dactylo.json", "model.onnx", "model.safetensors", "history.jsonl", "notes.txt"}
-    assert {path.name for path in out.iterdir()} == files
+    files = {"dactylo.json", "model.onnx", "model.safetensors", "history.jsonl", "report.html"}
+    assert {path.name for path in out.iterdir()} == files | {"notes.txt"}
     stored = json.loads((out / "dactylo.json").read_text())
     assert (stored["format"], stored["task"], len(stored["alphabet"])) == (1, "spelling", 59)
     assert stored["validation"]["score"] > 0.9

@@ -4,16 +4,19 @@ from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from dactylo.api.load import load
+from dactylo.api.report import check_destination, report_on
 from dactylo.errors import DactyloError, counted, notes
 from dactylo.progress import progress
-from dactylo.spelling.read.dataset import read_dataset
+from dactylo.spelling.analysis import analyse
+from dactylo.spelling.read.dataset import Entry, read_dataset
+from dactylo.spelling.replay import worth_replaying
 from dactylo.spelling.results import Evaluation
-from dactylo.spelling.score import compare, summarise
+from dactylo.spelling.score import compare
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.spelling.vocabulary import Words
 from dactylo.text.classifier import Classifier
 from dactylo.text.columns import TableFlags, TableOptions
-from dactylo.text.evaluation import evaluate_texts
+from dactylo.text.evaluation import evaluate_table
 from dactylo.text.results import TextEvaluation
 
 Model = str | Path | Transcriber | Classifier
@@ -21,33 +24,64 @@ Model = str | Path | Transcriber | Classifier
 
 @overload
 def evaluate(
-    model: Transcriber | Literal["builtin"], data: str | Path, *, words: Words | None = ...
+    model: Transcriber | Literal["builtin"],
+    data: str | Path,
+    *,
+    words: Words | None = ...,
+    report: str | Path | None = ...,
 ) -> Evaluation: ...
 @overload
 def evaluate(
-    model: Classifier, data: str | Path, **table: Unpack[TableFlags]
+    model: Classifier,
+    data: str | Path,
+    *,
+    report: str | Path | None = ...,
+    **table: Unpack[TableFlags],
 ) -> TextEvaluation: ...
 @overload
 def evaluate(
-    model: Model, data: str | Path, *, words: Words | None = ..., **table: Unpack[TableFlags]
+    model: Model,
+    data: str | Path,
+    *,
+    words: Words | None = ...,
+    report: str | Path | None = ...,
+    **table: Unpack[TableFlags],
 ) -> Evaluation | TextEvaluation: ...
 def evaluate(
-    model: Model, data: str | Path, *, words: Words | None = None, **table: Unpack[TableFlags]
+    model: Model,
+    data: str | Path,
+    *,
+    words: Words | None = None,
+    report: str | Path | None = None,
+    **table: Unpack[TableFlags],
 ) -> Evaluation | TextEvaluation:
-    """Score a text model on a labelled table, or a fingerspelling model on a data set folder."""
+    """Score a text model on a labelled table, or a fingerspelling model on a data set folder.
+
+    `report` names an HTML file to draw the result in.
+    """
     loaded = load(model) if isinstance(model, str | Path) else model
-    options = TableOptions(**table)
+    data, options = Path(data), TableOptions(**table)
+    if report:
+        check_destination(Path(report))
+    result: Evaluation | TextEvaluation
+    replays = []
     if isinstance(loaded, Classifier):
         if words is not None:
             raise DactyloError("--words is for fingerspelling, and this is a text model.")
-        return evaluate_texts(loaded, Path(data), options)
-    if options != TableOptions():
-        raise DactyloError("The table flags are for text, and this is a fingerspelling model.")
-    return _evaluate_clips(loaded, Path(data), words)
+        result = evaluate_table(loaded.scorer, data, options)
+    else:
+        if options != TableOptions():
+            raise DactyloError("The table flags are for text, and this is a fingerspelling model.")
+        entries = read_dataset(data).entries
+        result = _evaluate_clips(loaded, entries, words)
+        shown = worth_replaying(result.predictions) if report else []
+        replays = [loaded.replay(entries[at], result.predictions[at]) for at in shown]
+    if report:
+        report_on(loaded.folder, result, replays, path=Path(report), data=data)
+    return result
 
 
-def _evaluate_clips(reader: Transcriber, data: Path, words: Words | None) -> Evaluation:
-    entries = read_dataset(data).entries
+def _evaluate_clips(reader: Transcriber, entries: list[Entry], words: Words | None) -> Evaluation:
     if unreadable := [char for e in entries for char in e.phrase if char not in reader.alphabet]:
         notes.warning(
             f"The model's alphabet lacks {''.join(sorted(set(unreadable)))!r}, "
@@ -58,4 +92,4 @@ def _evaluate_clips(reader: Transcriber, data: Path, words: Words | None) -> Eva
         for entry, read in zip(entries, reader.transcribe_entries(entries, words), strict=True):
             predictions.append(compare(entry.phrase, read.text, entry.signer, entry.id))
             advance(len(predictions) / len(entries), "")
-    return summarise(predictions)
+    return analyse(predictions)

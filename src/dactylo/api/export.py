@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Unpack
 
-from dactylo.errors import DactyloError, require_extra
+from dactylo.errors import DactyloError, notes, require_extra
 from dactylo.files import write_atomically, write_together
 from dactylo.modeldir import PRECISIONS, Manifest, ModelFolder
 from dactylo.spelling import kaggle
 from dactylo.spelling.manifest import SpellingManifest, find_model
 from dactylo.text.columns import TableFlags, TableOptions
+from dactylo.text.ensemble import retuned
+from dactylo.text.examples import read_examples
+from dactylo.text.manifest import ClassifierManifest, member_folders
 
 FORMATS = ("onnx", "tflite", "kaggle")
 
@@ -61,22 +65,47 @@ def export(
         raise DactyloError("A fingerspelling model has no thresholds to tune. Leave out --valid.")
     if format != "onnx":
         return _export_tflite(source, out, format, precision, overwrite)
-    _check_destination(out, _files(out), source, overwrite)
+    members = len(source.read(ClassifierManifest).members) if is_text else 0
+    _check_destination(out, _files(out, members), source, overwrite)
     require_extra("train", "Exporting")
 
-    manifest: Manifest
     if is_text:
-        from dactylo.text.learn import export as text
+        return _export_text(source, out, precision, valid, TableOptions(**table))
+    from dactylo.spelling.learn.export import exported
 
-        path = Path(valid) if valid else None
-        manifest, graph, gap = text.exported(source, precision, path, TableOptions(**table))
+    manifest, graph, gap = exported(source, precision)
+    _write(out, source, manifest.model_copy(update={"precision": precision}), graph)
+    return Export(out, precision, len(graph), gap, {})
+
+
+def _export_text(
+    source: ModelFolder, out: Path, precision: str, valid: str | Path | None, options: TableOptions
+) -> Export:
+    whole = source.read(ClassifierManifest)
+    examples = read_examples(Path(valid), whole, options) if valid else []
+    from dactylo.text.learn.export import exported
+
+    if not whole.members:
+        whole, graph, gap = exported(source, precision, examples)
+        _write(out, source, whole, graph)
+        size = len(graph)
     else:
-        from dactylo.spelling.learn import export as spelling
-
-        manifest, graph, gap = spelling.exported(source, precision)
-    manifest = manifest.model_copy(update={"precision": precision})
-    _write(out, source, manifest, graph, source.tokenizer.read_text("utf-8") if is_text else None)
-    return Export(out, precision, len(graph), gap, manifest.validation if valid else {})
+        with TemporaryDirectory() as temporary:
+            members, gap = [], 0.0
+            for place, member in enumerate(member_folders(source)):
+                manifest, graph, own_gap = exported(member, precision, examples)
+                members.append(ModelFolder(Path(temporary)).member(place))
+                _write(members[-1].path, member, manifest, graph)
+                gap = max(gap, own_gap)
+            whole = whole.model_copy(update={"precision": precision})
+            whole = retuned(whole, members, examples)[0] if examples else whole
+            _write_ensemble(out, whole, members)
+            size = sum(member.graph.stat().st_size for member in members)
+    if valid:
+        notes.info(f"Calibrated the scores and tuned the thresholds on {valid}.")
+    else:
+        notes.info("Kept the stored calibration and thresholds. --valid would tune them again.")
+    return Export(out, precision, size, gap, whole.validation if valid else {})
 
 
 def _export_tflite(
@@ -106,16 +135,18 @@ def _export_tflite(
     return Export(out, precision, len(model), share, {})
 
 
-def _files(out: Path) -> list[Path]:
-    """The graph, manifest and tokenizer of a bare export. None for a folder."""
-    bare = out.suffix.lower() == ".onnx"
-    return [out, out.with_suffix(".json"), out.with_suffix(".tokenizer.json")] if bare else []
+def _files(out: Path, members: int = 0) -> list[Path]:
+    """A bare export's graph and manifest, then a tokenizer or members' files. A folder has none."""
+    owners = [f".{number}" for number in range(1, members + 1)]
+    rest = [f"{owner}{end}" for owner in owners for end in (".json", ".tokenizer.json")]
+    files = [out, *map(out.with_suffix, [".json", *(rest or [".tokenizer.json"])])]
+    return files if out.suffix.lower() == ".onnx" else []
 
 
 def _check_destination(out: Path, files: list[Path], source: ModelFolder, overwrite: bool) -> None:
-    own = {path.resolve() for path in (source.path, source.graph, source.manifest)}
-    if not own.isdisjoint(path.resolve() for path in (out, *files)):
+    if not {source.graph.resolve(), source.manifest.resolve()}.isdisjoint(map(Path.resolve, files)):
         raise DactyloError(f"{out} is the model itself. Choose another --out.")
+    ModelFolder(out).check_apart_from(source)
     if not files:
         ModelFolder(out).check_free(resume=False, overwrite=overwrite)
     for path in files:
@@ -125,9 +156,8 @@ def _check_destination(out: Path, files: list[Path], source: ModelFolder, overwr
             raise DactyloError(f"{path} exists. Choose another --out, or use --overwrite.")
 
 
-def _write(
-    out: Path, source: ModelFolder, manifest: Manifest, graph: bytes, tokenizer: str | None
-) -> None:
+def _write(out: Path, source: ModelFolder, manifest: Manifest, graph: bytes) -> None:
+    tokenizer = source.tokenizer.read_text("utf-8") if manifest.task == "text" else None
     if files := _files(out):
         contents = zip(files, [graph, manifest.as_json(), tokenizer], strict=True)
         write_together({path: content for path, content in contents if content})
@@ -136,3 +166,14 @@ def _write(
     folder.finish(manifest, graph, source.weights.read_bytes(), tokenizer)
     if source.history.is_file():
         write_atomically(folder.history, source.history.read_bytes())
+
+
+def _write_ensemble(out: Path, manifest: Manifest, members: list[ModelFolder]) -> None:
+    if not (files := _files(out, len(members))):
+        ModelFolder(out).finish_ensemble(manifest, members)
+        return
+    from dactylo.exporting.together import side_by_side
+
+    graph = side_by_side([member.graph.read_bytes() for member in members])
+    own = [path.read_bytes() for each in members for path in (each.manifest, each.tokenizer)]
+    write_together(dict(zip(files, [graph, manifest.as_json().encode(), *own], strict=True)))

@@ -3,19 +3,17 @@
 import math
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-
-from dactylo.errors import DactyloError, require_file
+from dactylo.errors import DactyloError
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.spelling.manifest import SpellingManifest, find_model
 from dactylo.spelling.read.cache import Cache
 from dactylo.spelling.read.dataset import INDEX_FILE
 from dactylo.spelling.survey import DataSetInfo, survey
-from dactylo.text.manifest import TextManifest
+from dactylo.text.manifest import ClassifierManifest, TextManifest, member_folders
 
 
 @dataclass(frozen=True)
@@ -59,29 +57,38 @@ def inspect(source: str | Path, *, cache: str | Path | None = None) -> ModelInfo
 
 
 def _describe(folder: ModelFolder) -> ModelInfo:
-    is_text = folder.read(Manifest).task == "text"
-    manifest = folder.read(TextManifest) if is_text else folder.read(SpellingManifest)
-    layers = _layers(folder.weights)
+    manifest: ClassifierManifest | SpellingManifest
+    architecture: dict[str, Any]
+    if folder.read(Manifest).task == "text":
+        manifest, members = folder.read(ClassifierManifest), member_folders(folder)
+        classes = manifest.labels
+        own = [each.read(TextManifest).architecture.model_dump(mode="json") for each in members]
+        architecture = {"kind": "ensemble", "members": own} if manifest.members else own[0]
+    else:
+        manifest, members = folder.read(SpellingManifest), [folder]
+        classes = tuple(manifest.alphabet)
+        architecture = manifest.architecture.model_dump(
+            mode="json", exclude={"means", "deviations"}
+        )
+    layers = tuple(
+        replace(layer, name=f"{number}/{layer.name}") if len(members) > 1 else layer
+        for number, member in enumerate(members, 1)
+        for layer in _layers(member.weight_shapes())
+    )
     return ModelInfo(
         manifest.task,
-        manifest.architecture.model_dump(mode="json", exclude={"means", "deviations"}),
-        tuple(manifest.labels if isinstance(manifest, TextManifest) else manifest.alphabet),
+        architecture,
+        classes,
         sum(layer.parameters for layer in layers),
         layers,
         manifest.precision,
-        folder.graph.stat().st_size,
+        sum(member.graph.stat().st_size for member in members),
         manifest.training,
         manifest.validation,
     )
 
 
-def _layers(weights: Path) -> tuple[Layer, ...]:
-    require_file(weights)
-    try:
-        with safe_open(weights, "numpy") as file:
-            shapes = {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
-    except SafetensorError as error:
-        raise DactyloError(f"{weights} is damaged. Copy or train it again.") from error
+def _layers(shapes: dict[str, tuple[int, ...]]) -> tuple[Layer, ...]:
     layers: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
     for name in sorted(shapes, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name)):
         # Up to the first number, as in encoder.blocks.3, or else all but the kind of weight.

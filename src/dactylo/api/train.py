@@ -1,18 +1,24 @@
 """Training a model."""
 
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from dactylo.api.report import report_on
 from dactylo.errors import DactyloError, require_extra, require_file
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.manifest import SpellingManifest, find_model
 from dactylo.spelling.presets import WARM_UPS, adapting, preset_named
 from dactylo.spelling.read.cache import Cache
-from dactylo.text.architectures import POOLINGS, SHORT_NAMES
+from dactylo.spelling.replay import Replay
+from dactylo.spelling.results import Evaluation
+from dactylo.text.architectures import POOLINGS, SHORT_NAMES, ModelOptions
 from dactylo.text.columns import TableFlags, TableOptions
-from dactylo.text.data import load_data
+from dactylo.text.data import TrainingData, load_data
 from dactylo.text.manifest import SHORTEST_WINDOW
+from dactylo.text.results import TextEvaluation
 from dactylo.training.settings import Request, TrainingResult
 
 
@@ -63,11 +69,15 @@ def train_spelling(
     folder = ModelFolder(Path(out))
     folder.check_free(resume=resume, overwrite=overwrite)
     require_extra("train", "Training")
-    from dactylo.spelling.learn.run import ModelOptions, run_training
+    from dactylo.spelling.learn import run
 
-    options = ModelOptions(recipe.architecture, start, warm_up or "double")
+    options = run.ModelOptions(recipe.architecture, start, warm_up or "double")
     valid_path = Path(valid) if valid else None
-    return run_training(Path(data), valid_path, Cache.at(cache), options, settings, folder, resume)
+    return _reported(
+        *run.run_training(
+            Path(data), valid_path, Cache.at(cache), options, settings, folder, resume
+        )
+    )
 
 
 def train_text(
@@ -95,7 +105,7 @@ def train_text(
     The arguments are the flags of `dactylo train text`, which `docs/text-training.md` explains.
     """
     started = time.monotonic()
-    backbone = str(backbone).lower() if str(backbone).lower() in SHORT_NAMES else str(backbone)
+    backbone = backbone_name(backbone)
     if vectors and backbone != "scratch":
         raise DactyloError(
             f"{backbone} has its own embeddings. --vectors needs --backbone scratch."
@@ -122,7 +132,34 @@ def train_text(
     require_extra("train", "Training")
     # The table is read before torch is imported, so that a mistake in it is told at once.
     rows = load_data(Path(data), Path(valid) if valid else None, TableOptions(**table), request)
-    from dactylo.text.learn.run import ModelOptions, run_training
-
     options = ModelOptions(backbone, Path(vectors) if vectors else None, max_length, pooling)
-    return run_training(rows, options, request, folder, resume, started)
+    return train_backbone(rows, options, request, folder, resume, started)
+
+
+def backbone_name(backbone: str | Path) -> str:
+    """A short name in any letter case, or else a hub's name or a folder, as given."""
+    return str(backbone).lower() if str(backbone).lower() in SHORT_NAMES else str(backbone)
+
+
+def train_backbone(
+    rows: TrainingData,
+    options: ModelOptions,
+    request: Request,
+    folder: ModelFolder,
+    resume: bool,
+    started: float | None = None,
+) -> TrainingResult:
+    """`started` is when the budget began to run, by `time.monotonic`, if that is not now."""
+    from dactylo.text.learn.run import run_training
+
+    started = started or time.monotonic()
+    return _reported(*run_training(rows, options, request, folder, resume, started))
+
+
+def _reported(
+    result: TrainingResult,
+    evaluation: Evaluation | TextEvaluation | None,
+    replays: Sequence[Replay] = (),
+) -> TrainingResult:
+    report_on(ModelFolder(result.folder), evaluation, replays)
+    return replace(result, intervals=evaluation.intervals) if evaluation else result

@@ -5,7 +5,9 @@ from typing import Annotated
 import typer
 
 from dactylo.cli.classify import classify
+from dactylo.cli.compare import compare
 from dactylo.cli.compose import compose
+from dactylo.cli.ensemble import ensemble
 from dactylo.cli.evaluate import evaluate
 from dactylo.cli.export import export
 from dactylo.cli.inspect import inspect
@@ -18,6 +20,8 @@ train = typer.Typer(no_args_is_help=True, help="Train a model.")
 app.command()(reporting(transcribe))
 app.command()(reporting(classify))
 app.command()(reporting(evaluate))
+app.command()(reporting(compare))
+app.command()(reporting(ensemble))
 app.command()(reporting(export))
 app.command()(reporting(inspect))
 app.command()(reporting(compose))

@@ -3,9 +3,10 @@
 import json
 import sys
 from collections.abc import Iterable
+from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,6 +16,7 @@ from dactylo.cli.terminal import printable
 from dactylo.errors import counted, notes
 from dactylo.tables.delimited import arriving_lines
 from dactylo.tables.table import Reading
+from dactylo.text.explain import in_words
 
 
 def classify(
@@ -30,6 +32,9 @@ def classify(
     threshold: Annotated[
         float | None, typer.Option(help="The score from which a label is given.")
     ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show which words moved each prediction.")
+    ] = False,
     as_json: flags.Json = False,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
@@ -45,35 +50,37 @@ def classify(
     classifier, table = load_classifier(model), flags.table_flags(context)
     arriving = [text] if text else arriving_lines(sys.stdin.buffer, encoding)
     path = None if file == "-" else file
+    options: dict[str, Any] = {"threshold": threshold, "explain": explain}
 
     def show(result: Classification) -> None:
-        print(_json(classifier, result) if as_json else _line(classifier, result))
+        print(_json(classifier, result, explain) if as_json else _line(classifier, result))
 
     if output:
         source: str | Iterable[str] = path or chain.from_iterable(arriving)
         watch = show if as_json else None
-        rows = classifier.write_labelled(source, output, threshold=threshold, watch=watch, **table)
+        rows = classifier.write_labelled(source, output, watch=watch, **options, **table)
         notes.info(f"Wrote {counted(rows, 'row')} to {output}.")
     elif path:
-        for result in classifier.classify_file(path, threshold=threshold, **table):
+        for result in classifier.classify_file(path, **options, **table):
             show(result)
     else:
         for texts in arriving:
-            for result in classifier.classify_each(texts, threshold=threshold):
+            for result in classifier.classify_each(texts, **options):
                 show(result)
             sys.stdout.flush()
 
 
-def _json(classifier: Classifier, result: Classification) -> str:
-    named = (
-        {"labels": result.labels} if classifier.manifest.multi_label else {"label": result.label}
-    )
-    return json.dumps(named | {"confidence": result.confidence, "scores": result.scores})
+def _json(classifier: Classifier, result: Classification, explain: bool) -> str:
+    keys = ["labels" if classifier.manifest.multi_label else "label", "confidence", "scores"]
+    keys += ["explanation"] if explain else []
+    return json.dumps({key: getattr(result, key) for key in keys}, default=asdict)
 
 
 def _line(classifier: Classifier, result: Classification) -> str:
     """The confidence is for people. A pipe gets the bare label, which the next program reads."""
-    label = printable(classifier.joined(result))
-    if result.confidence is None or not sys.stdout.isatty():
-        return label
-    return f"{label} {typer.style(f'{result.confidence:.2f}', dim=True)}"
+    line, for_people = printable(classifier.joined(result)), sys.stdout.isatty()
+    if result.confidence is not None and for_people:
+        line += f" {typer.style(f'{result.confidence:.2f}', dim=True)}"
+    if result.explanation:
+        line += f"\t{printable(in_words(result.explanation))}"
+    return line

@@ -1,7 +1,6 @@
 """`dactylo evaluate`."""
 
 import json
-from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 
 import dactylo
 from dactylo.cli import flags
-from dactylo.cli.terminal import show_table
+from dactylo.cli.terminal import between, headline, show_table
 from dactylo.errors import counted
 
 _LABELS_SHOWN, _WORST_SHOWN = 30, 10
@@ -21,6 +20,7 @@ def evaluate(
     model: flags.Model,
     data: Annotated[Path, typer.Argument(help="A labelled table, or a data set folder.")],
     as_json: flags.Json = False,
+    report: flags.Report = None,
     words: flags.WordsFile = None,
     hand_model: flags.HandModel = None,
     text_column: flags.TextColumn = None,
@@ -32,11 +32,13 @@ def evaluate(
 ) -> None:
     """Score a model on texts or clips whose answers are known."""
     loaded = dactylo.load(model, hand_model=hand_model)
-    result = dactylo.evaluate(loaded, data, words=words, **flags.table_flags(context))
+    result = dactylo.evaluate(
+        loaded, data, words=words, report=report, **flags.table_flags(context)
+    )
     is_text = isinstance(result, dactylo.TextEvaluation)
     if as_json:
-        figures = {k: v for k, v in asdict(result).items() if k != "predictions" and v is not None}
-        print(json.dumps({"task": "text" if is_text else "spelling"} | figures))
+        figures = {k: v for k, v in vars(result).items() if k != "predictions" and v is not None}
+        print(json.dumps({"task": "text" if is_text else "spelling"} | figures, default=asdict))
     elif isinstance(result, dactylo.TextEvaluation):
         _show_text(result)
     else:
@@ -44,11 +46,10 @@ def evaluate(
 
 
 def _show_text(result: dactylo.TextEvaluation) -> None:
-    f1 = "" if result.f1 is None else f"F1 {result.f1:.3f}, "
     baseline = result.baseline
     print(
-        f"On {counted(result.rows, 'row')}: {f1}macro-F1 {result.macro_f1:.3f}, "
-        f"accuracy {result.accuracy:.3f}.\nAlways guessing {baseline.label!r} gives "
+        f"On {counted(result.rows, 'row')}: {headline(vars(result), result.intervals)}.\n"
+        f"Always guessing {baseline.label!r} gives "
         f"macro-F1 {baseline.macro_f1:.3f}, accuracy {baseline.accuracy:.3f}."
     )
     labels = list(result.by_label.items())
@@ -65,19 +66,16 @@ def _show_text(result: dactylo.TextEvaluation) -> None:
 def _show_spelling(result: dactylo.Evaluation) -> None:
     print(
         f"Score {result.score:.3f} on {counted(result.clips, 'clip')} and "
-        f"{counted(result.characters, 'character')}. {result.exact:.0%} of clips are exact."
+        f"{counted(result.characters, 'character')} (95% interval "
+        f"{between(result.intervals['score'])}). {result.exact:.0%} of clips are exact."
     )
+    if guess := result.baseline:
+        print(f"Always guessing {guess.text!r} gives {guess.score:.3f}.")
     if result.by_signer:
-        clips = Counter(each.signer for each in result.predictions)
+        clips = result.signer_clips
         rows = ([name, f"{clips[name]:,}", f"{s:.3f}"] for name, s in result.by_signer.items())
         show_table(["Signer"], ["Clips", "Score"], rows)
-
-    wrong = sorted(
-        (each for each in result.predictions if each.distance), key=lambda e: -e.distance
-    )
-    if wrong:
-        print(f"The worst of {counted(len(wrong), 'misread clip')}:")
-        worst = (
-            ["" if e.id is None else str(e.id), e.phrase, e.text] for e in wrong[:_WORST_SHOWN]
-        )
-        show_table(["Clip", "Phrase", "Read as"], [], worst)
+    if worst := result.worst[:_WORST_SHOWN]:
+        print(f"The worst of {counted(sum(result.distances[1:]), 'misread clip')}:")
+        rows = (["" if e.id is None else str(e.id), e.phrase, e.text] for e in worst)
+        show_table(["Clip", "Phrase", "Read as"], [], rows)

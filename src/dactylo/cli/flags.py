@@ -17,6 +17,10 @@ def _training(*names: str, help: str) -> Any:
 
 
 Model = Annotated[str, typer.Argument(help="A model folder, or 'builtin'.")]
+ModelOut = Annotated[Path, typer.Option(help="The model folder to write.")]
+LabelledTable = Annotated[Path, typer.Argument(help="A table: CSV, TSV, JSON, Parquet or xlsx.")]
+Vectors = Annotated[Path | None, typer.Option(help="A GloVe text file, for scratch.")]
+Report = Annotated[Path | None, typer.Option(help="An HTML file to draw the result in.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
 WordsFile = Annotated[

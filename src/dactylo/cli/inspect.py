@@ -19,8 +19,20 @@ def inspect(
     source: Annotated[str, typer.Argument(help="A model folder, 'builtin', or a data set folder.")],
     as_json: flags.Json = False,
     cache: flags.CacheFolder = None,
+    attention: Annotated[
+        str | None, typer.Option(help="Draw a model's attention over this text or clip.")
+    ] = None,
+    report: flags.Report = None,
+    hand_model: flags.HandModel = None,
 ) -> None:
     """Describe a model, or a fingerspelling data set and what is wrong with it."""
+    if (attention is None) != (report is None):
+        raise dactylo.DactyloError("--attention INPUT and --report FILE go together. Give both.")
+    if attention is not None:
+        dactylo.inspect_attention(source, attention, report=report, hand_model=hand_model)
+        if not as_json:
+            print(f"Wrote {report}.")
+            return
     info = dactylo.inspect(source, cache=cache)
     if as_json:
         print(json.dumps({"task": "spelling"} | asdict(info)))

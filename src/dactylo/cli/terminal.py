@@ -5,14 +5,16 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import ParamSpec
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ParamSpec
 
 import typer
 from rich.console import Console
 
+from dactylo.bootstrap import Interval
 from dactylo.errors import DactyloError, notes
 from dactylo.progress import console
+from dactylo.text.results import MEASURES
 
 USER_ERROR = 2
 
@@ -28,6 +30,21 @@ class _Notes(logging.Handler):
 def printable(text: str) -> str:
     """A user's text on one line, with nothing in it that a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+
+
+def between(interval: Interval) -> str:
+    return "{:.3f} to {:.3f}".format(*interval)
+
+
+def headline(figures: Mapping[str, Any], intervals: Mapping[str, Interval]) -> str:
+    """'F1 0.612 (95% interval 0.580 to 0.644), accuracy 0.950 (0.945 to 0.955)'."""
+    names = [
+        (key, name) for key, name in (MEASURES | {"score": "score"}).items() if key in intervals
+    ]
+    return ", ".join(
+        f"{name} {figures[key]:.3f} ({'' if at else '95% interval '}{between(intervals[key])})"
+        for at, (key, name) in enumerate(names)
+    )
 
 
 def show_table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

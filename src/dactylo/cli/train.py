@@ -8,18 +8,17 @@ import typer
 
 import dactylo
 from dactylo.cli import flags
+from dactylo.cli.terminal import headline
 from dactylo.errors import notes
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.presets import PRESETS, WARM_UPS
 from dactylo.text.architectures import POOLINGS, SHORT_NAMES
 
-Out = Annotated[Path, typer.Option(help="The model folder to write.")]
-
 
 def spelling(
     context: typer.Context,
     data: Annotated[Path, typer.Argument(help="A data set folder, or a handshapes Parquet file.")],
-    out: Out,
+    out: flags.ModelOut,
     preset: Annotated[str, typer.Option(help=f"One of: {', '.join(PRESETS)}.")] = "small",
     width: Annotated[int | None, typer.Option(help="Make the preset narrower or wider.")] = None,
     warm_up: Annotated[
@@ -46,12 +45,12 @@ def spelling(
 
 def text(
     context: typer.Context,
-    data: Annotated[Path, typer.Argument(help="A table: CSV, TSV, JSON, Parquet or xlsx.")],
-    out: Out,
+    data: flags.LabelledTable,
+    out: flags.ModelOut,
     backbone: Annotated[
         str, typer.Option(help=f"A hub name, a folder, or one of: {', '.join(SHORT_NAMES)}.")
     ] = "minilm",
-    vectors: Annotated[Path | None, typer.Option(help="A GloVe text file, for scratch.")] = None,
+    vectors: flags.Vectors = None,
     max_length: Annotated[
         int | None, typer.Option(help="Tokens read at once. Longer texts are read in windows.")
     ] = None,
@@ -87,17 +86,16 @@ def _train(train: Callable[..., dactylo.TrainingResult], context: typer.Context,
             notes.warning("Stopped. To go on from the last checkpoint, add --resume.")
         raise
     kept = f"epoch {result.best.epoch} of {len(result.history) - 1}"
-    print(f"Wrote {result.folder}: {kept}, {_described(result.validation)}.")
+    print(f"Wrote {result.folder}: {kept}, {_described(result)}.")
 
 
-def _described(figures: dict[str, float]) -> str:
-    if not figures:
+def _described(result: dactylo.TrainingResult) -> str:
+    if not (figures := result.validation):
         return "no validation"
+    described = f"validation {headline(figures, result.intervals)}"
     if "accuracy" not in figures:
-        return f"validation score {figures['score']:.3f}"
-    f1 = f"F1 {figures['f1']:.3f}, " if "f1" in figures else ""
+        return described
     return (
-        f"validation {f1}macro-F1 {figures['macro_f1']:.3f}, accuracy {figures['accuracy']:.3f}.\n"
-        f"Always guessing the commonest label gives macro-F1 {figures['baseline_macro_f1']:.3f}, "
-        f"accuracy {figures['baseline_accuracy']:.3f}"
+        f"{described}.\nAlways guessing the commonest label gives "
+        f"macro-F1 {figures['baseline_macro_f1']:.3f}, accuracy {figures['baseline_accuracy']:.3f}"
     )

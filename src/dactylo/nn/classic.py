@@ -51,9 +51,3 @@ class EncoderLayer(nn.Module):
         x = self.attention_norm(x + self.dropout(self.merge(mixed)))
         out: Tensor = self.feed_forward_norm(x + self.dropout(self.feed_forward(x)))
         return out
-
-    def attention(self, x: Tensor, real: Tensor) -> Tensor:
-        """The weights that `forward` mixes with, `[batch, heads, queries, keys]`."""
-        query, key, _ = split_heads(self.project(x), 3 * self.heads).chunk(3, dim=1)
-        scores: Tensor = query @ key.mT / query.shape[-1] ** 0.5
-        return scores.masked_fill(~real[:, None, None], -torch.inf).softmax(dim=-1)

@@ -31,16 +31,27 @@ class Spelled(NamedTuple):
     confidences: Floats
 
 
-class Network:
+class Graph:
     """Raw landmarks in, the graph's outputs out. All preprocessing is inside the graph."""
+
+    def __init__(self, graph: bytes) -> None:
+        # The model is small, and the tracker needs the cores.
+        self._session = open_session(graph, threads=1)
+
+    def __call__(self, columns: Floats) -> list[Any]:
+        """Run on `[frames, columns]`. The arrays are those of `Outputs` or of `Spelled`."""
+        return list(self._session.run(None, {"landmarks": np.ascontiguousarray(columns)}))
+
+
+class Network(Graph):
+    """A model folder's graph, checked against its manifest."""
 
     def __init__(self, folder: ModelFolder) -> None:
         manifest = folder.read(SpellingManifest)
         require_file(folder.graph)
         self.alphabet, self.architecture = manifest.alphabet, manifest.architecture
         try:
-            # The model is small, and the tracker needs the cores.
-            self._session = open_session(folder.graph.read_bytes(), threads=1)
+            super().__init__(folder.graph.read_bytes())
             (taken,) = self._session.get_inputs()
             first, _ = self(np.empty((0, taken.shape[1]), np.float32))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
@@ -53,7 +64,3 @@ class Network:
         columns = self.architecture.columns
         if not agrees or manifest.columns != columns or taken.shape[1] != len(columns):
             raise DactyloError(f"{folder.manifest} does not describe {folder.graph}.")
-
-    def __call__(self, columns: Floats) -> list[Any]:
-        """Run on `[frames, columns]`. The arrays are those of `Outputs` or of `Spelled`."""
-        return list(self._session.run(None, {"landmarks": np.ascontiguousarray(columns)}))

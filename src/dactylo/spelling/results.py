@@ -1,6 +1,8 @@
 """What reading and scoring give back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from dactylo.bootstrap import Interval
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,34 @@ class Prediction:
 
 
 @dataclass(frozen=True)
+class Guess:
+    """The figures of giving one `text` for every clip."""
+
+    text: str
+    score: float
+    exact: float
+
+
+@dataclass(frozen=True)
+class PhraseLength:
+    """The phrases of `least` to `most` characters."""
+
+    least: int
+    most: int
+    clips: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Edit:
+    """How often a character was read as another. One side is empty if it was added or dropped."""
+
+    true: str
+    read: str
+    count: int
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """`score` is Kaggle's measure, `1 - cer`: summed edit distances over summed phrase lengths."""
 
@@ -52,3 +82,13 @@ class Evaluation:
     characters: int
     by_signer: dict[str, float]
     predictions: tuple[Prediction, ...]
+    intervals: dict[str, Interval] = field(default_factory=dict)
+    """For `score`, `cer` and `exact`."""
+    baseline: Guess | None = None
+    """The best to always guess: nothing, or one of the commonest phrases."""
+    signer_clips: dict[str, int] = field(default_factory=dict)
+    by_length: tuple[PhraseLength, ...] = ()
+    distances: tuple[int, ...] = ()
+    """How many clips need no edit, one, two and so on."""
+    edits: tuple[Edit, ...] = ()
+    worst: tuple[Prediction, ...] = ()

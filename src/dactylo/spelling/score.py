@@ -20,7 +20,7 @@ def summarise(predictions: Sequence[Prediction]) -> Evaluation:
     for prediction in predictions:
         if prediction.signer is not None:
             by_signer[prediction.signer].append(prediction)
-    cer = _error_rate(predictions)
+    cer = error_rate(predictions)
     return Evaluation(
         score=1 - cer,
         cer=cer,
@@ -28,13 +28,13 @@ def summarise(predictions: Sequence[Prediction]) -> Evaluation:
         clips=len(predictions),
         characters=sum(len(each.phrase) for each in predictions),
         by_signer={
-            signer: 1 - _error_rate(by_signer[signer])
+            signer: 1 - error_rate(by_signer[signer])
             for signer in sorted(by_signer, key=lambda name: (len(name), name))  # 2 before 10
         },
         predictions=tuple(predictions),
     )
 
 
-def _error_rate(predictions: Sequence[Prediction]) -> float:
+def error_rate(predictions: Sequence[Prediction]) -> float:
     edits = sum(each.distance for each in predictions)
     return edits / sum(len(each.phrase) for each in predictions)

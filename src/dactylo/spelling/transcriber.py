@@ -2,22 +2,25 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from dactylo.errors import DactyloError, notes
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.clip import Clip
-from dactylo.spelling.landmarks import FPS, detected
+from dactylo.spelling.clip import LONGEST_WINDOW, Clip
+from dactylo.spelling.landmarks import FPS, POINTS, detected
 from dactylo.spelling.network import Network
 from dactylo.spelling.read.arrays import as_clip, prepare
 from dactylo.spelling.read.dataset import Entry, is_dataset, read_entries, stored_clips
 from dactylo.spelling.read.parquet import ClipId, is_parquet, read_landmarks
+from dactylo.spelling.read.steady import by_side
 from dactylo.spelling.reading import Reader, Recording, text_of
-from dactylo.spelling.results import Character, Transcript
+from dactylo.spelling.replay import Replay, replay
+from dactylo.spelling.results import Character, Prediction, Transcript
 from dactylo.spelling.video.tracker import track
 from dactylo.spelling.vocabulary import Vocabulary, Words, as_vocabulary
 
@@ -26,7 +29,7 @@ class Transcriber:
     """A fingerspelling model, ready to read. Get one from `dactylo.load`."""
 
     def __init__(self, folder: ModelFolder, hand_model: Path | None = None) -> None:
-        self._network = Network(folder)
+        self.folder, self._network = folder, Network(folder)
         self._hand_model = hand_model
 
     @property
@@ -100,6 +103,38 @@ class Transcriber:
             while due in waiting:
                 yield waiting.pop(due)
                 due += 1
+
+    def replay(self, entry: Entry, prediction: Prediction) -> Replay:
+        """A data set's row beside what the model makes of each moment."""
+        return replay(self._reader(None), self._clip_of(entry), prediction)
+
+    def first_clip(self, source: str | os.PathLike[str]) -> Clip:
+        """A video, or the first clip of a Parquet file or data set, as the model takes it."""
+        path, architecture = Path(source), self._network.architecture
+        if is_dataset(path):
+            entries = read_entries(path)
+            clip, count = self._clip_of(entries[0]), len(entries)
+        elif is_parquet(path):
+            clips = list(read_landmarks(path, architecture.body).values())
+            clip, count = prepare(clips[0], FPS, 1, architecture.steady), len(clips)
+        else:
+            clip, count = self._tracked(path), 1
+        if count > 1:
+            notes.warning(f"{path} has {count:,} clips. This is the first.")
+        return clip
+
+    def _clip_of(self, entry: Entry) -> Clip:
+        architecture = self._network.architecture
+        ((_, clip),) = stored_clips([entry], architecture.body)
+        if clip is None:
+            return self._tracked(entry.path)
+        return prepare(clip, entry.fps, entry.aspect, architecture.steady)
+
+    def _tracked(self, path: Path) -> Clip:
+        """Enough of a video's start to fill the longest window."""
+        frames = chain.from_iterable(track(path, self._hand_model))
+        hands = np.array([*islice(frames, LONGEST_WINDOW + 1)]).reshape(-1, 2, POINTS, 3)
+        return Clip(hands if self._network.architecture.steady else by_side(hands))
 
     def _reader(self, words: Words | None) -> Reader:
         vocabulary = None if words is None else self.vocabulary(words)

@@ -1,5 +1,7 @@
 """The backbones' names, and what a model folder records to build each one again."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
@@ -16,8 +18,18 @@ CHECKPOINTS = {
     "gpt2-medium": "openai-community/gpt2-medium",
     "bart": "facebook/bart-base",
 }
-SHORT_NAMES = (*CHECKPOINTS, "scratch", "transformer-xl")
+SHORT_NAMES = (*CHECKPOINTS, "scratch", "transformer-xl", "tfidf")
 POOLINGS = ("first", "mean", "last", "attention")
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The model that a user asks for. None leaves a choice to the backbone."""
+
+    backbone: str
+    vectors: Path | None = None
+    max_length: int | None = None
+    pooling: str | None = None
 
 
 class _Frozen(BaseModel):
@@ -69,4 +81,15 @@ class TransformerXL(_Frozen):
     dropout: float = 0.1
 
 
-Architecture = Annotated[Pretrained | Scratch | TransformerXL, Field(discriminator="kind")]
+class TfIdf(_Frozen):
+    """A linear model on character n-grams, as the product of two matrices."""
+
+    kind: Literal["tfidf"] = "tfidf"
+    longest: int = Field(5, ge=2)
+    """The n-grams have 2 to so many characters."""
+    buckets: int = Field(2**17, ge=2)
+    """They are hashed into so many features."""
+    width: PositiveInt
+
+
+Architecture = Annotated[Pretrained | Scratch | TransformerXL | TfIdf, Field(discriminator="kind")]

@@ -2,84 +2,76 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import starmap, tee
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
-from tokenizers import Tokenizer
 
-from dactylo.errors import DactyloError, counted, notes, require_file
+from dactylo.errors import DactyloError, counted, notes
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import tracked
 from dactylo.tables.cells import MAX_CHARACTERS, Record, as_text
 from dactylo.tables.table import spooled
 from dactylo.tables.write import check_output, write_extended
 from dactylo.text.columns import TableFlags, TableOptions, TextTable, open_texts
-from dactylo.text.manifest import TextManifest
-from dactylo.text.network import Network
+from dactylo.text.explain import explained, in_words
 from dactylo.text.results import Classification
-from dactylo.text.windows import Windower, chunks
+from dactylo.text.scorer import Scorer
 
 _BLANK = Classification(None, (), None, {})
 _ADDED = {"prediction": pa.string(), "confidence": pa.float64()}
-_SCORES_AT_ONCE = 500_000
-
-
-def load_windower(folder: ModelFolder, manifest: TextManifest) -> Windower:
-    require_file(folder.tokenizer)
-    try:
-        return Windower(Tokenizer.from_buffer(folder.tokenizer.read_bytes()), manifest.window)
-    except ValueError as error:
-        raise DactyloError(f"{folder.tokenizer} is damaged. Copy or train it again.") from error
 
 
 class Classifier:
     """A text model. Get one from `dactylo.load`.
 
     Every method's `threshold` replaces the stored ones. In a multi-class task, which has none, a
-    text whose best score is below it gets no label.
+    text whose best score is below it gets no label. `explain` adds each word's effect, at the
+    cost of one more reading of the text for each.
     """
 
     def __init__(self, folder: ModelFolder) -> None:
-        self.manifest = folder.read(TextManifest)
-        self._windower = load_windower(folder, self.manifest)
-        require_file(folder.graph)
-        try:
-            self._network = Network(folder.graph.read_bytes())
-            classes = self._network(self._windower(["a"])).shape[1]
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise DactyloError(f"{folder.graph} is damaged. Copy or train it again.") from error
-        if classes != len(self.labels):
-            raise DactyloError(f"{folder.manifest} does not describe {folder.graph}.")
+        self.folder, self.scorer = folder, Scorer.load(folder)
+        self.manifest = self.scorer.manifest
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self.manifest.labels
 
     def classify(
-        self, texts: str | Iterable[str | None], *, threshold: float | None = None
+        self,
+        texts: str | Iterable[str | None],
+        *,
+        threshold: float | None = None,
+        explain: bool = False,
     ) -> list[Classification]:
         """One result for each text, in their order. None and NaN are blank texts."""
-        return list(
-            self.classify_each([texts] if isinstance(texts, str) else texts, threshold=threshold)
-        )
+        texts = [texts] if isinstance(texts, str) else texts
+        return list(self.classify_each(texts, threshold=threshold, explain=explain))
 
     def classify_each(
-        self, texts: Iterable[str | None], *, threshold: float | None = None
+        self, texts: Iterable[str | None], *, threshold: float | None = None, explain: bool = False
     ) -> Iterator[Classification]:
         """The same as a stream, in memory that does not grow with the number of texts."""
         if threshold is not None and not 0 <= threshold <= 1:
             raise DactyloError(f"--threshold is {threshold}. It must be from 0 to 1.")
-        return self._stream(map(_checked, texts), threshold)
+        pairs = self._stream(map(_checked, texts), threshold)
+        return (self._explained(text, result) if explain else result for text, result in pairs)
 
     def classify_file(
-        self, path: str | Path, *, threshold: float | None = None, **table: Unpack[TableFlags]
+        self,
+        path: str | Path,
+        *,
+        threshold: float | None = None,
+        explain: bool = False,
+        **table: Unpack[TableFlags],
     ) -> Iterator[Classification]:
         """One result for each row of a table, or each line of a text file."""
         source = self._open(Path(path), TableOptions(**table))
-        return (result for _, result in self._rows(source, threshold))
+        return (result for _, result in self._rows(source, threshold, explain))
 
     def write_labelled(
         self,
@@ -87,6 +79,7 @@ class Classifier:
         output: str | Path,
         *,
         threshold: float | None = None,
+        explain: bool = False,
         watch: Callable[[Classification], object] | None = None,
         **table: Unpack[TableFlags],
     ) -> int:
@@ -105,10 +98,12 @@ class Classifier:
                 if watch:
                     watch(result)
                 confidence = result.confidence and round(result.confidence, 4)
-                return [*row, self.joined(result) or None, confidence]
+                why = [in_words(result.explanation) or None] if explain else []
+                return [*row, self.joined(result) or None, confidence, *why]
 
-            rows = starmap(extended, self._rows(texts, threshold))
-            write_extended(texts.table, _ADDED, rows, Path(output))
+            rows = starmap(extended, self._rows(texts, threshold, explain))
+            added = _ADDED | ({"explanation": pa.string()} if explain else {})
+            write_extended(texts.table, added, rows, Path(output))
         return texts.table.size
 
     def joined(self, result: Classification) -> str:
@@ -119,10 +114,11 @@ class Classifier:
         return open_texts(path, options, self.manifest.columns, labelled=False)
 
     def _rows(
-        self, source: TextTable, threshold: float | None
+        self, source: TextTable, threshold: float | None, explain: bool
     ) -> Iterator[tuple[Record, Classification]]:
         rows, again = tee(source.table.rows())
-        results = self.classify_each((row[source.text] for row in again), threshold=threshold)
+        texts = (row[source.text] for row in again)
+        results = self.classify_each(texts, threshold=threshold, explain=explain)
         blank = 0
         for row, result in tracked(
             zip(rows, results, strict=True), source.table.size, "Classifying"
@@ -132,15 +128,21 @@ class Classifier:
         if blank:
             notes.warning(f"{source.table.path}: {counted(blank, 'blank text')} got no label.")
 
-    def _stream(self, texts: Iterator[str], threshold: float | None) -> Iterator[Classification]:
-        for chunk in chunks(texts, max(1, _SCORES_AT_ONCE // len(self.labels))):
-            distinct = [text for text in dict.fromkeys(chunk) if text.strip()]
-            results = {}
-            if distinct:
-                scores = self.manifest.scores(self._network(self._windower(distinct)))
-                chosen = self.manifest.choose(scores, threshold)
-                results = dict(zip(distinct, zip(scores, chosen, strict=True), strict=True))
-            yield from (self._result(*results[t]) if t in results else _BLANK for t in chunk)
+    def _stream(
+        self, texts: Iterator[str], threshold: float | None
+    ) -> Iterator[tuple[str, Classification]]:
+        for chunk in self.scorer.chunks(texts):
+            results: Iterator[Classification] = iter([])
+            if filled := [text for text in chunk if text.strip()]:
+                scores = self.scorer(filled)
+                results = map(self._result, scores, self.manifest.choose(scores, threshold))
+            yield from ((text, next(results) if text.strip() else _BLANK) for text in chunk)
+
+    def _explained(self, text: str, result: Classification) -> Classification:
+        if result is _BLANK:
+            return result
+        labels = result.labels or [max(result.scores, key=result.scores.__getitem__)]
+        return replace(result, explanation=explained(self.scorer, text, result.scores, labels))
 
     def _result(self, scores: np.ndarray, chosen: np.ndarray) -> Classification:
         places = sorted(np.flatnonzero(chosen), key=lambda place: -scores[place])

@@ -32,6 +32,15 @@ class Decision(BaseModel):
             raise ValueError(f"{min(unknown)!r} is not one of the labels")
         return self
 
+    @property
+    def thresholded(self) -> frozenset[str]:
+        """The labels that have a threshold."""
+        return frozenset(self.labels if self.multi_label else filter(None, [self.positive]))
+
+    def names(self, chosen: NDArray[np.bool_]) -> list[list[str]]:
+        """Each text's labels, from what `choose` gives."""
+        return [[self.labels[place] for place in np.flatnonzero(row)] for row in chosen]
+
     def scores(self, logits: Matrix) -> Matrix:
         """Probabilities `[texts, labels]`, which sum to 1 unless several labels may apply."""
         shifts = np.array([self.shifts.get(label, 0.0) for label in self.labels])

@@ -1,19 +1,33 @@
 """Labelled texts, from a table."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, counted, notes
 from dactylo.tables.cells import as_text
-from dactylo.text.columns import TableOptions, TextTable
+from dactylo.text.columns import TableOptions, TextTable, open_texts
 from dactylo.text.decision import Decision
 from dactylo.text.labels import label_key, labels_in, list_separator
+from dactylo.text.manifest import ClassifierManifest
 
 
 class Example(NamedTuple):
     text: str
     labels: tuple[str, ...]
+
+
+def truth_of(decision: Decision, examples: Sequence[Example]) -> NDArray[np.bool_]:
+    """`[examples, labels]`: where a label applies."""
+    places = {label: place for place, label in enumerate(decision.labels)}
+    truth = np.zeros((len(examples), len(places)), bool)
+    for row, example in enumerate(examples):
+        truth[row, [places[label] for label in example.labels if label in places]] = True
+    return truth
 
 
 def examples_in(source: TextTable, separator: str | None) -> Iterator[Example]:
@@ -41,6 +55,12 @@ def examples_in(source: TextTable, separator: str | None) -> Iterator[Example]:
         raise DactyloError(f"{path} has no row with both a text and a label.")
 
 
+def read_examples(path: Path, model: ClassifierManifest, options: TableOptions) -> list[Example]:
+    """A whole table, to tune a finished model on."""
+    source = open_texts(path, options, model.columns, labelled=True)
+    return list(known_examples(source, model, options))
+
+
 def known_examples(
     source: TextTable, decision: Decision, options: TableOptions
 ) -> Iterator[Example]:
@@ -49,7 +69,7 @@ def known_examples(
     if options.multi_label and not decision.multi_label:
         raise DactyloError("This model gives one label a text. Leave out --multi-label.")
     separator = options.multi_label or decision.multi_label
-    own = {label_key(label): label for label in decision.labels}
+    own = set(map(label_key, decision.labels))
 
     # A first pass, so that the wrong column or separator is refused before the model runs.
     typed = Counter(
@@ -73,5 +93,11 @@ def known_examples(
             f"{unknown[0]!r}, in {counted(sum(typed[label] for label in unknown), 'row')}. "
             "They are scored as wrong."
         )
-    for text, labels in examples_in(source, separator):
+    yield from respelled(examples_in(source, separator), decision)
+
+
+def respelled(examples: Iterable[Example], decision: Decision) -> Iterator[Example]:
+    """With their labels spelled as a model's are."""
+    own = {label_key(label): label for label in decision.labels}
+    for text, labels in examples:
         yield Example(text, tuple(own.setdefault(label_key(x), x.strip()) for x in labels))

@@ -1,6 +1,22 @@
 """What classifying and scoring give back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from dactylo.bootstrap import Interval
+
+MEASURES = {"f1": "F1", "macro_f1": "macro-F1", "accuracy": "accuracy"}
+"""The headline figures, by the names that people read."""
+
+
+@dataclass(frozen=True)
+class Influence:
+    """How much lower a label's score is without `word`, which is `text[start:end]`."""
+
+    word: str
+    start: int
+    end: int
+    label: str
+    effect: float
 
 
 @dataclass(frozen=True)
@@ -14,6 +30,8 @@ class Classification:
     confidence: float | None
     """The score of `label`. In a multi-label task, that of the least sure yes or no."""
     scores: dict[str, float]
+    explanation: tuple[Influence, ...] = ()
+    """With `explain`: every word, for each of `labels`, or for the likeliest if there is none."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +49,54 @@ class Baseline:
     label: str
     accuracy: float
     macro_f1: float
+    f1: float | None = None
+    """In a binary task, that of always guessing the positive label. The other would give 0."""
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """How many rows of one label were given another, or the same. None stands for no label."""
+
+    true: str | None
+    given: str | None
+    rows: int
+
+
+@dataclass(frozen=True)
+class LengthScore:
+    """The texts of `least` to `most` characters."""
+
+    least: int
+    most: int
+    rows: int
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """What `threshold` gives: for the positive label, or else over all labels together."""
+
+    threshold: float | None
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True)
+class ScoreBin:
+    """The scores in one tenth of the range: their number, their mean, and the share that hold."""
+
+    count: int
+    score: float
+    right: float
+
+
+@dataclass(frozen=True)
+class Mistake:
+    text: str
+    true: tuple[str, ...]
+    given: tuple[str, ...]
+    confidence: float
+    """The given label's score. In a multi-label task, that of the surest wrong yes or no."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +112,26 @@ class TextEvaluation:
     """The positive label's, in a binary task."""
     baseline: Baseline
     by_label: dict[str, LabelScore]
+    intervals: dict[str, Interval] = field(default_factory=dict)
+    """For each headline figure, by its name."""
+    confusions: tuple[Confusion, ...] = ()
+    by_length: tuple[LengthScore, ...] = ()
+    curve: tuple[CurvePoint, ...] = ()
+    stored: CurvePoint | None = None
+    """What the stored thresholds give."""
+    calibration: tuple[ScoreBin, ...] = ()
+    mistakes: tuple[Mistake, ...] = ()
+    """The most confident ones."""
+
+    @property
+    def measure(self) -> str:
+        """The name of the figure that `score` is."""
+        return "macro_f1" if self.f1 is None else "f1"
+
+    @property
+    def guessed(self) -> float:
+        """The baseline's `score`."""
+        return self.baseline.macro_f1 if self.baseline.f1 is None else self.baseline.f1
 
     @property
     def score(self) -> float:

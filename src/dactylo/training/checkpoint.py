@@ -31,6 +31,9 @@ class Position(BaseModel):
     """The seconds that went before the first step, and those kept for after the last."""
     epoch_steps: int = 0
     epoch_loss: float = 0.0
+    epoch_rates: list[tuple[int, float]] = []
+    next_rate: float = 0.0
+    """The share of the run at which the learning rate is next recorded."""
     history: list[Epoch] = []
     best_epoch: int = 0
     finished: bool = False

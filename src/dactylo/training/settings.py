@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from dactylo.bootstrap import Interval
 from dactylo.errors import DactyloError
 
 
@@ -56,6 +57,8 @@ class Epoch:
     validation: dict[str, float]
     training: dict[str, float] = field(default_factory=dict)
     """Any figures on a sample of the training data."""
+    rates: tuple[tuple[int, float], ...] = ()
+    """The step and its learning rate, for some of the epoch's steps."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class TrainingResult:
     """The epoch whose weights were kept: the last one, if there was no validation."""
     validation: dict[str, float]
     """The figures of the model as it was written."""
+    intervals: dict[str, Interval] = field(default_factory=dict)
+    """For the headline ones."""
 
     def record(self, settings: Settings, data: Path) -> dict[str, Any]:
         """What a manifest keeps of the run."""

@@ -19,7 +19,7 @@ from dactylo.training.settings import Epoch, Settings, TrainingResult
 from dactylo.training.task import Task
 
 CHECKPOINT_SECONDS = 120
-_TIDY_STEPS = 50
+_TIDY_STEPS, _RATES_KEPT = 50, 200
 _CLOSING_VALIDATIONS = 4
 """The time kept for the last validation and for scoring the exports, in validations."""
 
@@ -96,6 +96,9 @@ class _Trainer:
             position.epoch_loss += self._step(epoch, position.epoch_steps, factor)
             position.epoch_steps += 1
             position.steps += 1
+            if share >= position.next_rate:
+                position.epoch_rates.append((position.steps, self._lr))
+                position.next_rate = share + 1 / _RATES_KEPT
             advance(share, f"epoch {epoch}, loss {position.epoch_loss / position.epoch_steps:.3f}")
             if position.steps % _TIDY_STEPS == 0:
                 return_free_memory()
@@ -137,25 +140,32 @@ class _Trainer:
         started = time.monotonic()
         with torch.no_grad(), state.average.applied():
             figures = self._task.validate(self._model.eval())
+            taken = time.monotonic() - started
             seen = self._task.training_figures(self._model)
             best = position.history[position.best_epoch].validation if position.history else {}
             if not best or figures["score"] >= best["score"]:
                 position.best_epoch = len(position.history)
                 state.best = {name: t.to("cpu", copy=True) for name, t in state.weights().items()}
-        taken = time.monotonic() - started
         position.finished = self._share_done() == 1 and position.steps > 0
         if not position.steps:
             position.opening, position.closing = position.seconds, _CLOSING_VALIDATIONS * taken
         epoch = Epoch(
-            len(position.history), position.steps, position.seconds, self._lr, loss, figures, seen
+            len(position.history),
+            position.steps,
+            position.seconds,
+            self._lr,
+            loss,
+            validation=figures,
+            training=seen,
+            rates=tuple(position.epoch_rates),
         )
         position.history.append(epoch)
-        position.epoch_steps, position.epoch_loss = 0, 0.0
+        position.epoch_steps, position.epoch_loss, position.epoch_rates = 0, 0.0, []
         self._save()
         self._folder.write_history([asdict(each) for each in position.history])
         scored = f", validation score {figures['score']:.3f}" if figures else ""
         when = f"Epoch {epoch.epoch}" if epoch.epoch else "At the start"
-        named = "".join(f", {name} {figure:.3f}" for name, figure in seen.items())
+        named = "".join(f", training {name} {x:.3f}" for name, x in seen.items())
         notes.info(f"{when}: loss {loss:.3f}{named}{scored} ({position.seconds / 60:.1f} min)")
 
     def _share_done(self) -> float:

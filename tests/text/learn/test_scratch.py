@@ -4,6 +4,7 @@ from torch import nn
 
 from dactylo import DactyloError
 from dactylo.nn.classic import EncoderLayer
+from dactylo.nn.watch import AttentionWatch
 from dactylo.text.learn.backbones import load_backbone
 
 
@@ -34,9 +35,9 @@ def test_a_file_that_holds_no_vectors_is_refused(tmp_path, content, cause):
 
 def test_it_gives_its_attention_over_real_tokens():
     encoder = load_backbone("scratch", ["a b c"], None).encoder.eval()
-    weights = encoder.attention(torch.tensor([[1, 2, 0]]), torch.tensor([[1, 1, 0]]))
-    assert weights.shape == (1, 1, 10, 3, 3)
-    torch.testing.assert_close(weights[..., :2].sum(dim=-1), torch.ones(1, 1, 10, 3))
+    (weights,) = encoder.attention(torch.tensor([[1, 2, 0]]), torch.tensor([[1, 1, 0]]))
+    assert weights.shape == (1, 10, 3, 3)
+    torch.testing.assert_close(weights[..., :2].sum(dim=-1), torch.ones(1, 10, 3))
 
 
 def test_the_layer_is_torch_s_own_post_norm_one():
@@ -48,4 +49,6 @@ def test_the_layer_is_torch_s_own_post_norm_one():
     x, real = torch.randn(2, 5, 8), torch.arange(5) < torch.tensor([[5], [3]])
     torch.testing.assert_close(ours(x, real), plain(x, src_key_padding_mask=~real))
     _, weights = plain.self_attn(x, x, x, ~real, average_attn_weights=False)
-    torch.testing.assert_close(ours.attention(x, real), weights)
+    with AttentionWatch() as watch:
+        ours(x, real)
+    torch.testing.assert_close(watch.weights, [weights])

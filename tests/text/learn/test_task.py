@@ -20,7 +20,7 @@ def tasks(tmp_path, rows, *batch_sizes):
     model = TextModel(backbone.encoder, "mean", len(data.decision.labels)).eval()
     windower = Windower(backbone.tokenizer, 16)
     requests = (request.model_copy(update={"batch_size": size}) for size in batch_sizes)
-    return [TextTask(model, False, data, windower, each, "") for each in requests]
+    return [TextTask(model, backbone, data, windower, each, "") for each in requests]
 
 
 def test_an_epoch_has_each_text_once_and_almost_no_padding(tmp_path):

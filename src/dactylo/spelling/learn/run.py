@@ -1,7 +1,7 @@
 """A whole training run: from data and a starting point to a finished model folder."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from safetensors.torch import save
 from dactylo.errors import DactyloError, notes
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import tracked
+from dactylo.spelling.analysis import analyse
 from dactylo.spelling.learn.ctc.model import CtcModel
 from dactylo.spelling.learn.ctc.task import CtcTask
 from dactylo.spelling.learn.data import TrainingData, load_data
@@ -21,9 +22,14 @@ from dactylo.spelling.learn.seq2seq.model import Seq2SeqModel
 from dactylo.spelling.learn.seq2seq.task import Seq2SeqTask
 from dactylo.spelling.learn.task import padded
 from dactylo.spelling.manifest import Architecture, SpellingManifest
+from dactylo.spelling.network import Graph
 from dactylo.spelling.presets import WARM_UPS
 from dactylo.spelling.read.cache import Cache
 from dactylo.spelling.read.dataset import with_kaggle_first
+from dactylo.spelling.reading import Reader, text_of
+from dactylo.spelling.replay import Replay, replay, worth_replaying
+from dactylo.spelling.results import Evaluation
+from dactylo.spelling.score import compare
 from dactylo.training.settings import Settings, TrainingResult
 from dactylo.training.task import Task
 from dactylo.training.trainer import train
@@ -45,7 +51,8 @@ def run_training(
     settings: Settings,
     folder: ModelFolder,
     resume: bool,
-) -> TrainingResult:
+) -> tuple[TrainingResult, Evaluation | None, list[Replay]]:
+    """Gives also what a report shows of the validation clips, if there are any."""
     torch.manual_seed(settings.seed)
     known = load_model(options.start) if options.start else None
     data = load_data(data_path, valid_path, settings, options.architecture, cache)
@@ -61,19 +68,33 @@ def run_training(
         task = Seq2SeqTask(model, data, settings, origin, WARM_UPS[options.warm_up])
         recipe = {"warm_up": options.warm_up}
     result = train(task, settings, folder, resume)
+    notes.info("Exporting to ONNX.")
+    rng = np.random.default_rng(0)
+    graph, gap = checked_graph(model, [data.draw(i, rng) for i in range(min(data.size, 8))])
+    notes.info(f"The export agrees with the model to within {gap:.0e}.")
+    evaluation, replays = _validated(Reader(Graph(graph), model.architecture, model.alphabet), data)
+    if evaluation:
+        own = {"score": evaluation.score, "exact": evaluation.exact}
+        result = replace(result, validation=result.validation | own)
     manifest = SpellingManifest(
         architecture=model.architecture,
         alphabet=model.alphabet,
         columns=model.architecture.columns,
         training=result.record(settings, data_path) | recipe,
-        validation=result.best.validation,
+        validation=result.validation,
     )
-    notes.info("Exporting to ONNX.")
-    rng = np.random.default_rng(0)
-    graph, gap = checked_graph(model, [data.draw(i, rng) for i in range(min(data.size, 8))])
-    notes.info(f"The export agrees with the model to within {gap:.0e}.")
     folder.finish(manifest, graph, save(model.state_dict()))
-    return result
+    return result, evaluation, replays
+
+
+def _validated(reader: Reader, data: TrainingData) -> tuple[Evaluation | None, list[Replay]]:
+    """What `evaluate` would say of the exported graph, on the validation clips."""
+    predictions = [compare(c.phrase, text_of(reader.read(c)), c.signer) for c in data.valid()]
+    if not predictions:
+        return None, []
+    places = worth_replaying(predictions)
+    clips = {at: clip for at, clip in enumerate(data.valid()) if at in places}
+    return analyse(predictions), [replay(reader, clips[at], predictions[at]) for at in places]
 
 
 def _new(architecture: Architecture, data: TrainingData) -> Model:

@@ -5,10 +5,12 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
+from statistics import fmean
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
+from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
 from dactylo.spelling.clip import Clip
@@ -20,6 +22,8 @@ from dactylo.training.task import Task
 
 _POOL = 16
 """So many batches are drawn together and sorted by length, so that little of each is padding."""
+_SCORED = 128
+"""So many training clips are scored after each epoch."""
 
 Model = TypeVar("Model", bound=nn.Module)
 Pool = list[list[Clip]]
@@ -57,16 +61,37 @@ class SpellingTask(Task, Generic[Model]):
         return self._collate(self._pool[step % _POOL])
 
     def validate(self, model: nn.Module) -> dict[str, float]:
+        figures, losses, sizes = self._figures(model, self._data.valid()), [], []
+        for clips in self._in_batches(filter(self._can_learn, self._data.valid())):
+            batch = send_to_device(self._collate(clips), self._device)
+            losses.append(self.loss(model, batch).item())
+            sizes.append(sum(len(clip.phrase) for clip in clips))
+        return figures | ({"loss": fmean(losses, sizes)} if losses else {})
+
+    def training_figures(self, model: nn.Module) -> dict[str, float]:
+        clips = sorted(self._sample(_SCORED), key=lambda clip: len(clip.frames))
+        return self._figures(model, iter(clips))
+
+    def _figures(self, model: nn.Module, some: Iterator[Clip]) -> dict[str, float]:
         """Reads the clips with the decoding that `transcribe` will use."""
         predictions = [
             compare(clip.phrase, text)
-            for clips in self._in_batches(self._data.valid())
+            for clips in self._in_batches(some)
             for clip, text in zip(clips, self._read(model, clips), strict=True)
         ]
         if not predictions:
             return {}
         result = summarise(predictions)
         return {"score": result.score, "exact": result.exact}
+
+    def _sample(self, count: int) -> Iterator[Clip]:
+        """Training clips, the same each time."""
+        rng = np.random.default_rng(0)
+        return (self._data.draw(index, rng) for index in rng.permutation(self._data.size)[:count])
+
+    @abstractmethod
+    def _can_learn(self, clip: Clip) -> bool:
+        """Whether the loss is defined for it."""
 
     @abstractmethod
     def _collate(self, clips: Sequence[Clip]) -> Any: ...

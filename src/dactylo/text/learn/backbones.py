@@ -6,19 +6,24 @@ from pathlib import Path
 
 from dactylo.errors import DactyloError
 from dactylo.tables.delimited import read_text
-from dactylo.text.architectures import SHORT_NAMES, Architecture, Scratch, TransformerXL
+from dactylo.text.architectures import SHORT_NAMES, Architecture, Scratch, TfIdf, TransformerXL
 from dactylo.text.learn.model import Backbone, Encoder
 from dactylo.text.learn.scratch import ScratchEncoder, scratch_backbone
+from dactylo.text.learn.tfidf import TfIdfEncoder, tfidf_backbone
 from dactylo.text.learn.transformer_xl import XLEncoder, xl_backbone
 from dactylo.text.learn.xl_checkpoint import xl_from_folder
 
 
-def load_backbone(name: str, texts: Sequence[str], vectors: Path | None) -> Backbone:
+def load_backbone(
+    name: str, texts: Sequence[str], vectors: Path | None, classes: int = 2
+) -> Backbone:
     """Our own backbones take their vocabulary from the training `texts`."""
     if name == "scratch":
         return scratch_backbone(texts, vectors)
     if name == "transformer-xl":
         return xl_backbone(texts)
+    if name == "tfidf":
+        return tfidf_backbone(texts, classes)
     if name not in SHORT_NAMES and Path(name).is_dir():
         try:
             config = dict(json.loads(read_text(Path(name, "config.json"))))
@@ -39,6 +44,8 @@ def untrained_encoder(architecture: Architecture) -> Encoder:
         return ScratchEncoder(architecture)
     if isinstance(architecture, TransformerXL):
         return XLEncoder(architecture)
+    if isinstance(architecture, TfIdf):
+        return TfIdfEncoder(architecture)
     from dactylo.text.learn.pretrained import PretrainedEncoder
 
     return PretrainedEncoder.untrained(architecture)

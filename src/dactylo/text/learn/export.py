@@ -1,24 +1,23 @@
 """A text model's ONNX graph: checked against torch, and tuned on held-out rows."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
 
-from dactylo.errors import notes
 from dactylo.exporting.onnx import Inputs, check_parity, to_onnx
 from dactylo.exporting.precision import with_precision
 from dactylo.exporting.weights import load_weights
 from dactylo.modeldir import ModelFolder
-from dactylo.text.classifier import load_windower
-from dactylo.text.columns import TableOptions, open_texts
-from dactylo.text.examples import Example, known_examples
+from dactylo.text.evaluation import evaluate_scores, figures
+from dactylo.text.examples import Example, respelled
 from dactylo.text.learn.backbones import untrained_encoder
 from dactylo.text.learn.model import TextModel
-from dactylo.text.learn.tuning import figures, scored, tuned
+from dactylo.text.learn.tuning import tuned
 from dactylo.text.manifest import TextManifest
 from dactylo.text.network import INPUTS, OUTPUTS, Network
+from dactylo.text.results import TextEvaluation
+from dactylo.text.scorer import load_windower
 from dactylo.text.windows import Windower, Windows, padded
 
 _SENTENCES = ("Why has my parcel not come yet? I paid for it two weeks ago.", "Thanks, I love it!")
@@ -38,23 +37,20 @@ def trial_inputs(windower: Windower, texts: Sequence[str], window: int) -> list[
 
 def fitted(
     manifest: TextManifest, graph: bytes, texts: Sequence[Windows], examples: Sequence[Example]
-) -> TextManifest:
+) -> tuple[TextManifest, TextEvaluation]:
     """The manifest with the calibration, thresholds and figures that this very graph gives."""
     logits = Network(graph)(texts)
     manifest = tuned(manifest, logits, examples)
-    return manifest.model_copy(update={"validation": figures(scored(manifest, logits, examples))})
+    result = evaluate_scores(manifest, manifest.scores(logits), examples)
+    return manifest.model_copy(update={"validation": figures(result)}), result
 
 
 def exported(
-    folder: ModelFolder, precision: str, valid: Path | None, options: TableOptions
+    folder: ModelFolder, precision: str, examples: Sequence[Example]
 ) -> tuple[TextManifest, bytes, float]:
-    """A finished model's manifest, a new graph, and how far that is from torch."""
+    """A single model's manifest, fitted to any `examples`, a new graph, and its gap from torch."""
     manifest = folder.read(TextManifest)
-    windower, examples = load_windower(folder, manifest), []
-    if valid:
-        source = open_texts(valid, options, manifest.columns, labelled=True)
-        examples = list(known_examples(source, manifest, options))
-    model = load_model(folder)
+    windower, model = load_windower(folder, manifest.window), load_model(folder)
     graph = with_precision(traced(model), precision)
     texts = [example.text for example in examples]
     trials = trial_inputs(
@@ -62,11 +58,9 @@ def exported(
     )
     gap = check_parity(model, graph, trials, precision)
     if examples:
-        manifest = fitted(manifest, graph, windower(texts), examples)
-        notes.info(f"Calibrated the scores and tuned the thresholds on {valid}.")
-    else:
-        notes.info("Kept the stored calibration and thresholds. --valid would tune them again.")
-    return manifest, graph, gap
+        own = list(respelled(examples, manifest))
+        manifest, _ = fitted(manifest, graph, windower(texts), own)
+    return manifest.model_copy(update={"precision": precision}), graph, gap
 
 
 def load_model(folder: ModelFolder) -> TextModel:

@@ -1,12 +1,14 @@
 """A text classifier in torch: a backbone's encoder, pooling, and a head."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from dactylo.nn.pooling import Pooling
+from dactylo.nn.watch import AttentionWatch
 from dactylo.text.architectures import Architecture
 
 
@@ -14,6 +16,22 @@ class Encoder(nn.Module):
     """Ids and a mask, both `[windows, tokens]`, to states `[windows, tokens, width]`."""
 
     width: int
+
+    def attention(self, ids: Tensor, mask: Tensor) -> list[Tensor]:
+        """Each layer's weights, `[windows, heads, queries, keys]`."""
+        watch = AttentionWatch()
+        with torch.no_grad(), watch:
+            self(ids, mask)
+        return watch.weights
+
+
+class Restraints(NamedTuple):
+    """What keeps a model from learning its rows by heart."""
+
+    weight_decay: float
+    averaged_epochs: float
+    hidden_words: float
+    """The share of words that are shown as unknown, which is id 0 in our own vocabularies."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +47,8 @@ class Backbone:
     window: int
     longest_window: int
     pooling: str = "mean"
+    restraints: Restraints | None = None
+    """Its own, in place of the usual ones for fine-tuning or for training from nothing."""
 
 
 def fine_tuning_rate(width: int, layers: int) -> float:

@@ -3,8 +3,7 @@
 import hashlib
 import math
 import time
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 import torch
 from safetensors.torch import save
@@ -14,13 +13,14 @@ from dactylo.exporting.onnx import check_parity
 from dactylo.exporting.precision import with_precision
 from dactylo.modeldir import ModelFolder
 from dactylo.runtime import open_session
-from dactylo.text.architectures import CHECKPOINTS, Pretrained
+from dactylo.text.architectures import CHECKPOINTS, ModelOptions, Pretrained
 from dactylo.text.data import TrainingData
 from dactylo.text.learn.backbones import load_backbone
 from dactylo.text.learn.export import fitted, traced, trial_inputs
 from dactylo.text.learn.model import Backbone, TextModel
 from dactylo.text.learn.task import TextTask
 from dactylo.text.manifest import TextManifest
+from dactylo.text.results import TextEvaluation
 from dactylo.text.windows import Windower
 from dactylo.training.settings import Request, Settings, TrainingResult
 from dactylo.training.trainer import train
@@ -32,14 +32,6 @@ _MANY_STEPS, _MINUTES_FOR_MANY = 5000, 30
 _KNOWN_TO_EXPORT = {"albert", "bart", "bert", "distilbert", "gpt2", "roberta", "xlm-roberta"}
 
 
-@dataclass(frozen=True)
-class ModelOptions:
-    backbone: str
-    vectors: Path | None
-    max_length: int | None
-    pooling: str | None
-
-
 def run_training(
     data: TrainingData,
     options: ModelOptions,
@@ -47,18 +39,21 @@ def run_training(
     folder: ModelFolder,
     resume: bool,
     started: float,
-) -> TrainingResult:
-    """`started` is when the budget began to run, by `time.monotonic`."""
+) -> tuple[TrainingResult, TextEvaluation | None]:
+    """Gives also the written model's figures on the validation rows, if there are any.
+
+    `started` is when the budget began to run, by `time.monotonic`.
+    """
     torch.manual_seed(request.seed)
     texts = [example.text for example in data.train]
-    backbone = load_backbone(options.backbone, texts, options.vectors)
+    backbone = load_backbone(options.backbone, texts, options.vectors, len(data.decision.labels))
     manifest = _manifest(data, backbone, options)
     model = TextModel(backbone.encoder, manifest.pooling, len(manifest.labels))
     windower = Windower(backbone.tokenizer, manifest.window)
     _check_fit(backbone, texts)
     _check_exports(model, manifest)
 
-    task = TextTask(model, backbone.pretrained, data, windower, request, _origin(model, manifest))
+    task = TextTask(model, backbone, data, windower, request, _origin(model, manifest))
     settings = _settled(request, task.steps_per_epoch, backbone)
     result = train(task, settings, folder, resume, spent=time.monotonic() - started)
 
@@ -67,9 +62,9 @@ def run_training(
     gap = check_parity(model, graph, trial_inputs(windower, texts[:8], manifest.window))
     notes.info(f"The export agrees with the model to within {gap:.0e}.")
     manifest = manifest.model_copy(update={"training": result.record(settings, data.path)})
-    manifest, graph = _smallest_as_good(manifest, graph, task, data)
+    manifest, graph, evaluation = _smallest_as_good(manifest, graph, task, data)
     folder.finish(manifest, graph, save(model.state_dict()), windower.tokenizer.to_str())
-    return replace(result, validation=manifest.validation)
+    return replace(result, validation=manifest.validation), evaluation
 
 
 def _manifest(data: TrainingData, backbone: Backbone, options: ModelOptions) -> TextManifest:
@@ -140,17 +135,17 @@ def _settled(request: Request, steps_per_epoch: int, backbone: Backbone) -> Sett
 
 def _smallest_as_good(
     manifest: TextManifest, graph: bytes, task: TextTask, data: TrainingData
-) -> tuple[TextManifest, bytes]:
+) -> tuple[TextManifest, bytes, TextEvaluation | None]:
     """Each precision gets its own calibration and thresholds, and the rows decide between them."""
     if not data.valid:
         notes.info("Kept the float32 model, as there are no rows to check an int8 one on.")
-        return manifest, graph
-    plain = fitted(manifest, graph, task.valid, data.valid)
+        return manifest, graph, None
+    plain, theirs = fitted(manifest, graph, task.valid, data.valid)
     small_graph = with_precision(graph, "int8")
-    small = fitted(manifest, small_graph, task.valid, data.valid)
-    ours, theirs = small.validation["score"], plain.validation["score"]
-    if ours < theirs - INT8_MAY_LOSE:
-        notes.info(f"Kept the float32 model: it scores {theirs:.3f}, and int8 only {ours:.3f}.")
-        return plain, graph
-    notes.info(f"Kept the int8 model: it scores {ours:.3f}, and float32 {theirs:.3f}.")
-    return small.model_copy(update={"precision": "int8"}), small_graph
+    small, ours = fitted(manifest, small_graph, task.valid, data.valid)
+    scores = f"int8 scores {ours.score:.3f}, and float32 {theirs.score:.3f}"
+    if ours.score < theirs.score - INT8_MAY_LOSE:
+        notes.info(f"Kept the float32 model: {scores}.")
+        return plain, graph, theirs
+    notes.info(f"Kept the int8 model: {scores}.")
+    return small.model_copy(update={"precision": "int8"}), small_graph, ours

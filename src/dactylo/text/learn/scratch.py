@@ -26,23 +26,10 @@ class ScratchEncoder(Encoder):
         )
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        x = self._embed(ids)
-        for layer in self.layers:
-            x = layer(x, mask.bool())
-        return x
-
-    def attention(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """The attention weights, `[layers, windows, heads, queries, keys]`."""
-        x, weights = self._embed(ids), []
-        for layer in self.layers:
-            assert isinstance(layer, EncoderLayer)
-            weights.append(layer.attention(x, mask.bool()))
-            x = layer(x, mask.bool())
-        return torch.stack(weights)
-
-    def _embed(self, ids: Tensor) -> Tensor:
         position = torch.arange(ids.shape[1], device=ids.device)
         x: Tensor = self.dropout(self.words(ids) + sinusoids(position, self.width))
+        for layer in self.layers:
+            x = layer(x, mask.bool())
         return x
 
 

@@ -14,9 +14,11 @@ from dactylo.errors import counted, notes
 from dactylo.progress import progress
 from dactylo.text.data import TrainingData
 from dactylo.text.decision import Matrix
-from dactylo.text.learn.model import TextModel, join_windows
+from dactylo.text.evaluation import figures
+from dactylo.text.examples import Example
+from dactylo.text.learn.model import Backbone, Restraints, TextModel, join_windows
 from dactylo.text.learn.probe import fit_head
-from dactylo.text.learn.tuning import figures, log_loss, scored, targets, tuned
+from dactylo.text.learn.tuning import log_loss, scored, targets, tuned
 from dactylo.text.windows import Ids, Windower, Windows, padded, read_texts, runs
 from dactylo.training.settings import Request
 from dactylo.training.task import Task
@@ -26,21 +28,14 @@ _TOKENS_A_TEXT = 64
 _READ_TOKENS = 1024
 _PROBE_ROWS, _PROBE_TOKENS, _PROBE_SHARE = 10_000, 250_000, 0.1
 """The most that fitting the head may take, the last as a share of `--minutes`."""
+_SAMPLE_TOKENS = 20_000
+"""So much of the training data is scored after each epoch."""
 _SMOOTHING = 0.1
 _QUERY_RATE = 30
 """Attention over windows starts from nothing, and at a fine-tuning rate it would stay there."""
 
 
-class _Restraints(NamedTuple):
-    """What keeps a model from learning its rows by heart."""
-
-    weight_decay: float
-    averaged_epochs: float
-    hidden_words: float
-    """The share of words that are shown as unknown, which is id 0 in our own vocabularies."""
-
-
-_FINE_TUNING, _FROM_NOTHING = _Restraints(0.01, 0.5, 0), _Restraints(0.3, 2, 0.1)
+_FINE_TUNING, _FROM_NOTHING = Restraints(0.01, 0.5, 0), Restraints(0.3, 2, 0.1)
 
 
 class Batch(NamedTuple):
@@ -59,7 +54,7 @@ class TextTask(Task):
     def __init__(
         self,
         model: TextModel,
-        pretrained: bool,
+        backbone: Backbone,
         data: TrainingData,
         windower: Windower,
         request: Request,
@@ -70,13 +65,14 @@ class TextTask(Task):
         self.valid = windower([example.text for example in data.valid])
         if long := sum(len(text) > 1 for text in self.train):
             notes.info(f"Reading {counted(long, 'long text')} in overlapping windows.")
-        self._pretrained, self._data, self._request = pretrained, data, request
+        self._pretrained, self._data, self._request = backbone.pretrained, data, request
         self._tokens = request.batch_size * _TOKENS_A_TEXT
         self._sizes = np.array([text.size for text in self.train])
         self._cuts = list(runs(np.sort(self._sizes).tolist(), self._tokens, request.batch_size))
         self._plan: tuple[int, list[np.ndarray]] = (-1, [])
         self.steps_per_epoch = len(self._cuts)
-        self._restraints = _FINE_TUNING if pretrained else _FROM_NOTHING
+        usual = _FINE_TUNING if backbone.pretrained else _FROM_NOTHING
+        self._restraints = backbone.restraints or usual
         self.averaged_steps = int(self._restraints.averaged_epochs * self.steps_per_epoch)
 
     def optimizers(self, lr: float) -> list[Optimizer]:
@@ -134,17 +130,29 @@ class TextTask(Task):
             parts = zip(*(torch.split(x, at_once) for x in (ids, batch.mask)), strict=True)
             outputs = [checkpoint(model, *part, use_reentrant=False) for part in parts]
             logits, relevance = (torch.cat(each) for each in zip(*outputs, strict=True))
-        joined = join_windows(logits, relevance, batch.member)
-        truth = batch.truth
-        if not self._data.decision.multi_label:
-            truth = truth.lerp(truth.mean(dim=1, keepdim=True), _SMOOTHING)
-        return log_loss(self._data.decision, joined, truth) / len(joined)
+        return self._mean_loss(join_windows(logits, relevance, batch.member), batch.truth)
 
     def validate(self, model: nn.Module) -> dict[str, float]:
-        if not self.valid:
-            return {}
-        logits, examples = self._read(model, self.valid), self._data.valid
-        return figures(scored(tuned(self._data.decision, logits, examples), logits, examples))
+        return self._figures(model, self.valid, self._data.valid) if self.valid else {}
+
+    def training_figures(self, model: nn.Module) -> dict[str, float]:
+        rows = np.random.default_rng(0).permutation(len(self.train))
+        rows = rows[: 1 + np.searchsorted(self._sizes[rows].cumsum(), _SAMPLE_TOKENS)]
+        texts, examples = [self.train[at] for at in rows], [self._data.train[at] for at in rows]
+        return {"score": self._figures(model, texts, examples)["score"]}
+
+    def _figures(
+        self, model: nn.Module, texts: Sequence[Windows], examples: Sequence[Example]
+    ) -> dict[str, float]:
+        logits, decision = self._read(model, texts), self._data.decision
+        loss = self._mean_loss(torch.from_numpy(logits), targets(decision, examples))
+        result = scored(tuned(decision, logits, examples), logits, examples)
+        return figures(result) | {"loss": loss.item()}
+
+    def _mean_loss(self, logits: Tensor, truth: Tensor) -> Tensor:
+        if not self._data.decision.multi_label:
+            truth = truth.lerp(truth.mean(dim=1, keepdim=True), _SMOOTHING)
+        return log_loss(self._data.decision, logits, truth) / len(logits)
 
     def _read(
         self, network: Callable[[Tensor, Tensor], Sequence[Tensor]], texts: Sequence[Windows]

@@ -28,4 +28,5 @@ def test_the_loss_is_smoothed_and_takes_the_end_but_no_padding():
 
 def test_accuracy_counts_real_characters_alone():
     ranked = [9.0, 4, 1, 0, 8, 7, 2, 3, 6]  # a is first, and b is fifth
-    assert TASK.training_figures(always(ranked)) == {"top1": 2 / 6, "top5": 4 / 6}
+    figures = TASK.training_figures(always(ranked))
+    assert (figures["top1"], figures["top5"]) == (2 / 6, 4 / 6)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dactylo.spelling.augment import augment
-from dactylo.spelling.clip import Clip
+from dactylo.spelling.clip import Clip, fits
 from dactylo.spelling.decode import search
 from dactylo.spelling.landmarks import detected
 from dactylo.spelling.learn.ctc.loss import Batch, collate, spelling_loss
@@ -26,7 +26,11 @@ class CtcTask(SpellingTask[CtcModel]):
         return muon_and_adamw(model, [model.shape, model.stem, model.blocks], lr)
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
-        return spelling_loss(model, spliced(model, batch, _SPLICED) if self._strong else batch)
+        splice = self._strong and model.training
+        return spelling_loss(model, spliced(model, batch, _SPLICED) if splice else batch)
+
+    def _can_learn(self, clip: Clip) -> bool:
+        return set(clip.phrase) <= set(self.model.alphabet) and fits(clip.phrase, len(clip.frames))
 
     @property
     def _strong(self) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from accelerate.utils import send_to_device
 from torch import Tensor, nn
@@ -24,7 +23,7 @@ from dactylo.training.settings import Settings
 _SMOOTHING = 0.25
 _WEIGHT_DECAY = 0.05
 _SAMPLE = 512
-"""So many training clips are scored after each epoch."""
+"""So many training clips give the top-1 and top-5 accuracies."""
 
 
 class Batch(NamedTuple):
@@ -61,10 +60,11 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
         return super().validate(model) | self._accuracy(model, self._data.valid())
 
     def training_figures(self, model: nn.Module) -> dict[str, float]:
-        data, rng = self._data, np.random.default_rng(0)
-        return self._accuracy(
-            model, (data.draw(i, rng) for i in rng.permutation(data.size)[:_SAMPLE])
-        )
+        return super().training_figures(model) | self._accuracy(model, self._sample(_SAMPLE))
+
+    def _can_learn(self, clip: Clip) -> bool:
+        known = set(clip.phrase) <= set(self.model.alphabet)
+        return known and len(clip.phrase) < self.model.architecture.positions
 
     def _accuracy(self, model: nn.Module, clips: Iterator[Clip]) -> dict[str, float]:
         """How often a character is the first choice, or among five, given the right ones before."""

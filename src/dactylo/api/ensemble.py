@@ -1,0 +1,64 @@
+"""Joining text models into one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+from dactylo.api.report import report_on
+from dactylo.errors import DactyloError, has_extra, notes
+from dactylo.modeldir import ModelFolder
+from dactylo.spelling.manifest import find_model
+from dactylo.text.columns import TableFlags, TableOptions
+from dactylo.text.ensemble import joined, retuned
+from dactylo.text.examples import read_examples
+from dactylo.text.manifest import ClassifierManifest, member_folders
+from dactylo.text.results import TextEvaluation
+from dactylo.text.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    folder: Path
+    members: tuple[str, ...]
+    validation: TextEvaluation | None
+    """Its figures on `valid`, if that was given."""
+
+
+def ensemble(
+    models: Sequence[str | Path],
+    *,
+    out: str | Path,
+    valid: str | Path | None = None,
+    overwrite: bool = False,
+    **table: Unpack[TableFlags],
+) -> Ensemble:
+    """Copy text models with the same labels into one folder, which averages their scores.
+
+    `valid` is a labelled table that none of them was trained on, to tune the thresholds again.
+    An ensemble among `models` joins as its members.
+    """
+    if isinstance(models, str) or len(models) < 2:
+        raise DactyloError("An ensemble needs two or more models.")
+    sources, folder = [find_model(model) for model in models], ModelFolder(Path(out))
+    members = [member for source in sources for member in member_folders(source)]
+    names = [n for s in sources for n in s.read(ClassifierManifest).members or [s.name]]
+    manifest = joined(members, names)
+    for source in sources:
+        folder.check_apart_from(source)
+    folder.check_free(resume=False, overwrite=overwrite)
+
+    result = None
+    if valid:
+        examples = read_examples(Path(valid), manifest, TableOptions(**table))
+        manifest, result = retuned(manifest, members, examples)
+        if manifest.thresholds:
+            notes.info(f"Tuned the thresholds on {valid}.")
+    else:
+        Scorer(manifest, members)  # refuses a damaged member
+        if manifest.thresholds:
+            notes.info("Kept the stored thresholds, averaged. --valid would tune them again.")
+    folder.finish_ensemble(manifest, members)
+    if result and has_extra("report"):
+        report_on(folder, result)
+    return Ensemble(folder.path, manifest.members, result)

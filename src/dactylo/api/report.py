@@ -1,0 +1,35 @@
+"""Where reports go. Their libraries are slow to import, so that waits until one is written."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from dactylo.errors import DactyloError, notes, require_extra
+from dactylo.modeldir import ModelFolder
+from dactylo.spelling.replay import Replay
+from dactylo.spelling.results import Evaluation
+from dactylo.text.results import TextEvaluation
+
+
+def check_destination(path: Path) -> None:
+    """Refuse a report that could not be written, before any work is spent on it."""
+    if not path.parent.is_dir():
+        raise DactyloError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if path.is_dir() or (path.exists() and path.suffix.lower() not in {".html", ".htm"}):
+        raise DactyloError(f"--report would replace {path}. Name a .html file.")
+    require_extra("report", "A report")
+
+
+def report_on(
+    folder: ModelFolder,
+    result: Evaluation | TextEvaluation | None,
+    replays: Sequence[Replay] = (),
+    *,
+    path: Path | None = None,
+    data: Path | None = None,
+) -> None:
+    """Write a model's report on `data` to `path`, or on its validation data into its folder."""
+    from dactylo.report.model import write_report
+
+    path = path or folder.report
+    write_report(path, folder, result, data.resolve().name if data else None, replays)
+    notes.info(f"The report is {path}.")

@@ -1,0 +1,139 @@
+"""Plots as inline SVG, in the page's own font and colours.
+
+Whatever shows a user's labels is an HTML table instead, as a browser sets any script and wraps it.
+"""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
+
+from markupsafe import Markup
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+
+from dactylo.text.comparison import Candidate
+from dactylo.text.results import CurvePoint, ScoreBin
+from dactylo.training.settings import Epoch
+
+P = ParamSpec("P")
+
+# Stand-ins for the style sheet's variables, so that a plot follows light and dark.
+_MAIN, _SECOND, _SOFT, _LINE = "#000001", "#000002", "#000003", "#000004"
+_VARIABLES = {_MAIN: "main", _SECOND: "second", _SOFT: "soft", _LINE: "line"}
+_STYLE: dict[str, Any] = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 10,
+    "legend.frameon": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "lines.markersize": 4,
+    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], _SOFT),
+    **dict.fromkeys(["axes.edgecolor", "grid.color"], _LINE),
+}
+
+
+def _chart(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, Markup]:
+    @wraps(draw)
+    def svg(*args: P.args, **kwargs: P.kwargs) -> Markup:
+        own = _STYLE | {"svg.hashsalt": repr((draw.__name__, args))}  # for ids that do not clash
+        # The browser draws the text, so a glyph that matplotlib's font lacks is no matter.
+        with style.context(["default", own]), warnings.catch_warnings(action="ignore"):
+            figure, file = Figure((4.8, 3.2), layout="constrained"), io.StringIO()
+            draw(figure.subplots(), *args, **kwargs)
+            blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+            figure.savefig(file, format="svg", transparent=True, metadata=blank)
+        text = file.getvalue()
+        # A page may hold many, so drop the prologue, the fixed size and the groups' names.
+        text = re.sub(r'(?s)^.*?<svg .*?(?=viewBox)|(?<=<g) id="[^"]*"', "", text)
+        for colour, name in _VARIABLES.items():
+            text = text.replace(colour, f"var(--{name})")
+        return Markup(f'<svg aria-hidden="true" {text}')
+
+    return svg
+
+
+@_chart
+def by_epoch(axes: Axes, history: Sequence[Epoch], figure: str, name: str, kept: int) -> None:
+    training = [e.train_loss if figure == "loss" else e.training.get(figure) for e in history]
+    validation = [e.validation.get(figure) for e in history]
+    for label, values, colour, line in (
+        ("Training", training, _SECOND, "--"),
+        ("Validation", validation, _MAIN, "-"),
+    ):
+        if points := [(e.epoch, v) for e, v in zip(history, values, strict=True) if v is not None]:
+            marker = "o" if len(points) < 40 else ""
+            axes.plot(*zip(*points, strict=True), line + marker, color=colour, label=label)
+    axes.axvline(kept, color=_SOFT, linestyle=":", label=f"Kept: epoch {kept}")
+    axes.set(xlabel="Epoch", ylabel=name)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend(axes)
+
+
+@_chart
+def schedule(axes: Axes, history: Sequence[Epoch]) -> None:
+    points = sorted({point for e in history[1:] for point in (*e.rates, (e.steps, e.lr))})
+    axes.plot(*zip(*points, strict=True), color=_MAIN, marker="o" if len(points) < 20 else "")
+    axes.set(xlabel="Step", ylabel="Learning rate", xlim=0, ylim=0)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:.2g}"))
+
+
+@_chart
+def precision_recall(axes: Axes, curve: Sequence[CurvePoint], stored: CurvePoint) -> None:
+    axes.plot([p.recall for p in curve], [p.precision for p in curve], color=_MAIN)
+    name = "As stored" if stored.threshold is None else f"Stored threshold {stored.threshold:.3f}"
+    axes.plot(stored.recall, stored.precision, "o", color=_SECOND, markersize=8, label=name)
+    axes.set(xlabel="Recall", ylabel="Precision", xlim=(-0.02, 1.02), ylim=(-0.02, 1.04))
+    _legend(axes)
+
+
+@_chart
+def calibration(axes: Axes, bins: Sequence[ScoreBin]) -> None:
+    axes.plot([0, 1], [0, 1], color=_SOFT, linestyle=":", label="Perfect")
+    scores, right, most = (
+        [b.score for b in bins],
+        [b.right for b in bins],
+        max(b.count for b in bins),
+    )
+    axes.plot(scores, right, color=_MAIN, label="The model")
+    axes.scatter(scores, right, [12 + 130 * (b.count / most) ** 0.5 for b in bins], color=_MAIN)
+    axes.set(xlabel="Score", ylabel="Share that are right", xlim=(-0.04, 1.04), ylim=(-0.05, 1.06))
+    _legend(axes)
+
+
+@_chart
+def distances(axes: Axes, counts: Sequence[int]) -> None:
+    last = min(len(counts) - 1, 30)
+    axes.bar(range(last + 1), [*counts[:last], sum(counts[last:])], color=_MAIN)
+    more = f" (the last bar is {last} or more)" if last < len(counts) - 1 else ""
+    axes.set(xlabel=f"Edits{more}", ylabel="Clips", xlim=(-0.6, max(last, 3) + 0.6))
+    axes.grid(axis="x", visible=False)
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_locator(MaxNLocator(integer=True))
+
+
+@_chart
+def trade_off(
+    axes: Axes, models: Sequence[Candidate], costs: Sequence[float], cost: str, measure: str
+) -> None:
+    """Points are numbered as the table's rows are, since names would run into each other."""
+    for number, (model, x) in enumerate(zip(models, costs, strict=True), 1):
+        axes.vlines(x, *model.interval, color=_SOFT, linewidth=1)
+        axes.plot(x, model.score, "o", color=_MAIN, markersize=7)
+        axes.annotate(str(number), (x, model.score), (7, 3), textcoords="offset points")
+    axes.set(xlabel=cost, ylabel=measure, xscale="log", xlim=(min(costs) / 2.5, max(costs) * 2.5))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(costs) < 200 * min(costs) else (1,)))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def _legend(axes: Axes) -> None:
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderpad=0, columnspacing=1)

@@ -1,0 +1,107 @@
+"""A model's report: how good it is, where it goes wrong, and how it was trained."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from dactylo.errors import notes
+from dactylo.modeldir import Manifest, ModelFolder
+from dactylo.report import charts
+from dactylo.report.diagram import Stage, stages
+from dactylo.report.page import write_page
+from dactylo.spelling.analysis import aligned
+from dactylo.spelling.clip import FRAMES_A_STEP
+from dactylo.spelling.landmarks import FPS, detected
+from dactylo.spelling.manifest import SpellingManifest
+from dactylo.spelling.replay import Replay
+from dactylo.spelling.results import Evaluation
+from dactylo.text.manifest import ClassifierManifest, TextManifest, member_folders
+from dactylo.text.results import MEASURES, TextEvaluation
+from dactylo.training.settings import Epoch
+
+_MATRIX_LABELS, _PLAYER_LETTERS = 12, 20
+
+
+def write_report(
+    path: Path,
+    folder: ModelFolder,
+    result: Evaluation | TextEvaluation | None,
+    data: str | None,
+    replays: Sequence[Replay] = (),
+) -> None:
+    """`data` names what `result` was measured on, or is None for the model's validation data."""
+    manifest: ClassifierManifest | SpellingManifest
+    own: dict[str, Any]
+    if folder.read(Manifest).task == "text":
+        manifest = folder.read(ClassifierManifest)
+        members = [(each.read(TextManifest), each) for each in member_folders(folder)]
+        diagrams = [(about.backbone, _stages(about, each)) for about, each in members]
+        own = {"measure": MEASURES["f1" if manifest.positive else "macro_f1"]}
+        if isinstance(result, TextEvaluation):
+            own["matrix"] = _matrix(result)
+    else:
+        manifest = folder.read(SpellingManifest)
+        diagrams = [(manifest.architecture.kind, _stages(manifest, folder))]
+        own = {"measure": "Score", "aligned": aligned, "replays": replays}
+        own["players"] = [_player(each) for each in replays]
+    write_page(
+        path,
+        f"{manifest.task}.html",
+        ("hand.js", "player.js") if replays else (),
+        name=folder.name,
+        manifest=manifest,
+        result=result,
+        data=data,
+        history=_history(folder),
+        diagrams=diagrams,
+        charts=charts,
+        **own,
+    )
+
+
+def _stages(manifest: TextManifest | SpellingManifest, folder: ModelFolder) -> list[Stage]:
+    """None for a folder that was shipped with its graph alone."""
+    return stages(manifest, folder.weight_shapes()) if folder.weights.is_file() else []
+
+
+def _history(folder: ModelFolder) -> list[Epoch]:
+    lines = folder.history.read_bytes().splitlines() if folder.history.is_file() else []
+    try:
+        return list(map(TypeAdapter(Epoch).validate_json, lines))
+    except ValidationError:
+        notes.warning(f"{folder.history} is damaged, so the report shows no training.")
+        return []
+
+
+def _matrix(result: TextEvaluation) -> dict[str, list[tuple[str | None, int]]]:
+    """Rows by true and given label: of all labels if they are few, and else the most confused."""
+    labels: list[str | None] = list(result.by_label)
+    if len(labels) > _MATRIX_LABELS:
+        pairs = ((c.true, c.given) for c in result.confusions if c.true != c.given)
+        confused = dict.fromkeys(label for pair in pairs if None not in pair for label in pair)
+        labels = list(confused)[:_MATRIX_LABELS]
+    rows = Counter({(each.true, each.given): each.rows for each in result.confusions})
+    return {true: [(given, rows[true, given]) for given in labels] for true in labels if true}
+
+
+def _player(replay: Replay) -> dict[str, Any]:
+    """What `player.js` draws, in whole numbers to keep the page small."""
+    named = set(replay.prediction.phrase + replay.prediction.text)
+    peaks = {char: chances.max(initial=0) for char, chances in replay.letters.items()}
+    letters = [char for char in peaks if char in named or peaks[char] > 0.2]
+    letters = sorted(letters, key=lambda char: -peaks[char])[:_PLAYER_LETTERS]
+    letters.sort(key=lambda char: np.argmax(replay.letters[char] >= peaks[char] / 2))
+
+    seen = detected(replay.hands)
+    points = replay.hands[seen].reshape(-1, 2) if seen.any() else np.zeros((1, 2))
+    low, high = points.min(axis=0), points.max(axis=0)
+    hands = np.rint(500 + 900 * (replay.hands - (low + high) / 2) / max(*(high - low), 1e-6))
+    return {
+        "rate": FPS / FRAMES_A_STEP,
+        "hands": [step[has].astype(int).tolist() for step, has in zip(hands, seen, strict=True)],
+        "letters": [[c, np.rint(100 * replay.letters[c]).astype(int).tolist()] for c in letters],
+    }

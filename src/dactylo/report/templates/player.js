@@ -1,0 +1,50 @@
+/** A letter's probabilities as a filled line, one unit a step. */
+function strip(letter, chances) {
+  const row = document.createElement("div");
+  row.innerHTML = `<code></code>
+    <svg viewBox="0 0 ${chances.length} 100" preserveAspectRatio="none" aria-hidden="true">
+      <polygon/><line y2="100"/>
+    </svg><span></span>`;
+  row.querySelector("code").textContent = letter === " " ? "␣" : letter;
+  const tops = chances.map((chance, step) => `${step + 0.5},${100 - chance}`);
+  const points = ["0,100", ...tops, `${chances.length},100`];
+  row.querySelector("polygon").setAttribute("points", points.join(" "));
+  return row;
+}
+
+for (const player of document.querySelectorAll(".player")) {
+  const { rate, hands, letters } = JSON.parse(player.querySelector("script").textContent);
+  const [button, slider, clock] = player.querySelector(".controls").children;
+  const rows = letters.map(([letter, chances]) => strip(letter, chances));
+  player.querySelector(".strips").append(...rows);
+  const last = Math.max(hands.length - 1, 0);
+  let timer = null;
+
+  const show = (step) => {
+    slider.value = step;
+    clock.value = `${(step / rate).toFixed(1)} s`;
+    drawHands(player.querySelector(".hand"), hands[step] ?? []);
+    rows.forEach((row, at) => {
+      row.querySelector("line").setAttribute("transform", `translate(${step + 0.5})`);
+      row.lastChild.textContent = `${letters[at][1][step] ?? 0}%`;
+    });
+  };
+  const pause = () => {
+    clearInterval(timer);
+    timer = null;
+    button.textContent = "Play";
+  };
+  const play = () => {
+    if (slider.valueAsNumber === last) show(0);
+    const advance = () => (slider.valueAsNumber < last ? show(slider.valueAsNumber + 1) : pause());
+    timer = setInterval(advance, 1000 / rate);
+    button.textContent = "Pause";
+  };
+
+  slider.max = last;
+  slider.addEventListener("input", () => show(slider.valueAsNumber));
+  button.addEventListener("click", () => (timer ? pause() : play()));
+  // It opens where the first letter is clearest, as many clips begin with no hand.
+  const first = letters[0]?.[1];
+  show(Math.max(first ? first.indexOf(Math.max(...first)) : hands.findIndex((h) => h.length), 0));
+}

@@ -1,0 +1,46 @@
+"""A clip beside what the model made of each moment, for a player to draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dactylo.spelling.clip import FRAMES_A_STEP, LONGEST_WINDOW, Clip
+from dactylo.spelling.landmarks import Floats
+from dactylo.spelling.network import Outputs
+from dactylo.spelling.reading import Reader
+from dactylo.spelling.results import Prediction
+
+_CLIPS = 4
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A clip's first 30 seconds."""
+
+    prediction: Prediction
+    hands: Floats
+    """`[steps, 2, 21, 2]`, NaN where there is no hand."""
+    letters: dict[str, Floats]
+    """For each character, its probability at each step. An encoder-decoder has none."""
+
+
+def worth_replaying(predictions: Sequence[Prediction]) -> list[int]:
+    """The places of a few clips from the worst to the best, of those in which anything was read."""
+    places = [at for at, each in enumerate(predictions) if each.text] or [0]
+    places.sort(key=lambda at: -predictions[at].distance)
+    # Most clips of a good model are right, and one of those is enough.
+    places = places[: max(_CLIPS, 1 + sum(predictions[at].distance > 0 for at in places))]
+    ranks = np.linspace(0, len(places) - 1, _CLIPS).round().astype(int)
+    return [places[rank] for rank in dict.fromkeys(ranks.tolist())]
+
+
+def replay(reader: Reader, clip: Clip, prediction: Prediction) -> Replay:
+    hands = clip.frames[:LONGEST_WINDOW:FRAMES_A_STEP, ..., :2]
+    played = Replay(prediction, hands, {})
+    if reader.architecture.kind != "ctc":
+        return played
+    outputs = Outputs(*reader.network(clip.columns(reader.architecture.columns)[:LONGEST_WINDOW]))
+    # A model that learned from recorded clips alone knows when to emit, but not what is shown.
+    chances = np.maximum(np.exp(outputs.log_probs), outputs.shown)[: len(hands), 1:]
+    return replace(played, letters=dict(zip(reader.alphabet, chances.T, strict=True)))

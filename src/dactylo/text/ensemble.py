@@ -1,0 +1,71 @@
+"""The manifest of several models that answer as one."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from dactylo.errors import DactyloError, some
+from dactylo.modeldir import ModelFolder
+from dactylo.text.evaluation import evaluate_scores, figures
+from dactylo.text.examples import Example
+from dactylo.text.labels import label_key
+from dactylo.text.manifest import ClassifierManifest, TextManifest
+from dactylo.text.results import TextEvaluation
+from dactylo.text.scorer import Scorer
+from dactylo.text.thresholds import with_best_thresholds
+
+
+def joined(members: Sequence[ModelFolder], names: Sequence[str]) -> ClassifierManifest:
+    """With the first member's labels and columns, and the mean of all their thresholds."""
+    manifests = [member.read(TextManifest) for member in members]
+    first = manifests[0]
+    for name, other in zip(names, manifests, strict=True):
+        _check_same_task(names[0], first, name, other)
+    return ClassifierManifest(
+        labels=first.labels,
+        multi_label=first.multi_label,
+        positive=first.positive,
+        thresholds={
+            label: fmean(_threshold(each, label) for each in manifests)
+            for label in first.labels
+            if label in first.thresholded
+        },
+        columns=first.columns,
+        members=tuple(names),
+        precision=" and ".join(dict.fromkeys(each.precision for each in manifests)),
+    )
+
+
+def retuned(
+    manifest: ClassifierManifest, members: Sequence[ModelFolder], examples: Sequence[Example]
+) -> tuple[ClassifierManifest, TextEvaluation]:
+    """With the thresholds and the figures that the members' mean scores give on `examples`."""
+    scores = Scorer(manifest, members)([example.text for example in examples])
+    manifest = with_best_thresholds(manifest, scores, examples)
+    result = evaluate_scores(manifest, scores, examples)
+    return manifest.model_copy(update={"validation": figures(result)}), result
+
+
+def _threshold(member: TextManifest, label: str) -> float:
+    own = next(each for each in member.labels if label_key(each) == label_key(label))
+    if member.positive and member.positive != own:  # it was trained to find the other one
+        return 1 - member.thresholds.get(member.positive, 0.5)
+    return member.thresholds.get(own, 0.5)
+
+
+def _check_same_task(name: str, one: TextManifest, other_name: str, other: TextManifest) -> None:
+    differences = [
+        f"only {whose} has {some(alone, 5)}"
+        for whose, own, rest in ((name, one, other), (other_name, other, one))
+        if (keys := set(map(label_key, rest.labels)))
+        and (alone := [repr(label) for label in own.labels if label_key(label) not in keys])
+    ]
+    if differences:
+        raise DactyloError(
+            f"The models have different labels: {', and '.join(differences)}. "
+            "Train them on the same labels."
+        )
+    if bool(one.multi_label) != bool(other.multi_label):
+        several, single = (name, other_name) if one.multi_label else (other_name, name)
+        raise DactyloError(
+            f"{several} gives a text several labels, and {single} one. Train them alike."
+        )

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save
+
+import dactylo
+from dactylo.modeldir import ModelFolder
+from dactylo.spelling.clip import Clip
+from dactylo.spelling.landmarks import no_hands
+from dactylo.spelling.learn.attention import attention
+from dactylo.spelling.manifest import SpellingManifest
+from dactylo.text.learn.backbones import load_backbone
+from tests.browser import PHONE
+from tests.helpers import TINY_SEQ2SEQ, one_hand, refusal, run, untrained
+from tests.text.helpers import tiny_backbone
+
+IDS = torch.tensor([[0, 5, 6, 7, 2]])
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "albert", "gpt2", "bart"])
+def test_the_weights_are_those_that_transformers_gives(tmp_path, family):
+    encoder = load_backbone(str(tiny_backbone(tmp_path, family)), [], None).encoder
+    own = encoder.model(input_ids=IDS, output_attentions=True).attentions
+    torch.testing.assert_close(encoder.attention(IDS, torch.ones_like(IDS)), list(own))
+
+
+def test_the_page_shows_a_chosen_head_s_weights(chromium, topics, tmp_path):
+    text, report = "the otter </script> saw", tmp_path / "a.html"
+    assert run("inspect", topics, "--attention", text, "--report", report).exit_code == 0
+    (found,) = dactylo.inspect_attention(topics, text)
+    watched = chromium(viewport=PHONE)
+    page = watched.open_file(report)
+    assert page.inner_text("blockquote") == text
+    page.get_by_role("button", name="Layer 1, head 3").click()
+    large = page.locator(".map canvas")
+    cell = large.bounding_box()["width"] / len(found.columns)
+    large.hover(position={"x": 1.5 * cell, "y": 0.5 * cell})
+    ends, share = page.inner_text("output").rstrip("%").split(": ")
+    assert (ends, watched.errors) == ("the to otter", [])
+    assert float(share) == pytest.approx(100 * found.weights[0, 2, 0, 1], abs=0.5)
+
+
+def test_a_long_text_is_cut_with_a_note(topics, caplog):
+    (found,) = dactylo.inspect_attention(topics, "the saw " * 200)
+    assert len(found.rows) == 96
+    assert "first 96 tokens" in caplog.text
+
+
+def test_the_decoder_s_characters_look_at_the_frames_that_have_a_hand(tmp_path):
+    model, folder = untrained(TINY_SEQ2SEQ, "abcdefgh"), ModelFolder(tmp_path)
+    model.decoder.head.weight.detach()[-3:] = 0  # so that it says something
+    manifest = SpellingManifest(architecture=TINY_SEQ2SEQ, alphabet="abcdefgh", columns=())
+    folder.finish(manifest, b"", save(model.state_dict()))
+    hand = one_hand("ab")
+    frames = no_hands(90)
+    frames[30:60, 1] = hand[np.isfinite(hand).all(axis=(1, 2))][:30]
+    found = attention(folder, "m", Clip(frames))
+    assert found.weights.shape == (1, 4, len(found.text), 30)
+    assert (found.columns[0], found.columns[15]) == ("1.0 s", "1.5 s")
+    assert found.weights.sum(axis=-1) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [(["--attention", "a"], "go together"), (["--attention", " ", "--report", "a.html"], "empty")],
+)
+def test_a_mistake_gets_one_message(topics, flags, cause):
+    assert cause in refusal("inspect", topics, *flags)

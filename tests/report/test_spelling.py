@@ -1,0 +1,85 @@
+import json
+import re
+
+import pytest
+
+import dactylo
+from dactylo.report.diagram import stages
+from dactylo.spelling.landmarks import no_hands
+from dactylo.spelling.manifest import SpellingManifest
+from tests.browser import DESKTOP, PHONE, cells
+from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, untrained, write_dataset
+
+
+@pytest.fixture(scope="module")
+def evaluated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    clips = [
+        ("black", "<i>ann", spelled("black")),
+        ("cot", "<i>ann", spelled("cat")),
+        ("bud", "bo", spelled("buds")),
+        ("flip", "bo", spelled("lip")),
+        ("gone", "bo", no_hands(20)),
+    ]
+    data = write_dataset(folder / "data", clips)
+    printed = run("evaluate", "builtin", data, "--json", "--report", folder / "r.html").stdout
+    return json.loads(printed), folder / "r.html"
+
+
+@pytest.mark.parametrize("viewport", [PHONE, DESKTOP])
+def test_every_figure_is_the_json_s(chromium, evaluated, viewport):
+    figures, report = evaluated
+    page = chromium(viewport=viewport).open_file(report)
+    for name in "score", "exact":
+        expected = [figures[name], *figures["intervals"][name], figures["baseline"][name]]
+        assert re.findall(r"-?\d\.\d+", page.inner_text(f"#{name}")) == [
+            f"{each:.3f}" for each in expected
+        ]
+    assert sorted(cells(page, "#signers")) == [
+        [signer, str(figures["signer_clips"][signer]), f"{score:.3f}"]
+        for signer, score in sorted(figures["by_signer"].items())
+    ]
+    assert [row[1:] for row in cells(page, "#lengths")] == [
+        [str(each["clips"]), f"{each['score']:.3f}"] for each in figures["by_length"]
+    ]
+    assert page.locator("#letters h3").all_inner_texts() == [
+        "Confused: 1",
+        "Added: 1",
+        "Dropped: 5",
+    ]
+    assert ["o read as a", "1"] in cells(page, "#letters")
+    assert page.locator("#mistakes .aligned").first.get_attribute("aria-label") == (
+        "gone was read as nothing"
+    )
+
+
+def test_the_player_moves_the_hand_and_the_probabilities(chromium, evaluated):
+    watched = chromium()
+    player = watched.open_file(evaluated[1]).locator(".player").last
+    assert player.locator(".strips code").all_inner_texts()[:2] == ["b", "l"]
+    chance, hand = player.locator(".strips span").first, player.locator(".hand")
+    assert int(chance.inner_text().rstrip("%")) > 80
+    before = hand.inner_html()
+    assert "polyline" in before
+    player.get_by_role("button", name="Play").click()
+    player.get_by_role("button", name="Play").wait_for()  # it has played to the end
+    assert (chance.inner_text(), watched.errors) == ("0%", [])
+    assert hand.inner_html() != before
+
+
+def test_attention_is_drawn_for_each_character(chromium, evaluated, tmp_path):
+    data = evaluated[1].with_name("data")
+    (found,) = dactylo.inspect_attention("builtin", data, report=tmp_path / "a.html")
+    assert found.weights.shape[:3] == (2, 4, 5)
+    assert found.weights.sum(axis=-1) == pytest.approx(1, abs=1e-4)
+    page = chromium(viewport=PHONE).open_file(tmp_path / "a.html")
+    assert page.locator(".rows bdi").all_inner_texts() == list("black")
+
+
+@pytest.mark.parametrize("architecture", [TINY_LARGE, TINY_SEQ2SEQ])
+def test_a_diagram_accounts_for_every_weight(architecture):
+    weights = untrained(architecture).state_dict()
+    manifest = SpellingManifest(architecture=architecture, alphabet="abc ", columns=())
+    drawn = stages(manifest, {name: each.shape for name, each in weights.items()})
+    assert sum(each.parameters for each in drawn) == sum(w.numel() for w in weights.values())
+    assert all(each.parameters for each in drawn[1:])
