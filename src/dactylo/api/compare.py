@@ -2,6 +2,7 @@
 
 import gc
 import json
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from dactylo.api.train import backbone_name, train_backbone
 from dactylo.errors import DactyloError, notes, require_extra, require_file
 from dactylo.files import has_files, write_atomically
 from dactylo.modeldir import ModelFolder
-from dactylo.text.architectures import ModelOptions
+from dactylo.text.architectures import ModelOptions, default_epochs
 from dactylo.text.columns import TableFlags, TableOptions
 from dactylo.text.comparison import Candidate, Comparison
 from dactylo.text.data import TrainingData, load_data
@@ -25,7 +26,6 @@ from dactylo.training.settings import Request
 BASELINE = "tfidf"
 RECORD, REPORT, HELD_OUT = "comparison.json", "report.html", "held-out.jsonl"
 
-_BASELINE_EPOCHS = 6
 _TIMED_TEXTS, _TIMED_AT_ONCE, _TIMED_SECONDS = 4096, 256, 5
 
 
@@ -155,7 +155,8 @@ def _trained(
 ) -> Candidate:
     if options.backbone == BASELINE:
         # A rate or a few epochs that suit a transformer would make the baseline too easy to beat.
-        request = request.model_copy(update={"lr": None, "epochs": _BASELINE_EPOCHS})
+        epochs = default_epochs(math.ceil(len(rows.train) / request.batch_size), pretrained=False)
+        request = request.model_copy(update={"lr": None, "epochs": epochs})
     result = train_backbone(rows, options, request, folder, folder.checkpoint.is_file())
     model = Scorer.load(folder)
     return Candidate(

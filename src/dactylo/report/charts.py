@@ -73,6 +73,9 @@ def by_epoch(axes: Axes, history: Sequence[Epoch], figure: str, name: str, kept:
             axes.plot(*zip(*points, strict=True), line + marker, color=colour, label=label)
     axes.axvline(kept, color=_SOFT, linestyle=":", label=f"Kept: epoch {kept}")
     axes.set(xlabel="Epoch", ylabel=name)
+    if figure == "loss" and history[0].train_loss > 10 * history[-1].train_loss > 0:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     _legend(axes)
 

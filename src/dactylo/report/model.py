@@ -15,7 +15,7 @@ from dactylo.report.diagram import Stage, stages
 from dactylo.report.page import write_page
 from dactylo.spelling.analysis import aligned
 from dactylo.spelling.clip import FRAMES_A_STEP
-from dactylo.spelling.landmarks import FPS, detected
+from dactylo.spelling.landmarks import FPS, Floats, detected
 from dactylo.spelling.manifest import SpellingManifest
 from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import Evaluation
@@ -96,12 +96,21 @@ def _player(replay: Replay) -> dict[str, Any]:
     letters = sorted(letters, key=lambda char: -peaks[char])[:_PLAYER_LETTERS]
     letters.sort(key=lambda char: np.argmax(replay.letters[char] >= peaks[char] / 2))
 
-    seen = detected(replay.hands)
-    points = replay.hands[seen].reshape(-1, 2) if seen.any() else np.zeros((1, 2))
-    low, high = points.min(axis=0), points.max(axis=0)
-    hands = np.rint(500 + 900 * (replay.hands - (low + high) / 2) / max(*(high - low), 1e-6))
+    hand = _framed(replay.hands)
     return {
         "rate": FPS / FRAMES_A_STEP,
-        "hands": [step[has].astype(int).tolist() for step, has in zip(hands, seen, strict=True)],
+        "hands": [[step.astype(int).tolist()] if detected(step) else [] for step in hand],
         "letters": [[c, np.rint(100 * replay.letters[c]).astype(int).tolist()] for c in letters],
     }
+
+
+def _framed(hands: Floats) -> Floats:
+    """The hand that is more often the upper one, `[steps, 21, 2]`, filling a square of 1,000."""
+    seen = detected(hands)
+    if not seen.any():
+        return hands[:, 0]
+    upper = np.where(seen, hands[..., 1].mean(axis=-1), np.inf).argmin(axis=1)[seen.any(axis=1)]
+    hand = hands[:, np.bincount(upper).argmax()]
+    low, high = np.nanquantile(hand, [0.03, 0.97], axis=(0, 1))  # so not its way in and out
+    framed: Floats = np.rint(500 + 700 * (hand - (low + high) / 2) / max(*(high - low), 1e-6))
+    return framed

@@ -1,5 +1,6 @@
 """The backbones' names, and what a model folder records to build each one again."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,6 +21,14 @@ CHECKPOINTS = {
 }
 SHORT_NAMES = (*CHECKPOINTS, "scratch", "transformer-xl", "tfidf")
 POOLINGS = ("first", "mean", "last", "attention")
+
+_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 3, 300, 30
+
+
+def default_epochs(steps_per_epoch: int, pretrained: bool) -> int:
+    """Small tables get more."""
+    epochs = _EPOCHS if pretrained else 2 * _EPOCHS
+    return min(max(epochs, math.ceil(_FEWEST_STEPS / steps_per_epoch)), _MOST_EPOCHS)
 
 
 @dataclass(frozen=True)

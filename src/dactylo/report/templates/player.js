@@ -44,7 +44,7 @@ for (const player of document.querySelectorAll(".player")) {
   slider.max = last;
   slider.addEventListener("input", () => show(slider.valueAsNumber));
   button.addEventListener("click", () => (timer ? pause() : play()));
-  // It opens where the first letter is clearest, as many clips begin with no hand.
-  const first = letters[0]?.[1];
-  show(Math.max(first ? first.indexOf(Math.max(...first)) : hands.findIndex((h) => h.length), 0));
+  // Many clips begin with no hand, so it opens where the first letter is clearest.
+  const clearness = hands.map((hand, step) => hand.length * (1 + (letters[0]?.[1][step] ?? 0)));
+  show(Math.max(0, clearness.indexOf(Math.max(...clearness))));
 }

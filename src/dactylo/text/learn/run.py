@@ -1,7 +1,6 @@
 """A whole training run: from a table and a backbone to a finished model folder."""
 
 import hashlib
-import math
 import time
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from dactylo.exporting.onnx import check_parity
 from dactylo.exporting.precision import with_precision
 from dactylo.modeldir import ModelFolder
 from dactylo.runtime import open_session
-from dactylo.text.architectures import CHECKPOINTS, ModelOptions, Pretrained
+from dactylo.text.architectures import CHECKPOINTS, ModelOptions, Pretrained, default_epochs
 from dactylo.text.data import TrainingData
 from dactylo.text.learn.backbones import load_backbone
 from dactylo.text.learn.export import fitted, traced, trial_inputs
@@ -27,7 +26,6 @@ from dactylo.training.trainer import train
 
 INT8_MAY_LOSE = 0.005
 
-_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 3, 300, 30
 _MANY_STEPS, _MINUTES_FOR_MANY = 5000, 30
 _KNOWN_TO_EXPORT = {"albert", "bart", "bert", "distilbert", "gpt2", "roberta", "xlm-roberta"}
 
@@ -122,9 +120,8 @@ def _origin(model: TextModel, manifest: TextManifest) -> str:
 
 
 def _settled(request: Request, steps_per_epoch: int, backbone: Backbone) -> Settings:
-    """Small tables get more epochs, and large ones a limit on the time."""
-    epochs = _EPOCHS if backbone.pretrained else 2 * _EPOCHS
-    epochs = min(max(epochs, math.ceil(_FEWEST_STEPS / steps_per_epoch)), _MOST_EPOCHS)
+    """Large tables get a limit on the time."""
+    epochs = default_epochs(steps_per_epoch, backbone.pretrained)
     minutes = _MINUTES_FOR_MANY if epochs * steps_per_epoch > _MANY_STEPS else None
     settings = request.settled(epochs=epochs, minutes=minutes, lr=backbone.lr)
     if not (request.epochs or request.minutes):

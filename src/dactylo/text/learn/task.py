@@ -136,7 +136,7 @@ class TextTask(Task):
         return self._figures(model, self.valid, self._data.valid) if self.valid else {}
 
     def training_figures(self, model: nn.Module) -> dict[str, float]:
-        rows = np.random.default_rng(0).permutation(len(self.train))
+        rows = np.random.default_rng([self._request.seed, 0, 1]).permutation(len(self.train))
         rows = rows[: 1 + np.searchsorted(self._sizes[rows].cumsum(), _SAMPLE_TOKENS)]
         texts, examples = [self.train[at] for at in rows], [self._data.train[at] for at in rows]
         return {"score": self._figures(model, texts, examples)["score"]}
