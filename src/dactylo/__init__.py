@@ -11,8 +11,10 @@ from dactylo.api.load import load, load_classifier, load_transcriber
 from dactylo.api.train import train_spelling, train_text
 from dactylo.attention import Attention
 from dactylo.errors import DactyloError
+from dactylo.server.run import serve
 from dactylo.spelling.read.corpus import Problem
-from dactylo.spelling.results import Character, Evaluation, Prediction, Transcript
+from dactylo.spelling.results import Character, Evaluation, LiveText, Prediction, Transcript
+from dactylo.spelling.stream import Stream
 from dactylo.spelling.subtitles import to_vtt
 from dactylo.spelling.survey import DataSetInfo
 from dactylo.spelling.transcriber import Transcriber
@@ -38,9 +40,11 @@ __all__ = [
     "Influence",
     "LabelScore",
     "Layer",
+    "LiveText",
     "ModelInfo",
     "Prediction",
     "Problem",
+    "Stream",
     "TextEvaluation",
     "TrainingResult",
     "Transcriber",
@@ -55,6 +59,7 @@ __all__ = [
     "load",
     "load_classifier",
     "load_transcriber",
+    "serve",
     "to_vtt",
     "train_spelling",
     "train_text",

@@ -15,6 +15,7 @@ _EXTRAS = {
     "train": _TRAIN,
     "tflite": (*_TRAIN, "ai_edge_litert"),
     "video": ("mediapipe", "av"),
+    "serve": ("fastapi", "uvicorn", "websockets", "python_multipart", "PIL"),
 }
 
 

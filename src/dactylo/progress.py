@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from threading import current_thread, main_thread
 from typing import TypeVar
 
 from rich.console import Console
@@ -16,8 +17,8 @@ Advance = Callable[[float, str], None]
 
 @contextmanager
 def progress(label: str) -> Iterator[Advance]:
-    """A bar that disappears when the work ends."""
-    if not console.is_terminal:
+    """A bar that disappears when the work ends. A server's threads get none."""
+    if not console.is_terminal or current_thread() is not main_thread():
         yield lambda _share, _detail: None
         return
     from rich import progress as bars

@@ -11,6 +11,7 @@ from dactylo.cli.ensemble import ensemble
 from dactylo.cli.evaluate import evaluate
 from dactylo.cli.export import export
 from dactylo.cli.inspect import inspect
+from dactylo.cli.serve import serve
 from dactylo.cli.terminal import hide_native_logs, reporting
 from dactylo.cli.train import spelling, text
 from dactylo.cli.transcribe import transcribe
@@ -25,6 +26,7 @@ app.command()(reporting(ensemble))
 app.command()(reporting(export))
 app.command()(reporting(inspect))
 app.command()(reporting(compose))
+app.command()(reporting(serve))
 train.command()(reporting(spelling))
 train.command()(reporting(text))
 app.add_typer(train, name="train")

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterable
-from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -53,7 +52,10 @@ def classify(
     options: dict[str, Any] = {"threshold": threshold, "explain": explain}
 
     def show(result: Classification) -> None:
-        print(_json(classifier, result, explain) if as_json else _line(classifier, result))
+        if as_json:
+            print(json.dumps(classifier.as_dict(result, explain)))
+        else:
+            print(_line(classifier, result))
 
     if output:
         source: str | Iterable[str] = path or chain.from_iterable(arriving)
@@ -68,12 +70,6 @@ def classify(
             for result in classifier.classify_each(texts, **options):
                 show(result)
             sys.stdout.flush()
-
-
-def _json(classifier: Classifier, result: Classification, explain: bool) -> str:
-    keys = ["labels" if classifier.manifest.multi_label else "label", "confidence", "scores"]
-    keys += ["explanation"] if explain else []
-    return json.dumps({key: getattr(result, key) for key in keys}, default=asdict)
 
 
 def _line(classifier: Classifier, result: Classification) -> str:

@@ -40,7 +40,10 @@ def spelling(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Train a fingerspelling model."""
-    _train(dactylo.train_spelling, context, out)
+    result = _train(dactylo.train_spelling, context, out)
+    if from_model and result.validation:
+        before, after = result.history[0].validation["score"], result.validation["score"]
+        print(f"On the held-out clips it scored {before:.3f} before, and {after:.3f} after.")
 
 
 def text(
@@ -78,7 +81,9 @@ def text(
     _train(dactylo.train_text, context, out)
 
 
-def _train(train: Callable[..., dactylo.TrainingResult], context: typer.Context, out: Path) -> None:
+def _train(
+    train: Callable[..., dactylo.TrainingResult], context: typer.Context, out: Path
+) -> dactylo.TrainingResult:
     try:
         result = train(**context.params)
     except KeyboardInterrupt:
@@ -87,6 +92,7 @@ def _train(train: Callable[..., dactylo.TrainingResult], context: typer.Context,
         raise
     kept = f"epoch {result.best.epoch} of {len(result.history) - 1}"
     print(f"Wrote {result.folder}: {kept}, {_described(result)}.")
+    return result
 
 
 def _described(result: dactylo.TrainingResult) -> str:

@@ -96,7 +96,7 @@ def _player(replay: Replay) -> dict[str, Any]:
     letters = sorted(letters, key=lambda char: -peaks[char])[:_PLAYER_LETTERS]
     letters.sort(key=lambda char: np.argmax(replay.letters[char] >= peaks[char] / 2))
 
-    hand = _framed(replay.hands)
+    hand = _framed(replay.hand)
     return {
         "rate": FPS / FRAMES_A_STEP,
         "hands": [[step.astype(int).tolist()] if detected(step) else [] for step in hand],
@@ -104,13 +104,10 @@ def _player(replay: Replay) -> dict[str, Any]:
     }
 
 
-def _framed(hands: Floats) -> Floats:
-    """The hand that is more often the upper one, `[steps, 21, 2]`, filling a square of 1,000."""
-    seen = detected(hands)
-    if not seen.any():
-        return hands[:, 0]
-    upper = np.where(seen, hands[..., 1].mean(axis=-1), np.inf).argmin(axis=1)[seen.any(axis=1)]
-    hand = hands[:, np.bincount(upper).argmax()]
+def _framed(hand: Floats) -> Floats:
+    """`[steps, 21, 2]`, moved and scaled to fill a square of 1,000."""
+    if not detected(hand).any():
+        return hand
     low, high = np.nanquantile(hand, [0.03, 0.97], axis=(0, 1))  # so not its way in and out
     framed: Floats = np.rint(500 + 700 * (hand - (low + high) / 2) / max(*(high - low), 1e-6))
     return framed

@@ -82,6 +82,13 @@ def detected(hands: Floats) -> NDArray[np.bool_]:
     return np.asarray(np.isfinite(hands[..., :2]).all(axis=(-2, -1)))
 
 
+def upper_hand(frames: Floats) -> Floats:
+    """Of `[time, 2, 21, axes]`, the hand that is more often the upper one, and so spells."""
+    seen = detected(frames)
+    upper = np.where(seen, frames[..., 1].mean(axis=-1), np.inf).argmin(axis=1)[seen.any(axis=1)]
+    return frames[:, np.bincount(upper, minlength=1).argmax()]
+
+
 def palm_size(hands: ArrayT) -> ArrayT:
     """The mean distance from wrist to knuckle: `[..., 21, 3]` to `[...]`, in NumPy or torch."""
     bones = hands[..., KNUCKLES, :] - hands[..., :1, :]

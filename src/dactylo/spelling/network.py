@@ -22,6 +22,11 @@ class Outputs(NamedTuple):
     shown: Floats
     """The probability that the hand is showing a character, which lasts as long as it does."""
 
+    @property
+    def chances(self) -> Floats:
+        """Either. A model that learned from recorded clips alone knows only when to emit."""
+        return np.maximum(np.exp(self.log_probs), self.shown)
+
 
 class Spelled(NamedTuple):
     """What an encoder-decoder says, both `[positions]`."""

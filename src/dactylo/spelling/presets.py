@@ -53,4 +53,4 @@ def preset_named(name: str, width: int | None = None) -> Preset:
 
 def adapting(architecture: Architecture) -> Preset:
     """The settings for training a finished model further."""
-    return Preset(architecture, epochs=30, batch_size=16, lr=5e-4)
+    return Preset(architecture, epochs=10, batch_size=16, lr=5e-4)

@@ -1,6 +1,7 @@
 """Reads frames as they arrive, in memory that does not grow with their number."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,9 +79,22 @@ class Phrase:
         self._window, self._length = [window], len(window)
 
     def finish(self) -> list[Character]:
-        self._run(np.concatenate(self._window), None)
-        self._settle(len(self._unsettled[0].log_probs))
-        return single_spaced(self._characters)
+        """The whole phrase, if nothing was taken from it."""
+        return single_spaced([*self._characters, *self.tail()])
+
+    def take(self) -> list[Character]:
+        """The characters that were settled since the last call."""
+        taken, self._characters = self._characters, []
+        return taken
+
+    def tail(self) -> list[Character]:
+        """The rest, were the phrase to end here."""
+        self._window = [np.concatenate(self._window)]
+        ended = copy(self)
+        ended._characters = []
+        ended._run(self._window[0], None)
+        ended._settle(len(ended._unsettled[0].log_probs))
+        return ended._characters
 
     def _run(self, window: Floats, until: int | None) -> None:
         outputs = Outputs(*self._reader.network(window))
@@ -119,32 +133,37 @@ class _Dictation:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._frames: list[Floats] = []
-        self._characters: list[Character] = []
 
     def push(self, frame: Floats) -> None:
         self._frames.append(frame)
-        if len(self._frames) == LONGEST_WINDOW:
-            self.finish()
 
-    def finish(self) -> list[Character]:
-        if self._frames:
-            self._characters += self._reader.read(Clip(by_side(np.stack(self._frames))))
-            self._frames = []
-        return self._characters
+    def take(self) -> list[Character]:
+        if len(self._frames) < LONGEST_WINDOW:
+            return []
+        taken, self._frames = self.tail(), []
+        return taken
+
+    def tail(self) -> list[Character]:
+        return self._reader.read(Clip(by_side(np.stack(self._frames)))) if self._frames else []
 
 
 class Recording:
-    """Frames from a video, cut into phrases wherever no hand is seen for a while."""
+    """Frames from a video or a camera, cut into phrases wherever no hand is seen for a while."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._phrase: Phrase | _Dictation | None = None
         self._characters: list[Character] = []
+        self._phrases: list[str] = []
+        self._phrase_text = ""
+        self._last: Character | None = None
+        self._space: list[Character] = []  # held back until a letter follows it
         self._empty = 0
         self.frames = 0
         self.saw_a_hand = False
 
     def push(self, frames: Floats) -> None:
+        """Add `[frames, 2, 21, 3]`, steadied and at the models' rate."""
         reader = self._reader
         is_ctc = reader.architecture.kind == "ctc"
         for frame in frames:
@@ -153,26 +172,55 @@ class Recording:
             if seen and self._phrase is None:
                 self._phrase = Phrase(reader, self.frames) if is_ctc else _Dictation(reader)
                 self.saw_a_hand = True
-            if isinstance(self._phrase, Phrase):
-                self._phrase.push(Clip(frame[None]).columns(reader.architecture.columns))
-            elif self._phrase:
-                self._phrase.push(frame)
+            if self._phrase:
+                columns = reader.architecture.columns
+                self._phrase.push(Clip(frame[None]).columns(columns) if is_ctc else frame)
+                self._settle(self._phrase.take())
             if self._empty == PAUSE:
-                self._end_phrase()
+                self.end_phrase()
             self.frames += 1
 
-    def finish(self) -> list[Character]:
-        self._end_phrase()
-        return self._characters
+    def skip(self, frames: int) -> None:
+        """Let time pass of which nothing is known."""
+        self.end_phrase()
+        self.frames += frames
 
-    def _end_phrase(self) -> None:
-        characters = self._phrase.finish() if self._phrase else []
-        if characters and self._characters:
-            self._characters.append(
-                Character(" ", self._characters[-1].end, characters[0].start, 1.0)
-            )
-        self._characters += characters
-        self._phrase = None
+    def end_phrase(self) -> None:
+        self._settle(self._phrase.tail() if self._phrase else [])
+        if self._phrase_text:
+            self._phrases.append(self._phrase_text.strip())
+        self._phrase, self._phrase_text, self._space = None, "", []
+
+    def finish(self) -> list[Character]:
+        """All that has not been taken."""
+        self.end_phrase()
+        return self.take()[0]
+
+    def take(self) -> tuple[list[Character], list[str]]:
+        """The characters that were settled, and the phrases that ended, since the last call."""
+        taken = self._characters, self._phrases
+        self._characters, self._phrases = [], []
+        return taken
+
+    def tail(self) -> list[Character]:
+        """What would be settled, were the phrase to end here."""
+        return self._joined(self._phrase.tail() if self._phrase else [])
+
+    def _settle(self, characters: list[Character]) -> None:
+        if joined := self._joined(characters):
+            self._characters += joined
+            self._phrase_text += text_of(joined)
+            self._last, self._space = joined[-1], []
+        if self._phrase_text and characters and characters[-1].char == " ":
+            self._space = self._space or characters[-1:]
+
+    def _joined(self, characters: list[Character]) -> list[Character]:
+        """As they follow what is settled, with single spaces between words and phrases."""
+        if self._last and self._phrase_text:
+            return single_spaced([self._last, *self._space, *characters])[1:]
+        own = single_spaced(characters)
+        between = [Character(" ", self._last.end, own[0].start, 1.0)] if self._last and own else []
+        return between + own
 
 
 def single_spaced(characters: list[Character]) -> list[Character]:
@@ -184,5 +232,5 @@ def single_spaced(characters: list[Character]) -> list[Character]:
     return kept[:-1] if kept and kept[-1].char == " " else kept
 
 
-def text_of(characters: list[Character]) -> str:
+def text_of(characters: Iterable[Character]) -> str:
     return "".join(character.char for character in characters)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dactylo.spelling.clip import FRAMES_A_STEP, LONGEST_WINDOW, Clip
-from dactylo.spelling.landmarks import Floats
+from dactylo.spelling.landmarks import Floats, upper_hand
 from dactylo.spelling.network import Outputs
 from dactylo.spelling.reading import Reader
 from dactylo.spelling.results import Prediction
@@ -19,8 +19,8 @@ class Replay:
     """A clip's first 30 seconds."""
 
     prediction: Prediction
-    hands: Floats
-    """`[steps, 2, 21, 2]`, NaN where there is no hand."""
+    hand: Floats
+    """`[steps, 21, 2]`, NaN where there is no hand."""
     letters: dict[str, Floats]
     """For each character, its probability at each step. An encoder-decoder has none."""
 
@@ -36,11 +36,10 @@ def worth_replaying(predictions: Sequence[Prediction]) -> list[int]:
 
 
 def replay(reader: Reader, clip: Clip, prediction: Prediction) -> Replay:
-    hands = clip.frames[:LONGEST_WINDOW:FRAMES_A_STEP, ..., :2]
-    played = Replay(prediction, hands, {})
+    hand = upper_hand(clip.frames[:LONGEST_WINDOW:FRAMES_A_STEP, ..., :2])
+    played = Replay(prediction, hand, {})
     if reader.architecture.kind != "ctc":
         return played
     outputs = Outputs(*reader.network(clip.columns(reader.architecture.columns)[:LONGEST_WINDOW]))
-    # A model that learned from recorded clips alone knows when to emit, but not what is shown.
-    chances = np.maximum(np.exp(outputs.log_probs), outputs.shown)[: len(hands), 1:]
+    chances = outputs.chances[: len(hand), 1:]
     return replace(played, letters=dict(zip(reader.alphabet, chances.T, strict=True)))

@@ -32,6 +32,23 @@ class Transcript:
 
 
 @dataclass(frozen=True)
+class LiveText:
+    """A stream's text. `settled` only ever grows, and `tail`, which follows it, may change."""
+
+    settled: str
+    tail: str
+    new_characters: tuple[Character, ...]
+    """Those that were settled since the last reading."""
+    tail_characters: tuple[Character, ...]
+    new_phrases: tuple[str, ...]
+    """Those that ended since the last reading."""
+
+    @property
+    def text(self) -> str:
+        return self.settled + self.tail
+
+
+@dataclass(frozen=True)
 class Prediction:
     """One scored clip."""
 

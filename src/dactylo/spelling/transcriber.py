@@ -21,6 +21,7 @@ from dactylo.spelling.read.steady import by_side
 from dactylo.spelling.reading import Reader, Recording, text_of
 from dactylo.spelling.replay import Replay, replay
 from dactylo.spelling.results import Character, Prediction, Transcript
+from dactylo.spelling.stream import Stream
 from dactylo.spelling.video.tracker import track
 from dactylo.spelling.vocabulary import Vocabulary, Words, as_vocabulary
 
@@ -103,6 +104,10 @@ class Transcriber:
             while due in waiting:
                 yield waiting.pop(due)
                 due += 1
+
+    def stream(self, *, words: Words | None = None) -> Stream:
+        """Read live input: push frames with their times, and read the text so far."""
+        return Stream(self._reader(words), self._hand_model)
 
     def replay(self, entry: Entry, prediction: Prediction) -> Replay:
         """A data set's row beside what the model makes of each moment."""

@@ -23,6 +23,11 @@ def parquet_columns(path: Path) -> list[str]:
     return list(parquet_schema(path).names)
 
 
+def parquet_rows(path: Path) -> int:
+    with _parquet(path) as file:
+        return int(file.metadata.num_rows)
+
+
 def read_parquet(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     """A Parquet file, or only the named columns of it."""
     with _parquet(path) as file:

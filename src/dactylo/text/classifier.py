@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import starmap, tee
 from pathlib import Path
 from typing import Any, Unpack
@@ -109,6 +109,12 @@ class Classifier:
     def joined(self, result: Classification) -> str:
         """A result's labels as the training table wrote them in one cell."""
         return (self.manifest.multi_label or "").join(result.labels)
+
+    def as_dict(self, result: Classification, explain: bool = False) -> dict[str, Any]:
+        """A result as `classify --json` and the server give it."""
+        keys = ["labels" if self.manifest.multi_label else "label", "confidence", "scores"]
+        why = {"explanation": list(map(asdict, result.explanation))} if explain else {}
+        return {key: getattr(result, key) for key in keys} | why
 
     def _open(self, path: Path, options: TableOptions) -> TextTable:
         return open_texts(path, options, self.manifest.columns, labelled=False)

@@ -22,7 +22,9 @@ class Network:
 
     def __call__(self, texts: Sequence[Windows]) -> Matrix:
         """`[texts, labels]`."""
-        pool = ThreadPoolExecutor(_cores())
+        if sum(text.size for text in texts) <= _BATCH_TOKENS // 2:  # threads would only cost time
+            return read_texts(texts, self._forward, _BATCH_TOKENS)
+        pool = ThreadPoolExecutor(cores())
         try:
             return read_texts(texts, self._forward, _BATCH_TOKENS, pool.map)
         finally:
@@ -35,5 +37,5 @@ class Network:
         return outputs
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -18,6 +18,8 @@ class Task(ABC):
     steps_per_epoch: int
     averaged_steps = 0
     """Validate and keep the weights' average over about so many steps. 0 for the last ones."""
+    keeps_last = False
+    """Whether to keep the last epoch, whatever validation says."""
     largest_gradient = 1.0
     """A gradient with a larger norm is scaled down to this."""
 

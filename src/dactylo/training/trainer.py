@@ -143,7 +143,7 @@ class _Trainer:
             taken = time.monotonic() - started
             seen = self._task.training_figures(self._model)
             best = position.history[position.best_epoch].validation if position.history else {}
-            if not best or figures["score"] >= best["score"]:
+            if not best or self._task.keeps_last or figures["score"] >= best["score"]:
                 position.best_epoch = len(position.history)
                 state.best = {name: t.to("cpu", copy=True) for name, t in state.weights().items()}
         position.finished = self._share_done() == 1 and position.steps > 0

@@ -41,9 +41,9 @@ class Composer:
         frames[..., :2] += rng.uniform((0.3, 0.45), (0.5, 0.6))
         return Clip(mirrored(frames) if rng.random() < 0.2 else frames, phrase, signer, shown)
 
-    def improvise(self, rng: np.random.Generator) -> Clip:
-        """A clip of a random phrase, some 2 to 12 seconds long."""
-        seconds = 2 * 6 ** rng.random()
+    def improvise(self, rng: np.random.Generator, longest: float = 12) -> Clip:
+        """A clip of a random phrase, from some 2 to `longest` seconds long."""
+        seconds = 2 * (longest / 2) ** rng.random()
         while True:
             pace = random_pace(rng)
             length = round((seconds - 1) / (1.1 * pace + 0.2))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +38,10 @@ class Handshapes:
 
     def only(self, signers: Collection[str]) -> "Handshapes":
         return Handshapes({name: self.takes[name] for name in self.takes if name in signers})
+
+    def limited_to(self, alphabet: str) -> "Handshapes":
+        kept = {n: {c: own[c] for c in own if c in alphabet} for n, own in self.takes.items()}
+        return Handshapes({name: shapes for name, shapes in kept.items() if shapes})
 
     def pick_signer(self, rng: np.random.Generator, char: str | None = None) -> str:
         """Any signer, or one who has `char`."""
@@ -166,3 +170,10 @@ def _movement(poses: Floats) -> Floats:
     travelled = np.linalg.norm(np.diff(poses[:, : p.PLACE.stop], axis=0), axis=1).cumsum()
     stops = np.linspace(0, 0.95 * travelled[-1], MOVEMENT_KEYS)
     return np.asarray(poses[np.r_[0, travelled].searchsorted(stops)])
+
+
+@cache
+def alphabet_chart() -> dict[str, Floats]:
+    """The average right hand as others see it, for each character: `[poses, 21, 2]`."""
+    (shapes,) = read_handshapes().takes.values()
+    return {char: p.to_points(takes[0])[..., :2].astype(float) for char, takes in shapes.items()}

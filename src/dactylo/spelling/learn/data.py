@@ -38,6 +38,8 @@ class TrainingData:
     characters: set[str]
     """What the training clips do hold."""
     fingerprint: str
+    personal: bool = False
+    """Whether it is a few recordings, eked out with composed clips."""
 
 
 def load_data(
@@ -123,7 +125,7 @@ class _Loader:
             clips = [clip for clip in clips if group(clip) not in held]
             whose = f"by {counted(len(held), 'unseen signer')}"
             if not by_signer:
-                whose = "by the same signer, which flatters the score"
+                whose = "by the same signer, which says nothing of other people"
             notes.info(f"Validating on {counted(len(valid), 'clip')} {whose}.")
         notes.info(f"Training on {counted(len(clips), 'clip')}.")
         return TrainingData(

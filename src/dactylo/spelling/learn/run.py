@@ -12,17 +12,19 @@ from dactylo.errors import DactyloError, notes
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import tracked
 from dactylo.spelling.analysis import analyse
+from dactylo.spelling.compose.handshapes import is_handshapes
 from dactylo.spelling.learn.ctc.model import CtcModel
 from dactylo.spelling.learn.ctc.task import CtcTask
 from dactylo.spelling.learn.data import TrainingData, load_data
 from dactylo.spelling.learn.export import checked_graph
 from dactylo.spelling.learn.models import Model, load_model
+from dactylo.spelling.learn.personal import MOST_RECORDINGS, personalised
 from dactylo.spelling.learn.seq2seq.frames import standardised
 from dactylo.spelling.learn.seq2seq.model import Seq2SeqModel
 from dactylo.spelling.learn.seq2seq.task import Seq2SeqTask
 from dactylo.spelling.learn.task import padded
 from dactylo.spelling.manifest import Architecture, SpellingManifest
-from dactylo.spelling.network import Graph
+from dactylo.spelling.network import Graph, Network
 from dactylo.spelling.presets import WARM_UPS
 from dactylo.spelling.read.cache import Cache
 from dactylo.spelling.read.dataset import with_kaggle_first
@@ -56,6 +58,9 @@ def run_training(
     torch.manual_seed(settings.seed)
     known = load_model(options.start) if options.start else None
     data = load_data(data_path, valid_path, settings, options.architecture, cache)
+    is_few = data.size <= MOST_RECORDINGS and not is_handshapes(data_path)
+    if options.start and isinstance(known, CtcModel) and is_few:
+        data = personalised(data, Network(options.start))
     model = _extended(known, data) if known else _new(options.architecture, data)
     origin = options.architecture.model_dump_json()
     if options.start:
@@ -76,6 +81,8 @@ def run_training(
     if evaluation:
         own = {"score": evaluation.score, "exact": evaluation.exact}
         result = replace(result, validation=result.validation | own)
+    if options.start:
+        recipe["from"] = options.start.name
     manifest = SpellingManifest(
         architecture=model.architecture,
         alphabet=model.alphabet,

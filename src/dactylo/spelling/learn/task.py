@@ -46,6 +46,8 @@ class SpellingTask(Task, Generic[Model]):
         self.model = model
         self.fingerprint = f"{data.fingerprint} {origin}"
         self.steps_per_epoch = math.ceil(data.size / settings.batch_size)
+        # A handful of held-out takes would choose by chance, and then flatter their choice.
+        self.keeps_last = data.personal
         self._data, self._settings = data, settings
         self._coming: Iterator[Pool] = iter([])
         self._held: tuple[int, int] | None = None

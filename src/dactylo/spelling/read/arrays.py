@@ -1,6 +1,8 @@
 """Landmarks in the shapes that users hold them, made into the frames that models take."""
 
+from collections.abc import Sized
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +16,14 @@ from dactylo.spelling.landmarks import (
     LIPS,
     POINTS,
     Floats,
+    detected,
     no_hands,
 )
 from dactylo.spelling.read.steady import steadied
 
 FPS_RANGE = (1, 1000)
 
+_MOST_OBLONG = 1e6
 _HOLISTIC_POINTS = 543
 _HOLISTIC_HANDS = [range(468, 489), range(522, 543)]
 _HOLISTIC_BODY = [*LIPS, *(489 + point for point in ARMS)]
@@ -34,16 +38,28 @@ def check_fps(fps: float) -> None:
 def prepare(clip: Clip, fps: float, aspect: float, steady: bool = True) -> Clip:
     """MediaPipe's coordinates in square pixels, at 30 fps, and with `steady`, steadied."""
     check_fps(fps)
-    if not 0 < aspect < np.inf:
-        raise DactyloError(f"The aspect is the picture's width over its height, not {aspect:g}.")
     if len(clip.frames) / fps > MAX_SECONDS:
         raise DactyloError(f"A clip may last {MAX_SECONDS // 3600} hours at most. Split it.")
-    frames = cleaned(clip.frames)
-    frames[..., 1] /= aspect
+    frames = _squared(clip.frames, aspect)
     body = None if clip.body is None else (clip.body / [1, aspect]).astype(np.float32)
     return replace(clip, frames=steadied(frames) if steady else frames, body=body).at_model_rate(
         fps
     )
+
+
+def as_hands(frame: ArrayLike | None, aspect: float) -> Floats:
+    """The hands that one frame has, `[0 to 2, 21, 3]`, in square pixels."""
+    empty = frame is None or (isinstance(frame, Sized) and not len(frame))
+    hands = _squared(no_hands(1) if empty else as_clip(cast(ArrayLike, [frame])).frames, aspect)[0]
+    return np.asarray(hands[detected(hands)])
+
+
+def _squared(frames: Floats, aspect: float) -> Floats:
+    if not 1 / _MOST_OBLONG < aspect < _MOST_OBLONG:
+        raise DactyloError(f"The aspect is the picture's width over its height, not {aspect:g}.")
+    frames = cleaned(frames)
+    frames[..., 1] /= aspect
+    return frames
 
 
 def cleaned(frames: Floats) -> Floats:

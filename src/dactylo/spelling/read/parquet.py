@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dactylo.errors import DactyloError
+from dactylo.files import replacing
 from dactylo.spelling.clip import Clip
 from dactylo.spelling.landmarks import (
     BODY_COLUMNS,
@@ -75,7 +76,8 @@ def write_landmarks(path: Path, clips: Mapping[int, Floats]) -> None:
         "frame": np.concatenate([np.arange(length, dtype=np.int32) for length in lengths]),
     }
     table = pa.table(index | dict(zip(HAND_COLUMNS, values, strict=True)))
-    pq.write_table(table, path, use_dictionary=False)
+    with replacing(path) as file:
+        pq.write_table(table, file, use_dictionary=False)
 
 
 def _names(path: Path) -> dict[str, str]:

@@ -15,6 +15,10 @@ from dactylo.spelling.landmarks import FPS
 _LONGEST_SIDE = 1280
 """The tracker looks at 224 pixels of a hand, so more than this only costs time."""
 
+_FORMATS = "mov,matroska,avi,mpegts,mpeg,ogg,flv,asf,gif,dv,mxf,ivf,h264,hevc,yuv4mpegpipe"
+"""Those that hold their pictures themselves. A playlist could name any other file or address."""
+_LIMITS = {"max_pixels": str(8192 * 8192)}
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -30,7 +34,8 @@ def pictures(path: Path) -> Generator[Picture, None, None]:
     """At most 30 pictures a second, which is all that a model takes."""
     try:
         # The prefix keeps a file's name from being taken for a network address.
-        with av.open(f"file:{path.absolute()}", metadata_errors="ignore") as container:
+        name, options = f"file:{path.absolute()}", {"format_whitelist": _FORMATS}
+        with av.open(name, options=options | _LIMITS, metadata_errors="ignore") as container:
             yield from _decode(path, container)
     except av.FFmpegError as error:
         raise DactyloError(
@@ -42,7 +47,9 @@ def _decode(path: Path, container: av.container.InputContainer) -> Iterator[Pict
     if not container.streams.video:
         raise DactyloError(f"{path} has no picture track.")
     stream = container.streams.video[0]
-    stream.thread_type = "AUTO"
+    if stream.codec_context is None:
+        raise DactyloError(f"{path} has pictures in a codec that cannot be read. Use H.264.")
+    stream.thread_type, stream.codec_context.options = "AUTO", dict(_LIMITS)
     duration = (container.duration or 0) / av.time_base
     _check_length(path, duration)
     stretch = float(stream.sample_aspect_ratio or 1)

@@ -1,18 +1,21 @@
 """MediaPipe's hand tracker, run over a video."""
 
+import math
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from dactylo.errors import DactyloError, require_extra, require_file
 from dactylo.progress import progress
 from dactylo.spelling.clip import Resampler
-from dactylo.spelling.landmarks import POINTS, Floats
+from dactylo.spelling.landmarks import FPS, POINTS, Floats
 from dactylo.spelling.read.steady import Steadier
+
+_SEARCH_SECONDS = 0.5
 
 
 def track(path: Path, hand_model: Path | None = None) -> Iterator[Floats]:
@@ -26,15 +29,47 @@ def track(path: Path, hand_model: Path | None = None) -> Iterator[Floats]:
         if (first := next(source, None)) is None:
             return
         steadier, resampler = Steadier(), Resampler()
-        with open_landmarker(hand_model) as landmarker, progress(path.name) as advance:
+        with Tracker(hand_model) as tracker, progress(path.name) as advance:
             for picture in chain([first], source):
-                hands = find_hands(landmarker, picture.rgb, picture.seconds)
+                hands = tracker.find(picture.rgb, picture.seconds)
                 yield resampler.push(steadier.place(hands), picture.seconds)
                 advance(picture.share, "")
 
 
-def open_landmarker(hand_model: Path | None = None) -> Any:
-    """A `HandLandmarker` in video mode. It looks for two hands, as the first may be idle."""
+class Tracker:
+    """Follows up to two hands, as the first may be idle.
+
+    MediaPipe searches the whole picture whenever it follows fewer hands than it may, and that costs
+    twice what following one does. So a lone hand is followed by a tracker that may have only one,
+    and the search for a second is made only now and then.
+    """
+
+    def __init__(self, hand_model: Path | None = None) -> None:
+        require_extra("video", "Tracking hands")
+        self._both, self._one = (open_landmarker(hand_model, hands) for hands in (2, 1))
+        self._searched, self._alone = -math.inf, False
+        self._calls = count(step=round(1000 / FPS))  # MediaPipe asks only that its times rise
+
+    def find(self, rgb: np.ndarray, seconds: float) -> Floats:
+        """The hands in the next picture, `[0 to 2, 21, 3]`, in picture widths."""
+        if self._alone and 0 <= seconds - self._searched < _SEARCH_SECONDS:
+            hands = _find_hands(self._one, rgb, next(self._calls))
+            if len(hands):
+                return hands
+        hands = _find_hands(self._both, rgb, next(self._calls))
+        self._searched, self._alone = seconds, len(hands) == 1
+        return hands
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._both.close()
+        self._one.close()
+
+
+def open_landmarker(hand_model: Path | None = None, hands: int = 2) -> Any:
+    """A `HandLandmarker` in video mode."""
     from dactylo.spelling.video.weights import hand_model as cached_hand_model
 
     if hand_model:
@@ -45,7 +80,7 @@ def open_landmarker(hand_model: Path | None = None) -> Any:
         from mediapipe.tasks.python import BaseOptions, vision
 
         options = vision.HandLandmarkerOptions(
-            BaseOptions(model_asset_buffer=weights), vision.RunningMode.VIDEO, num_hands=2
+            BaseOptions(model_asset_buffer=weights), vision.RunningMode.VIDEO, num_hands=hands
         )
         return vision.HandLandmarker.create_from_options(options)
     except (ImportError, OSError) as error:
@@ -57,12 +92,11 @@ def open_landmarker(hand_model: Path | None = None) -> Any:
         raise DactyloError(f"{path} is not MediaPipe's hand_landmarker.task file.") from error
 
 
-def find_hands(landmarker: Any, rgb: np.ndarray, seconds: float) -> Floats:
-    """The hands in one picture, `[0 to 2, 21, 3]`, in picture widths."""
+def _find_hands(landmarker: Any, rgb: np.ndarray, milliseconds: int) -> Floats:
     import mediapipe
 
     image = mediapipe.Image(mediapipe.ImageFormat.SRGB, rgb)
-    found = landmarker.detect_for_video(image, round(seconds * 1000)).hand_landmarks
+    found = landmarker.detect_for_video(image, milliseconds).hand_landmarks
     height = rgb.shape[0] / rgb.shape[1]
     points = [(point.x, point.y * height, point.z) for hand in found for point in hand]
     return np.array(points, np.float32).reshape(-1, POINTS, 3)

@@ -5,11 +5,12 @@ import pytest
 import torch
 
 from dactylo.spelling.clip import Clip
+from dactylo.spelling.learn.data import TrainingData
 from dactylo.spelling.learn.seq2seq.task import Seq2SeqTask
 from tests.helpers import TINY_SEQ2SEQ, spelled, untrained
 
 CLIPS = [Clip(spelled("a"), "ab"), Clip(spelled("a"), "dcba")]
-DATA = SimpleNamespace(size=2, draw=lambda index, _: CLIPS[index], fingerprint="")
+DATA = TrainingData(2, lambda index, _: CLIPS[index], lambda: iter([]), "", set(), "")
 TASK = Seq2SeqTask(
     untrained(TINY_SEQ2SEQ, "abcdef"), DATA, SimpleNamespace(batch_size=2, seed=0), "", 2
 )

@@ -1,0 +1,45 @@
+"""`dactylo serve`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import dactylo
+from dactylo.cli import flags
+
+
+def serve(
+    models: Annotated[
+        list[str] | None, typer.Argument(help="Model folders of either task. Default: builtin.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="With 0, any free one.")] = 8000,
+    token: Annotated[
+        str | None, typer.Option(envvar="DACTYLO_TOKEN", help="A secret that clients must give.")
+    ] = None,
+    recordings: Annotated[Path, typer.Option(help="Where the page saves takes.")] = Path(
+        "recordings"
+    ),
+    browser: Annotated[bool, typer.Option(help="Open the page, if run in a terminal.")] = True,
+    words: flags.WordsFile = None,
+    hand_model: flags.HandModel = None,
+) -> None:
+    """Serve the live page and the HTTP API, until Ctrl-C."""
+
+    def ready(address: str) -> None:
+        print(f"dactylo is at {address}", flush=True)
+        if browser and sys.stdout.isatty():
+            typer.launch(address)
+
+    dactylo.serve(
+        models or (),
+        host=host,
+        port=port,
+        token=token,
+        recordings=recordings,
+        words=words,
+        hand_model=hand_model,
+        ready=ready,
+    )

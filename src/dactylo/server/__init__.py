@@ -1,0 +1,1 @@
+"""The local server: its routes, and the live page in `static/`."""

@@ -1,0 +1,146 @@
+"""The routes. Work that takes time runs in threads, each kind with its own share of them."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import FastAPI, Query, Request, UploadFile, WebSocket
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from dactylo import report
+from dactylo.errors import DactyloError
+from dactylo.server.guard import Guard
+from dactylo.server.live import Streams
+from dactylo.server.schemas import Labelled, Models, Recorded, Take, Texts, first_fault
+from dactylo.server.served import NotServedError, Served
+from dactylo.server.uploads import transcribed
+from dactylo.spelling.compose.handshapes import alphabet_chart
+from dactylo.spelling.landmarks import FPS
+from dactylo.spelling.read.arrays import as_hands
+from dactylo.spelling.results import Transcript
+from dactylo.text.network import cores
+
+_STATIC = Path(__file__).with_name("static")
+_SHARED = Path(report.__file__).with_name("templates")
+_QUICK_CHARACTERS = 10_000
+_ABOUT = """Reads ASL fingerspelling and classifies text, on this machine.
+
+The WebSocket /v1/stream takes JSON messages with a "time" in seconds and either "hands" or a base64
+"picture", or with an "action" of "finish" or "clear". It replies with the "text" so far, which is
+its "settled" part and a "tail" that may change."""
+
+ModelName = Annotated[str | None, Query(description="A served folder's name. Default: the first.")]
+
+
+def create_app(served: Served, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
+    app = FastAPI(
+        title="dactylo",
+        version=version("dactylo"),
+        description=_ABOUT,
+        docs_url=None,  # the stock pages fetch their scripts from the internet
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.add_middleware(Guard, host=host, token=token)
+    for error in DactyloError, RequestValidationError, OSError:
+        app.add_exception_handler(error, _refusal)
+    _add_pages(app, served)
+    _add_reading(app, served)
+    _add_recordings(app, served)
+    return app
+
+
+async def _refusal(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        status, detail = 422, first_fault(error.errors())
+    elif isinstance(error, OSError):
+        status, detail = 507, f"The server cannot use its disk: {error.strerror}."
+    else:
+        status, detail = 404 if isinstance(error, NotServedError) else 400, str(error)
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
+
+
+def _add_pages(app: FastAPI, served: Served) -> None:
+    def add(route: str, file: Path) -> None:
+        app.add_route(route, lambda _: FileResponse(file), include_in_schema=False)
+
+    add("/", _STATIC / "index.html")
+    add("/docs", _STATIC / "docs.html")
+    for name in "hand.js", "theme.css":
+        add(f"/static/{name}", _SHARED / name)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """The port opens only once the models are loaded."""
+        return {"status": "ok"}
+
+    @app.get("/v1/models")
+    async def models() -> Models:
+        """The names of the served models. The first of each task is its default."""
+        return Models(spelling=list(served.readers), text=list(served.classifiers))
+
+    @app.get("/v1/alphabet")
+    def alphabet() -> dict[str, list[Any]]:
+        """Each character's average handshape, as one or more poses of 21 [x, y] in palm lengths."""
+        return {char: poses.round(3).tolist() for char, poses in alphabet_chart().items()}
+
+
+def _add_reading(app: FastAPI, served: Served) -> None:
+    uploads, slow, quick = CapacityLimiter(2), CapacityLimiter(2), CapacityLimiter(cores() + 1)
+    streams = Streams(served)
+
+    @app.post("/v1/transcribe")
+    async def transcribe(
+        file: UploadFile, model: ModelName = None, fps: float = FPS
+    ) -> list[Transcript]:
+        """Read a video, or each clip of a Parquet file of landmarks at `fps`."""
+        reader = served.reader(model)
+        return await to_thread.run_sync(
+            lambda: transcribed(reader, file.file, file.filename, fps, served.words[reader]),
+            limiter=uploads,
+            abandon_on_cancel=True,
+        )
+
+    @app.post("/v1/classify", response_model=list[Labelled])
+    async def classify(request: Texts) -> JSONResponse:
+        """Label each text."""
+        model, explain = served.classifier(request.model), request.explain
+
+        def labelled() -> JSONResponse:
+            results = model.classify(request.texts, explain=explain)
+            return JSONResponse([model.as_dict(each, explain) for each in results])
+
+        size = sum(len(text or "") for text in request.texts)
+        limiter = slow if explain or size > _QUICK_CHARACTERS else quick
+        return await to_thread.run_sync(labelled, limiter=limiter, abandon_on_cancel=True)
+
+    @app.websocket("/v1/stream")
+    async def stream(socket: WebSocket, model: ModelName = None) -> None:
+        await streams.serve(socket, model)
+
+
+def _add_recordings(app: FastAPI, served: Served) -> None:
+    recordings = served.recordings
+
+    @app.get("/v1/recordings")
+    def recorded() -> Recorded:
+        """What has been recorded."""
+        return Recorded(folder=str(recordings.folder), counts=recordings.counts())
+
+    @app.post("/v1/recordings", status_code=201)
+    def record(take: Take) -> Recorded:
+        """Save a take's landmarks. It is on the disk when the reply comes."""
+        frames = ((as_hands(frame.hands, take.aspect), frame.time) for frame in take.frames)
+        number = recordings.add(take.phrase, frames)
+        return recorded().model_copy(update={"id": number})
+
+    @app.delete("/v1/recordings/{id}")
+    def remove(id: int) -> Recorded:
+        """Delete a take."""
+        if not recordings.remove(id):
+            raise NotServedError(f"There is no take {id}.")
+        return recorded()

@@ -1,0 +1,93 @@
+"""Who may use the server, and how much they may send."""
+
+import hashlib
+import re
+import secrets
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from dactylo.server.schemas import LARGEST_BODY, LARGEST_UPLOAD
+
+_COOKIE = "dactylo"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+
+
+class Guard:
+    """Any site that is open in the user's browser can send requests to loopback.
+
+    The browser names that site in `Origin`. A site can also point its own name at loopback, and so
+    pass for this one; then its name is in `Host`. With a token any name will do, as no other site
+    has the token.
+    """
+
+    def __init__(self, app: ASGIApp, host: str, token: str | None) -> None:
+        self._app, self._token = app, token
+        self._hosts = {"localhost", "127.0.0.1", "[::1]", host.lower()}
+        self._cookie = hashlib.sha256((token or "").encode()).hexdigest()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        limit = LARGEST_UPLOAD if scope["path"] == "/v1/transcribe" else LARGEST_BODY
+        too_large = HTTPException(413, f"This request may have {limit // 10**6} MB at most.")
+        taken = 0
+
+        async def limited() -> Message:
+            nonlocal taken
+            message = await receive()
+            taken += len(message.get("body", b""))
+            if taken > limit:
+                raise too_large
+            return message
+
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        request = HTTPConnection(scope)
+        try:
+            self._check(request)
+            if int(request.headers.get("content-length", 0)) > limit:
+                raise too_large
+            answer = self._signed_in(request) or self._app
+        except HTTPException as refusal:
+            answer = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+        await answer(scope, limited, with_headers)
+
+    def _check(self, request: HTTPConnection) -> None:
+        headers = request.headers
+        host = headers.get("host", "").lower()
+        if not self._token and re.sub(r":\d+$", "", host) not in self._hosts:
+            raise HTTPException(403, "This server answers only to localhost.")
+        own = {None, f"http://{host}", f"https://{host}"}
+        foreign = headers.get("sec-fetch-site") in {"cross-site", "same-site"}
+        if headers.get("origin") not in own or (foreign and request.scope["path"] != "/"):
+            raise HTTPException(403, "Other sites may not use this server.")
+        if self._token and request.scope["path"] != "/health":
+            pairs = [
+                (headers.get("authorization", ""), f"Bearer {self._token}"),
+                (request.query_params.get("token", ""), self._token),
+                (request.cookies.get(_COOKIE, ""), self._cookie),
+            ]
+            if not any(secrets.compare_digest(a.encode(), b.encode()) for a, b in pairs):
+                advice = "Add ?token=TOKEN to the address, or send Authorization: Bearer TOKEN."
+                raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
+
+    def _signed_in(self, request: HTTPConnection) -> Response | None:
+        """Move the token from the page's address into a cookie."""
+        if not (self._token and request.scope["path"] == "/" and "token" in request.query_params):
+            return None
+        response = RedirectResponse("/", 303)
+        response.set_cookie(_COOKIE, self._cookie, httponly=True)
+        return response

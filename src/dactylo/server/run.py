@@ -1,0 +1,80 @@
+"""Starts the server. Its libraries are imported only then."""
+
+import re
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
+from urllib.parse import quote
+
+from dactylo.errors import DactyloError, notes, require_extra
+from dactylo.server.served import Served
+from dactylo.spelling.vocabulary import Words
+
+_SHORTEST_TOKEN = 8
+
+
+def serve(
+    models: Sequence[str | Path] = (),
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    token: str | None = None,
+    recordings: str | Path = "recordings",
+    words: Words | None = None,
+    hand_model: str | Path | None = None,
+    ready: Callable[[str], object] | None = None,
+) -> None:
+    """Serve the live page and the HTTP API until interrupted. `docs/serving.md` has the routes.
+
+    `ready` is given the page's address once the models are loaded and the port is open.
+    """
+    family, address = _address(host, port)
+    if not (token or ip_address(address).is_loopback):
+        raise DactyloError(
+            f"Other machines can reach {host}, so it needs a secret. Give --token, or set "
+            "DACTYLO_TOKEN."
+        )
+    if token and not re.fullmatch(rf"[!-~]{{{_SHORTEST_TOKEN},}}", token):
+        raise DactyloError(f"A token is {_SHORTEST_TOKEN} or more ASCII characters, with no space.")
+    require_extra("serve", "Serving")
+    models = [models] if isinstance(models, str) else models
+    served = Served(models, Path(recordings), words, Path(hand_model) if hand_model else None)
+    import uvicorn
+
+    from dactylo.server.app import create_app
+    from dactylo.server.schemas import LARGEST_MESSAGE
+
+    try:
+        listener = socket.create_server((address, port), family=family)
+    except OSError as error:
+        raise DactyloError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
+    # Replies are small, and must not wait for the last one to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(
+        create_app(served, host, token),
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        ws_max_size=LARGEST_MESSAGE,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=2,
+    )
+    name = (
+        "localhost" if ip_address(address).is_unspecified else f"[{host}]" if ":" in host else host
+    )
+    query = f"?token={quote(token, safe='')}" if token else ""
+    with listener, suppress(KeyboardInterrupt):
+        (ready or notes.info)(f"http://{name}:{listener.getsockname()[1]}/{query}")
+        uvicorn.Server(config).run([listener])
+
+
+def _address(host: str, port: int) -> tuple[socket.AddressFamily, str]:
+    if not 0 <= port < 2**16:
+        raise DactyloError(f"--port is {port}. It must be from 0 to 65535.")
+    try:
+        family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+    except (OSError, UnicodeError) as error:
+        raise DactyloError(f"--host is {host!r}, which is no address of this machine.") from error
+    return family, str(address[0])

@@ -1,0 +1,102 @@
+"""What the routes take and give, and their limits."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from dactylo.spelling.landmarks import LARGEST, POINTS
+from dactylo.spelling.results import Character
+from dactylo.tables.cells import MAX_CHARACTERS
+from dactylo.text.results import Influence
+
+LARGEST_UPLOAD, LARGEST_BODY, LARGEST_MESSAGE = 200_000_000, 8_000_000, 2_000_000
+"""In bytes: a file, any other request, and a stream's message."""
+MOST_TEXTS = 1000
+
+Coordinate = Annotated[float, Field(gt=-LARGEST, lt=LARGEST)]
+Point = Annotated[list[Coordinate], Field(min_length=2, max_length=3)]
+Hand = Annotated[list[Point], Field(min_length=POINTS, max_length=POINTS)]
+Hands = Annotated[list[Hand], Field(max_length=2, description="0 to 2 hands of 21 [x, y, z].")]
+Aspect = Annotated[float, Field(description="The picture's width over its height.")]
+
+
+class _Taken(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Texts(_Taken):
+    texts: list[Annotated[str, Field(max_length=MAX_CHARACTERS)] | None] = Field(
+        max_length=MOST_TEXTS, fail_fast=True
+    )
+    model: str | None = Field(None, description="A served folder's name. Default: the first.")
+    explain: bool = Field(False, description="Add each word's effect.")
+
+
+class Frame(_Taken):
+    time: float = Field(description="In seconds.")
+    hands: Hands
+
+
+class Take(_Taken):
+    phrase: str
+    frames: list[Frame] = Field(fail_fast=True)
+    aspect: Aspect = 1.0
+
+
+class Message(_Taken):
+    """What a stream takes: one of `hands`, `picture` and `action`."""
+
+    model_config = ConfigDict(val_json_bytes="base64")
+
+    hands: Hands | None = None
+    picture: bytes | None = None
+    action: Literal["finish", "clear"] | None = None
+    time: float | None = None
+    aspect: Aspect = 1.0
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if [self.hands, self.picture, self.action].count(None) != 2:
+            raise ValueError("give one of hands, picture and action")
+        return self
+
+
+class Labelled(BaseModel):
+    label: str | None = None
+    labels: list[str] = Field([], description="In place of label, from a multi-label model.")
+    confidence: float | None
+    scores: dict[str, float]
+    explanation: list[Influence] = []
+
+
+class Reply(BaseModel):
+    """What a stream gives, once it has worked through the messages that were waiting."""
+
+    text: str
+    settled: str
+    tail: str
+    new_characters: tuple[Character, ...]
+    tail_characters: tuple[Character, ...]
+    new_phrases: tuple[str, ...]
+    time: float | None
+    hands: list[Any] | None
+    action: str | None
+    dropped: int
+
+
+class Models(BaseModel):
+    spelling: list[str]
+    text: list[str]
+
+
+class Recorded(BaseModel):
+    folder: str
+    counts: dict[str, int] = Field(description="The takes of each phrase.")
+    id: int | None = Field(None, description="Of the take that was just saved.")
+
+
+def first_fault(errors: Any) -> str:
+    """Pydantic's first complaint, without the input, which may be huge."""
+    first = errors[0]
+    place = ".".join(map(str, first["loc"]))[:80]
+    return f"{place}: {first['msg']}." if place else f"{first['msg']}."

@@ -1,0 +1,66 @@
+const LONGEST_SIDE = 640;
+const TROUBLES = {
+  NotAllowedError: "The camera was refused. Allow it in the address bar, then start it again.",
+  NotFoundError: "No camera was found. Plug one in, or read a video file.",
+  NotReadableError: "Another program is using the camera. Close it, then start the camera again.",
+};
+
+/** Calls `onFrame` for each new picture, and `onChange` when `on` or `trouble` changes. */
+export class Camera {
+  on = false;
+  trouble = "Allow the camera, to start spelling.";
+  #canvas = document.createElement("canvas");
+  #waiting = 0;
+
+  constructor(video, { onFrame, onChange }) {
+    Object.assign(this, { video, onFrame, onChange });
+  }
+
+  async start() {
+    if (!navigator.mediaDevices) {
+      return this.stop("Browsers allow a camera only on localhost or over HTTPS.");
+    }
+    try {
+      const wanted = { video: { width: 640, height: 480, facingMode: "user" }, audio: false };
+      const stream = await navigator.mediaDevices.getUserMedia(wanted);
+      this.#release();
+      this.video.srcObject = stream;
+      stream.getVideoTracks()[0].onended = () => this.stop("The camera was disconnected.");
+      await this.video.play();
+    } catch (error) {
+      return this.stop(TROUBLES[error.name] ?? `The camera did not start: ${error.message}`);
+    }
+    Object.assign(this, { on: true, trouble: "" });
+    this.onChange();
+    this.#watch();
+  }
+
+  stop(trouble = "The camera is off.") {
+    this.#release();
+    Object.assign(this, { on: false, trouble });
+    this.onChange();
+  }
+
+  /** The current picture, as a JPEG in base64. */
+  picture() {
+    const { videoWidth: width, videoHeight: height } = this.video;
+    const scale = Math.min(1, LONGEST_SIDE / Math.max(width, height));
+    const canvas = Object.assign(this.#canvas, { width: width * scale, height: height * scale });
+    const context = canvas.getContext("2d", { willReadFrequently: true });
+    context.drawImage(this.video, 0, 0, canvas.width, canvas.height);
+    return canvas.toDataURL("image/jpeg", 0.8).split(",")[1];
+  }
+
+  #watch() {
+    this.#waiting = this.video.requestVideoFrameCallback((now) => {
+      this.#watch();
+      this.onFrame(now / 1000);
+    });
+  }
+
+  #release() {
+    this.video.cancelVideoFrameCallback(this.#waiting);
+    for (const track of this.video.srcObject?.getTracks() ?? []) track.stop();
+    this.video.srcObject = null;
+  }
+}

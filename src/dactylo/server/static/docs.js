@@ -1,0 +1,43 @@
+import { $, call, element } from "./common.js";
+
+const api = await call("/openapi.json");
+
+/** A JSON schema as the outline of a value. */
+function outline(schema, indent = "") {
+  if (schema.$ref) return outline(api.components.schemas[schema.$ref.split("/").at(-1)], indent);
+  if (schema.anyOf) return schema.anyOf.map((each) => outline(each, indent)).join(" | ");
+  if (schema.items) return `[${outline(schema.items, indent)}]`;
+  if (schema.additionalProperties) return `{name: ${outline(schema.additionalProperties, indent)}}`;
+  if (!schema.properties) return schema.contentMediaType ? "file" : (schema.type ?? "any");
+  const lines = Object.entries(schema.properties).map(([name, own]) => {
+    const mark = schema.required?.includes(name) ? "" : "?";
+    const note = own.description ? `  // ${own.description}` : "";
+    return `${indent}  ${name}${mark}: ${outline(own, `${indent}  `)}${note}\n`;
+  });
+  return `{\n${lines.join("")}${indent}}`;
+}
+
+function part(verb, body) {
+  return Object.entries(body?.content ?? {}).map(([type, { schema }]) =>
+    element("pre", `${verb} ${type} ${outline(schema)}`),
+  );
+}
+
+$("#about").textContent = api.info.description.replace(/(?<=.)\n(?=.)/g, " ");
+for (const [path, methods] of Object.entries(api.paths)) {
+  for (const [method, route] of Object.entries(methods)) {
+    const parameters = (route.parameters ?? []).map(({ name, schema, description = "", in: place }) =>
+      element("p", element("code", `${name}: ${outline(schema)}`), ` in the ${place}. ${description}`),
+    );
+    $("#routes").append(
+      element(
+        "section",
+        element("h2", element("code", `${method.toUpperCase()} ${path}`)),
+        element("p", route.description),
+        ...parameters,
+        ...part("Takes", route.requestBody),
+        ...part("Gives", route.responses[200] ?? route.responses[201]),
+      ),
+    );
+  }
+}
