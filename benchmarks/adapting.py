@@ -40,7 +40,9 @@ def measured(shapes: dict[str, Takes], only: str | None, real: Path, folder: Pat
         others[char] = takes[TAKES:]
         for take in takes[:TAKES] if char in (only or char) else ():
             recordings.add(char, ((hand[None], at / 30) for at, hand in enumerate(held(take, rng))))
-    cost = command("train", "spelling", recordings.folder, "--from", "builtin", "--out", folder / "m")
+    cost = command(
+        "train", "spelling", recordings.folder, "--from", "builtin", "--out", folder / "m"
+    )
 
     scored = {char: takes for char, takes in others.items() if char not in (only or "")}
     alone = [Clip(held(take, rng), char) for char, takes in scored.items() for take in takes[:12]]

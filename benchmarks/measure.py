@@ -1,11 +1,15 @@
 """What the benchmarks share: clocks, peak memory and tables. Linux only."""
 
+import re
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+
+from dactylo.text.columns import Columns, TableOptions, open_texts
 
 # The child reports its own peak: the one that wait4 gives starts from its parent's size.
 _MEASURED = """
@@ -26,6 +30,16 @@ def command(*arguments: object) -> Cost:
     start = time.perf_counter()
     printed = subprocess.check_output([sys.executable, "-c", _MEASURED, *map(str, arguments)])
     return Cost(time.perf_counter() - start, int(printed.split()[-1]) * 1024 / 1e6)
+
+
+def megabytes_now() -> float:
+    """This process's resident memory."""
+    return int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def texts_in(table: Path) -> list[str]:
+    source = open_texts(table, TableOptions(), Columns(), labelled=False)
+    return [row[source.text] for row in source.table.rows()]
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -57,6 +57,15 @@ def test_from_starts_where_the_model_was_and_may_add_characters(tmp_path):
     assert reader.transcribe(spelled("quick")).text == "quick"
 
 
+def test_adapting_learns_a_person_s_own_letter_and_forgets_no_other(tmp_path):
+    # This person makes their x as others make a y, and records nothing else.
+    data = write_dataset(tmp_path / "data", [("x", 1, spelled("y", 1, seed)) for seed in range(6)])
+    flags = ["--from", "builtin", "--out", tmp_path / "m", "--epochs", 3, "--lr", 0.002]
+    result = run("train", "spelling", data, *flags)
+    assert "scored 0.000 before, and 1.000 after" in result.stdout
+    assert dactylo.load(tmp_path / "m").transcribe(spelled("black wolf")).text == "black wolf"
+
+
 def test_handshapes_alone_train_a_model_within_minutes(tmp_path, caplog):
     result = dactylo.train_spelling(AVERAGE, out=tmp_path, preset="tiny", minutes=0.01, limit=16)
     assert "no validation" in caplog.text

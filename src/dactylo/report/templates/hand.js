@@ -14,6 +14,8 @@ export function drawHands(svg, hands) {
     ...hands.flatMap((hand) => [
       shape("polygon", "palm", hand, PALM),
       ...FINGERS.map((points, at) => shape("polyline", at ? "finger" : "thumb", hand, points)),
+      // Without a dot at its tip, a folded finger looks like a short straight one.
+      ...FINGERS.map((points) => shape("polyline", "tip", hand, [points.at(-1), points.at(-1)])),
     ]),
   );
 }

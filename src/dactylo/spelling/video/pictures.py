@@ -45,7 +45,7 @@ def pictures(path: Path) -> Generator[Picture, None, None]:
 
 def _decode(path: Path, container: av.container.InputContainer) -> Iterator[Picture]:
     if not container.streams.video:
-        raise DactyloError(f"{path} has no picture track.")
+        raise DactyloError(f"{path} has no picture track, or is cut short.")
     stream = container.streams.video[0]
     if stream.codec_context is None:
         raise DactyloError(f"{path} has pictures in a codec that cannot be read. Use H.264.")

@@ -1,0 +1,173 @@
+"""The server under load. Its clients, a real browser among them, share its cores.
+
+python benchmarks/serving.py TEXT_MODEL TEXTS_TABLE VIDEO [camera] [hour] [streams] [classify]
+"""
+
+import asyncio
+import json
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import av
+import numpy as np
+from measure import megabytes_now, seconds, spread, texts_in
+from playwright.sync_api import sync_playwright
+from websockets.asyncio.client import connect
+
+import dactylo
+from dactylo.spelling.compose.composer import Composer
+from dactylo.spelling.compose.handshapes import read_handshapes
+from dactylo.spelling.landmarks import FPS, detected, no_hands
+
+STREAMS, CLIENTS, ROUNDS, SECONDS = 20, 16, 3, 40
+TIMED_REPLIES = """
+window.waits = [];
+window.WebSocket = class extends WebSocket {
+  constructor(address) {
+    super(address);
+    this.addEventListener("message", ({ data }) => {
+      waits.push(performance.now() - 1000 * JSON.parse(data).time);
+    });
+  }
+};
+"""
+
+
+def composed(seed: int, length: int) -> np.ndarray:
+    """So many seconds of phrases, with pauses between them."""
+    composer, rng, parts = Composer(read_handshapes()), np.random.default_rng(seed), []
+    while sum(map(len, parts)) < length * FPS:
+        parts += [composer.improvise(rng).frames, no_hands(3 * FPS)]
+    return np.concatenate(parts)[: length * FPS].astype(float).round(4)
+
+
+def camera(port: int, video: Path) -> None:
+    """The video loops with no pause, so the phrase grows to the longest that is ever read."""
+    with TemporaryDirectory() as folder, sync_playwright() as playwright:
+        clip = Path(folder, "clip.y4m")
+        with av.open(video) as source, av.open(clip, "w") as out:
+            stream = out.add_stream("rawvideo", FPS, width=640, height=360, pix_fmt="yuv420p")
+            for frame in source.decode(video=0):
+                out.mux(stream.encode(frame))
+        flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
+        flags.append(f"--use-file-for-fake-video-capture={clip}")
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        page = browser.new_page()
+        page.add_init_script(TIMED_REPLIES)
+        page.goto(f"http://127.0.0.1:{port}")
+        page.wait_for_selector("#stage .palm")
+        page.wait_for_timeout(1000)
+        page.evaluate("waits.length = 0")
+        page.wait_for_timeout(1000 * SECONDS)
+        waits = page.evaluate("waits")
+    middle, slow = np.quantile(waits, [0.5, 0.95])
+    print(f"camera: {len(waits) / SECONDS:.1f} frames a second; {middle:.0f} ms, 95% {slow:.0f} ms")
+
+
+def hour() -> None:
+    """The same ten minutes six times, read twice a second."""
+    frames, stream, laps = composed(0, 600), dactylo.load("builtin").stream(), []
+    for lap in range(6):
+        started = time.process_time()
+        for number, frame in enumerate(frames, lap * len(frames)):
+            stream.push(frame, number / FPS)
+            if number % 15 == 0:
+                stream.read()
+        laps.append((1000 * (time.process_time() - started) / len(frames), megabytes_now()))
+    print("each ten minutes:", ", ".join(f"{ms:.2f} ms a frame {mb:.0f} MB" for ms, mb in laps))
+
+
+def streams(port: int) -> None:
+    clips, reader = [composed(seed, SECONDS) for seed in range(STREAMS)], dactylo.load("builtin")
+    messages = [
+        [
+            json.dumps({"time": n / FPS, "hands": f[detected(f)].tolist()})
+            for n, f in enumerate(clip)
+        ]
+        for clip in clips
+    ]
+    waits: list[float] = []
+
+    async def client(own: list[str]) -> dict:
+        async def send() -> None:
+            for number, message in enumerate(own):
+                await asyncio.sleep(start + number / FPS - time.monotonic())
+                await socket.send(message)
+            await socket.send('{"action": "finish"}')
+
+        async with connect(f"ws://127.0.0.1:{port}/v1/stream", proxy=None) as socket:
+            start, sending, oldest = time.monotonic(), asyncio.create_task(send()), 0.0
+            while not (reply := json.loads(await socket.recv()))["action"]:
+                waits.append(time.monotonic() - start - oldest)
+                oldest = reply["time"] + 1 / FPS
+            await sending
+            return reply
+
+    async def everyone() -> list[dict]:
+        return await asyncio.gather(*map(client, messages))
+
+    replies, right = asyncio.run(everyone()), 0
+    for clip, reply in zip(clips, replies, strict=True):
+        alone = reader.stream()
+        for number, frame in enumerate(clip):
+            alone.push(frame, number / FPS)
+        right += reply["text"] == alone.finish().text != ""
+    print(
+        f"{STREAMS} streams: {right} with the library's text, {sum(r['dropped'] for r in replies)} "
+        f"frames dropped; the oldest frame of a reply waited {1000 * np.quantile(waits, 0.95):.0f} "
+        "ms or less in 95%"
+    )
+
+
+def classify(port: int, model: Path, table: Path) -> None:
+    """Against the library at its best, which has all the texts in one call."""
+    texts, library = list(islice(cycle(texts_in(table)), 2048)), dactylo.load_classifier(model)
+
+    def client(requests: list[str]) -> None:
+        connection = HTTPConnection("127.0.0.1", port)
+        for body in requests:
+            connection.request("POST", "/v1/classify", body, {"Content-Type": "application/json"})
+            if not isinstance(json.load(connection.getresponse()), list):
+                raise RuntimeError("A request was refused.")
+
+    def served(size: int) -> float:
+        bodies = [json.dumps({"texts": texts[at : at + size]}) for at in range(0, len(texts), size)]
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            return seconds(
+                lambda: list(pool.map(client, (bodies[n::CLIENTS] for n in range(CLIENTS))))
+            )
+
+    rounds = [
+        (seconds(lambda: library.classify(texts)), served(1), served(32)) for _ in range(ROUNDS)
+    ]
+    print("the library, texts a second:", spread([len(texts) / each[0] for each in rounds], 0))
+    for place, size in (1, 1), (2, 32):
+        print(f"  served, {size} a request:", spread([each[0] / each[place] for each in rounds]))
+
+
+def main(model: Path, table: Path, video: Path, chosen: list[str]) -> None:
+    command = [sys.executable, "-m", "dactylo", "serve", model, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            port = int(server.stdout.readline().rsplit(":", 1)[1].strip("/\n"))
+            parts = {
+                "camera": lambda: camera(port, video),
+                "streams": lambda: streams(port),
+                "classify": lambda: classify(port, model, table),
+                "hour": hour,
+            }
+            for name in chosen or parts:
+                parts[name]()
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:4]), sys.argv[4:])

@@ -1,0 +1,171 @@
+import http.client
+import json
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+import dactylo
+from dactylo.spelling.landmarks import HAND_COLUMNS
+from tests.helpers import grey, refusal, run, spelled, take_of, write_dataset, write_video
+
+
+def uploaded(server, name, content):
+    return server.client.post("/v1/transcribe", files={"file": (name, content)})
+
+
+def test_the_routes_give_the_commands_objects(server, topics, tmp_path):
+    texts = ["a pear", " ", "the saw"]
+    printed = run("classify", topics, "--json", *(x for text in texts for x in ("--text", text)))
+    given = server.client.post("/v1/classify", json={"texts": texts, "model": topics.name})
+    assert given.json() == list(map(json.loads, printed.stdout.splitlines()))
+
+    file = (
+        write_dataset(tmp_path, [("", 1, spelled("cab")), ("", 1, spelled("lady"))]) / "1.parquet"
+    )
+    printed = map(json.loads, run("transcribe", file, "--json").stdout.splitlines())
+    given = uploaded(server, "../../x", file.read_bytes())
+    assert given.json() == [each | {"source": "../../x"} for each in printed]
+    (empty,) = uploaded(
+        server, "v.mp4", write_video(tmp_path / "v.mp4", grey(5)).read_bytes()
+    ).json()
+    assert (empty["text"], empty["note"]) == ("", "no hand was found")
+
+
+def test_clients_at_once_each_get_their_own_answer(server):
+    def label(word):
+        return server.client.post("/v1/classify", json={"texts": [word]}).json()[0]["label"]
+
+    with ThreadPoolExecutor(12) as pool:
+        assert (
+            list(pool.map(label, ["pear", "otter", "saw"] * 20)) == ["Fruit", "animal", "tool"] * 20
+        )
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ('{"texts": ["a"], "model": "../other"}', 404, "Use: model"),
+        ('{"texts": "a"}', 422, "texts"),
+        ('{"texts": [NaN]}', 422, "string"),
+        ('{"texts": ["\\ud800"]}', 422, "unicode"),
+        ('{"texts": ["a"', 422, "JSON"),
+        (json.dumps({"texts": ["a"] * 1001}), 422, "1000"),
+        ("[" * 100_000, 400, "body"),
+    ],
+    ids=range(7),
+)
+def test_a_malformed_request_gets_a_reason(server, body, status, cause):
+    headers = {"Content-Type": "application/json"}
+    response = server.client.post("/v1/classify", content=body, headers=headers)
+    assert (response.status_code, cause in response.json()["detail"]) == (status, True)
+
+
+def test_an_upload_cannot_name_another_file(server, tmp_path):
+    video = write_video(tmp_path / "mine.ts", grey(5), codec="mpeg2video")
+    data = write_dataset(tmp_path / "data", [("cab", 1, spelled("cab"))])
+    for name, content in {
+        "train.csv": f"path,phrase\n{data / '1.parquet'},cab\n",
+        "list.m3u8": f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{video}\n#EXT-X-ENDLIST\n",
+        "list.ffconcat": f"ffconcat version 1.0\nfile {video}\n",
+    }.items():
+        response = uploaded(server, name, content.encode())
+        assert (response.status_code, f"read {name} as a" in response.text) == (400, True)
+    assert server.client.get("/static/%2e%2e/app.py").status_code == 404
+
+
+def test_broken_and_swollen_files_are_refused(server, tmp_path):
+    whole = write_video(tmp_path / "v.mp4", grey(30)).read_bytes()
+    pq.write_table(pa.table(dict.fromkeys(HAND_COLUMNS[:2], pa.nulls(10**6))), tmp_path / "p")
+    swollen = (tmp_path / "p").read_bytes()
+    for name, content, cause in [
+        ("v.mp4", whole[: len(whole) // 2], "cut short"),
+        ("e.mp4", b"", "e.mp4 as a video"),
+        ("a.parquet", swollen[:-9], "a.parquet is not a whole"),
+        ("b.parquet", swollen, "over 432,000 frames"),
+    ]:
+        response = uploaded(server, name, content)
+        assert response.status_code == 400
+        assert cause in response.json()["detail"]
+
+
+def test_too_large_a_body_is_refused_before_or_as_it_comes(server):
+    announced = http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)
+    announced.request("POST", "/v1/transcribe", headers={"Content-Length": "200000001"})
+    assert announced.getresponse().status == 413
+    announced.close()
+    chunks = (b" " * 10**6 for _ in range(9))
+    assert server.client.post("/v1/classify", content=chunks).status_code == 413
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "http://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Host": "other.example", "Origin": "http://other.example"},
+        {"Host": "localhost.example"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_another_site_is_refused(server, headers):
+    assert server.client.get("/v1/recordings", headers=headers).status_code == 403
+    assert server.client.get("/v1/recordings", headers={"Origin": server.url}).status_code == 200
+    if "Host" not in headers:
+        with pytest.raises(InvalidStatus, match="403"):
+            connect(server.stream, additional_headers=headers, proxy=None)
+
+
+def test_a_token_guards_all_but_health_and_moves_into_a_cookie(serving):
+    server = serving("--token", "open-sesame")
+    get = server.client.get
+    assert [get(route).status_code for route in ("/", "/v1/models", "/?token=é")] == [401] * 3
+    with pytest.raises(InvalidStatus, match="401"):
+        connect(server.stream, proxy=None)
+    with connect(f"{server.stream}?token=open-sesame", proxy=None) as stream:
+        assert stream.ping().wait(30)
+    headers = {"Authorization": "Bearer open-sesame", "Host": "laptop.example"}
+    assert get("/v1/models", headers=headers).json() == {"spelling": ["builtin"], "text": []}
+    assert get("/?token=open-sesame", follow_redirects=True).url == f"{server.url}/"
+    assert "No text model" in server.client.post("/v1/classify", json={"texts": []}).text
+
+
+def test_a_saved_take_outlives_a_killed_server(server):
+    frames = [{"time": time, "hands": hands.tolist()} for hands, time in take_of("cab")]
+    take = {"phrase": "cab", "frames": frames}
+    first, _ = (server.client.post("/v1/recordings", json=take).json()["id"] for _ in range(2))
+    assert server.client.post("/v1/recordings", json=take | {"phrase": "../a"}).status_code == 400
+    server.kill()
+    assert dactylo.evaluate("builtin", server.recordings).clips == 2
+    server.start()
+    assert server.client.delete(f"/v1/recordings/{first}").json()["counts"] == {"cab": 1}
+    assert server.client.delete(f"/v1/recordings/{first}").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--host", "0.0.0.0"], "needs a secret"),
+        (["--token", "short"], "8 or more"),
+        (["--port", 70_000], "65535"),
+        (["builtin", "builtin"], "Two models"),
+        (["--recordings", __file__], "is a file"),
+    ],
+)
+def test_a_mistake_gets_one_message(monkeypatch, flags, cause):
+    monkeypatch.delenv("DACTYLO_TOKEN", raising=False)
+    monkeypatch.delattr(socket, "create_server")  # so that a broken guard still opens no port
+    assert cause in refusal("serve", *flags)
+
+
+def test_a_port_in_use_is_named(server, tmp_path):
+    command = [sys.executable, "-m", "dactylo", "serve", "--port", str(server.port)]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=60)
+    assert (result.returncode, f"port {server.port}" in result.stderr) == (2, True)
