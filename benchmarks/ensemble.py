@@ -9,14 +9,13 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from measure import heading, row
+from measure import heading, request, row
 
 import dactylo
 from dactylo.bootstrap import Counts, Interval, intervals
 from dactylo.text.columns import TableOptions
 from dactylo.text.data import load_data
 from dactylo.text.examples import read_examples
-from dactylo.training.settings import Request
 
 
 def gain(truth: list[bool], ours: list[bool], theirs: list[bool]) -> Interval:
@@ -35,8 +34,7 @@ def main(train: Path, test: Path, out: Path, minutes: float, backbones: list[str
     for name in backbones:
         if not (out / name / "dactylo.json").is_file():
             dactylo.train_text(train, out=out / name, backbone=name, minutes=minutes, resume=True)
-    unused = {"epochs": None, "minutes": None, "batch_size": 1, "lr": None, "limit": None}
-    held_out = load_data(train, None, TableOptions(), Request(valid_share=0.1, seed=0, **unused))
+    held_out = load_data(train, None, TableOptions(), request())
     valid = out / "held-out.jsonl"
     lines = (json.dumps({"text": text, "label": labels[0]}) for text, labels in held_out.valid)
     valid.write_text("\n".join(lines))

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dactylo.text.columns import Columns, TableOptions, open_texts
+from dactylo.training.settings import Request
+
+ROUNDS = 3
 
 # The child reports its own peak: the one that wait4 gives starts from its parent's size.
 _MEASURED = """
@@ -17,6 +20,13 @@ import atexit, re, runpy
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
 runpy.run_module("dactylo", run_name="__main__")
 """
+
+
+@dataclass(frozen=True)
+class Race:
+    ratios: list[float]
+    """For each round, how many times as fast as the peer dactylo was."""
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,22 @@ def megabytes_now() -> float:
 def texts_in(table: Path) -> list[str]:
     source = open_texts(table, TableOptions(), Columns(), labelled=False)
     return [row[source.text] for row in source.table.rows()]
+
+
+def request(**changes: object) -> Request:
+    """The settings of `train text`."""
+    unset = dict.fromkeys(["epochs", "minutes", "lr", "limit"])
+    return Request(**unset | {"batch_size": 32, "valid_share": 0.1, "seed": 0} | changes)
+
+
+def multiply_rate() -> float:
+    """Operations a second in a large float32 product on all cores, at its best."""
+    import torch
+
+    matrix = torch.randn(2048, 2048)
+    rate = 2 * len(matrix) ** 3 / min(seconds(lambda: matrix @ matrix) for _ in range(8))
+    print(f"The multiply rate is {rate / 1e9:.0f} GFLOPS.")
+    return rate
 
 
 def seconds(work: Callable[[], object]) -> float:

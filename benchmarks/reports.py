@@ -9,31 +9,27 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measure import command, heading, row, spread
+from measure import heading, row, seconds
 
-ROWS, ROUNDS = 100_000, 3
+import dactylo
+from dactylo.api.report import report_on
+
+ROWS = 100_000
 
 
 def main(model: Path, table: Path) -> None:
+    """Once, as most of the report's time goes into importing its libraries."""
     with TemporaryDirectory() as folder, table.open(newline="", encoding="utf-8") as source:
         large, report = Path(folder, "large.csv"), Path(folder, "report.html")
         header, *rows = csv.reader(source)
         with large.open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([header, *islice(cycle(rows), ROWS)])
-        pairs = [
-            [
-                command("evaluate", model, large, *flags).seconds
-                for flags in ([], ["--report", report])
-            ]
-            for _ in range(ROUNDS)
-        ]
-        heading("Seconds without", "Seconds added", "Ratio", "Size")
-        row(
-            spread([bare for bare, _ in pairs], 1),
-            spread([whole - bare for bare, whole in pairs], 1),
-            spread([whole / bare for bare, whole in pairs]),
-            f"{report.stat().st_size / 1e6:.2f} MB",
-        )
+        loaded, results = dactylo.load_classifier(model), []
+        scoring = seconds(lambda: results.append(dactylo.evaluate(loaded, large)))
+        drawing = seconds(lambda: report_on(loaded.folder, results[0], path=report, data=large))
+        heading("Evaluating", "The report", "Ratio", "Size")
+        size = f"{report.stat().st_size / 1e6:.2f} MB"
+        row(f"{scoring:.1f} s", f"{drawing:.1f} s", f"{drawing / scoring:.2f}", size)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,10 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import numpy as np
 from measure import command, seconds, spread
 
 import dactylo
 from dactylo.spelling.read.dataset import read_entries, stored_clips
-from dactylo.spelling.video.tracker import open_landmarker
 
 ROUNDS = 5
 COMMAND = [sys.executable, "-m", "dactylo", "transcribe"]
@@ -53,33 +51,6 @@ def start_up(data: Path) -> None:
     print("  times the bare imports:", spread([ours / bare for ours, bare in pairs]))
 
 
-def bare_mediapipe(video: Path) -> int:
-    """Decode and track every frame with the same settings, and do nothing with the hands."""
-    import mediapipe
-
-    found = []
-    with av.open(video) as container, open_landmarker() as landmarker:
-        for frame in container.decode(video=0):
-            # MediaPipe ignores strides: padded rows would shear the picture and hide the hand.
-            rgb = np.ascontiguousarray(frame.to_ndarray(format="rgb24"))
-            image = mediapipe.Image(mediapipe.ImageFormat.SRGB, rgb)
-            result = landmarker.detect_for_video(image, round(frame.time * 1000))
-            found.append(bool(result.hand_landmarks))
-    if not any(found):
-        raise RuntimeError(f"No hand was tracked in {video}, so the times would mean nothing.")
-    return len(found)
-
-
-def video_speed(video: Path) -> None:
-    reader, frames = dactylo.load(), bare_mediapipe(video)
-    pairs = [
-        (seconds(lambda: reader.transcribe(video)), seconds(lambda: bare_mediapipe(video)))
-        for _ in range(ROUNDS)
-    ]
-    print("video, frames a second:", spread([frames / ours for ours, _ in pairs], 1))
-    print("  share of bare MediaPipe's:", spread([bare / ours for ours, bare in pairs]))
-
-
 def looped(video: Path, length: int, out: Path) -> Path:
     """The video again and again for `length` seconds, at 10 frames a second to save time."""
     with av.open(video) as source:
@@ -110,7 +81,6 @@ def main(data: Path, video: Path) -> None:
     landmarks(data)
     start_up(data)
     os.sched_setaffinity(0, cores)
-    video_speed(video)
     video_memory(video)
 
 

@@ -9,14 +9,11 @@ import tempfile
 from itertools import cycle
 from pathlib import Path
 
-from measure import command, heading, row
-
-from dactylo.text.columns import Columns, TableOptions, open_texts
+from measure import command, heading, row, texts_in
 
 
 def main(model: Path, table: Path) -> None:
-    source = open_texts(table, TableOptions(), Columns(), labelled=False)
-    texts = [cells[source.text] for cells in source.table.rows()]
+    texts = texts_in(table)
     heading("Rows", "Rows a second", "Peak memory", "Beside the first")
     peaks = []
     for count in 10_000, 1_000_000:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from measure import command, heading, row
+from measure import command, heading, request, row
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
@@ -18,7 +18,6 @@ from dactylo.text.columns import TableOptions, open_texts
 from dactylo.text.data import load_data
 from dactylo.text.examples import known_examples
 from dactylo.text.learn.tuning import scored, targets, tuned
-from dactylo.training.settings import Request
 
 GLOVE = Path("glove", "glove.6B.50d.subset.txt")
 RUNS = {  # the data set, the minutes and the measure
@@ -32,8 +31,7 @@ RUNS = {  # the data set, the minutes and the measure
 
 def linear(train: Path, test: Path, options: TableOptions) -> dactylo.TextEvaluation:
     """Words and character n-grams, with the same split and the same tuning of thresholds."""
-    unused = {"epochs": None, "minutes": None, "batch_size": 1, "lr": None, "limit": None}
-    data = load_data(train, None, options, Request(valid_share=0.1, seed=0, **unused))
+    data = load_data(train, None, options, request())
     source = open_texts(test, options, data.columns, labelled=True)
     unseen = list(known_examples(source, data.decision, options))
     features = make_union(

@@ -6,11 +6,13 @@ The weights are random. That is the worst case for a CTC model, whose search the
 step. The encoder-decoders are set to stop after 18 characters.
 """
 
+from collections.abc import Collection
 from functools import partial
+from statistics import median
 
 import numpy as np
 import torch
-from measure import heading, row, seconds, spread
+from measure import Race, heading, row, seconds, spread
 
 from dactylo.exporting.tflite.convert import to_tflite
 from dactylo.exporting.tflite.run import open_tflite
@@ -25,6 +27,9 @@ from dactylo.spelling.read.dataset import KAGGLE_ALPHABET
 
 FRAMES, CHARACTERS, ROUNDS = 160, 18, 30
 
+Key = tuple[str, str]
+"""A model and a precision."""
+
 
 class Original(Seq2SeqModel):
     spell = Seq2SeqModel.spell_plainly
@@ -37,10 +42,11 @@ def stop_in_time(model: Seq2SeqModel) -> None:
     decoder.head.weight[len(KAGGLE_ALPHABET) : len(KAGGLE_ALPHABET) + END + 1] = sign
 
 
-def main() -> None:
+def measured(names: Collection[str]) -> tuple[list[dict[Key, float]], dict[Key, int]]:
+    """Each round's seconds, and the files' sizes, for the original and the named presets."""
     torch.manual_seed(0)
     models = {"original": Original(Seq2SeqArchitecture(positions=128), KAGGLE_ALPHABET)}
-    models |= {name: build(each.architecture, KAGGLE_ALPHABET) for name, each in PRESETS.items()}
+    models |= {name: build(PRESETS[name].architecture, KAGGLE_ALPHABET) for name in names}
     clip = np.random.default_rng(0).random((FRAMES, len(COLUMNS)), np.float32)
     clip[:, ["left" in name for name in COLUMNS]] = np.nan
 
@@ -57,9 +63,20 @@ def main() -> None:
             if isinstance(model, Seq2SeqModel) and read != CHARACTERS:
                 raise RuntimeError(f"{name} gave {read} characters")
 
-    rounds = [{key: seconds(run) for key, run in runs.items()} for _ in range(ROUNDS)]
+    return [{key: seconds(run) for key, run in runs.items()} for _ in range(ROUNDS)], sizes
+
+
+def race() -> Race:
+    rounds, _ = measured(["large"])
+    ours, theirs = ([each[name, "fp32"] for each in rounds] for name in ("large", "original"))
+    ratios = [other / own for own, other in zip(ours, theirs, strict=True)]
+    return Race(ratios, f"{1000 * median(ours):.0f} ms a clip, on one core")
+
+
+def main() -> None:
+    rounds, sizes = measured(PRESETS)
     heading("Model", "Precision", "Size", "Milliseconds a clip", "Times as fast as the original")
-    for name, precision in runs:
+    for name, precision in sizes:
         own = [each[name, precision] for each in rounds]
         ratios = [each["original", precision] / each[name, precision] for each in rounds]
         size = f"{sizes[name, precision] / 1e6:.1f} MB"

@@ -1,8 +1,9 @@
 """Writing files so that a killed process leaves the old one or the new one, never half."""
 
 import os
+import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -18,24 +19,43 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.filename in {None, str(partial)} and error.errno:  # a full disk names no file
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Replace `path` in one step. Text is written as UTF-8."""
-    with replacing(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
+    write_together({path: content})
 
 
-def write_together(contents: Mapping[Path, bytes | str]) -> None:
-    """Write files that belong together, with their folders. If one fails, none appears."""
+def write_together(
+    contents: Mapping[Path, bytes | str | Path], first: Callable[[], object] | None = None
+) -> None:
+    """Write or copy files that belong together, with their folders. If one fails, none appears.
+
+    Once all are on the disk, `first` is called, and they take their places in the order given.
+    """
     with ExitStack() as stack:
-        for path, content in contents.items():
+        for path, content in reversed(list(contents.items())):
             path.parent.mkdir(parents=True, exist_ok=True)
             file = stack.enter_context(replacing(path))
-            file.write(content.encode() if isinstance(content, str) else content)
+            if isinstance(content, Path):
+                shutil.copyfileobj(stack.enter_context(content.open("rb")), file)
+            else:
+                file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
+        if first:
+            first()
+
+
+def remove_partials(folder: Path) -> None:
+    """What a killed process was writing."""
+    for leftover in folder.glob(".*.partial"):
+        leftover.unlink(missing_ok=True)
 
 
 def has_files(folder: Path) -> bool:

@@ -1,7 +1,6 @@
 """Reads and writes the model folder. `docs/models.md` describes its files."""
 
 import json
-import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from dactylo.errors import DactyloError, require_file
-from dactylo.files import has_files, replacing, write_atomically
+from dactylo.files import has_files, remove_partials, write_atomically, write_together
 
 FORMAT = 1
 PRECISIONS = ("fp32", "fp16", "int8")
@@ -135,9 +134,10 @@ class ModelFolder:
                     "Go on with --resume, or start again with --overwrite."
                 )
         elif self.manifest.is_file():
-            raise DactyloError(
-                f"{self.path} holds a finished model. Choose another --out, or use --overwrite."
-            )
+            if not resume:
+                raise DactyloError(
+                    f"{self.path} holds a finished model. Choose another --out, or use --overwrite."
+                )
         elif [entry.name for entry in self.path.iterdir()] != [self.checkpoint.parent.name]:
             raise DactyloError(
                 f"{self.path} is not empty. Choose another --out, or use --overwrite."
@@ -150,24 +150,27 @@ class ModelFolder:
         self, manifest: Manifest, graph: bytes, weights: bytes, tokenizer: str | None = None
     ) -> None:
         """Write the model. If this is cut short, the checkpoint is still there to resume."""
-        self._vacate()
-        write_atomically(self.graph, graph)
-        write_atomically(self.weights, weights)
-        if tokenizer:
-            write_atomically(self.tokenizer, tokenizer)
-        self._complete(manifest)
+        words = {self.tokenizer: tokenizer} if tokenizer else {}
+        self._replace_with({self.graph: graph, self.weights: weights, **words}, manifest)
 
     def finish_ensemble(self, manifest: Manifest, members: Sequence["ModelFolder"]) -> None:
         """Copy in the members, without their reports, which quote their data."""
-        self._vacate()
+        copies = {
+            self.member(place).path / path.name: path
+            for place, source in enumerate(members)
+            for path in filter(Path.is_file, [*source._parts, source.history, source.manifest])
+        }
+        self._replace_with(copies, manifest)
         self.history.unlink(missing_ok=True)
-        for place, source in enumerate(members):
-            member = self.member(place)
-            member.path.mkdir(parents=True, exist_ok=True)
-            for path in filter(Path.is_file, [*source._parts, source.history, source.manifest]):
-                with path.open("rb") as original, replacing(member.path / path.name) as copy:
-                    shutil.copyfileobj(original, copy)
-        self._complete(manifest)
+
+    def _replace_with(self, files: Mapping[Path, bytes | str | Path], manifest: Manifest) -> None:
+        """An earlier model stays whole until all of the new one is on the disk."""
+        write_together({**files, self.manifest: manifest.as_json()}, first=self._vacate)
+        self.checkpoint.unlink(missing_ok=True)
+        for folder in self.path, self.checkpoint.parent:
+            remove_partials(folder)
+        with suppress(OSError):  # there is none, or the user keeps files of their own there
+            self.checkpoint.parent.rmdir()
 
     @property
     def _parts(self) -> list[Path]:
@@ -175,7 +178,6 @@ class ModelFolder:
 
     def _vacate(self) -> None:
         """Remove an earlier model, its manifest first. The user's own files stay."""
-        self.path.mkdir(parents=True, exist_ok=True)
         for path in self.manifest, self.report, *self._parts:
             path.unlink(missing_ok=True)
         for member in takewhile(lambda each: each.path.is_dir(), map(self.member, count())):
@@ -184,11 +186,3 @@ class ModelFolder:
             with suppress(OSError):
                 member.path.rmdir()
                 member.path.parent.rmdir()
-
-    def _complete(self, manifest: Manifest) -> None:
-        write_atomically(self.manifest, manifest.as_json())
-        self.checkpoint.unlink(missing_ok=True)
-        for leftover in self.checkpoint.parent.glob(".*.partial"):
-            leftover.unlink()
-        with suppress(OSError):  # there is none, or the user keeps files of their own there
-            self.checkpoint.parent.rmdir()

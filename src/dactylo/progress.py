@@ -1,5 +1,6 @@
 """Progress bars, on standard error, when that is a terminal."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from threading import current_thread, main_thread
@@ -15,10 +16,15 @@ Advance = Callable[[float, str], None]
 """Takes the share of the work that is done, and a few words on how it is going."""
 
 
+def is_follower() -> bool:
+    """Whether a launcher started several processes, and this is not the one that speaks."""
+    return "LOCAL_RANK" in os.environ and os.environ.get("RANK", "0") != "0"
+
+
 @contextmanager
 def progress(label: str) -> Iterator[Advance]:
     """A bar that disappears when the work ends. A server's threads get none."""
-    if not console.is_terminal or current_thread() is not main_thread():
+    if not console.is_terminal or current_thread() is not main_thread() or is_follower():
         yield lambda _share, _detail: None
         return
     from rich import progress as bars

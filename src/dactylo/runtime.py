@@ -14,4 +14,6 @@ def open_session(graph: bytes, threads: int = 0) -> InferenceSession:
     options = SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors are raised, and need not be printed too
-    return InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    # On a CPU, that fused kernel is slower than the sum and the normalisation apart.
+    slow = ["SkipLayerNormFusion"]
+    return InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slow)

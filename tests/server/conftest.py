@@ -5,8 +5,13 @@ import sys
 import httpx
 import pytest
 
-# Any import of torch would fail.
-PROGRAM = "import sys; sys.modules.update(torch=None, transformers=None); import dactylo.__main__"
+# Any import of torch would fail, and so would a request that takes gigabytes.
+PROGRAM = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+sys.modules.update(torch=None, transformers=None)
+import dactylo.__main__
+"""
 
 
 class Server:

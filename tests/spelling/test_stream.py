@@ -50,6 +50,16 @@ def test_settled_text_only_grows_through_pauses_and_long_phrases(reader):
     assert (first, f"{first} {second}") == ("cab", final.text)
 
 
+def test_the_quick_tail_of_a_long_phrase_is_the_text_that_it_settles_to(reader):
+    frames, stream = one_hand("black quick lady black quick", pace=0.6), reader.stream()
+    for number, frame in enumerate(frames):
+        stream.push(frame, number / 30)
+        if number % 20 == 0:
+            stream.read()
+    assert 12 * 30 < len(frames) < 30 * 30
+    assert stream.read().tail == stream.finish().text == "black quick lady black quick"
+
+
 def test_a_slow_camera_and_a_long_gap(reader):
     stream = pushed(reader.stream(), one_hand("lab")[::3], fps=10)
     result = pushed(stream, one_hand("day"), start=1e9).finish()

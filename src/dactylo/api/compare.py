@@ -3,6 +3,7 @@
 import gc
 import json
 import math
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -52,6 +53,8 @@ def compare(
     go on. Called again, it keeps the finished models and resumes an unfinished one.
     """
     out, named = Path(out), _folders([backbones] if isinstance(backbones, str) else backbones)
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise DactyloError("compare times its models, so it runs in one process, with no launcher.")
     if vectors and "scratch" not in named.values():
         raise DactyloError("--vectors needs --backbone scratch.")
     for path in filter(None, [data, valid, vectors]):

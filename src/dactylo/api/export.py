@@ -28,6 +28,7 @@ class Export:
     """Of the graph, in bytes."""
     difference: float
     """In `fp32` the largest one between outputs, and else their distance over their size.
+    An encoder-decoder's is always the largest between confidences.
 
     For TFLite, the share of the checked clips on which the model was torn between two texts and
     the file gives the other.

@@ -66,8 +66,7 @@ def train_spelling(
         limit=limit,
         seed=seed,
     ).settled(epochs=recipe.epochs, lr=recipe.lr)
-    folder = ModelFolder(Path(out))
-    folder.check_free(resume=resume, overwrite=overwrite)
+    folder, resume = _destination(Path(out), resume, overwrite)
     require_extra("train", "Training")
     from dactylo.spelling.learn import run
 
@@ -127,8 +126,7 @@ def train_text(
         limit=limit,
         seed=seed,
     )
-    folder = ModelFolder(Path(out))
-    folder.check_free(resume=resume, overwrite=overwrite)
+    folder, resume = _destination(Path(out), resume, overwrite)
     require_extra("train", "Training")
     # The table is read before torch is imported, so that a mistake in it is told at once.
     rows = load_data(Path(data), Path(valid) if valid else None, TableOptions(**table), request)
@@ -156,10 +154,18 @@ def train_backbone(
     return _reported(*run_training(rows, options, request, folder, resume, started))
 
 
+def _destination(out: Path, resume: bool, overwrite: bool) -> tuple[ModelFolder, bool]:
+    """The folder, and whether to resume. With both flags, a finished model is replaced."""
+    folder = ModelFolder(out)
+    folder.check_free(resume=resume, overwrite=overwrite)
+    return folder, resume and (folder.checkpoint.is_file() or not overwrite)
+
+
 def _reported(
     result: TrainingResult,
     evaluation: Evaluation | TextEvaluation | None,
     replays: Sequence[Replay] = (),
 ) -> TrainingResult:
-    report_on(ModelFolder(result.folder), evaluation, replays)
+    if result.writes:
+        report_on(ModelFolder(result.folder), evaluation, replays)
     return replace(result, intervals=evaluation.intervals) if evaluation else result

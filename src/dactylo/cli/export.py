@@ -28,8 +28,7 @@ def export(
     result = dactylo.export(**context.params)
     gap = result.difference
     if format == "onnx":
-        within = f"{gap:.0e}" if precision == "fp32" else f"{gap:.2%} of its outputs' size"
-        check = f"It agrees with the model to within {within}."
+        check = f"It agrees with the model to within {gap:.1g}."
     else:
         but = f", but for {gap:.0%} on which the model is torn between two texts" if gap else ""
         check = f"It gives the model's own text on every test clip{but}."

@@ -13,7 +13,7 @@ from rich.console import Console
 
 from dactylo.bootstrap import Interval
 from dactylo.errors import DactyloError, notes
-from dactylo.progress import console
+from dactylo.progress import console, is_follower
 from dactylo.text.results import MEASURES
 
 USER_ERROR = 2
@@ -72,7 +72,7 @@ def reporting(command: Callable[P, None]) -> Callable[P, None]:
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
         handler = _Notes()
         notes.addHandler(handler)
-        notes.setLevel(logging.INFO)
+        notes.setLevel(logging.ERROR if is_follower() else logging.INFO)
         notes.propagate = False  # the tracker's logging library would print each note again
         try:
             command(*args, **kwargs)

@@ -41,7 +41,7 @@ def spelling(
 ) -> None:
     """Train a fingerspelling model."""
     result = _train(dactylo.train_spelling, context, out)
-    if from_model and result.validation:
+    if from_model and result.validation and result.writes:
         before, after = result.history[0].validation["score"], result.validation["score"]
         print(f"On the held-out clips it scored {before:.3f} before, and {after:.3f} after.")
 
@@ -86,12 +86,13 @@ def _train(
 ) -> dactylo.TrainingResult:
     try:
         result = train(**context.params)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, OSError):
         if ModelFolder(out).checkpoint.is_file():
             notes.warning("Stopped. To go on from the last checkpoint, add --resume.")
         raise
     kept = f"epoch {result.best.epoch} of {len(result.history) - 1}"
-    print(f"Wrote {result.folder}: {kept}, {_described(result)}.")
+    if result.writes:
+        print(f"Wrote {result.folder}: {kept}, {_described(result)}.")
     return result
 
 

@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
-from dactylo.errors import notes
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.report import charts
 from dactylo.report.diagram import Stage, stages
@@ -21,7 +19,7 @@ from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import Evaluation
 from dactylo.text.manifest import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.results import MEASURES, TextEvaluation
-from dactylo.training.settings import Epoch
+from dactylo.training.settings import read_history
 
 _MATRIX_LABELS, _PLAYER_LETTERS = 12, 20
 
@@ -56,7 +54,7 @@ def write_report(
         manifest=manifest,
         result=result,
         data=data,
-        history=_history(folder),
+        history=read_history(folder),
         diagrams=diagrams,
         charts=charts,
         **own,
@@ -66,15 +64,6 @@ def write_report(
 def _stages(manifest: TextManifest | SpellingManifest, folder: ModelFolder) -> list[Stage]:
     """None for a folder that was shipped with its graph alone."""
     return stages(manifest, folder.weight_shapes()) if folder.weights.is_file() else []
-
-
-def _history(folder: ModelFolder) -> list[Epoch]:
-    lines = folder.history.read_bytes().splitlines() if folder.history.is_file() else []
-    try:
-        return list(map(TypeAdapter(Epoch).validate_json, lines))
-    except ValidationError:
-        notes.warning(f"{folder.history} is damaged, so the report shows no training.")
-        return []
 
 
 def _matrix(result: TextEvaluation) -> dict[str, list[tuple[str | None, int]]]:

@@ -13,6 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from dactylo import report
 from dactylo.errors import DactyloError
 from dactylo.server.guard import Guard
+from dactylo.server.labelling import Labeller
 from dactylo.server.live import Streams
 from dactylo.server.schemas import Labelled, Models, Recorded, Take, Texts, first_fault
 from dactylo.server.served import NotServedError, Served
@@ -21,11 +22,9 @@ from dactylo.spelling.compose.handshapes import alphabet_chart
 from dactylo.spelling.landmarks import FPS
 from dactylo.spelling.read.arrays import as_hands
 from dactylo.spelling.results import Transcript
-from dactylo.text.network import cores
 
 _STATIC = Path(__file__).with_name("static")
 _SHARED = Path(report.__file__).with_name("templates")
-_QUICK_CHARACTERS = 10_000
 _ABOUT = """Reads ASL fingerspelling and classifies text, on this machine.
 
 The WebSocket /v1/stream takes JSON messages with a "time" in seconds and either "hands" or a base64
@@ -90,8 +89,8 @@ def _add_pages(app: FastAPI, served: Served) -> None:
 
 
 def _add_reading(app: FastAPI, served: Served) -> None:
-    uploads, slow, quick = CapacityLimiter(2), CapacityLimiter(2), CapacityLimiter(cores() + 1)
-    streams = Streams(served)
+    uploads, streams = CapacityLimiter(2), Streams(served)
+    labellers = {model: Labeller(model) for model in served.classifiers.values()}
 
     @app.post("/v1/transcribe")
     async def transcribe(
@@ -108,15 +107,9 @@ def _add_reading(app: FastAPI, served: Served) -> None:
     @app.post("/v1/classify", response_model=list[Labelled])
     async def classify(request: Texts) -> JSONResponse:
         """Label each text."""
-        model, explain = served.classifier(request.model), request.explain
-
-        def labelled() -> JSONResponse:
-            results = model.classify(request.texts, explain=explain)
-            return JSONResponse([model.as_dict(each, explain) for each in results])
-
-        size = sum(len(text or "") for text in request.texts)
-        limiter = slow if explain or size > _QUICK_CHARACTERS else quick
-        return await to_thread.run_sync(labelled, limiter=limiter, abandon_on_cancel=True)
+        model = served.classifier(request.model)
+        results = await labellers[model](request.texts, request.explain)
+        return JSONResponse([model.as_dict(each, request.explain) for each in results])
 
     @app.websocket("/v1/stream")
     async def stream(socket: WebSocket, model: ModelName = None) -> None:

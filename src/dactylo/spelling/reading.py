@@ -22,6 +22,8 @@ PAUSE = 2 * FPS
 
 _CONTEXT = 6 * FPS
 """Frames at each end of a window that are read only for their neighbours' sake."""
+_GLIMPSE_STEPS = 4 * FPS // FRAMES_A_STEP
+"""A live tail reads so many steps again, with as many before them for their sake."""
 _MOST_UNSETTLED = 2 * LONGEST_WINDOW // FRAMES_A_STEP
 
 
@@ -60,6 +62,7 @@ class Phrase:
         self._length = 0
         self._already_read = 0  # steps at the start of the window
         self._unsettled: list[Outputs] = []
+        self._glimpsed: Outputs | None = None  # of the window, as `tail` last read it
         self._start = self._end = start  # the frames that are not settled
         self._characters: list[Character] = []
 
@@ -72,7 +75,9 @@ class Phrase:
             return
         window = np.concatenate(self._window)
         while len(window) > LONGEST_WINDOW:
-            self._run(window[:LONGEST_WINDOW], (LONGEST_WINDOW - _CONTEXT) // FRAMES_A_STEP)
+            until = (LONGEST_WINDOW - _CONTEXT) // FRAMES_A_STEP
+            new = _part(self._outputs(window[:LONGEST_WINDOW]), self._already_read, until)
+            self._unsettled, self._glimpsed = [_joined(*self._unsettled, new)], None
             self._settle(self._word_boundary())
             window = window[LONGEST_WINDOW - 2 * _CONTEXT :]
             self._already_read = _CONTEXT // FRAMES_A_STEP
@@ -87,23 +92,32 @@ class Phrase:
         taken, self._characters = self._characters, []
         return taken
 
-    def tail(self) -> list[Character]:
-        """The rest, were the phrase to end here."""
-        self._window = [np.concatenate(self._window)]
+    def tail(self, quickly: bool = False) -> list[Character]:
+        """The rest, were the phrase to end here.
+
+        `quickly` reads only the last seconds again, and trusts earlier calls for those before.
+        """
+        window = np.concatenate(self._window)
+        self._window, known = [window], self._glimpsed if quickly else None
+        steps = len(known.log_probs) - _GLIMPSE_STEPS if known else 0
+        if known and steps > _GLIMPSE_STEPS:
+            recent = self._outputs(window[(steps - _GLIMPSE_STEPS) * FRAMES_A_STEP :])
+            self._glimpsed = _joined(_part(known, 0, steps), _part(recent, _GLIMPSE_STEPS))
+        else:
+            self._glimpsed = self._outputs(window)
         ended = copy(self)
         ended._characters = []
-        ended._run(self._window[0], None)
+        ended._unsettled = [_joined(*self._unsettled, _part(self._glimpsed, self._already_read))]
         ended._settle(len(ended._unsettled[0].log_probs))
         return ended._characters
 
-    def _run(self, window: Floats, until: int | None) -> None:
+    def _outputs(self, window: Floats) -> Outputs:
         outputs = Outputs(*self._reader.network(window))
         # Whatever the model makes of no hand, it is no text.
         if not detected(Clip.of_columns(window).frames).any():
             outputs.log_probs[:] = -np.inf
             outputs.log_probs[:, self._reader.alphabet.find(" ") + 1] = 0
-        new = Outputs(*(part[self._already_read : until] for part in outputs))
-        self._unsettled = [Outputs(*map(np.concatenate, zip(*self._unsettled, new, strict=True)))]
+        return outputs
 
     def _word_boundary(self) -> int:
         """How many steps can be decoded without splitting a word or, failing that, a letter."""
@@ -119,12 +133,20 @@ class Phrase:
 
     def _settle(self, steps: int) -> None:
         reader, outputs = self._reader, self._unsettled[0]
-        settled = Outputs(*(part[:steps] for part in outputs))
+        settled = _part(outputs, 0, steps)
         frames = range(self._start, min(self._start + steps * FRAMES_A_STEP, self._end))
         spikes = search(settled.log_probs, reader.alphabet, reader.words)
         self._characters += timed(spikes, settled, reader.alphabet, frames)
-        self._unsettled = [Outputs(*(part[steps:] for part in outputs))]
+        self._unsettled = [_part(outputs, steps)]
         self._start = frames.stop
+
+
+def _part(outputs: Outputs, start: int, stop: int | None = None) -> Outputs:
+    return Outputs(*(each[start:stop] for each in outputs))
+
+
+def _joined(*parts: Outputs) -> Outputs:
+    return Outputs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class _Dictation:
@@ -143,7 +165,7 @@ class _Dictation:
         taken, self._frames = self.tail(), []
         return taken
 
-    def tail(self) -> list[Character]:
+    def tail(self, quickly: bool = False) -> list[Character]:
         return self._reader.read(Clip(by_side(np.stack(self._frames)))) if self._frames else []
 
 
@@ -203,18 +225,18 @@ class Recording:
         return taken
 
     def tail(self) -> list[Character]:
-        """What would be settled, were the phrase to end here."""
-        return self._joined(self._phrase.tail() if self._phrase else [])
+        """About what would be settled, were the phrase to end here."""
+        return self._following(self._phrase.tail(quickly=True) if self._phrase else [])
 
     def _settle(self, characters: list[Character]) -> None:
-        if joined := self._joined(characters):
+        if joined := self._following(characters):
             self._characters += joined
             self._phrase_text += text_of(joined)
             self._last, self._space = joined[-1], []
         if self._phrase_text and characters and characters[-1].char == " ":
             self._space = self._space or characters[-1:]
 
-    def _joined(self, characters: list[Character]) -> list[Character]:
+    def _following(self, characters: list[Character]) -> list[Character]:
         """As they follow what is settled, with single spaces between words and phrases."""
         if self._last and self._phrase_text:
             return single_spaced([self._last, *self._space, *characters])[1:]

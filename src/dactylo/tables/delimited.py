@@ -4,9 +4,10 @@ import codecs
 import csv
 import io
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,6 +19,8 @@ ONE_COLUMN = "\x1f"
 """The delimiter of a file that has none."""
 
 _SNIFFED_LINES = 200
+_LONGEST_LINE = 20 * MAX_CHARACTERS
+"""So that a file with no line ends is refused before it fills the memory."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,17 @@ class TextFile:
             ) from error
 
     def lines(self) -> Iterator[str]:
-        with self.open() as file:
-            yield from (line.removesuffix("\n") for line in file)
+        return (line.removesuffix("\n") for line in self.ended_lines())
+
+    def ended_lines(self, newline: str | None = None) -> Generator[str, None, None]:
+        with self.open(newline) as file:
+            for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE + 1), ""), 1):
+                if len(line) > _LONGEST_LINE:
+                    raise DactyloError(
+                        f"{self.path}, line {number}: it is over {_LONGEST_LINE:,} characters. "
+                        f"A text may have {MAX_CHARACTERS:,}."
+                    )
+                yield line
 
 
 def _codec(encoding: str) -> str:
@@ -53,8 +65,7 @@ def _codec(encoding: str) -> str:
 
 def read_text(path: Path) -> str:
     """A UTF-8 file's text."""
-    with TextFile(path).open() as file:
-        return file.read()
+    return "".join(TextFile(path).ended_lines())
 
 
 def arriving_lines(stream: Any, encoding: str) -> Iterator[list[str]]:
@@ -87,7 +98,7 @@ class Delimited:
     def records(self) -> Iterator[Record]:
         """Read by `csv`, which unlike DuckDB gives ragged and empty rows as they are."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
-        with self.file.open(newline="") as lines:
+        with closing(self.file.ended_lines(newline="")) as lines:
             reader = csv.reader(
                 lines,
                 delimiter=self.delimiter,

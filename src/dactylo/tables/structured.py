@@ -11,6 +11,8 @@ from dactylo.errors import DactyloError, notes
 from dactylo.tables.cells import Record
 from dactylo.tables.delimited import TextFile
 
+_LARGEST_DOCUMENT = 500_000_000
+
 
 def json_objects(file: TextFile) -> Iterator[dict[str, Any]]:
     """The rows of JSON Lines, or of one JSON document. A bare string is a row's `text`."""
@@ -24,6 +26,11 @@ def _json_values(file: TextFile) -> Iterator[Any]:
     number = 0
     try:
         if file.path.suffix.lower() == ".json":
+            if file.path.stat().st_size > _LARGEST_DOCUMENT:
+                raise DactyloError(
+                    f"{file.path} is over {_LARGEST_DOCUMENT // 10**6} MB, and a .json file is "
+                    "read whole. Save it as JSON Lines, named .jsonl."
+                )
             try:
                 with file.open() as text:
                     yield from _rows_of(json.load(text))

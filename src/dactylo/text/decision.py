@@ -12,7 +12,7 @@ Matrix = NDArray[np.floating]
 class Decision(BaseModel):
     """A model's labels, and how it chooses among them."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     labels: tuple[str, ...] = Field(min_length=2)
     multi_label: str | None = None
@@ -21,12 +21,14 @@ class Decision(BaseModel):
     """The label to find, in a binary task."""
     thresholds: dict[str, float] = {}
     """The score from which a label is given: the positive one's, or each of several."""
-    scale: float = 1.0
+    scale: float = Field(1.0, gt=0, lt=1e6)
     shifts: dict[str, float] = {}
     """Calibration: the scores come from `scale * logit + shift`."""
 
     @model_validator(mode="after")
     def _names_its_own_labels(self) -> Self:
+        if len(set(self.labels)) < len(self.labels):
+            raise ValueError("a label is listed twice")
         named = {*self.thresholds, *self.shifts, self.positive or self.labels[0]}
         if unknown := named - set(self.labels):
             raise ValueError(f"{min(unknown)!r} is not one of the labels")

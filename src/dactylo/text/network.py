@@ -11,7 +11,10 @@ from dactylo.text.windows import Ids, Windows, read_texts
 INPUTS = ("input_ids", "attention_mask")
 OUTPUTS = ("logits", "relevance")
 
-_BATCH_TOKENS = 512
+_BATCH_TOKENS = 256
+"""Larger batches are no faster, as they fall out of the processor's cache."""
+_SPARE_TOKENS = 12
+"""So much padding costs what one more batch does."""
 
 
 class Network:
@@ -22,11 +25,11 @@ class Network:
 
     def __call__(self, texts: Sequence[Windows]) -> Matrix:
         """`[texts, labels]`."""
-        if sum(text.size for text in texts) <= _BATCH_TOKENS // 2:  # threads would only cost time
-            return read_texts(texts, self._forward, _BATCH_TOKENS)
-        pool = ThreadPoolExecutor(cores())
+        if sum(text.size for text in texts) <= _BATCH_TOKENS:  # threads would only cost time
+            return read_texts(texts, self._forward, _BATCH_TOKENS, spare=_SPARE_TOKENS)
+        pool = ThreadPoolExecutor(_cores())
         try:
-            return read_texts(texts, self._forward, _BATCH_TOKENS, pool.map)
+            return read_texts(texts, self._forward, _BATCH_TOKENS, pool.map, _SPARE_TOKENS)
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -37,5 +40,5 @@ class Network:
         return outputs
 
 
-def cores() -> int:
+def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -31,7 +31,7 @@ class Windower:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # a typed "</s>" is text like any other
-        self.tokenizer = tokenizer
+        self.tokenizer, self.window = tokenizer, window
         probe = tokenizer.encode("a")
         own = [at for at, sequence in enumerate(probe.sequence_ids) if sequence is not None]
         self._opening, self._closing = probe.ids[: own[0]], probe.ids[own[-1] + 1 :]
@@ -73,28 +73,39 @@ def chunks(texts: Iterable[str], most: int = _CHUNK_TEXTS) -> Iterator[list[str]
         yield chunk
 
 
-def runs(sizes: Sequence[int], tokens: int, most: float = math.inf) -> Iterator[slice]:
-    """Cut rising `sizes` into batches of at most `most` items that pad to at most `tokens`."""
+def runs(
+    sizes: Sequence[int], tokens: int, most: float = math.inf, spare: float = math.inf
+) -> Iterator[slice]:
+    """Cut rising `sizes` into batches of at most `most` items that pad to at most `tokens`.
+
+    An item that would add more than `spare` tokens of padding starts a new batch too.
+    """
     start = 0
     for end, size in enumerate(sizes):
-        if end > start and (end - start >= most or (end - start + 1) * size > tokens):
+        count = end - start
+        padding = count * (size - sizes[end - 1])
+        if count and (count >= most or (count + 1) * size > tokens or padding > spare):
             yield slice(start, end)
             start = end
     if sizes:
         yield slice(start, len(sizes))
 
 
-def padded(windows: Sequence[Windows]) -> tuple[Ids, Ids]:
+def padded(windows: Sequence[Windows], tokens: int = 0) -> tuple[Ids, Ids]:
     """Single windows as ids and a mask, both `[windows, tokens]`. Any id does for padding."""
     lengths = np.array([len(window) for window in windows])
-    mask = np.arange(lengths.max()) < lengths[:, None]
+    mask = np.arange(tokens or lengths.max()) < lengths[:, None]
     ids = np.zeros(mask.shape, np.int64)
     ids[mask] = np.concatenate(windows)
     return ids, mask.astype(np.int64)
 
 
 def read_texts(
-    texts: Sequence[Windows], forward: Forward, tokens: int, each: Mapper = map
+    texts: Sequence[Windows],
+    forward: Forward,
+    tokens: int,
+    each: Mapper = map,
+    spare: float = math.inf,
 ) -> Matrix:
     """Each text's values, `[texts, n]`: its windows', weighed by the softmax of their relevance.
 
@@ -102,7 +113,7 @@ def read_texts(
     """
     windows = [window for text in texts for window in text]
     order = np.argsort([len(window) for window in windows], kind="stable")
-    batches = [order[run] for run in runs([len(windows[at]) for at in order], tokens)]
+    batches = [order[run] for run in runs([len(windows[at]) for at in order], tokens, spare=spare)]
     outputs = each(lambda batch: forward(*padded([windows[at] for at in batch])), batches)
     values, relevance = (
         np.concatenate(part)[order.argsort()] for part in zip(*outputs, strict=True)

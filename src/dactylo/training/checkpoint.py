@@ -12,10 +12,11 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dactylo.errors import DactyloError
-from dactylo.files import write_atomically
-from dactylo.modeldir import FORMAT
+from dactylo.exporting.weights import load_weights
+from dactylo.files import remove_partials, write_atomically
+from dactylo.modeldir import FORMAT, Manifest, ModelFolder
 from dactylo.training.average import Average
-from dactylo.training.settings import Epoch, Settings
+from dactylo.training.settings import Epoch, Settings, digest, read_history
 
 
 class Position(BaseModel):
@@ -29,6 +30,7 @@ class Position(BaseModel):
     opening: float = 0.0
     closing: float = 0.0
     """The seconds that went before the first step, and those kept for after the last."""
+    lr: float = 0.0
     epoch_steps: int = 0
     epoch_loss: float = 0.0
     epoch_rates: list[tuple[int, float]] = []
@@ -65,6 +67,7 @@ class RunState:
             for name, tensor in named.items()
         }
         path.parent.mkdir(parents=True, exist_ok=True)
+        remove_partials(path.parent)
         write_atomically(path, save(tensors, {"position": self.position.model_dump_json()}))
 
     def restore(self, path: Path) -> None:
@@ -88,6 +91,20 @@ class RunState:
             prefix = f"optimizer.{index}."
             state = {int(k.removeprefix(prefix)): groups[k] for k in groups if k.startswith(prefix)}
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+    def restore_finished(self, folder: ModelFolder) -> None:
+        """Take up the same run from its model, as it may have been stopped after writing that."""
+        record, position = folder.read(Manifest).training, self.position
+        wanted = position.settings.model_dump() | {"fingerprint": digest(position.fingerprint)}
+        history = read_history(folder)
+        if not history or any(record.get(name) != value for name, value in wanted.items()):
+            raise DactyloError(
+                f"{folder.path} holds a finished model from other data or settings. "
+                "Choose another --out, or use --overwrite."
+            )
+        position.history, position.best_epoch = history, record["kept_epoch"]
+        position.finished = True
+        load_weights(self.model, folder)
 
 
 def _check_same_run(path: Path, stored: Position, wanted: Position) -> None:

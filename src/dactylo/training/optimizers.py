@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn, optim
 
-from dactylo.training.devices import has_bfloat16
+from dactylo.training.devices import has_bfloat16, on_tpu
 
 
 def muon_and_adamw(
@@ -18,7 +18,7 @@ def muon_and_adamw(
     ]
     taken = set(matrices)
     others = [parameter for parameter in model.parameters() if parameter not in taken]
-    return [Muon(matrices, lr), optim.AdamW(others, lr, weight_decay=0, fused=True)]
+    return [Muon(matrices, lr), optim.AdamW(others, lr, weight_decay=0, fused=not on_tpu())]
 
 
 class LookaheadRAdam(optim.RAdam):

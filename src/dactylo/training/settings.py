@@ -1,13 +1,15 @@
 """The settings that every training run takes, and what it gives back."""
 
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from dactylo.bootstrap import Interval
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, notes
+from dactylo.modeldir import ModelFolder
 
 
 class Request(BaseModel):
@@ -73,8 +75,25 @@ class TrainingResult:
     """The figures of the model as it was written."""
     intervals: dict[str, Interval] = field(default_factory=dict)
     """For the headline ones."""
+    writes: bool = True
+    """False in all but one of a launcher's processes. Those do not wait for the folder."""
 
-    def record(self, settings: Settings, data: Path) -> dict[str, Any]:
+    def record(self, settings: Settings, data: Path, fingerprint: str) -> dict[str, Any]:
         """What a manifest keeps of the run."""
         kept = {"kept_epoch": self.best.epoch, "steps": self.best.steps}
-        return settings.model_dump() | {"data": data.resolve().name} | kept
+        source = {"data": data.resolve().name, "fingerprint": digest(fingerprint)}
+        return settings.model_dump() | source | kept
+
+
+def digest(fingerprint: str) -> str:
+    return hashlib.sha256(fingerprint.encode()).hexdigest()[:16]
+
+
+def read_history(folder: ModelFolder) -> list[Epoch]:
+    """Empty where a folder has none, or a damaged one, as a model works without it."""
+    lines = folder.history.read_bytes().splitlines() if folder.history.is_file() else []
+    try:
+        return list(map(TypeAdapter(Epoch).validate_json, lines))
+    except ValidationError:
+        notes.warning(f"{folder.history} is damaged, and was left out.")
+        return []

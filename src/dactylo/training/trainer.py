@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import asdict
+from threading import Event
 
 import torch
 from accelerate import Accelerator
@@ -13,7 +14,9 @@ from dactylo.modeldir import ModelFolder
 from dactylo.progress import Advance, progress
 from dactylo.training.average import Average
 from dactylo.training.checkpoint import Position, RunState
-from dactylo.training.devices import has_bfloat16, return_free_memory
+from dactylo.training.devices import cpu_only, has_bfloat16, return_free_memory
+from dactylo.training.interrupts import deferred_interrupt
+from dactylo.training.processes import Shared
 from dactylo.training.schedule import share_done
 from dactylo.training.settings import Epoch, Settings, TrainingResult
 from dactylo.training.task import Task
@@ -30,57 +33,72 @@ def train(
     """Train `task.model` and leave it on the CPU with the weights of its best epoch.
 
     `spent` seconds of the budget went into reading the data and the model.
-    The checkpoint stays until the caller has written the model with `folder.finish`.
+    The checkpoint stays until the caller has written the model with `folder.finish`, which it must
+    do only where the result `writes`. Ctrl-C saves the run, and is then raised.
     """
-    result = _Trainer(task, settings, folder).run(resume, spent)
+    with deferred_interrupt() as interrupted:
+        result = _Trainer(task, settings, folder, interrupted).run(resume, spent)
     return_free_memory()
+    if interrupted.is_set():
+        raise KeyboardInterrupt
     return result
 
 
 class _Trainer:
-    def __init__(self, task: Task, settings: Settings, folder: ModelFolder) -> None:
+    def __init__(
+        self, task: Task, settings: Settings, folder: ModelFolder, interrupted: Event
+    ) -> None:
         self._task, self._settings, self._folder = task, settings, folder
-        self._accelerator = Accelerator(mixed_precision="bf16" if has_bfloat16() else "no")
-        if self._accelerator.num_processes > 1:
-            raise DactyloError("Training runs in one process. Start it without a launcher.")
-        self._model = self._accelerator.prepare(task.model)
+        accelerator = Accelerator(
+            cpu=cpu_only(), mixed_precision="bf16" if has_bfloat16() else "no"
+        )
+        self._accelerator, self._interrupted = accelerator, interrupted
+        # As for evaluation, only so that accelerate adds no sharing of its own.
+        network = accelerator.prepare_model(task.model, evaluation_mode=True)
+        self._shared = Shared(network, accelerator) if accelerator.num_processes > 1 else None
+        self._model = self._shared or network
         optimizers = task.optimizers(settings.lr)
         self._peaks = [[group["lr"] for group in each.param_groups] for each in optimizers]
         self._state = RunState(
             Position(settings=settings, fingerprint=task.fingerprint),
             task.model,
-            [self._accelerator.prepare(optimizer) for optimizer in optimizers],
+            [accelerator.prepare(optimizer) for optimizer in optimizers],
             Average(task.model, task.averaged_steps),
         )
         self._clock = self._saved_at = time.monotonic()
-        self._lr = 0.0
+        self._stopping = False
 
     def run(self, resume: bool, spent: float) -> TrainingResult:
-        state = self._state
-        if resume and self._folder.checkpoint.is_file():
-            state.restore(self._folder.checkpoint)
+        state, folder = self._state, self._folder
+        if resume and folder.checkpoint.is_file():
+            state.restore(folder.checkpoint)
             notes.info(f"Resuming in epoch {len(state.position.history)}.")
+        elif resume and folder.manifest.is_file():
+            state.restore_finished(folder)
+            notes.info("This run had finished training.")
         else:
             if resume:
-                notes.info(f"{self._folder.path} has no checkpoint, so training starts afresh.")
+                notes.info(f"{folder.path} has no checkpoint, so training starts afresh.")
             state.position.seconds = spent
             self._begin()
         with progress("Training") as advance:
             while not state.position.finished:
                 self._end_epoch(self._epoch(advance))
 
-        history = state.position.history
-        self._folder.write_history([asdict(epoch) for epoch in history])
-        self._accelerator.unwrap_model(self._model, keep_fp32_wrapper=False)
+        self._write_history()
+        self._accelerator.unwrap_model(state.model, keep_fp32_wrapper=False)
         state.model.cpu().eval().load_state_dict(state.best, strict=False)
-        best = history[state.position.best_epoch]
-        return TrainingResult(self._folder.path, tuple(history), best, best.validation)
+        history = state.position.history
+        best, writes = history[state.position.best_epoch], self._accelerator.is_main_process
+        return TrainingResult(folder.path, tuple(history), best, best.validation, writes=writes)
 
     def _begin(self) -> None:
         with torch.no_grad():
             self._loss(0, 0)  # a model that gives no number fails before any time is spent
         with self._accelerator.autocast():
             self._task.prepare()
+        if self._shared:
+            self._shared.copy_from_first()
         with torch.no_grad():
             self._end_epoch(self._loss(0, 0).item())
 
@@ -90,6 +108,9 @@ class _Trainer:
         epoch = len(position.history)
         while position.epoch_steps < self._task.steps_per_epoch:
             share = self._share_done()
+            if self._stopping:
+                self._save()
+                raise KeyboardInterrupt
             if share == 1 and position.epoch_steps:
                 break
             factor = self._task.rate_factor(share)
@@ -97,7 +118,7 @@ class _Trainer:
             position.epoch_steps += 1
             position.steps += 1
             if share >= position.next_rate:
-                position.epoch_rates.append((position.steps, self._lr))
+                position.epoch_rates.append((position.steps, position.lr))
                 position.next_rate = share + 1 / _RATES_KEPT
             advance(share, f"epoch {epoch}, loss {position.epoch_loss / position.epoch_steps:.3f}")
             if position.steps % _TIDY_STEPS == 0:
@@ -109,6 +130,8 @@ class _Trainer:
     def _step(self, epoch: int, step: int, factor: float) -> float:
         loss = self._loss(epoch, step)
         self._accelerator.backward(loss)
+        if self._shared:
+            self._shared.sum_gradients()
         largest = self._task.largest_gradient
         self._require_finite(self._accelerator.clip_grad_norm_(self._model.parameters(), largest))
         for optimizer, peaks in zip(self._state.optimizers, self._peaks, strict=True):
@@ -117,7 +140,7 @@ class _Trainer:
             optimizer.step()
             optimizer.zero_grad()
         self._state.average.update(self._state.position.steps)
-        self._lr = self._settings.lr * factor
+        self._state.position.lr = self._settings.lr * factor
         return loss.item()
 
     def _loss(self, epoch: int, step: int) -> torch.Tensor:
@@ -132,7 +155,7 @@ class _Trainer:
         if not math.isfinite(value.item()):
             raise DactyloError(
                 f"The loss stopped being a number at step {self._state.position.steps}. "
-                "Start again with a lower --lr and --overwrite."
+                "Any checkpoint is from before that. Start again with a lower --lr and --overwrite."
             )
 
     def _end_epoch(self, loss: float) -> None:
@@ -153,7 +176,7 @@ class _Trainer:
             len(position.history),
             position.steps,
             position.seconds,
-            self._lr,
+            position.lr,
             loss,
             validation=figures,
             training=seen,
@@ -162,7 +185,7 @@ class _Trainer:
         position.history.append(epoch)
         position.epoch_steps, position.epoch_loss, position.epoch_rates = 0, 0.0, []
         self._save()
-        self._folder.write_history([asdict(each) for each in position.history])
+        self._write_history()
         scored = f", validation score {figures['score']:.3f}" if figures else ""
         when = f"Epoch {epoch.epoch}" if epoch.epoch else "At the start"
         named = "".join(f", training {name} {x:.3f}" for name, x in seen.items())
@@ -171,12 +194,21 @@ class _Trainer:
     def _share_done(self) -> float:
         position, now = self._state.position, time.monotonic()
         position.seconds += now - self._clock
-        self._clock = now
+        self._clock, self._stopping = now, self._interrupted.is_set()
+        if self._shared:
+            times = position.seconds, position.closing, self._stopping
+            position.seconds, position.closing, stopping = self._shared.greatest(*times)
+            self._stopping = bool(stopping)
         epochs = position.steps / self._task.steps_per_epoch
         seconds, aside = position.seconds - position.opening, position.opening + position.closing
         return share_done(self._settings, epochs, seconds, aside)
 
     def _save(self) -> None:
         return_free_memory()
-        self._state.save(self._folder.checkpoint)
+        if self._accelerator.is_main_process:
+            self._state.save(self._folder.checkpoint)
         self._saved_at = time.monotonic()
+
+    def _write_history(self) -> None:
+        if self._accelerator.is_main_process:
+            self._folder.write_history([asdict(each) for each in self._state.position.history])

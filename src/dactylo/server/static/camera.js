@@ -45,8 +45,10 @@ export class Camera {
   picture() {
     const { videoWidth: width, videoHeight: height } = this.video;
     const scale = Math.min(1, LONGEST_SIDE / Math.max(width, height));
-    const canvas = Object.assign(this.#canvas, { width: width * scale, height: height * scale });
-    const context = canvas.getContext("2d", { willReadFrequently: true });
+    const canvas = this.#canvas;
+    const size = { width: Math.round(width * scale), height: Math.round(height * scale) };
+    if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
+    const context = canvas.getContext("2d", { alpha: false, willReadFrequently: true });
     context.drawImage(this.video, 0, 0, canvas.width, canvas.height);
     return canvas.toDataURL("image/jpeg", 0.8).split(",")[1];
   }

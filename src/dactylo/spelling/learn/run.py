@@ -32,6 +32,7 @@ from dactylo.spelling.reading import Reader, text_of
 from dactylo.spelling.replay import Replay, replay, worth_replaying
 from dactylo.spelling.results import Evaluation
 from dactylo.spelling.score import compare
+from dactylo.training.processes import one_process_first
 from dactylo.training.settings import Settings, TrainingResult
 from dactylo.training.task import Task
 from dactylo.training.trainer import train
@@ -57,7 +58,8 @@ def run_training(
     """Gives also what a report shows of the validation clips, if there are any."""
     torch.manual_seed(settings.seed)
     known = load_model(options.start) if options.start else None
-    data = load_data(data_path, valid_path, settings, options.architecture, cache)
+    with one_process_first():
+        data = load_data(data_path, valid_path, settings, options.architecture, cache)
     is_few = data.size <= MOST_RECORDINGS and not is_handshapes(data_path)
     if options.start and isinstance(known, CtcModel) and is_few:
         data = personalised(data, Network(options.start))
@@ -73,6 +75,8 @@ def run_training(
         task = Seq2SeqTask(model, data, settings, origin, WARM_UPS[options.warm_up])
         recipe = {"warm_up": options.warm_up}
     result = train(task, settings, folder, resume)
+    if not result.writes:
+        return result, None, []
     notes.info("Exporting to ONNX.")
     rng = np.random.default_rng(0)
     graph, gap = checked_graph(model, [data.draw(i, rng) for i in range(min(data.size, 8))])
@@ -87,7 +91,7 @@ def run_training(
         architecture=model.architecture,
         alphabet=model.alphabet,
         columns=model.architecture.columns,
-        training=result.record(settings, data_path) | recipe,
+        training=result.record(settings, data_path, task.fingerprint) | recipe,
         validation=result.validation,
     )
     folder.finish(manifest, graph, save(model.state_dict()))

@@ -17,6 +17,7 @@ from dactylo.spelling.clip import Clip
 from dactylo.spelling.learn.data import TrainingData
 from dactylo.spelling.score import compare, summarise
 from dactylo.training.ahead import made_ahead
+from dactylo.training.devices import fixed_size
 from dactylo.training.settings import Settings
 from dactylo.training.task import Task
 
@@ -32,7 +33,7 @@ Pool = list[list[Clip]]
 def padded(clips: Sequence[Clip], names: tuple[str, ...]) -> Tensor:
     """`[batch, frames, columns]`, padded with NaN."""
     # Few distinct shapes let the backend reuse its kernels and buffers.
-    longest = max(len(clip.frames) for clip in clips) // 16 * 16 + 15
+    longest = fixed_size(max(len(clip.frames) for clip in clips) // 16 + 1) * 16 - 1
     columns = np.full((len(clips), longest, len(names)), np.nan, np.float32)
     for row, clip in zip(columns, clips, strict=True):
         row[: len(clip.frames)] = clip.columns(names)

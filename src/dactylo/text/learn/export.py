@@ -29,9 +29,9 @@ def traced(model: TextModel) -> bytes:
     return to_onnx(model, example, {name: {0: "windows", 1: "tokens"} for name in INPUTS}, OUTPUTS)
 
 
-def trial_inputs(windower: Windower, texts: Sequence[str], window: int) -> list[Inputs]:
+def trial_inputs(windower: Windower, texts: Sequence[str]) -> list[Inputs]:
     """Batches unlike the traced one: padded, of one short text, and of full length."""
-    *some, short, long = windower([*texts, "a", " ".join([texts[0][:200]] * window)])
+    *some, short, long = windower([*texts, "a", " ".join([texts[0][:200]] * windower.window)])
     return [_inputs([text[0] for text in some]), _inputs([short[0]]), _inputs(list(long[:2]))]
 
 
@@ -53,9 +53,7 @@ def exported(
     windower, model = load_windower(folder, manifest.window), load_model(folder)
     graph = with_precision(traced(model), precision)
     texts = [example.text for example in examples]
-    trials = trial_inputs(
-        windower, texts[:8] or [*_SENTENCES, *manifest.labels[:4]], manifest.window
-    )
+    trials = trial_inputs(windower, texts[:8] or [*_SENTENCES, *manifest.labels[:4]])
     gap = check_parity(model, graph, trials, precision)
     if examples:
         own = list(respelled(examples, manifest))

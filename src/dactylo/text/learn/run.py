@@ -21,6 +21,7 @@ from dactylo.text.learn.task import TextTask
 from dactylo.text.manifest import TextManifest
 from dactylo.text.results import TextEvaluation
 from dactylo.text.windows import Windower
+from dactylo.training.processes import one_process_first
 from dactylo.training.settings import Request, Settings, TrainingResult
 from dactylo.training.trainer import train
 
@@ -44,7 +45,10 @@ def run_training(
     """
     torch.manual_seed(request.seed)
     texts = [example.text for example in data.train]
-    backbone = load_backbone(options.backbone, texts, options.vectors, len(data.decision.labels))
+    with one_process_first():
+        backbone = load_backbone(
+            options.backbone, texts, options.vectors, len(data.decision.labels)
+        )
     manifest = _manifest(data, backbone, options)
     model = TextModel(backbone.encoder, manifest.pooling, len(manifest.labels))
     windower = Windower(backbone.tokenizer, manifest.window)
@@ -54,12 +58,15 @@ def run_training(
     task = TextTask(model, backbone, data, windower, request, _origin(model, manifest))
     settings = _settled(request, task.steps_per_epoch, backbone)
     result = train(task, settings, folder, resume, spent=time.monotonic() - started)
+    if not result.writes:
+        return result, None
 
     notes.info("Exporting to ONNX.")
     graph = traced(model)
-    gap = check_parity(model, graph, trial_inputs(windower, texts[:8], manifest.window))
+    gap = check_parity(model, graph, trial_inputs(windower, texts[:8]))
     notes.info(f"The export agrees with the model to within {gap:.0e}.")
-    manifest = manifest.model_copy(update={"training": result.record(settings, data.path)})
+    record = result.record(settings, data.path, task.fingerprint)
+    manifest = manifest.model_copy(update={"training": record})
     manifest, graph, evaluation = _smallest_as_good(manifest, graph, task, data)
     folder.finish(manifest, graph, save(model.state_dict()), windower.tokenizer.to_str())
     return replace(result, validation=manifest.validation), evaluation
@@ -113,7 +120,7 @@ def _check_exports(model: TextModel, manifest: TextManifest) -> None:
 
 
 def _origin(model: TextModel, manifest: TextManifest) -> str:
-    digest = hashlib.sha256(manifest.model_dump_json().encode())
+    digest = hashlib.sha256(manifest.model_dump_json(exclude={"members"}).encode())
     for parameter in model.encoder.parameters():
         digest.update(parameter.detach().flatten()[:4096].numpy().tobytes())
     return digest.hexdigest()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.optim import AdamW, Optimizer
 from torch.utils.checkpoint import checkpoint
 
@@ -20,6 +21,7 @@ from dactylo.text.learn.model import Backbone, Restraints, TextModel, join_windo
 from dactylo.text.learn.probe import fit_head
 from dactylo.text.learn.tuning import log_loss, scored, targets, tuned
 from dactylo.text.windows import Ids, Windower, Windows, padded, read_texts, runs
+from dactylo.training.devices import fixed_size, on_tpu
 from dactylo.training.settings import Request
 from dactylo.training.task import Task
 
@@ -66,7 +68,7 @@ class TextTask(Task):
         if long := sum(len(text) > 1 for text in self.train):
             notes.info(f"Reading {counted(long, 'long text')} in overlapping windows.")
         self._pretrained, self._data, self._request = backbone.pretrained, data, request
-        self._tokens = request.batch_size * _TOKENS_A_TEXT
+        self._tokens, self._window = request.batch_size * _TOKENS_A_TEXT, windower.window
         self._sizes = np.array([text.size for text in self.train])
         self._cuts = list(runs(np.sort(self._sizes).tolist(), self._tokens, request.batch_size))
         self._plan: tuple[int, list[np.ndarray]] = (-1, [])
@@ -78,7 +80,7 @@ class TextTask(Task):
     def optimizers(self, lr: float) -> list[Optimizer]:
         query = self.model.query
         rest = [p for p in self.model.parameters() if p.requires_grad and p is not query]
-        optimizer = AdamW(rest, lr, weight_decay=self._restraints.weight_decay, fused=True)
+        optimizer = AdamW(rest, lr, weight_decay=self._restraints.weight_decay, fused=not on_tpu())
         optimizer.add_param_group({"params": [query], "lr": lr * _QUERY_RATE})
         return [optimizer]
 
@@ -115,7 +117,8 @@ class TextTask(Task):
             self._plan = epoch, [order[self._cuts[at]] for at in rng.permutation(len(self._cuts))]
         rows = self._plan[1][step]
         texts = [self.train[row] for row in rows]
-        ids, mask = padded([window for text in texts for window in text])
+        tokens = min(fixed_size(max(text.shape[1] for text in texts)), self._window)
+        ids, mask = padded([window for text in texts for window in text], tokens)
         member = np.eye(len(rows), dtype=bool).repeat([len(text) for text in texts], axis=1)
         truth = targets(self._data.decision, [self._data.train[row] for row in rows])
         return Batch(torch.tensor(ids), torch.tensor(mask), torch.tensor(member), truth)
@@ -160,10 +163,9 @@ class TextTask(Task):
         device = self.model.centre.device
 
         def forward(ids: Ids, mask: Ids) -> list[Matrix]:
+            more = (0, min(fixed_size(ids.shape[1]), self._window) - ids.shape[1])
             with torch.no_grad():
-                outputs = network(
-                    torch.tensor(ids, device=device), torch.tensor(mask, device=device)
-                )
+                outputs = network(*(F.pad(torch.tensor(x), more).to(device) for x in (ids, mask)))
             return [output.cpu().numpy() for output in outputs]
 
         return read_texts(texts, forward, _READ_TOKENS)

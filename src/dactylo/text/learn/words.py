@@ -14,6 +14,9 @@ from dactylo.text.windows import cleaned
 
 UNKNOWN = "<unk>"
 
+_LARGEST = 1e6
+"""No embedding is so large, and training on one would overflow."""
+
 
 def word_tokenizer(words: Sequence[str], lowercase: bool) -> Tokenizer:
     """Splits at spaces, punctuation and Chinese characters. `words` must have `UNKNOWN`."""
@@ -49,7 +52,7 @@ def read_vectors(path: Path, words: Sequence[str]) -> torch.Tensor:
             vector = np.array(parts[-width:], np.float64)  # from the right: a word may hold spaces
         except ValueError:
             vector = np.empty(0)
-        if not width or len(vector) != width or not np.isfinite(vector).all():
+        if not width or len(vector) != width or not (np.abs(vector) < _LARGEST).all():
             raise DactyloError(
                 f"{path}, line {number}: expected a word and {width or 'its'} numbers, as in "
                 "GloVe's text files."

@@ -55,7 +55,8 @@ def spelling_loss(model: nn.Module, batch: Batch) -> Tensor:
     The frame terms have heads of their own. CTC wants one spike in a long hold and they want a
     plateau, and a head that serves both drops every letter that it is unsure of.
     """
-    scores = model(batch.columns, batch.steps, batch.source)
+    among = None if batch.source is None else batch.columns  # for a process with part of the rows
+    scores = model(batch.columns, batch.steps, batch.source, among=among)
     # Where frames have labels, each head learns alone, so that their votes are independent.
     composed = batch.shown[:, :1, None] != UNKNOWN
     log_probs = torch.where(composed, scores.ctc.log_softmax(-1), scores.log_probs).transpose(0, 1)

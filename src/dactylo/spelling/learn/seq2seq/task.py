@@ -16,6 +16,7 @@ from dactylo.spelling.learn.data import TrainingData
 from dactylo.spelling.learn.seq2seq.model import Seq2SeqModel
 from dactylo.spelling.learn.task import SpellingTask, padded
 from dactylo.spelling.network import END, PADDING, START
+from dactylo.training.devices import fixed_size
 from dactylo.training.optimizers import LookaheadRAdam
 from dactylo.training.schedule import stairs_then_cosine
 from dactylo.training.settings import Settings
@@ -89,6 +90,8 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
         start, end, padding = (len(alphabet) + own for own in (START, END, PADDING))
         rows = [torch.tensor([start, *map(alphabet.index, clip.phrase), end]) for clip in clips]
         classes = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=padding)
+        places = min(fixed_size(classes.shape[1] - 1), self.model.architecture.positions)
+        classes = F.pad(classes, (0, places + 1 - classes.shape[1]), value=padding)
         return Batch(padded(clips, self.model.architecture.columns), classes)
 
     def _read(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:

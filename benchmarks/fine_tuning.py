@@ -1,0 +1,145 @@
+"""Fine-tuning, beside the usual notebook and transformers' Trainer. See `table.py`."""
+
+import time
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from measure import ROUNDS, Race, multiply_rate, request, seconds
+from transformers import (
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    Trainer,
+    TrainingArguments,
+    set_seed,
+)
+
+from dactylo.modeldir import ModelFolder
+from dactylo.text.architectures import CHECKPOINTS
+from dactylo.text.columns import TableOptions
+from dactylo.text.data import TrainingData, load_data
+from dactylo.text.learn.backbones import load_backbone
+from dactylo.text.learn.model import TextModel
+from dactylo.text.learn.task import Batch, TextTask
+from dactylo.text.learn.tuning import scored, tuned
+from dactylo.text.windows import Windower
+from dactylo.training.devices import has_bfloat16
+from dactylo.training.settings import Request, TrainingResult
+from dactylo.training.trainer import train
+
+OUR_STEPS, NOTEBOOK_STEPS, ROWS = 24, 3, 9000
+
+
+def trained(
+    kind: type[TextTask], name: str, data: TrainingData, asked: Request
+) -> tuple[TextTask, TrainingResult]:
+    torch.manual_seed(asked.seed)
+    backbone = load_backbone(name, [], None)
+    model = TextModel(backbone.encoder, backbone.pooling, len(data.decision.labels))
+    task = kind(model, backbone, data, Windower(backbone.tokenizer, backbone.window), asked, "")
+    with TemporaryDirectory() as out:
+        return task, train(
+            task, asked.settled(epochs=1, lr=backbone.lr), ModelFolder(Path(out)), False
+        )
+
+
+class Clocked(TextTask):
+    """The first steps of an epoch, and nothing else."""
+
+    def prepare(self) -> None:
+        self.steps_per_epoch, self.seen = OUR_STEPS + 2, []
+
+    def batch(self, epoch: int, step: int) -> Batch:
+        batch = super().batch(epoch, step)
+        if epoch and step:  # the first one makes the optimizer's state
+            self.seen.append((time.perf_counter(), len(batch.ids), int(batch.mask.sum())))
+        return batch
+
+    def training_figures(self, model: torch.nn.Module) -> dict[str, float]:
+        return {}
+
+
+def rows_a_second(table: Path) -> Race:
+    data = load_data(table, None, TableOptions(), request(valid_share=0))
+    name, ratios, rates, work = CHECKPOINTS["distilbert"], [], [], []
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    peer = AutoModelForSequenceClassification.from_pretrained(name).train()
+    optimizer, starts = torch.optim.Adam(peer.parameters(), 1e-5), count(step=16)
+
+    def notebook_step() -> None:
+        texts, labels = zip(*data.train[next(starts) :][:16], strict=True)
+        padding = {"padding": "max_length", "max_length": 192, "truncation": True}
+        truth = torch.tensor([data.decision.positive in own for own in labels]).long()
+        peer(**tokenizer(list(texts), return_tensors="pt", **padding), labels=truth).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    notebook_step()
+    for seed in range(ROUNDS):
+        task, _ = trained(Clocked, "distilbert", data, request(seed=seed))
+        times, rows, tokens = zip(*task.seen, strict=True)
+        taken = times[-1] - times[0]
+        weights = sum(each.numel() for each in task.model.parameters() if each.requires_grad)
+        rates.append(sum(rows[:-1]) / taken)
+        work.append(6 * weights * sum(tokens[:-1]) / taken)
+        theirs = 16 * NOTEBOOK_STEPS / sum(seconds(notebook_step) for _ in range(NOTEBOOK_STEPS))
+        ratios.append(rates[-1] / theirs)
+    rate, share = sum(rates) / ROUNDS, sum(work) / ROUNDS / multiply_rate()
+    return Race(ratios, f"{rate:.0f} rows a second, at {share:.0%} of the multiply rate")
+
+
+def stock_trainer(data: TrainingData, seed: int) -> tuple[float, float]:
+    """The seconds for one epoch and its validation, and the F1 with a tuned threshold."""
+    set_seed(seed)
+    name, positive = CHECKPOINTS["minilm"], data.decision.labels.index
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    rows, valid = (
+        [
+            {**tokenizer(text, truncation=True), "label": positive(labels[0])}
+            for text, labels in part
+        ]
+        for part in (data.train, data.valid)
+    )
+    with TemporaryDirectory() as out:
+        arguments = TrainingArguments(
+            out,
+            num_train_epochs=1,
+            learning_rate=1e-4,
+            warmup_steps=10,
+            per_device_train_batch_size=32,
+            per_device_eval_batch_size=16,
+            use_cpu=True,
+            bf16=has_bfloat16(),
+            save_strategy="no",
+            disable_tqdm=True,
+            seed=seed,
+        )
+        model = AutoModelForSequenceClassification.from_pretrained(name)
+        trainer = Trainer(model, arguments, train_dataset=rows, processing_class=tokenizer)
+        start = time.perf_counter()
+        trainer.train()
+        logits = trainer.predict(valid).predictions
+        taken = time.perf_counter() - start
+    return taken, scored(tuned(data.decision, logits, data.valid), logits, data.valid).f1
+
+
+def time_to_f1(table: Path) -> Race:
+    """dactylo gets ever more of the Trainer's time as `--minutes`, until it has the same F1."""
+    ratios, pairs = [], []
+    for seed in range(ROUNDS):
+        data = load_data(
+            table, None, TableOptions(), request(limit=ROWS, valid_share=0.2, seed=seed)
+        )
+        theirs, goal = stock_trainer(data, seed)
+        ratio = 0.0
+        for share in 0.25, 0.45, 0.9:
+            _, result = trained(
+                TextTask, "minilm", data, request(minutes=share * theirs / 60, seed=seed)
+            )
+            if reached := [each for each in result.history if each.validation["f1"] >= goal]:
+                ratio = theirs / reached[0].seconds
+                break
+        ratios.append(ratio)
+        pairs.append(f"{result.validation['f1']:.3f} for {goal:.3f}")
+    return Race(ratios, f"F1 {', '.join(pairs)}")

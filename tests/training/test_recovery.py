@@ -1,0 +1,95 @@
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import dactylo
+from dactylo.modeldir import ModelFolder
+from dactylo.text.learn.task import TextTask
+from dactylo.text.manifest import TextManifest
+from tests.helpers import refusal, run
+from tests.text.helpers import labelled, write_csv
+from tests.training import killed
+
+
+@contextmanager
+def files_of_at_most(size):
+    """Writes past the size really fail, as on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.fixture
+def command(tmp_path):
+    table = write_csv(tmp_path / "t.csv", labelled(300))
+    return ["train", "text", table, "--backbone", "scratch", "--out", tmp_path / "m"]
+
+
+def test_a_run_that_is_killed_at_any_moment_resumes_to_the_same_model(tmp_path):
+    table = tmp_path / "t.jsonl"
+    table.write_text("\n".join(json.dumps({"text": t, "label": x}) for t, x in labelled(70)))
+    table.with_suffix(".txt").write_text("saw" + " 0.1 -0.1" * 16)
+    program = [sys.executable, "-m", killed.__name__, table, tmp_path]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}  # OpenMP's threads do not survive a fork
+    left = subprocess.check_output(
+        program, cwd=Path(__file__).parents[2], env=environment, text=True
+    )
+    assert len(set(left.splitlines())) > 2  # the kills found the runs in several states
+
+    def contents(name):
+        files = (tmp_path / name).iterdir()
+        return {path.name: path.suffix == ".jsonl" or path.read_bytes() for path in files}
+
+    for name in "again", *map(str, range(killed.KILLS)):
+        assert contents(name) == contents("unbroken")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_saves_the_step_that_it_fell_in(command, tmp_path, monkeypatch, number):
+    steps, batch = [], TextTask.batch
+
+    def watched(task, epoch, step):
+        steps.append((epoch, step))
+        if (epoch, step) in {(1, 4), (1, 5)}:
+            signal.raise_signal(number)
+        return batch(task, epoch, step)
+
+    monkeypatch.setattr(TextTask, "batch", watched)
+    stopped = run(*command)
+    assert (stopped.exit_code, "add --resume" in stopped.stderr) == (130, True)
+    steps.clear()
+    run(*command, "--resume")
+    assert steps == [(1, 5)]
+
+
+def test_a_full_disk_names_the_file_and_spares_the_checkpoint(command, tmp_path):
+    with files_of_at_most(12_000_000):  # room for the first checkpoint, which has no optimizer
+        result = run(*command)
+    assert result.exit_code == 2
+    assert "add --resume" in result.stderr
+    assert "state.safetensors: File too large" in result.stderr
+    with files_of_at_most(0):
+        assert "Resuming in epoch 1" in run(*command, "--resume").stderr
+
+
+def test_a_full_disk_spares_the_model_that_was_to_be_replaced(topics, tmp_path):
+    folder = ModelFolder(shutil.copytree(topics, tmp_path / "m"))
+    with files_of_at_most(100_000), pytest.raises(OSError, match=r"model\.safetensors"):
+        folder.finish(folder.read(TextManifest), b"graph", bytes(200_000))
+    assert dactylo.load(folder.path).classify("a saw")[0].label == "tool"
+
+
+def test_a_finished_model_from_another_run_is_not_resumed(command, topics, tmp_path):
+    shutil.copytree(topics, tmp_path / "m")
+    assert "other data or settings" in refusal(*command, "--resume", "--epochs", 8, notes=2)
