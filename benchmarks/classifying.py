@@ -52,7 +52,9 @@ def a_file(model: Path, table: Path) -> Race:
         save_for_peer(model, folder)
         peer = pipeline.opened(folder)
         peer(texts[:8])
-        best = min((4, 8, 16, 32), key=lambda n: seconds(lambda: peer(texts[:256], batch_size=n)))
+        best = min(
+            (4, 8, 16, 32, 64, 128), key=lambda n: seconds(lambda: peer(texts[:256], batch_size=n))
+        )
         rounds = [
             (
                 timed("-m", "dactylo", "classify", model, table),

@@ -127,7 +127,7 @@ def streams(port: int) -> None:
 
 
 def classify(port: int, model: Path, table: Path) -> None:
-    """Against the library at its best, which has all the texts in one call."""
+    """Against the library at its best, which has all the texts in one call, and one at a time."""
     texts, library = list(islice(cycle(texts_in(table)), 2048)), dactylo.load_classifier(model)
 
     def client(requests: list[str]) -> None:
@@ -144,12 +144,18 @@ def classify(port: int, model: Path, table: Path) -> None:
                 lambda: list(pool.map(client, (bodies[n::CLIENTS] for n in range(CLIENTS))))
             )
 
+    def singly() -> float:
+        return 4 * seconds(lambda: [library.classify(text) for text in texts[::4]])
+
     rounds = [
-        (seconds(lambda: library.classify(texts)), served(1), served(32)) for _ in range(ROUNDS)
+        [seconds(lambda: library.classify(texts)), singly(), served(32), served(1)]
+        for _ in range(ROUNDS)
     ]
-    print("the library, texts a second:", spread([len(texts) / each[0] for each in rounds], 0))
-    for place, size in (1, 1), (2, 32):
-        print(f"  served, {size} a request:", spread([each[0] / each[place] for each in rounds]))
+    whole, single, by_32, by_1 = np.array(rounds).T
+    print("the library, texts a second:", spread(list(len(texts) / whole), 0))
+    print("  served 32 a request:", spread(list(whole / by_32)))
+    print("  served 1 a request:", spread(list(whole / by_1)))
+    print("  the same, against one text a call:", spread(list(single / by_1)))
 
 
 def main(model: Path, table: Path, video: Path, chosen: list[str]) -> None:

@@ -52,7 +52,6 @@ def test_a_cut_or_missing_file_is_named(model, name):
     ("name", "resume", "cause"),
     [
         ("dactylo.json", False, "finished model"),
-        ("dactylo.json", False, "finished model"),
         ("thesis.tex", True, "not empty"),
         ("checkpoint/state.safetensors", False, "--resume"),
     ],

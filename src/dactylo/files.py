@@ -48,6 +48,7 @@ def write_together(
             else:
                 file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
+            os.fsync(file.fileno())  # some disks say only now that they are full
         if first:
             first()
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from dactylo.errors import DactyloError, require_file
-from dactylo.files import has_files, remove_partials, write_atomically, write_together
+from dactylo.files import has_files, remove_partials, write_together
 
 FORMAT = 1
 PRECISIONS = ("fp32", "fp16", "int8")
@@ -143,25 +143,27 @@ class ModelFolder:
                 f"{self.path} is not empty. Choose another --out, or use --overwrite."
             )
 
-    def write_history(self, epochs: Sequence[Mapping[str, Any]]) -> None:
-        write_atomically(self.history, "".join(json.dumps(epoch) + "\n" for epoch in epochs))
-
     def finish(
-        self, manifest: Manifest, graph: bytes, weights: bytes, tokenizer: str | None = None
+        self,
+        manifest: Manifest,
+        graph: bytes,
+        weights: bytes,
+        tokenizer: str | None = None,
+        history: str | bytes | None = None,
     ) -> None:
         """Write the model. If this is cut short, the checkpoint is still there to resume."""
-        words = {self.tokenizer: tokenizer} if tokenizer else {}
-        self._replace_with({self.graph: graph, self.weights: weights, **words}, manifest)
+        others = {self.tokenizer: tokenizer, self.history: history}
+        given = {path: content for path, content in others.items() if content}
+        self._replace_with({self.graph: graph, self.weights: weights, **given}, manifest)
 
     def finish_ensemble(self, manifest: Manifest, members: Sequence["ModelFolder"]) -> None:
         """Copy in the members, without their reports, which quote their data."""
         copies = {
             self.member(place).path / path.name: path
             for place, source in enumerate(members)
-            for path in filter(Path.is_file, [*source._parts, source.history, source.manifest])
+            for path in filter(Path.is_file, [*source._parts, source.manifest])
         }
         self._replace_with(copies, manifest)
-        self.history.unlink(missing_ok=True)
 
     def _replace_with(self, files: Mapping[Path, bytes | str | Path], manifest: Manifest) -> None:
         """An earlier model stays whole until all of the new one is on the disk."""
@@ -174,7 +176,7 @@ class ModelFolder:
 
     @property
     def _parts(self) -> list[Path]:
-        return [self.graph, self.weights, self.tokenizer]
+        return [self.graph, self.weights, self.tokenizer, self.history]
 
     def _vacate(self) -> None:
         """Remove an earlier model, its manifest first. The user's own files stay."""
@@ -182,7 +184,6 @@ class ModelFolder:
             path.unlink(missing_ok=True)
         for member in takewhile(lambda each: each.path.is_dir(), map(self.member, count())):
             member._vacate()
-            member.history.unlink(missing_ok=True)
             with suppress(OSError):
                 member.path.rmdir()
                 member.path.parent.rmdir()

@@ -3,10 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from threading import current_thread, main_thread
+from contextvars import ContextVar
+from threading import Event, current_thread, main_thread
 from typing import TypeVar
 
 from rich.console import Console
+
+from dactylo.errors import DactyloError
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 """Notes are printed through this console too, so that they appear above a running bar."""
@@ -14,6 +17,15 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 T = TypeVar("T")
 Advance = Callable[[float, str], None]
 """Takes the share of the work that is done, and a few words on how it is going."""
+
+
+stop: ContextVar[Event | None] = ContextVar("stop", default=None)
+"""Ends a thread's work at its next step, once nobody waits for the result."""
+
+
+def stop_if_asked() -> None:
+    if (asked := stop.get()) and asked.is_set():
+        raise DactyloError("The work was stopped.")
 
 
 def is_follower() -> bool:
@@ -25,7 +37,7 @@ def is_follower() -> bool:
 def progress(label: str) -> Iterator[Advance]:
     """A bar that disappears when the work ends. A server's threads get none."""
     if not console.is_terminal or current_thread() is not main_thread() or is_follower():
-        yield lambda _share, _detail: None
+        yield lambda _share, _detail: stop_if_asked()
         return
     from rich import progress as bars
 

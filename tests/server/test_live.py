@@ -65,7 +65,7 @@ def test_pictures_that_come_too_fast_are_dropped_and_the_newest_is_read(server):
         ('{"picture": "not base64!"}', "base64"),
         (b"", "whole JPEG"),
         (picture()[:300], "whole JPEG"),
-        (picture((5000, 2000), "PNG"), "pixels at most"),
+        (picture((40_000, 1), "PNG"), "pixels at most"),
         (b"x" * 2_000_001, "exceeds limit"),
     ],
     ids=range(10),

@@ -71,6 +71,7 @@ def test_spelling_labelling_and_editing_by_keyboard(chromium, server):
         page.keyboard.press("Backspace")
     spell(page, "b")
     expect(page.locator("#settled")).to_have_text("drib")
+    expect(page.locator("#labels li")).to_have_count(2)
     page.get_by_role("button", name="Copy").press("Enter")
     expect(page.locator("#notice")).to_have_text("Copied.")
     assert page.evaluate("navigator.clipboard.readText()") == "drib"

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -83,16 +84,30 @@ def test_an_upload_cannot_name_another_file(server, tmp_path):
 def test_broken_and_swollen_files_are_refused(server, tmp_path):
     whole = write_video(tmp_path / "v.mp4", grey(30)).read_bytes()
     pq.write_table(pa.table(dict.fromkeys(HAND_COLUMNS[:2], pa.nulls(10**6))), tmp_path / "p")
+    listed = dict.fromkeys(HAND_COLUMNS, (0.5,)) | {"sequence_id": [[1]]}
+    pq.write_table(
+        pa.table({name: list(cells) for name, cells in listed.items()}), tmp_path / "ids"
+    )
     swollen = (tmp_path / "p").read_bytes()
     for name, content, cause in [
         ("v.mp4", whole[: len(whole) // 2], "cut short"),
         ("e.mp4", b"", "e.mp4 as a video"),
         ("a.parquet", swollen[:-9], "a.parquet is not a whole"),
         ("b.parquet", swollen, "over 432,000 frames"),
+        ("c.parquet", (tmp_path / "ids").read_bytes(), "sequence_id must hold"),
     ]:
         response = uploaded(server, name, content)
         assert response.status_code == 400
         assert cause in response.json()["detail"]
+
+
+def test_uploads_whose_clients_left_do_not_hold_up_the_next(server, tmp_path):
+    long = write_video(tmp_path / "v.mp4", grey(12_000), fps=1).read_bytes()  # minutes of work
+    for _ in range(2):
+        with pytest.raises(httpx.ReadTimeout):
+            server.client.post("/v1/transcribe", files={"file": long}, timeout=1)
+    assert server.client.post("/v1/classify", json={"texts": ["saw"]}).status_code == 200
+    assert uploaded(server, "e.mp4", b"").status_code == 400
 
 
 def test_too_large_a_body_is_refused_before_or_as_it_comes(server):

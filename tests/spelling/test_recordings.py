@@ -43,7 +43,7 @@ def test_removing_the_only_take_leaves_a_folder_that_takes_more(tmp_path):
         ("=cmd()", lambda take: take, "letters from a to z"),
         ("a", lambda take: [(hands[:0], time) for hands, time in take], "No hand"),
         ("a", lambda take: [*take, (take[0][0], 1e9)], "60 seconds"),
-        ("ab" * 40, lambda take: take, "too short"),
+        ("ab" * 40, lambda take: take, "long enough"),
     ],
 )
 def test_a_useless_take_is_refused(tmp_path, phrase, change, cause):

@@ -33,3 +33,8 @@ def test_several_labels_score_as_in_scikit_learn(rows):
     assert result.accuracy == pytest.approx(metrics.accuracy_score(truth, given))
     assert result.macro_f1 == pytest.approx(metrics.f1_score(truth, given, average="macro"))
     assert result.micro_f1 == pytest.approx(metrics.f1_score(truth, given, average="micro"))
+
+
+def test_where_most_rows_have_no_label_the_baseline_guesses_none():
+    baseline = summarise([((), ())] * 9 + [(("a",), ())], positive=None).baseline
+    assert (baseline.label, baseline.accuracy) == ("", 0.9)

@@ -32,7 +32,7 @@ def files_of_at_most(size):
 
 @pytest.fixture
 def command(tmp_path):
-    table = write_csv(tmp_path / "t.csv", labelled(300))
+    table = write_csv(tmp_path / "t.csv", labelled(300, seed=1))
     return ["train", "text", table, "--backbone", "scratch", "--out", tmp_path / "m"]
 
 
@@ -90,6 +90,16 @@ def test_a_full_disk_spares_the_model_that_was_to_be_replaced(topics, tmp_path):
     assert dactylo.load(folder.path).classify("a saw")[0].label == "tool"
 
 
+def test_a_stopped_run_leaves_the_model_that_it_was_to_replace(command, topics, tmp_path):
+    shutil.copytree(topics, tmp_path / "m")
+    with files_of_at_most(12_000_000):
+        assert run(*command, "--overwrite").exit_code == 2
+    for path in topics.iterdir():
+        assert (tmp_path / "m" / path.name).read_bytes() == path.read_bytes()
+
+
 def test_a_finished_model_from_another_run_is_not_resumed(command, topics, tmp_path):
     shutil.copytree(topics, tmp_path / "m")
-    assert "other data or settings" in refusal(*command, "--resume", "--epochs", 8, notes=2)
+    assert "finished model, which had other data" in refusal(
+        *command, "--resume", "--epochs", 8, notes=2
+    )

@@ -12,21 +12,22 @@ from typing import Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
-from dactylo.api.train import backbone_name, train_backbone
+from dactylo.api.train import backbone_name, destination, train_backbone
 from dactylo.errors import DactyloError, notes, require_extra, require_file
 from dactylo.files import has_files, write_atomically
 from dactylo.modeldir import ModelFolder
-from dactylo.text.architectures import ModelOptions, default_epochs
+from dactylo.text.architectures import SHORT_NAMES, ModelOptions, default_epochs
 from dactylo.text.columns import TableFlags, TableOptions
 from dactylo.text.comparison import Candidate, Comparison
 from dactylo.text.data import TrainingData, load_data
 from dactylo.text.score import summarise
 from dactylo.text.scorer import Scorer
-from dactylo.training.settings import Request
+from dactylo.training.settings import Request, other_setting
 
 BASELINE = "tfidf"
 RECORD, REPORT, HELD_OUT = "comparison.json", "report.html", "held-out.jsonl"
 
+_REMEDY = "Choose another --out, or use --overwrite."
 _TIMED_TEXTS, _TIMED_AT_ONCE, _TIMED_SECONDS = 4096, 256, 5
 
 
@@ -44,13 +45,15 @@ def compare(
     lr: float | None = None,
     limit: int | None = None,
     seed: int = 0,
+    resume: bool = False,
     overwrite: bool = False,
     **table: Unpack[TableFlags],
 ) -> Comparison:
     """Train each backbone and a TF-IDF baseline on one split, each with the same budget.
 
     Each model gets a folder in `out`. A backbone that fails is named in `failures`, and the rest
-    go on. Called again, it keeps the finished models and resumes an unfinished one.
+    go on. Called again, it keeps the finished models and resumes an unfinished one. `overwrite`
+    trains them again, unless `resume` is given too.
     """
     out, named = Path(out), _folders([backbones] if isinstance(backbones, str) else backbones)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
@@ -72,17 +75,28 @@ def compare(
     rows = load_data(Path(data), Path(valid) if valid else None, TableOptions(**table), request)
     if not rows.valid:
         raise DactyloError("No row is held out to compare on. Give --valid, or a --valid-share.")
-    comparison = _begun(out, rows, request, overwrite)
+    afresh = overwrite and not resume
+    comparison = _begun(out, rows, request, overwrite, afresh)
+    wanted = {
+        name: ModelOptions(backbone, Path(vectors) if vectors and backbone == "scratch" else None)
+        for name, backbone in named.items()
+    }
+    finished = {model.name: model.backbone for model in comparison.models}
+    for name, options in wanted.items():
+        if finished.get(name, _described(options)) != _described(options):
+            raise DactyloError(f"{out / name} is {finished[name]}. {_REMEDY}")
+    _record(out, comparison)
+    _write_held_out(out / HELD_OUT, rows)
 
-    for name, backbone in named.items():
-        folder = ModelFolder(out / name)
-        if any(model.name == name for model in comparison.models):
+    for name, options in wanted.items():
+        if name in finished:
             notes.info(f"{name} is finished.")
             continue
         notes.info(f"Training {name}.")
-        own_vectors = Path(vectors) if vectors and backbone == "scratch" else None
         try:
-            model = _trained(rows, ModelOptions(backbone, own_vectors), request, folder)
+            model = _trained(
+                rows, options, request, *destination(out / name, not afresh, overwrite)
+            )
         except Exception as error:  # a backbone's own code may raise anything
             cause = str(error) if isinstance(error, DactyloError) else repr(error)
             notes.warning(f"{name} failed: {cause}")
@@ -111,7 +125,9 @@ def _folders(backbones: Sequence[str | Path]) -> dict[str, str]:
     return named
 
 
-def _begun(out: Path, rows: TrainingData, request: Request, overwrite: bool) -> Comparison:
+def _begun(
+    out: Path, rows: TrainingData, request: Request, overwrite: bool, afresh: bool
+) -> Comparison:
     """A new comparison, with any models that an earlier call finished."""
     guess = summarise(((example.labels, ()) for example in rows.valid), rows.decision.positive)
     comparison = Comparison(
@@ -124,47 +140,51 @@ def _begun(out: Path, rows: TrainingData, request: Request, overwrite: bool) -> 
     )
     if out.exists() and not out.is_dir():
         raise DactyloError(f"{out} is a file. Name a folder for --out.")
-    if overwrite:
-        for checkpoint in (ModelFolder(each).checkpoint for each in out.glob("*/")):
-            checkpoint.unlink(missing_ok=True)
-    elif has_files(out):
-        comparison = replace(comparison, models=_finished(out, comparison))
-    out.mkdir(parents=True, exist_ok=True)
-    _record(out, comparison)
-    several = rows.decision.multi_label
-    held_out = ({"text": text, "label": xs if several else xs[0]} for text, xs in rows.valid)
-    write_atomically(out / HELD_OUT, "".join(json.dumps(row) + "\n" for row in held_out))
-    return comparison
+    if afresh or not has_files(out):
+        return comparison
+    try:
+        return replace(comparison, models=_finished(out, comparison, request))
+    except DactyloError:
+        if overwrite:
+            return comparison
+        raise
 
 
-def _finished(out: Path, wanted: Comparison) -> tuple[Candidate, ...]:
-    remedy = "Choose another --out, or use --overwrite."
+def _finished(out: Path, wanted: Comparison, request: Request) -> tuple[Candidate, ...]:
     try:
         stored = TypeAdapter(Comparison).validate_json((out / RECORD).read_bytes())
     except (FileNotFoundError, ValidationError) as error:
-        raise DactyloError(f"{out} is not empty, and holds no comparison. {remedy}") from error
-    for name, value in wanted.settings.items():
-        if (had := stored.settings.get(name)) != value:
-            flag = f"--{name.replace('_', '-')}"
-            had = f"no {flag}" if had is None else f"{flag} {had}"
-            raise DactyloError(f"The comparison in {out} had {had}. {remedy}")
-    if stored.fingerprint != wanted.fingerprint:
-        raise DactyloError(f"The comparison in {out} had other data. {remedy}")
+        raise DactyloError(f"{out} is not empty, and holds no comparison. {_REMEDY}") from error
+    had = other_setting(stored.settings, request)
+    if had or stored.fingerprint != wanted.fingerprint:
+        raise DactyloError(f"The comparison in {out} had {had or 'other data'}. {_REMEDY}")
     return tuple(each for each in stored.models if ModelFolder(out / each.name).manifest.is_file())
 
 
+def _described(options: ModelOptions) -> str:
+    name = options.backbone
+    name = Path(name).resolve().name if name not in SHORT_NAMES and Path(name).is_dir() else name
+    return name + (f" with {options.vectors.name}" if options.vectors else "")
+
+
+def _write_held_out(path: Path, rows: TrainingData) -> None:
+    several = rows.decision.multi_label
+    held_out = ({"text": text, "label": xs if several else xs[0]} for text, xs in rows.valid)
+    write_atomically(path, "".join(json.dumps(row) + "\n" for row in held_out))
+
+
 def _trained(
-    rows: TrainingData, options: ModelOptions, request: Request, folder: ModelFolder
+    rows: TrainingData, options: ModelOptions, request: Request, folder: ModelFolder, resume: bool
 ) -> Candidate:
     if options.backbone == BASELINE:
         # A rate or a few epochs that suit a transformer would make the baseline too easy to beat.
         epochs = default_epochs(math.ceil(len(rows.train) / request.batch_size), pretrained=False)
         request = request.model_copy(update={"lr": None, "epochs": epochs})
-    result = train_backbone(rows, options, request, folder, folder.checkpoint.is_file())
+    result = train_backbone(rows, options, request, folder, resume and has_files(folder.path))
     model = Scorer.load(folder)
     return Candidate(
         folder.name,
-        model.manifest.model_dump()["backbone"],
+        _described(options),
         result.validation["score"],
         result.intervals["f1" if rows.decision.positive else "macro_f1"],
         _speed(model, [example.text for example in rows.valid]),

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Unpack
 
 from dactylo.errors import DactyloError, notes, require_extra
-from dactylo.files import write_atomically, write_together
+from dactylo.files import write_together
 from dactylo.modeldir import PRECISIONS, Manifest, ModelFolder
 from dactylo.spelling import kaggle
 from dactylo.spelling.manifest import SpellingManifest, find_model
@@ -163,10 +163,8 @@ def _write(out: Path, source: ModelFolder, manifest: Manifest, graph: bytes) -> 
         contents = zip(files, [graph, manifest.as_json(), tokenizer], strict=True)
         write_together({path: content for path, content in contents if content})
         return
-    folder = ModelFolder(out)
-    folder.finish(manifest, graph, source.weights.read_bytes(), tokenizer)
-    if source.history.is_file():
-        write_atomically(folder.history, source.history.read_bytes())
+    history = source.history.read_bytes() if source.history.is_file() else None
+    ModelFolder(out).finish(manifest, graph, source.weights.read_bytes(), tokenizer, history)
 
 
 def _write_ensemble(out: Path, manifest: Manifest, members: list[ModelFolder]) -> None:

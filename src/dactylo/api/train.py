@@ -66,7 +66,7 @@ def train_spelling(
         limit=limit,
         seed=seed,
     ).settled(epochs=recipe.epochs, lr=recipe.lr)
-    folder, resume = _destination(Path(out), resume, overwrite)
+    folder, resume = destination(Path(out), resume, overwrite)
     require_extra("train", "Training")
     from dactylo.spelling.learn import run
 
@@ -126,7 +126,7 @@ def train_text(
         limit=limit,
         seed=seed,
     )
-    folder, resume = _destination(Path(out), resume, overwrite)
+    folder, resume = destination(Path(out), resume, overwrite)
     require_extra("train", "Training")
     # The table is read before torch is imported, so that a mistake in it is told at once.
     rows = load_data(Path(data), Path(valid) if valid else None, TableOptions(**table), request)
@@ -154,7 +154,7 @@ def train_backbone(
     return _reported(*run_training(rows, options, request, folder, resume, started))
 
 
-def _destination(out: Path, resume: bool, overwrite: bool) -> tuple[ModelFolder, bool]:
+def destination(out: Path, resume: bool, overwrite: bool) -> tuple[ModelFolder, bool]:
     """The folder, and whether to resume. With both flags, a finished model is replaced."""
     folder = ModelFolder(out)
     folder.check_free(resume=resume, overwrite=overwrite)

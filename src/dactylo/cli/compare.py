@@ -11,7 +11,7 @@ import dactylo
 from dactylo.api.compare import REPORT
 from dactylo.cli import flags
 from dactylo.cli.terminal import USER_ERROR, between, show_error, show_table
-from dactylo.errors import counted
+from dactylo.errors import counted, notes
 from dactylo.text.results import MEASURES
 
 
@@ -41,9 +41,13 @@ def compare(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Train several backbones and a TF-IDF baseline alike. A rerun goes on where it stopped."""
-    own = {"backbone", "more", "as_json", "resume"}  # a rerun resumes without being told to
+    own = {"backbone", "more", "as_json"}
     passed = {name: value for name, value in context.params.items() if name not in own}
-    result = dactylo.compare(**passed, backbones=[*backbone, *(more or ())])
+    try:
+        result = dactylo.compare(**passed, backbones=[*backbone, *(more or ())])
+    except KeyboardInterrupt:
+        notes.warning("Stopped. To go on, run it again with --resume.")
+        raise
     if as_json:
         print(json.dumps(asdict(result)))
     else:

@@ -49,7 +49,7 @@ def _show_text(result: dactylo.TextEvaluation) -> None:
     baseline = result.baseline
     print(
         f"On {counted(result.rows, 'row')}: {headline(vars(result), result.intervals)}.\n"
-        f"Always guessing {baseline.label!r} gives "
+        f"Always guessing {repr(baseline.label) if baseline.label else 'no label'} gives "
         f"macro-F1 {baseline.macro_f1:.3f}, accuracy {baseline.accuracy:.3f}."
     )
     labels = list(result.by_label.items())

@@ -29,7 +29,7 @@ class _Notes(logging.Handler):
 
 def printable(text: str) -> str:
     """A user's text on one line, with nothing in it that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+", " ", text)
 
 
 def between(interval: Interval) -> str:

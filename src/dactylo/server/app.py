@@ -1,16 +1,20 @@
 """The routes. Work that takes time runs in threads, each kind with its own share of them."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
+from threading import Event
 from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import FastAPI, Query, Request, UploadFile, WebSocket
+from fastapi import FastAPI, HTTPException, Query, Request, UploadFile, WebSocket
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from dactylo import report
+from dactylo import progress, report
 from dactylo.errors import DactyloError
 from dactylo.server.guard import Guard
 from dactylo.server.labelling import Labeller
@@ -62,6 +66,19 @@ async def _refusal(_: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
 
 
+@asynccontextmanager
+async def _stopped_with(request: Request) -> AsyncIterator[None]:
+    """Threads that start inside stop when the client leaves, or the server does."""
+    progress.stop.set(asked := Event())
+    leaving = asyncio.ensure_future(request.receive())  # the body is read, so only that can come
+    leaving.add_done_callback(lambda _: asked.set())
+    try:
+        yield
+    finally:
+        asked.set()
+        leaving.cancel()
+
+
 def _add_pages(app: FastAPI, served: Served) -> None:
     def add(route: str, file: Path) -> None:
         app.add_route(route, lambda _: FileResponse(file), include_in_schema=False)
@@ -94,15 +111,16 @@ def _add_reading(app: FastAPI, served: Served) -> None:
 
     @app.post("/v1/transcribe")
     async def transcribe(
-        file: UploadFile, model: ModelName = None, fps: float = FPS
+        request: Request, file: UploadFile, model: ModelName = None, fps: float = FPS
     ) -> list[Transcript]:
         """Read a video, or each clip of a Parquet file of landmarks at `fps`."""
         reader = served.reader(model)
-        return await to_thread.run_sync(
-            lambda: transcribed(reader, file.file, file.filename, fps, served.words[reader]),
-            limiter=uploads,
-            abandon_on_cancel=True,
-        )
+        async with _stopped_with(request):
+            return await to_thread.run_sync(
+                lambda: transcribed(reader, file.file, file.filename, fps, served.words[reader]),
+                limiter=uploads,
+                abandon_on_cancel=True,
+            )
 
     @app.post("/v1/classify", response_model=list[Labelled])
     async def classify(request: Texts) -> JSONResponse:
@@ -122,11 +140,15 @@ def _add_recordings(app: FastAPI, served: Served) -> None:
     @app.get("/v1/recordings")
     def recorded() -> Recorded:
         """What has been recorded."""
-        return Recorded(folder=str(recordings.folder), counts=recordings.counts())
+        try:
+            return Recorded(folder=str(recordings.folder), counts=recordings.counts())
+        except DactyloError as error:
+            raise HTTPException(409, str(error)) from error
 
     @app.post("/v1/recordings", status_code=201)
     def record(take: Take) -> Recorded:
         """Save a take's landmarks. It is on the disk when the reply comes."""
+        recorded()  # a table that was edited wrongly is not the take's fault
         frames = ((as_hands(frame.hands, take.aspect), frame.time) for frame in take.frames)
         number = recordings.add(take.phrase, frames)
         return recorded().model_copy(update={"id": number})

@@ -72,6 +72,8 @@ class Streams:
             while (received := await socket.receive())["type"] == "websocket.receive":
                 message = _parsed(received.get("text"), received.get("bytes"))
                 if message.picture is not None and not session.is_camera:
+                    if self._served.no_tracker:
+                        raise DactyloError(self._served.no_tracker)
                     if sum(each.is_camera for each in self._open) >= MOST_CAMERAS:
                         raise _BusyError(f"The server takes {MOST_CAMERAS} cameras at once.")
                     session.is_camera = True

@@ -40,12 +40,15 @@ class Served:
         self.words = {m: m.vocabulary(words) if words else None for m in self.readers.values()}
         self.recordings = Recordings(recordings)
         self.recordings.counts()  # refuses a table that takes could not be added to
+        self.no_tracker = ""
+        """Why pictures cannot be read, if they cannot."""
         try:
             with Tracker(hand_model):  # its weights are fetched now, not while a user waits
                 pass
         except DactyloError as error:
             if hand_model:
                 raise
+            self.no_tracker = str(error)
             notes.warning(f"Cameras and videos will not work, but all else will. {error}")
 
     def reader(self, name: str | None) -> Transcriber:

@@ -11,22 +11,25 @@ import numpy as np
 from PIL import Image
 
 from dactylo.errors import DactyloError
+from dactylo.progress import stop_if_asked
 from dactylo.spelling.clip import MAX_SECONDS
 from dactylo.spelling.landmarks import FPS
+from dactylo.spelling.read.arrays import check_fps
 from dactylo.spelling.read.parquet import is_parquet
 from dactylo.spelling.results import Transcript
+from dactylo.spelling.stream import LONGEST_SIDE
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.spelling.vocabulary import Vocabulary
 from dactylo.tables.parquet import parquet_rows
 
-_MOST_FRAMES = MAX_SECONDS * FPS
-_MOST_PIXELS = 4096 * 2160
+_MOST_CLIPS = 10_000
 
 
 def transcribed(
     reader: Transcriber, upload: BinaryIO, name: str | None, fps: float, words: Vocabulary | None
 ) -> list[Transcript]:
     """The client's name for the file is only ever text: as a path, it could name a data set."""
+    check_fps(fps)
     name = name or "The file"
     is_table = upload.read(4) == b"PAR1" or is_parquet(Path(name))
     upload.seek(0)
@@ -36,10 +39,15 @@ def transcribed(
             shutil.copyfileobj(upload, file)
         try:
             # A few kilobytes of Parquet can hold gigabytes of rows.
-            if is_table and parquet_rows(path) > _MOST_FRAMES:
-                raise DactyloError(f"{path} has over {_MOST_FRAMES:,} frames. Split it.")
-            results = reader.transcribe_all(path, fps=fps, words=words)
-            return [replace(each, source=name) for each in results]
+            if is_table and parquet_rows(path) > (most := int(MAX_SECONDS * min(fps, FPS))):
+                raise DactyloError(f"{path} has over {most:,} frames. Split it.")
+            results = []
+            for each in reader.transcribe_all(path, fps=fps, words=words):
+                stop_if_asked()
+                results.append(replace(each, source=name))
+                if len(results) > _MOST_CLIPS:
+                    raise DactyloError(f"{path} has over {_MOST_CLIPS:,} clips. Split it.")
+            return results
         except DactyloError as error:
             raise DactyloError(str(error).replace(str(path), name)) from error
 
@@ -48,8 +56,8 @@ def decoded(picture: bytes) -> np.ndarray:
     """`[height, width, 3]`."""
     try:
         with Image.open(io.BytesIO(picture), formats=["JPEG", "PNG"]) as image:
-            if image.width * image.height > _MOST_PIXELS:
-                raise DactyloError("A picture may have 4096 by 2160 pixels at most.")
+            if max(image.size) > LONGEST_SIDE:
+                raise DactyloError(f"A picture's sides may have {LONGEST_SIDE:,} pixels at most.")
             return np.asarray(image.convert("RGB"))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise DactyloError("The picture is not a whole JPEG or PNG.") from error

@@ -24,6 +24,9 @@ MAX_SECONDS = 4 * 3600
 LONGEST_WINDOW = 30 * FPS
 """The most frames that a model reads at once. No clip in Kaggle's corpus is as long."""
 
+PAUSE = 2 * FPS
+"""So many frames without a hand end a phrase in a video or a stream."""
+
 FRAMES_A_STEP = 2
 
 BLANK = 0

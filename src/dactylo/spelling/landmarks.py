@@ -20,7 +20,6 @@ LARGEST = 1e6
 """A coordinate this large is no measurement, even in pixels, and counts as missing."""
 
 POINTS = 21
-WRIST = 0
 THUMB = [1, 2, 3, 4]
 KNUCKLES = [5, 9, 13, 17]
 FINGERS = [[5, 6, 7, 8], [9, 10, 11, 12], [13, 14, 15, 16], [17, 18, 19, 20]]

@@ -7,18 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from dactylo.spelling.clip import BLANK, FRAMES_A_STEP, LONGEST_WINDOW, Clip
+from dactylo.spelling.clip import BLANK, FRAMES_A_STEP, LONGEST_WINDOW, PAUSE, Clip
 from dactylo.spelling.decode import search
-from dactylo.spelling.landmarks import FPS, Floats, detected
+from dactylo.spelling.landmarks import FPS, Floats, detected, no_hands
 from dactylo.spelling.manifest import Architecture
 from dactylo.spelling.network import Outputs, Spelled
 from dactylo.spelling.read.steady import by_side
 from dactylo.spelling.results import Character
 from dactylo.spelling.timing import timed
 from dactylo.spelling.vocabulary import Vocabulary
-
-PAUSE = 2 * FPS
-"""So many frames without a hand end a phrase in a video."""
 
 _CONTEXT = 6 * FPS
 """Frames at each end of a window that are read only for their neighbours' sake."""
@@ -203,9 +200,9 @@ class Recording:
             self.frames += 1
 
     def skip(self, frames: int) -> None:
-        """Let time pass of which nothing is known."""
-        self.end_phrase()
-        self.frames += frames
+        """`push` for frames without a hand, at no cost for their number."""
+        self.push(no_hands(min(frames, PAUSE)))
+        self.frames += max(frames - PAUSE, 0)
 
     def end_phrase(self) -> None:
         self._settle(self._phrase.tail() if self._phrase else [])

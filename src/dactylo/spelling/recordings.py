@@ -12,17 +12,17 @@ import numpy as np
 
 from dactylo.errors import DactyloError
 from dactylo.files import write_atomically
-from dactylo.spelling.clip import fits
 from dactylo.spelling.landmarks import FPS, Floats, detected, no_hands
+from dactylo.spelling.read.arrivals import Arrivals
 from dactylo.spelling.read.corpus import LONGEST_TO_TRAIN
 from dactylo.spelling.read.dataset import INDEX_FILE, as_phrase
 from dactylo.spelling.read.parquet import write_landmarks
-from dactylo.spelling.stream import Timeline
 from dactylo.tables.named import read_table
 
 _COLUMNS = ("path", "sequence_id", "participant_id", "phrase", "fps", "origin")
 _PHRASE = re.compile(r"[a-z0-9 ]{1,100}")
-_FEWEST_WITH_A_HAND = FPS // 5
+_FEWEST_A_LETTER = FPS // 6
+"""Frames with a hand. Nobody spells faster."""
 
 
 class Recordings:
@@ -42,10 +42,8 @@ class Recordings:
         if not _PHRASE.fullmatch(phrase := as_phrase(phrase)):
             raise DactyloError("A phrase has 1 to 100 letters from a to z, digits and spaces.")
         clip = _resampled(frames)
-        if detected(clip).any(axis=1).sum() < _FEWEST_WITH_A_HAND:
+        if detected(clip).any(axis=1).sum() < _FEWEST_A_LETTER * len(phrase):
             raise DactyloError("No hand was in view for long enough. Record it again.")
-        if not fits(phrase, len(clip)):
-            raise DactyloError("The take is too short for its phrase. Record it again.")
         with self._lock:
             rows = self._rows()
             taken = (int(row["sequence_id"]) for row in rows if row["sequence_id"].isdecimal())
@@ -88,9 +86,9 @@ def _file(number: int) -> str:
 
 
 def _resampled(frames: Iterable[tuple[Floats, float]]) -> Floats:
-    timeline, parts, length = Timeline(), [no_hands(0)], 0
+    arrivals, parts, length = Arrivals(), [no_hands(0)], 0
     for hands, seconds in frames:
-        skipped, due = timeline.push(hands, seconds)
+        skipped, due = arrivals.push(hands, seconds)
         length += skipped + len(due)
         if length > LONGEST_TO_TRAIN:
             raise DactyloError(f"A take may last {LONGEST_TO_TRAIN // FPS} seconds at most.")

@@ -27,10 +27,12 @@ class Replay:
 
 def worth_replaying(predictions: Sequence[Prediction]) -> list[int]:
     """The places of a few clips from the worst to the best, of those in which anything was read."""
-    places = [at for at, each in enumerate(predictions) if each.text] or [0]
+    places = [at for at, each in enumerate(predictions) if each.text]
     places.sort(key=lambda at: -predictions[at].distance)
     # Most clips of a good model are right, and one of those is enough.
     places = places[: max(_CLIPS, 1 + sum(predictions[at].distance > 0 for at in places))]
+    if not places:
+        return []
     ranks = np.linspace(0, len(places) - 1, _CLIPS).round().astype(int)
     return [places[rank] for rank in dict.fromkeys(ranks.tolist())]
 

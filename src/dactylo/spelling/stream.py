@@ -1,6 +1,5 @@
 """Live input: frames with their times in, text out."""
 
-import math
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -9,40 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dactylo.errors import DactyloError
-from dactylo.spelling.clip import Resampler
-from dactylo.spelling.landmarks import FPS, Floats
+from dactylo.spelling.landmarks import Floats
 from dactylo.spelling.read.arrays import as_hands
-from dactylo.spelling.read.steady import Steadier
-from dactylo.spelling.reading import PAUSE, Reader, Recording, text_of
+from dactylo.spelling.read.arrivals import Arrivals
+from dactylo.spelling.reading import Reader, Recording, text_of
 from dactylo.spelling.results import Character, LiveText
 from dactylo.spelling.video.tracker import Tracker
 
-_LATEST = 1e12
-"""Times are in seconds. Beyond this they are in another unit, or have lost their fractions."""
-
-
-class Timeline:
-    """Hands at any rising times in, steadied frames at the models' rate out."""
-
-    def __init__(self) -> None:
-        self._steadier, self._resampler = Steadier(), Resampler()
-        self._origin = self._last = -math.inf
-
-    def push(self, hands: Floats, seconds: float) -> tuple[int, Floats]:
-        """`[0 to 2, 21, 3]` to how many frames a long gap left out, and `[n, 2, 21, 3]`."""
-        self.check(seconds)
-        skipped, gap = 0, seconds - self._last
-        if gap > PAUSE / FPS:  # nothing is known of that time, so nothing is made up for it
-            skipped = round(gap * FPS) - 1 if math.isfinite(gap) else 0
-            self._origin, self._resampler = seconds, Resampler()
-        self._last = seconds
-        return skipped, self._resampler.push(self._steadier.place(hands), seconds - self._origin)
-
-    def check(self, seconds: float) -> None:
-        if not abs(seconds) < _LATEST:
-            raise DactyloError(f"The time {seconds} is not a usable number of seconds.")
-        if seconds - self._origin <= self._last - self._origin:
-            raise DactyloError(f"Times must rise, and {seconds} came after {self._last}.")
+LONGEST_SIDE = 4096
 
 
 class Stream:
@@ -66,16 +39,19 @@ class Stream:
     def push_picture(self, rgb: ArrayLike, seconds: float) -> Floats:
         """Add a camera's picture, `[height, width, 3]` in bytes.
 
-        Gives the hands in it, `[0 to 2, 21, 3]`, with all three axes in picture widths.
+        Gives the hands in it, `[0 to 2, 21, 3]`, with all three axes in picture widths. While
+        they are still, they may be those of the picture before.
         """
         picture = np.ascontiguousarray(rgb)
         if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
             raise DactyloError("A picture is an array of uint8, [height, width, 3], in RGB.")
-        self._timeline.check(seconds)
+        if max(picture.shape) > LONGEST_SIDE:
+            raise DactyloError(f"A picture's sides may have {LONGEST_SIDE:,} pixels at most.")
+        self._arrivals.check(seconds)
         self._tracker = self._tracker or self._closing.enter_context(Tracker(self._hand_model))
-        hands = self._tracker.find(picture, seconds)
-        self._push(hands, seconds)
-        return hands
+        if self._tracker.wants(seconds):
+            self._push(self._tracker.find(picture, seconds), seconds)
+        return self._tracker.hands
 
     def read(self) -> LiveText:
         """The text so far."""
@@ -95,7 +71,7 @@ class Stream:
 
     def clear(self) -> None:
         """Forget the text and the time."""
-        self._timeline, self._recording = Timeline(), Recording(self._reader)
+        self._arrivals, self._recording = Arrivals(), Recording(self._reader)
         self._settled = ""
         self._tail = ()
 
@@ -111,7 +87,7 @@ class Stream:
         self.close()
 
     def _push(self, hands: Floats, seconds: float) -> None:
-        skipped, frames = self._timeline.push(hands, seconds)
+        skipped, frames = self._arrivals.push(hands, seconds)
         if skipped:
             self._recording.skip(skipped)
         self._recording.push(frames)

@@ -44,7 +44,7 @@ class LabelScore:
 
 @dataclass(frozen=True)
 class Baseline:
-    """The figures of always guessing the commonest label."""
+    """The figures of always guessing the commonest label, or "" if none is right more often."""
 
     label: str
     accuracy: float

@@ -44,6 +44,12 @@ def summary(outcomes: Counter[Outcome], positive: str | None) -> TextEvaluation:
     }
     count, commonest = outcomes.total(), next(iter(by_label), "")
 
+    def accuracy_of_always(*labels: str) -> float:
+        return sum(rows for (truth, _), rows in outcomes.items() if truth == labels) / count
+
+    if accuracy_of_always() > accuracy_of_always(commonest):
+        commonest = ""
+
     def f1_of_always(label: str) -> float:
         return 2 * true[label] / (true[label] + count)
 
@@ -55,7 +61,7 @@ def summary(outcomes: Counter[Outcome], positive: str | None) -> TextEvaluation:
         f1=share(2 * right[positive], true[positive] + given[positive]) if positive else None,
         baseline=Baseline(
             commonest,
-            sum(rows for (truth, _), rows in outcomes.items() if truth == (commonest,)) / count,
+            max(accuracy_of_always(), accuracy_of_always(commonest)),
             share(f1_of_always(commonest), len(true)),
             f1_of_always(positive) if positive else None,
         ),

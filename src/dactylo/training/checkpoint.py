@@ -16,7 +16,9 @@ from dactylo.exporting.weights import load_weights
 from dactylo.files import remove_partials, write_atomically
 from dactylo.modeldir import FORMAT, Manifest, ModelFolder
 from dactylo.training.average import Average
-from dactylo.training.settings import Epoch, Settings, digest, read_history
+from dactylo.training.settings import Epoch, Settings, digest, other_setting, read_history
+
+_OTHER_DATA = "other data or another starting point"
 
 
 class Position(BaseModel):
@@ -66,7 +68,6 @@ class RunState:
             for group, named in groups.items()
             for name, tensor in named.items()
         }
-        path.parent.mkdir(parents=True, exist_ok=True)
         remove_partials(path.parent)
         write_atomically(path, save(tensors, {"position": self.position.model_dump_json()}))
 
@@ -95,11 +96,10 @@ class RunState:
     def restore_finished(self, folder: ModelFolder) -> None:
         """Take up the same run from its model, as it may have been stopped after writing that."""
         record, position = folder.read(Manifest).training, self.position
-        wanted = position.settings.model_dump() | {"fingerprint": digest(position.fingerprint)}
-        history = read_history(folder)
-        if not history or any(record.get(name) != value for name, value in wanted.items()):
+        history, had = read_history(folder), other_setting(record, position.settings)
+        if had or not history or record.get("fingerprint") != digest(position.fingerprint):
             raise DactyloError(
-                f"{folder.path} holds a finished model from other data or settings. "
+                f"{folder.path} holds a finished model, which had {had or _OTHER_DATA}. "
                 "Choose another --out, or use --overwrite."
             )
         position.history, position.best_epoch = history, record["kept_epoch"]
@@ -111,12 +111,6 @@ def _check_same_run(path: Path, stored: Position, wanted: Position) -> None:
     if stored.format > FORMAT:
         raise DactyloError(f"{path} was written by a newer dactylo. Upgrade to resume it.")
     remedy = "Repeat the first command with --resume, or start again with --overwrite."
-    for name, value in stored.settings:
-        if value != getattr(wanted.settings, name):
-            flag = f"--{name.replace('_', '-')}"
-            had = f"no {flag}" if value is None else f"{flag} {value}"
-            raise DactyloError(f"The run in {path.parents[1]} had {had}. {remedy}")
-    if stored.fingerprint != wanted.fingerprint:
-        raise DactyloError(
-            f"The run in {path.parents[1]} had other data or another starting point. {remedy}"
-        )
+    had = other_setting(stored.settings.model_dump(), wanted.settings)
+    if had or stored.fingerprint != wanted.fingerprint:
+        raise DactyloError(f"The run in {path.parents[1]} had {had or _OTHER_DATA}. {remedy}")

@@ -40,9 +40,10 @@ class Shared(nn.Module):
         start = size * accelerator.process_index
         # The parts must be equal, so the last is filled with repeats, whose outputs are cut off.
         places = torch.arange(start, start + size) % count
-        seed = int(torch.randint(2**62, ()))
-        with torch.random.fork_rng(devices=[]):  # its own dropout, and the tasks stay in step
-            torch.default_generator.manual_seed(seed + accelerator.process_index)
+        seed, device = int(torch.randint(2**31, ())), accelerator.device
+        # Each has its own dropout, and what the tasks draw stays in step.
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            torch.manual_seed(seed + accelerator.process_index)
             outputs = self.network(*(x if x is None else x[places] for x in rows), **whole)
 
         def joined(own: Tensor) -> Tensor:
@@ -65,5 +66,5 @@ class Shared(nn.Module):
 
     def greatest(self, *values: float) -> list[float]:
         """Of each value, among the processes, so that all decide alike."""
-        own = torch.tensor([values], device=self._accelerator.device)
+        own = torch.tensor([values], dtype=torch.float32, device=self._accelerator.device)
         return list(self._accelerator.gather(own).amax(dim=0).tolist())

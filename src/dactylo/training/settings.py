@@ -1,7 +1,9 @@
 """The settings that every training run takes, and what it gives back."""
 
 import hashlib
-from dataclasses import dataclass, field
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -87,6 +89,19 @@ class TrainingResult:
 
 def digest(fingerprint: str) -> str:
     return hashlib.sha256(fingerprint.encode()).hexdigest()[:16]
+
+
+def other_setting(stored: Mapping[str, Any], wanted: Request) -> str | None:
+    """The first flag in which an earlier run differed, as it had it."""
+    for name, value in wanted:
+        if (had := stored.get(name)) != value:
+            flag = f"--{name.replace('_', '-')}"
+            return f"no {flag}" if had is None else f"{flag} {had}"
+    return None
+
+
+def history_lines(history: Iterable[Epoch]) -> str:
+    return "".join(json.dumps(asdict(epoch)) + "\n" for epoch in history)
 
 
 def read_history(folder: ModelFolder) -> list[Epoch]:

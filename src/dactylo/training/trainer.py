@@ -2,7 +2,6 @@
 
 import math
 import time
-from dataclasses import asdict
 from threading import Event
 
 import torch
@@ -10,6 +9,7 @@ from accelerate import Accelerator
 from accelerate.utils import send_to_device
 
 from dactylo.errors import DactyloError, notes
+from dactylo.files import write_atomically
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import Advance, progress
 from dactylo.training.average import Average
@@ -18,7 +18,7 @@ from dactylo.training.devices import cpu_only, has_bfloat16, return_free_memory
 from dactylo.training.interrupts import deferred_interrupt
 from dactylo.training.processes import Shared
 from dactylo.training.schedule import share_done
-from dactylo.training.settings import Epoch, Settings, TrainingResult
+from dactylo.training.settings import Epoch, Settings, TrainingResult, history_lines
 from dactylo.training.task import Task
 
 CHECKPOINT_SECONDS = 120
@@ -70,6 +70,9 @@ class _Trainer:
 
     def run(self, resume: bool, spent: float) -> TrainingResult:
         state, folder = self._state, self._folder
+        found = folder.checkpoint.is_file() or folder.manifest.is_file()
+        if resume and self._shared and all(self._shared.greatest(found, not found)):
+            raise DactyloError(f"Not every process can see {folder.path}. Use a shared disk.")
         if resume and folder.checkpoint.is_file():
             state.restore(folder.checkpoint)
             notes.info(f"Resuming in epoch {len(state.position.history)}.")
@@ -85,7 +88,6 @@ class _Trainer:
             while not state.position.finished:
                 self._end_epoch(self._epoch(advance))
 
-        self._write_history()
         self._accelerator.unwrap_model(state.model, keep_fp32_wrapper=False)
         state.model.cpu().eval().load_state_dict(state.best, strict=False)
         history = state.position.history
@@ -145,7 +147,7 @@ class _Trainer:
 
     def _loss(self, epoch: int, step: int) -> torch.Tensor:
         # Seeded by step, so that a checkpoint needs no generator's state.
-        torch.manual_seed(self._settings.seed << 32 | self._state.position.steps)
+        torch.manual_seed((self._settings.seed * 1_000_003 + self._state.position.steps) % 2**32)
         batch = send_to_device(self._task.batch(epoch, step), self._accelerator.device)
         loss = self._task.loss(self._model.train(), batch)
         self._require_finite(loss)
@@ -185,7 +187,9 @@ class _Trainer:
         position.history.append(epoch)
         position.epoch_steps, position.epoch_loss, position.epoch_rates = 0, 0.0, []
         self._save()
-        self._write_history()
+        # A model that is to be replaced keeps its own history until then.
+        if self._accelerator.is_main_process and not self._folder.manifest.is_file():
+            write_atomically(self._folder.history, history_lines(position.history))
         scored = f", validation score {figures['score']:.3f}" if figures else ""
         when = f"Epoch {epoch.epoch}" if epoch.epoch else "At the start"
         named = "".join(f", training {name} {x:.3f}" for name, x in seen.items())
@@ -208,7 +212,3 @@ class _Trainer:
         if self._accelerator.is_main_process:
             self._state.save(self._folder.checkpoint)
         self._saved_at = time.monotonic()
-
-    def _write_history(self) -> None:
-        if self._accelerator.is_main_process:
-            self._folder.write_history([asdict(each) for each in self._state.position.history])

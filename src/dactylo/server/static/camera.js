@@ -11,12 +11,17 @@ export class Camera {
   trouble = "Allow the camera, to start spelling.";
   #canvas = document.createElement("canvas");
   #waiting = 0;
+  #starting = null;
 
   constructor(video, { onFrame, onChange }) {
     Object.assign(this, { video, onFrame, onChange });
   }
 
-  async start() {
+  start() {
+    this.#starting ??= this.#start().finally(() => (this.#starting = null));
+  }
+
+  async #start() {
     if (!navigator.mediaDevices) {
       return this.stop("Browsers allow a camera only on localhost or over HTTPS.");
     }

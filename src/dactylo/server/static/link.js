@@ -10,13 +10,15 @@ export class Link {
   #clears = 0;
   #wait = FIRST_WAIT;
   #retry;
+  #refused = false;
 
-  constructor({ onReply, onOpen, onClose }) {
-    Object.assign(this, { onReply, onOpen, onClose });
+  constructor(callbacks) {
+    Object.assign(this, callbacks);
   }
 
   connect(model) {
     clearTimeout(this.#retry);
+    this.model = model;
     if (this.#socket) Object.assign(this.#socket, { onclose: null, onmessage: null }).close();
     const address = new URL("/v1/stream", location.href.replace(/^http/, "ws"));
     if (model) address.searchParams.set("model", model);
@@ -25,7 +27,8 @@ export class Link {
     socket.onopen = () => {
       this.#unanswered = [];
       this.#clears = 0;
-      this.trouble = "";
+      // A refusal stays on show until the stream has lasted, as it may well come again.
+      this.#retry = setTimeout(() => this.#mended(), this.#refused ? LONGEST_WAIT : 0);
       this.onOpen();
     };
     socket.onmessage = ({ data }) => {
@@ -34,6 +37,8 @@ export class Link {
       else this.#take(reply);
     };
     socket.onclose = () => {
+      clearTimeout(this.#retry);
+      this.#refused = Boolean(refusal);
       this.trouble = refusal || "The connection to dactylo dropped. Reconnecting…";
       this.onClose();
       // A server that was started again may have other models.
@@ -68,8 +73,13 @@ export class Link {
     return this.#socket?.readyState === WebSocket.OPEN;
   }
 
-  #take(reply) {
+  #mended() {
+    this.trouble = "";
     this.#wait = FIRST_WAIT;
+    this.onMended();
+  }
+
+  #take(reply) {
     this.#unanswered = this.#unanswered.filter((time) => time > reply.time);
     if (reply.action === "clear") this.#clears--;
     else if (!this.#clears) this.onReply(reply);

@@ -10,7 +10,7 @@ import { Teach } from "./teach.js";
 const NO_HAND_SECONDS = 1;
 const LARGEST_UPLOAD = 200e6;
 
-const link = new Link({ onReply, onOpen, onClose });
+const link = new Link({ onReply, onOpen, onClose, onMended: showStatus });
 const camera = new Camera($("#stage video"), {
   onFrame: (time) => link.offer(time, () => camera.picture()),
   onChange: onCamera,
@@ -52,7 +52,6 @@ function onCamera() {
 }
 
 async function onOpen() {
-  showStatus();
   try {
     const [models] = await Promise.all([call("/v1/models"), loadAlphabet(), modes.teach.sync()]);
     offer($("#reader select"), models.spelling);
@@ -61,6 +60,8 @@ async function onOpen() {
     $("#labelling").hidden = !models.text.length;
     $("#labelling select").hidden = models.text.length < 2;
     mode.enter?.();
+    const chosen = $("#reader select").value;
+    if (chosen !== (link.model || models.spelling[0])) link.connect(chosen);
   } catch (error) {
     notify(error.message);
   }
@@ -82,6 +83,7 @@ function choose(name) {
 
 async function readFiles(files) {
   choose("spell");
+  const outcomes = [];
   for (const file of files) {
     try {
       if (file.size > LARGEST_UPLOAD) throw new Error(`${file.name} is over 200 MB.`);
@@ -91,11 +93,13 @@ async function readFiles(files) {
       const model = $("#reader select").value;
       const clips = await call(`/v1/transcribe?${new URLSearchParams(model && { model })}`, form);
       clips.forEach((clip) => modes.spell.add(clip));
-      notify(clips.some((clip) => clip.text) ? `Read ${file.name}.` : `${file.name}: ${clips[0].note}.`);
+      const read = clips.some((clip) => clip.text);
+      outcomes.push(read ? `Read ${file.name}.` : `${file.name}: ${clips[0].note}.`);
     } catch (error) {
-      notify(error.message);
+      outcomes.push(error.message);
     }
   }
+  notify(outcomes.join(" "));
 }
 
 $("#modes").onchange = ({ target }) => choose(target.value);

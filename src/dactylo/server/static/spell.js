@@ -1,6 +1,7 @@
 import { $, call, element, notify } from "./common.js";
 
 const DOUBTFUL = 0.75;
+const ECHO_SECONDS = 0.4;
 const MOST_LABELS = 8;
 
 function node({ char, confidence }) {
@@ -13,6 +14,8 @@ export class Spell {
   #settled = $("#settled");
   #tail = $("#tail");
   #parted = false; // whether the stream's first letter starts a new word
+  #held = ""; // the letter that the hand may still have been holding at the last edit
+  #labelled = 0; // how much of the text belongs to phrases that have ended
 
   constructor(link) {
     this.link = link;
@@ -26,7 +29,9 @@ export class Spell {
     };
   }
 
-  show({ new_characters: settled, tail_characters: tail, new_phrases: phrases }) {
+  show(reply) {
+    const fresh = ({ char, start }) => char !== this.#held || (start ?? Infinity) > ECHO_SECONDS;
+    const [settled, tail] = [reply.new_characters, reply.tail_characters].map((c) => c.filter(fresh));
     const space = this.#parted && this.#settled.lastChild ? [" "] : [];
     if (settled.length) {
       this.#settled.append(...space.splice(0), ...settled.map(node));
@@ -34,11 +39,16 @@ export class Spell {
     }
     this.#tail.replaceChildren(...(tail.length ? space : []), ...tail.map(node));
     if (settled.length || tail.length) $("#text").scrollTop = $("#text").scrollHeight;
-    phrases.forEach((phrase) => this.label(phrase));
+    if (!reply.new_phrases.length) return;
+    this.#held = "";
+    // The page's own text, as the stream knows nothing of what was edited.
+    this.label(this.#settled.textContent.slice(this.#labelled).trim());
+    this.#labelled = this.#settled.textContent.length;
   }
 
   /** Keep the tail as it stands, and start the stream afresh. */
   interrupt() {
+    this.#held = this.#tail.lastChild?.textContent ?? this.#held;
     this.#settled.append(...this.#tail.childNodes);
     this.#parted = true;
     this.link.clear();
@@ -47,6 +57,7 @@ export class Spell {
   /** Add the transcript of a file. */
   add({ characters, text }) {
     this.interrupt();
+    this.#held = "";
     this.show({ new_characters: characters, tail_characters: [], new_phrases: text ? [text] : [] });
     this.#parted = true;
   }
@@ -55,11 +66,13 @@ export class Spell {
     this.interrupt();
     this.#settled.lastChild?.remove();
     this.#parted = false;
+    this.#labelled = Math.min(this.#labelled, this.#settled.textContent.length);
   }
 
   clear() {
     this.interrupt();
     this.#settled.replaceChildren();
+    this.#labelled = 0;
   }
 
   async label(text) {

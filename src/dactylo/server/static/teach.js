@@ -5,6 +5,7 @@ import { WORDS } from "./words.js";
 const PROMPTS = [..."abcdefghijklmnopqrstuvwxyz", ...WORDS.slice(0, 10)];
 const SECONDS = { ready: 1.8, still: 1.2, moving: 2.5, lowered: 1, longest: 25, gap: 2 };
 const UNSAVED = "dactylo takes";
+const UNUSABLE_TAKE = [400, 413, 422];
 
 const unsaved = () => JSON.parse(localStorage.getItem(UNSAVED) ?? "[]");
 const quoted = (path) => (/^[\w./:\\-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
@@ -14,7 +15,7 @@ export class Teach {
   #counts = {};
   #skipped = new Set();
   #saved = [];
-  #saving = false;
+  #folder = "";
   #running = false;
   #phrase = "";
   #since = null; // when the hand came into view
@@ -43,23 +44,26 @@ export class Teach {
 
   /** Send the takes that the server has not had. Until it has, the browser keeps them. */
   async sync() {
-    if (this.#saving) return;
-    this.#saving = true;
     try {
-      for (let take; ([take] = unsaved()).length; ) {
-        try {
-          this.#saved.push((await call("/v1/recordings", take)).id);
-        } catch (error) {
-          if (!(error.status < 500)) throw error;
-          notify(error.message);
-        }
-        localStorage.setItem(UNSAVED, JSON.stringify(unsaved().slice(1)));
-      }
+      // Two tabs share the queue. Only a secure page has locks, and only such a page has takes.
+      await navigator.locks?.request(UNSAVED, () => this.#sendAll());
       this.#count(await call("/v1/recordings"));
     } catch (error) {
       notify(`${error.message} The browser keeps your takes until they can be saved.`);
-    } finally {
-      this.#saving = false;
+    }
+  }
+
+  async #sendAll() {
+    for (let take; ([take] = unsaved()).length; ) {
+      try {
+        const reply = await call("/v1/recordings", take);
+        this.#count(reply);
+        this.#saved.push(reply.id);
+      } catch (error) {
+        if (!UNUSABLE_TAKE.includes(error.status)) throw error;
+        notify(error.message);
+      }
+      localStorage.setItem(UNSAVED, JSON.stringify(unsaved().slice(1)));
     }
   }
 
@@ -118,6 +122,7 @@ export class Teach {
   }
 
   #count({ folder, counts }) {
+    if (folder !== this.#folder) [this.#folder, this.#saved] = [folder, []];
     this.#counts = Object.assign(Object.create(null), counts);
     const total = Object.values(counts).reduce((a, b) => a + b, 0);
     $("#count").textContent = `${total} ${total === 1 ? "take is" : "takes are"} saved in ${folder}.`;
@@ -127,7 +132,10 @@ export class Teach {
   }
 
   async #undo() {
-    this.#count(await call(`/v1/recordings/${this.#saved.pop()}`, null, "DELETE"));
+    const id = this.#saved.at(-1);
+    const reply = await call(`/v1/recordings/${id}`, null, "DELETE");
+    this.#saved = this.#saved.filter((each) => each !== id);
+    this.#count(reply);
     this.#ask();
   }
 }

@@ -33,7 +33,7 @@ from dactylo.spelling.replay import Replay, replay, worth_replaying
 from dactylo.spelling.results import Evaluation
 from dactylo.spelling.score import compare
 from dactylo.training.processes import one_process_first
-from dactylo.training.settings import Settings, TrainingResult
+from dactylo.training.settings import Settings, TrainingResult, history_lines
 from dactylo.training.task import Task
 from dactylo.training.trainer import train
 
@@ -94,7 +94,7 @@ def run_training(
         training=result.record(settings, data_path, task.fingerprint) | recipe,
         validation=result.validation,
     )
-    folder.finish(manifest, graph, save(model.state_dict()))
+    folder.finish(manifest, graph, save(model.state_dict()), history=history_lines(result.history))
     return result, evaluation, replays
 
 

@@ -1,5 +1,6 @@
 """Landmark files in the Parquet layout of Kaggle's fingerspelling competition."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -54,7 +55,10 @@ def read_landmarks(path: Path, body: bool = False) -> dict[ClipId, Clip]:
     if "sequence_id" not in names or not len(table):
         return {None: Clip.of_columns(columns.T[order])}
 
-    ids = table["sequence_id"].cast(pa.string()).combine_chunks().dictionary_encode("encode")
+    try:
+        ids = table["sequence_id"].cast(pa.string()).combine_chunks().dictionary_encode("encode")
+    except pa.ArrowException as error:
+        raise DactyloError(f"{path}: the column sequence_id must hold numbers or text.") from error
     clip_of = ids.indices.to_numpy()
     order = order[np.argsort(clip_of[order], kind="stable")]
     clips = map(Clip.of_columns, np.split(columns.T[order], np.bincount(clip_of).cumsum()[:-1]))
@@ -81,7 +85,10 @@ def write_landmarks(path: Path, clips: Mapping[int, Floats]) -> None:
 
 
 def _names(path: Path) -> dict[str, str]:
-    return {name.strip().lower(): name for name in parquet_columns(path)}
+    columns = parquet_columns(path)
+    if twice := [name for name, count in Counter(columns).items() if count > 1]:
+        raise DactyloError(f"{path} has two columns named {twice[0]!r}. Rename one.")
+    return {name.strip().lower(): name for name in columns}
 
 
 def _check_hands(path: Path, names: Mapping[str, str]) -> None:

@@ -1,7 +1,8 @@
 """A video's pictures, the right way up and with their times."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 import av
@@ -22,12 +23,16 @@ _LIMITS = {"max_pixels": str(8192 * 8192)}
 
 @dataclass(frozen=True)
 class Picture:
-    rgb: NDArray[np.uint8]
-    """`[height, width, 3]`, in square pixels."""
+    _convert: Callable[[], NDArray[np.uint8]]
     seconds: float
     """Since the first picture."""
     share: float
     """How far into the video this is, or 0 where its length is not recorded."""
+
+    @cached_property
+    def rgb(self) -> NDArray[np.uint8]:
+        """`[height, width, 3]`, in square pixels. It is made only for those that are tracked."""
+        return self._convert()
 
 
 def pictures(path: Path) -> Generator[Picture, None, None]:
@@ -56,6 +61,12 @@ def _decode(path: Path, container: av.container.InputContainer) -> Iterator[Pict
     period = 1 / float(stream.guessed_rate or FPS)
     scaler = av.video.reformatter.VideoReformatter()
 
+    def converted(frame: av.VideoFrame) -> NDArray[np.uint8]:
+        scale = min(1, _LONGEST_SIDE / max(frame.width * stretch, frame.height))
+        width, height = round(frame.width * stretch * scale), round(frame.height * scale)
+        rgb = scaler.reformat(frame, max(width, 1), max(height, 1), "rgb24").to_ndarray()
+        return _upright(rgb, frame)
+
     start, due = None, 0.0
     for index, frame in enumerate(container.decode(stream)):
         # AVI stores no presentation times; those that the decoder makes up are out of order.
@@ -68,10 +79,7 @@ def _decode(path: Path, container: av.container.InputContainer) -> Iterator[Pict
         if seconds < due - 0.25 / FPS:
             continue
         due = max(due + 1 / FPS, seconds + 0.5 / FPS)
-        scale = min(1, _LONGEST_SIDE / max(frame.width * stretch, frame.height))
-        width, height = round(frame.width * stretch * scale), round(frame.height * scale)
-        rgb = scaler.reformat(frame, max(width, 1), max(height, 1), "rgb24").to_ndarray()
-        yield Picture(_upright(rgb, frame), seconds, seconds / duration if duration else 0)
+        yield Picture(partial(converted, frame), seconds, seconds / duration if duration else 0)
 
 
 def _upright(rgb: NDArray[np.generic], frame: av.VideoFrame) -> NDArray[np.uint8]:

@@ -11,11 +11,12 @@ import numpy as np
 
 from dactylo.errors import DactyloError, require_extra, require_file
 from dactylo.progress import progress
-from dactylo.spelling.clip import Resampler
-from dactylo.spelling.landmarks import FPS, POINTS, Floats
-from dactylo.spelling.read.steady import Steadier
+from dactylo.spelling.landmarks import FPS, POINTS, Floats, no_hands, palm_size
+from dactylo.spelling.read.arrivals import Arrivals
 
 _SEARCH_SECONDS = 0.5
+_CALM, _REST_SECONDS = 0.6, 1.5 / FPS
+"""Hands that move fewer palm lengths a second are tracked only 15 times a second."""
 
 
 def track(path: Path, hand_model: Path | None = None) -> Iterator[Floats]:
@@ -28,11 +29,14 @@ def track(path: Path, hand_model: Path | None = None) -> Iterator[Floats]:
         # A broken file is refused before the tracker is fetched and loaded.
         if (first := next(source, None)) is None:
             return
-        steadier, resampler = Steadier(), Resampler()
+        arrivals = Arrivals()
         with Tracker(hand_model) as tracker, progress(path.name) as advance:
             for picture in chain([first], source):
-                hands = tracker.find(picture.rgb, picture.seconds)
-                yield resampler.push(steadier.place(hands), picture.seconds)
+                if tracker.wants(picture.seconds):
+                    hands = tracker.find(picture.rgb, picture.seconds)
+                    skipped, frames = arrivals.push(hands, picture.seconds)
+                    yield from (no_hands(1) for _ in range(skipped))
+                    yield frames
                 advance(picture.share, "")
 
 
@@ -47,17 +51,28 @@ class Tracker:
     def __init__(self, hand_model: Path | None = None) -> None:
         require_extra("video", "Tracking hands")
         self._both, self._one = (open_landmarker(hand_model, hands) for hands in (2, 1))
-        self._searched, self._alone = -math.inf, False
+        self.hands: Floats = np.empty((0, POINTS, 3), np.float32)
+        """`[0 to 2, 21, 3]`, in picture widths."""
+        self._searched, self._found, self._rest = -math.inf, -math.inf, 0.0
         self._calls = count(step=round(1000 / FPS))  # MediaPipe asks only that its times rise
 
+    def wants(self, seconds: float) -> bool:
+        """Whether a picture is worth tracking. While nothing moves fast, half are not."""
+        return not self._found < seconds < self._found + self._rest
+
     def find(self, rgb: np.ndarray, seconds: float) -> Floats:
-        """The hands in the next picture, `[0 to 2, 21, 3]`, in picture widths."""
-        if self._alone and 0 <= seconds - self._searched < _SEARCH_SECONDS:
+        """The hands in the next picture, which are also kept as `hands`."""
+        hands = self.hands[:0]
+        if len(self.hands) == 1 and 0 <= seconds - self._searched < _SEARCH_SECONDS:
             hands = _find_hands(self._one, rgb, next(self._calls))
-            if len(hands):
-                return hands
-        hands = _find_hands(self._both, rgb, next(self._calls))
-        self._searched, self._alone = seconds, len(hands) == 1
+        if not len(hands):
+            hands, self._searched = _find_hands(self._both, rgb, next(self._calls)), seconds
+        calm = len(hands) == len(self.hands) and all(
+            np.abs(hand - self.hands)[..., :2].mean(axis=(1, 2)).min()
+            < _CALM * palm_size(hand) * (seconds - self._found)
+            for hand in hands
+        )
+        self.hands, self._found, self._rest = hands, seconds, _REST_SECONDS * calm
         return hands
 
     def __enter__(self) -> Self:

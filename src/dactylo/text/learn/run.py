@@ -22,7 +22,7 @@ from dactylo.text.manifest import TextManifest
 from dactylo.text.results import TextEvaluation
 from dactylo.text.windows import Windower
 from dactylo.training.processes import one_process_first
-from dactylo.training.settings import Request, Settings, TrainingResult
+from dactylo.training.settings import Request, Settings, TrainingResult, history_lines
 from dactylo.training.trainer import train
 
 INT8_MAY_LOSE = 0.005
@@ -68,7 +68,8 @@ def run_training(
     record = result.record(settings, data.path, task.fingerprint)
     manifest = manifest.model_copy(update={"training": record})
     manifest, graph, evaluation = _smallest_as_good(manifest, graph, task, data)
-    folder.finish(manifest, graph, save(model.state_dict()), windower.tokenizer.to_str())
+    weights, tokenizer = save(model.state_dict()), windower.tokenizer.to_str()
+    folder.finish(manifest, graph, weights, tokenizer, history_lines(result.history))
     return replace(result, validation=manifest.validation), evaluation
 
 
