@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 import dactylo
 from dactylo.spelling.read.cache import Cache
+from tests import traces
 from tests.browser import Watched
 from tests.text.helpers import labelled, write_csv
 
@@ -20,6 +21,13 @@ def own_cache(monkeypatch, tmp_path_factory):
     """Keeps the tests' clips out of the user's cache."""
     folder, at = tmp_path_factory.getbasetemp() / "clips", Cache.at
     monkeypatch.setattr(Cache, "at", lambda given: at(given or folder))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def shared_traces():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("torch.onnx.export", traces.export)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,7 @@ def trained(preset, folder):
 
 @pytest.fixture(params=["small", "large", "seq2seq"])
 def model(request, tmp_path_factory, monkeypatch):
-    """A model of each preset's kind. Tracing is slow, so its exports share one trace."""
+    """A model of each preset's kind. Its exports share one graph, which is slow to optimise."""
     preset = request.param
 
     def traced_once(*arguments, trace=standalone.standalone_graph):
@@ -140,8 +140,7 @@ def test_a_failed_export_says_why_and_leaves_no_file(model, tmp_path, monkeypatc
 def test_an_encoder_decoder_logs_its_accuracy_and_gives_no_times(tmp_path_factory, tmp_path):
     model = trained("seq2seq", tmp_path_factory.getbasetemp())
     last = json.loads((model / "history.jsonl").read_text().splitlines()[-1])
-    assert last["training"] == {"top1": 1, "top5": 1}
-    assert last["validation"] == {"score": 1, "exact": 1, "top1": 1, "top5": 1}
+    assert last["training"] == last["validation"] == {"score": 1, "exact": 1, "top1": 1, "top5": 1}
     reader = dactylo.load(model)
     transcript = reader.transcribe(CLIPS[0][2])
     assert [(each.char, each.start) for each in transcript.characters] == [(c, None) for c in "abc"]

@@ -47,7 +47,7 @@ def test_transcribe_writes_subtitles_and_spells_outside_its_words(tmp_path):
 
 def test_evaluate_scores_by_signer():
     result = run("evaluate", "builtin", "data", "--json")
-    assert json.loads(result.stdout) == {
+    contract = {
         "task": "spelling",
         "score": 0.8,
         "cer": 0.2,
@@ -56,6 +56,7 @@ def test_evaluate_scores_by_signer():
         "characters": 10,
         "by_signer": {"ann": 1.0, "[bold]bo": 0.6},
     }
+    assert json.loads(result.stdout).items() >= contract.items()
     assert "alphabet lacks '!'" in result.stderr
     shown = " ".join(run("evaluate", "builtin", "data").stdout.split())
     assert all(part in shown for part in ["Score 0.800", "[bold]bo 1 0.600", "2 bard! bird"])

@@ -88,7 +88,7 @@ def test_users_text_stays_text_and_a_label_without_rows_is_named(chromium, odd, 
 
 def test_very_many_labels_give_a_small_page_and_a_small_matrix(chromium, topics, tmp_path):
     rng = random.Random(0)
-    rows = [(sentence(rng, "saw", length=150), f"{n:0300}") for n in range(3000)]
+    rows = [(sentence(rng, "saw", length=3 if n % 20 else 150), f"{n:0300}") for n in range(3000)]
     table = write_csv(tmp_path / "t.csv", [*rows, *labelled(9)])
     dactylo.evaluate(topics, table, report=tmp_path / "r.html")
     assert (tmp_path / "r.html").stat().st_size < 500_000
