@@ -34,13 +34,26 @@ def main(table, out):
     patch.object(trainer, "CHECKPOINT_SECONDS", 0).start()  # so that many kills fall in a write
     patch("dactylo.api.train.report_on").start()
     train("unbroken")
-    seconds, rng = train("again"), random.Random(0)
+    changes, fatal, rng = [], None, random.Random(0)
+
+    def watch(event, arguments):
+        if event in {"os.rename", "os.remove"} and str(out) in str(arguments[0]):
+            if len(changes) == fatal:
+                os.kill(os.getpid(), signal.SIGKILL)
+            changes.append(event)
+
+    sys.addaudithook(watch)
+    seconds, count = train("again"), len(changes)
     for number in range(KILLS):
+        # A write is over in a moment, so every second kill is aimed at a change to the folder.
+        share, aimed = rng.random(), number % 2
         if not (child := os.fork()):
+            fatal = len(changes) + int(share * count) if aimed else None
             train(str(number))
             os._exit(0)
-        time.sleep(1.2 * seconds * rng.random())
-        os.kill(child, signal.SIGKILL)
+        if not aimed:
+            time.sleep(share * seconds)
+            os.kill(child, signal.SIGKILL)
         os.waitpid(child, 0)
         print(*sorted(path.name for path in (out / str(number)).rglob("*")), flush=True)
         train(str(number), resume=True)

@@ -45,7 +45,7 @@ def test_a_run_that_is_killed_at_any_moment_resumes_to_the_same_model(tmp_path):
     left = subprocess.check_output(
         program, cwd=Path(__file__).parents[2], env=environment, text=True
     )
-    assert len(set(left.splitlines())) > 2  # the kills found the runs in several states
+    assert ".partial" in left  # a kill fell in a write
 
     def contents(name):
         files = (tmp_path / name).iterdir()
