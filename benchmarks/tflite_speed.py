@@ -16,6 +16,7 @@ from measure import Race, heading, row, seconds, spread
 
 from dactylo.exporting.tflite.convert import to_tflite
 from dactylo.exporting.tflite.run import open_tflite
+from dactylo.modeldir import PRECISIONS
 from dactylo.spelling.landmarks import COLUMNS
 from dactylo.spelling.learn.models import build
 from dactylo.spelling.learn.seq2seq.model import Seq2SeqModel
@@ -56,8 +57,8 @@ def measured(names: Collection[str]) -> tuple[list[dict[Key, float]], dict[Key, 
             stop_in_time(model)
         graph = standalone_graph(model, KAGGLE_ALPHABET)
         inputs = clip.take([COLUMNS.index(each) for each in model.architecture.columns], axis=1)
-        for precision in "fp32", "fp16":
-            content = to_tflite(graph, half=precision == "fp16")
+        for precision in PRECISIONS:
+            content = to_tflite(graph, precision)
             run = runs[name, precision] = partial(open_tflite(content), inputs=inputs)
             sizes[name, precision], read = len(content), len(run()["outputs"])
             if isinstance(model, Seq2SeqModel) and read != CHARACTERS:

@@ -23,7 +23,6 @@ def test_a_wrong_export_is_refused(topics, flags, cause):
     ("flags", "cause"),
     [
         (["--format", "kaggle", "--out", "s.tflite"], "ends in .zip"),
-        (["--format", "tflite", "--out", "m.tflite", "--precision", "int8"], "fp32 or fp16"),
         (["--format", "tflite", "--out", "taken.tflite"], "taken.json exists"),
     ],
 )

@@ -105,6 +105,12 @@ def test_it_reads_real_clips_as_its_source_does(real, model, precision):
     assert [ours for ours, _ in texts] == [theirs for _, theirs in texts]
 
 
+def test_in_int8_it_still_reads_what_it_learned(model):
+    _, columns, read = submission(model, "int8")
+    for _, _, frames in CLIPS:
+        assert read(Clip(frames).columns(columns)) == dactylo.load(model).transcribe(frames).text
+
+
 def test_the_model_learned_and_reads_hands_alone_as_a_video_gives_them(model):
     reader = dactylo.load(model)._reader(None)
     for (label, _, frames), word in zip(CLIPS, WORDS, strict=False):
@@ -140,6 +146,7 @@ def test_a_failed_export_says_why_and_leaves_no_file(model, tmp_path, monkeypatc
 def test_an_encoder_decoder_logs_its_accuracy_and_gives_no_times(tmp_path_factory, tmp_path):
     model = trained("seq2seq", tmp_path_factory.getbasetemp())
     last = json.loads((model / "history.jsonl").read_text().splitlines()[-1])
+    assert last["validation"].pop("loss") > 0
     assert last["training"] == last["validation"] == {"score": 1, "exact": 1, "top1": 1, "top5": 1}
     reader = dactylo.load(model)
     transcript = reader.transcribe(CLIPS[0][2])

@@ -116,8 +116,6 @@ def _export_tflite(
         raise DactyloError(
             f"--format {format} is for fingerspelling. A text model exports to onnx."
         )
-    if precision == "int8":
-        raise DactyloError(f"--format {format} takes --precision fp32 or fp16.")
     manifest, suffix = source.read(SpellingManifest), ".zip" if format == "kaggle" else ".tflite"
     if out.suffix.lower() != suffix:
         raise DactyloError(f"--format {format} writes a file. Name one that ends in {suffix}.")

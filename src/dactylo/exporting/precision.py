@@ -74,7 +74,7 @@ class _Rewriter:
             "QuantizeLinear", [add("Div", [x, peak], f"{x}.unit"), step, zero], f"{x}.uint8"
         )
 
-        whole, scales = _rounded(self._weights(weights), 0, _PRODUCT_STEPS)
+        whole, scales = rounded(self._weights(weights), 0, _PRODUCT_STEPS)
         sums = add("MatMulInteger", [tokens, store(f"{weights}.int8", whole), zero], f"{out}.int32")
         sums = add("Cast", [sums], f"{out}.sums", to=TensorProto.FLOAT)
         scale = add("Mul", [step, store(f"{weights}.scales", scales[0])], f"{out}.scales")
@@ -83,7 +83,7 @@ class _Rewriter:
     def _look_up(self, table: str, ids: str, out: str) -> None:
         """An embedding table stays in int8, but for the rows that are looked up."""
         add, store = self._add, self._store
-        whole, scales = _rounded(self._weights(table), 1, 127)
+        whole, scales = rounded(self._weights(table), 1, 127)
         rows = add("Gather", [store(f"{table}.rows", whole), ids], f"{out}.int8")
         scale = add("Gather", [store(f"{table}.row_scales", scales), ids], f"{out}.scales")
         add("Mul", [add("Cast", [rows], f"{out}.whole", to=TensorProto.FLOAT), scale], out)
@@ -101,7 +101,7 @@ class _Rewriter:
         return out
 
 
-def _rounded(values: np.ndarray, axis: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
+def rounded(values: np.ndarray, axis: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
     """A matrix in int8, and for each of its lines along `axis` the scale that restores it."""
     scales = np.maximum(np.abs(values).max(axis=axis, keepdims=True), 1e-12) / steps
     scaled = values / scales

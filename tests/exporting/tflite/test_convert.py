@@ -145,7 +145,7 @@ def test_an_operator_that_cannot_be_written_is_named(case, cause):
 
 
 def test_float16_halves_the_weights_and_every_buffer_is_aligned():
-    full, half = (to_tflite(graph("z = MatMul(x, matrix)"), half) for half in (False, True))
+    full, half = (to_tflite(graph("z = MatMul(x, matrix)"), p) for p in ("fp32", "fp16"))
     assert len(full) - len(half) > 4 * 600 * 2 - 300
     x = np.ones((2, 3, 4), np.float32)
     exact, rounded = (open_tflite(each)(x=x, y=x)["z"] for each in (full, half))
@@ -153,3 +153,14 @@ def test_float16_halves_the_weights_and_every_buffer_is_aligned():
     start = np.frombuffer(half, np.uint8).ctypes.data
     buffers = schema.ModelT.InitFromPackedBuf(half, 0).buffers[1:]
     assert {(each.data.ctypes.data - start) % 16 for each in buffers} == {0}
+
+
+def test_int8_quarters_the_weights_with_the_one_scale_that_old_runtimes_read():
+    full, small = (to_tflite(graph("z = MatMul(x, matrix)"), p) for p in ("fp32", "int8"))
+    x = RNG.normal(size=(2, 3, 4)).astype(np.float32)
+    x[0] *= 1000  # each step is rounded on its own scale
+    exact, rounded = (open_tflite(each)(x=x, y=x)["z"] for each in (full, small))
+    np.testing.assert_array_less(np.abs(rounded - exact).max(-1), 0.02 * np.abs(exact).max(-1))
+    tensors = schema.ModelT.InitFromPackedBuf(small, 0).subgraphs[0].tensors
+    (weights,) = (each for each in tensors if each.type == schema.TensorType.INT8)
+    assert (list(weights.shape), len(weights.quantization.scale)) == ([600, 4], 1)

@@ -18,6 +18,7 @@ FLOAT, INT, BOOL = np.dtype(np.float32), np.dtype(np.int32), np.dtype(np.bool_)
 TYPES = {
     FLOAT: schema.TensorType.FLOAT32,
     np.dtype(np.float16): schema.TensorType.FLOAT16,
+    np.dtype(np.int8): schema.TensorType.INT8,
     INT: schema.TensorType.INT32,
     BOOL: schema.TensorType.BOOL,
 }
@@ -57,10 +58,10 @@ def options(kind: str, **fields: Any) -> Any:
 
 
 class File:
-    """With `half`, large constants are stored in float16 and widened once when the file loads."""
+    """Below `fp32`, large constants are stored in float16 and widened once when the file loads."""
 
-    def __init__(self, half: bool) -> None:
-        self.half = half
+    def __init__(self, precision: str) -> None:
+        self.precision = precision
         self.subgraphs: list[Subgraph] = []
         self.codes: dict[int, int] = {}
         self.buffers: dict[bytes, int] = {b"": 0}
@@ -124,7 +125,7 @@ class Subgraph:
         value = given if isinstance(given, Value) else constant(given)
         if value not in self._indices:
             data = value.data
-            if self.file.half and data is not None and _halves(data):
+            if self.file.precision != "fp32" and data is not None and _halves(data):
                 half = data.astype(np.float16)
                 wide = self.add("DEQUANTIZE", [Value(half.dtype, half.shape, half)], value.like())
                 self._indices[value] = self._index(wide)
@@ -142,6 +143,8 @@ class Subgraph:
             str(len(self.table.tensors)),
             hasRank=True,
         )
+        if value.dtype == np.int8:
+            tensor.quantization = schema.QuantizationParametersT(scale=[1.0], zeroPoint=[0])
         if None in value.shape:
             tensor.shapeSignature = [-1 if size is None else size for size in value.shape]
         return tensor

@@ -18,14 +18,14 @@ OPERATORS = arithmetic.OPERATORS | layout.OPERATORS | layers.OPERATORS
 Scope = dict[str, Value]
 
 
-def to_tflite(graph: bytes, half: bool = False) -> bytes:
+def to_tflite(graph: bytes, precision: str = "fp32") -> bytes:
     """A TFLite file with the graph's input and output names. Its integers have 32 bits."""
     model = onnx.load_from_string(graph)
     used = {each.op_type for node in model.graph.node for each in with_nested(node)}
     if unknown := sorted(used - {*OPERATORS, "Loop"}):
         raise DactyloError(f"The TFLite writer has no operator {', '.join(unknown)}.")
     main = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-    file, inputs = File(half), {each.name: _declared(each) for each in main.input}
+    file, inputs = File(precision), {each.name: _declared(each) for each in main.input}
     target = Subgraph(file)
     # Python cannot fetch an empty result of an operator that allocates its own. A copy does not.
     outputs = [_copy(target, each) for each in _translate(main, target, inputs)]

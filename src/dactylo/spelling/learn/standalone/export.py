@@ -27,7 +27,7 @@ def exported(folder: ModelFolder, alphabet: str, precision: str) -> tuple[bytes,
     """A TFLite file whose output indexes `alphabet`, and its share of close calls."""
     model = load_model(folder)
     notes.info("Exporting to TFLite.")
-    content = to_tflite(standalone_graph(model, alphabet), half=precision == "fp16")
+    content = to_tflite(standalone_graph(model, alphabet), precision)
     return content, check_texts(content, model, alphabet, precision)
 
 
