@@ -84,6 +84,21 @@ def test_a_rerun_skips_what_is_finished_and_refuses_other_settings(compared):
     assert "--valid" in refusal(*arguments, "--valid-share", 0, notes=2)
 
 
+def test_a_backbone_that_ended_the_process_goes_last_in_a_rerun(monkeypatch, tmp_path):
+    tried = []
+
+    def train(rows, options, *rest):
+        tried.append(options.backbone)
+        raise SystemExit if options.backbone == "bert" else MemoryError
+
+    monkeypatch.setattr("dactylo.api.compare.train_backbone", train)
+    table = write_csv(tmp_path / "t.csv", labelled(90))
+    for _ in range(2):
+        with pytest.raises(SystemExit):
+            dactylo.compare(table, out=tmp_path / "out", backbones=["bert", "albert"])
+    assert tried == ["tfidf", "bert", "tfidf", "albert", "bert"]
+
+
 def test_an_ensemble_averages_its_members_and_has_its_own_threshold(compared, members, joined):
     assert scores(joined.folder) == pytest.approx(np.mean([scores(m) for m in members], axis=0))
     again = dactylo.evaluate(joined.folder, compared[0] / "held-out.jsonl")

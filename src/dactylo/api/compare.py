@@ -6,6 +6,7 @@ import math
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -88,18 +89,21 @@ def compare(
     _record(out, comparison)
     _write_held_out(out / HELD_OUT, rows)
 
-    for name, options in wanted.items():
+    # One that was begun goes last: it may have run out of memory, which ends the whole process.
+    for name in sorted(wanted, key=lambda name: not afresh and (out / name).exists()):
         if name in finished:
             notes.info(f"{name} is finished.")
             continue
         notes.info(f"Training {name}.")
         try:
-            model = _trained(
-                rows, options, request, *destination(out / name, not afresh, overwrite)
-            )
+            folder, resumed = destination(out / name, not afresh, overwrite)
+            folder.path.mkdir(exist_ok=True)
+            model = _trained(rows, wanted[name], request, folder, resumed)
         except Exception as error:  # a backbone's own code may raise anything
             cause = str(error) if isinstance(error, DactyloError) else repr(error)
             notes.warning(f"{name} failed: {cause}")
+            with suppress(OSError):
+                (out / name).rmdir()  # only if it is empty
             comparison = replace(comparison, failures=comparison.failures | {name: cause})
         else:
             models = sorted([*comparison.models, model], key=lambda each: -each.score)
