@@ -63,7 +63,8 @@ def multiply_rate() -> float:
     import torch
 
     matrix = torch.randn(2048, 2048)
-    rate = 2 * len(matrix) ** 3 / min(seconds(lambda: matrix @ matrix) for _ in range(8))
+    # Many tries: a slow spell of a second or two would flatter all that is set against this.
+    rate = 2 * len(matrix) ** 3 / min(seconds(lambda: matrix @ matrix) for _ in range(200))
     print(f"The multiply rate is {rate / 1e9:.0f} GFLOPS.")
     return rate
 
