@@ -25,7 +25,7 @@ def main(data, out):
     # Dropout draws for a batch's rows together, so it alone depends on how they are shared.
     with (
         patch.object(torch.nn.functional, "dropout", lambda x, *_, **__: x),
-        patch("dactylo.training.trainer.has_bfloat16", lambda: False),
+        patch("dactylo.training.devices.has_bfloat16", lambda: False),
         patch("dactylo.training.optimizers.has_bfloat16", lambda: False),
     ):
         for name, start in ("ctc", TINY_LARGE), ("seq2seq", TINY_SEQ2SEQ):

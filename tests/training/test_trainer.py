@@ -4,6 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState, GradientState
 from torch import nn
 
 from dactylo import DactyloError
@@ -93,6 +95,21 @@ def test_a_resumed_run_ends_as_an_unbroken_one(
         resumed.model.state_dict(), unbroken.model.state_dict(), atol=0, rtol=0
     )
     assert [e.train_loss for e in result.history] == [e.train_loss for e in expected.history]
+
+
+@pytest.mark.parametrize("precision", ["no", "bf16"])
+def test_a_run_and_the_caller_s_own_accelerator_leave_each_other_alone(
+    tmp_path, monkeypatch, precision
+):
+    for state in AcceleratorState, GradientState:
+        monkeypatch.setattr(state, "_shared_state", {})
+    before, during = Summing(), Summing()
+    train(before, tmp_path / "before")
+    own = Accelerator(mixed_precision=precision, gradient_accumulation_steps=4)
+    with own.accumulate():
+        train(during, tmp_path / "during")
+    assert torch.equal(during.model[0].weight, before.model[0].weight)
+    assert (own.mixed_precision, own.gradient_accumulation_steps) == (precision, 4)
 
 
 def test_resuming_with_other_settings_or_data_or_a_damaged_checkpoint_is_refused(tmp_path):

@@ -2,8 +2,12 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState, GradientState
 from accelerate.utils import is_torch_xla_available, parse_flag_from_env
 
 
@@ -30,6 +34,21 @@ def has_bfloat16() -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     features = torch.cpu.get_capabilities()
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+@contextmanager
+def own_accelerator() -> Iterator[Accelerator]:
+    """accelerate has one precision and accumulation a process, so a caller's are set aside."""
+    classes = AcceleratorState, GradientState
+    kept = [(each._shared_state, dict(each._shared_state)) for each in classes]
+    for state, _ in kept:
+        state.clear()
+    try:
+        yield Accelerator(cpu=cpu_only(), mixed_precision="bf16" if has_bfloat16() else "no")
+    finally:
+        for state, before in kept:
+            state.clear()
+            state.update(before)
 
 
 def return_free_memory() -> None:

@@ -14,7 +14,7 @@ from dactylo.modeldir import ModelFolder
 from dactylo.progress import Advance, progress
 from dactylo.training.average import Average
 from dactylo.training.checkpoint import Position, RunState
-from dactylo.training.devices import cpu_only, has_bfloat16, return_free_memory
+from dactylo.training.devices import own_accelerator, return_free_memory
 from dactylo.training.interrupts import deferred_interrupt
 from dactylo.training.processes import Shared
 from dactylo.training.schedule import share_done
@@ -36,8 +36,8 @@ def train(
     The checkpoint stays until the caller has written the model with `folder.finish`, which it must
     do only where the result `writes`. Ctrl-C saves the run, and is then raised.
     """
-    with deferred_interrupt() as interrupted:
-        result = _Trainer(task, settings, folder, interrupted).run(resume, spent)
+    with deferred_interrupt() as interrupted, own_accelerator() as accelerator:
+        result = _Trainer(task, settings, folder, accelerator, interrupted).run(resume, spent)
     return_free_memory()
     if interrupted.is_set():
         raise KeyboardInterrupt
@@ -46,12 +46,14 @@ def train(
 
 class _Trainer:
     def __init__(
-        self, task: Task, settings: Settings, folder: ModelFolder, interrupted: Event
+        self,
+        task: Task,
+        settings: Settings,
+        folder: ModelFolder,
+        accelerator: Accelerator,
+        interrupted: Event,
     ) -> None:
         self._task, self._settings, self._folder = task, settings, folder
-        accelerator = Accelerator(
-            cpu=cpu_only(), mixed_precision="bf16" if has_bfloat16() else "no"
-        )
         self._accelerator, self._interrupted = accelerator, interrupted
         # As for evaluation, only so that accelerate adds no sharing of its own.
         network = accelerator.prepare_model(task.model, evaluation_mode=True)
