@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 
@@ -25,6 +26,21 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_by_name(path: Path) -> Iterator[Path]:
+    """As `replacing`, for a library that opens the file itself, and may put others beside it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(".partial", f".{path.name}.", path.parent) as folder:
+        partial = Path(folder, path.name)
+        partial.touch()
+        usual = partial.stat().st_mode
+        yield partial
+        partial.chmod(usual)  # safetensors makes its files private
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -56,7 +72,10 @@ def write_together(
 def remove_partials(folder: Path) -> None:
     """What a killed process was writing."""
     for leftover in folder.glob(".*.partial"):
-        leftover.unlink(missing_ok=True)
+        if leftover.is_dir():
+            shutil.rmtree(leftover, ignore_errors=True)
+        else:
+            leftover.unlink(missing_ok=True)
 
 
 def has_files(folder: Path) -> bool:

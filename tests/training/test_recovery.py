@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -78,7 +79,9 @@ def test_a_full_disk_names_the_file_and_spares_the_checkpoint(command, tmp_path)
         result = run(*command)
     assert result.exit_code == 2
     assert "add --resume" in result.stderr
-    assert "state.safetensors: File too large" in result.stderr
+    assert re.search("state.safetensors: .*File too large", result.stderr)
+    (checkpoint,) = (tmp_path / "m" / "checkpoint").iterdir()
+    assert checkpoint.stat().st_mode == (tmp_path / "t.csv").stat().st_mode
     with files_of_at_most(0):
         assert "Resuming in epoch 1" in run(*command, "--resume").stderr
 

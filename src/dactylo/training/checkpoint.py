@@ -1,5 +1,6 @@
 """A run's whole state in one safetensors file, so that it is replaced in one step."""
 
+import errno
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,13 +8,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dactylo.errors import DactyloError
 from dactylo.exporting.weights import load_weights
-from dactylo.files import remove_partials, write_atomically
+from dactylo.files import remove_partials, replacing_by_name
 from dactylo.modeldir import FORMAT, Manifest, ModelFolder
 from dactylo.training.average import Average
 from dactylo.training.settings import Epoch, Settings, digest, other_setting, read_history
@@ -69,7 +70,11 @@ class RunState:
             for name, tensor in named.items()
         }
         remove_partials(path.parent)
-        write_atomically(path, save(tensors, {"position": self.position.model_dump_json()}))
+        with replacing_by_name(path) as partial:
+            try:  # by way of bytes, a save would take twice the state's memory on top
+                save_file(tensors, partial, {"position": self.position.model_dump_json()})
+            except SafetensorError as error:
+                raise OSError(errno.EIO, str(error), str(path)) from error
 
     def restore(self, path: Path) -> None:
         """Go on from a checkpoint of a run with the same data and settings."""
