@@ -6,34 +6,26 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` in one step if all goes well."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
+    with _partial_of(path) as partial:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
-    except OSError as error:
-        if error.filename in {None, str(partial)} and error.errno:  # a full disk names no file
-            error.filename = str(path)
-        raise
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextmanager
 def replacing_by_name(path: Path) -> Iterator[Path]:
     """As `replacing`, for a library that opens the file itself, and may put others beside it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(".partial", f".{path.name}.", path.parent) as folder:
-        partial = Path(folder, path.name)
+    with _partial_of(path) as folder:
+        folder.mkdir(parents=True)
+        partial = folder / path.name
         partial.touch()
         usual = partial.stat().st_mode
         yield partial
@@ -41,6 +33,28 @@ def replacing_by_name(path: Path) -> Iterator[Path]:
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+
+
+@contextmanager
+def _partial_of(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`, which is cleared afterwards. Its errors name `path`."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield partial
+    except OSError as error:
+        own = {None, str(partial), str(partial / path.name)}  # a full disk names no file
+        if error.filename in own and error.errno:
+            error.filename = str(path)
+        raise
+    finally:
+        _remove(partial)
+
+
+def _remove(partial: Path) -> None:
+    if partial.is_dir():
+        shutil.rmtree(partial, ignore_errors=True)
+    else:
+        partial.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -72,10 +86,7 @@ def write_together(
 def remove_partials(folder: Path) -> None:
     """What a killed process was writing."""
     for leftover in folder.glob(".*.partial"):
-        if leftover.is_dir():
-            shutil.rmtree(leftover, ignore_errors=True)
-        else:
-            leftover.unlink(missing_ok=True)
+        _remove(leftover)
 
 
 def has_files(folder: Path) -> bool:

@@ -1,6 +1,6 @@
+import errno
 import json
 import os
-import re
 import resource
 import shutil
 import signal
@@ -79,11 +79,20 @@ def test_a_full_disk_names_the_file_and_spares_the_checkpoint(command, tmp_path)
         result = run(*command)
     assert result.exit_code == 2
     assert "add --resume" in result.stderr
-    assert re.search("state.safetensors: .*File too large", result.stderr)
+    assert "state.safetensors: File too large" in result.stderr
     (checkpoint,) = (tmp_path / "m" / "checkpoint").iterdir()
     assert checkpoint.stat().st_mode == (tmp_path / "t.csv").stat().st_mode
     with files_of_at_most(0):
         assert "Resuming in epoch 1" in run(*command, "--resume").stderr
+
+
+def test_a_disk_that_is_full_only_at_the_sync_names_the_checkpoint(command, tmp_path, monkeypatch):
+    def disk_full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", disk_full)
+    assert "state.safetensors: No space left on device" in run(*command).stderr
+    assert not list((tmp_path / "m").rglob("*.partial"))
 
 
 def test_a_full_disk_spares_the_model_that_was_to_be_replaced(topics, tmp_path):

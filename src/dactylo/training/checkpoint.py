@@ -1,6 +1,6 @@
 """A run's whole state in one safetensors file, so that it is replaced in one step."""
 
-import errno
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,6 +20,8 @@ from dactylo.training.average import Average
 from dactylo.training.settings import Epoch, Settings, digest, other_setting, read_history
 
 _OTHER_DATA = "other data or another starting point"
+_SYSTEM_ERROR = re.compile(r"I/O error: (?P<text>.+?) \(os error (?P<number>\d+)\)")
+"""safetensors gives the system's error only inside its own message."""
 
 
 class Position(BaseModel):
@@ -74,7 +76,9 @@ class RunState:
             try:  # by way of bytes, a save would take twice the state's memory on top
                 save_file(tensors, partial, {"position": self.position.model_dump_json()})
             except SafetensorError as error:
-                raise OSError(errno.EIO, str(error), str(path)) from error
+                if cause := _SYSTEM_ERROR.search(str(error)):
+                    raise OSError(int(cause["number"]), cause["text"]) from error
+                raise
 
     def restore(self, path: Path) -> None:
         """Go on from a checkpoint of a run with the same data and settings."""
