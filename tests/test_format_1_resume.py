@@ -1,0 +1,53 @@
+"""Runs that the first release left in the middle of their second epoch, with their synthetic data.
+
+Never make them again: every later release must finish them, on the split that they began with.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import run
+
+STORED = Path(__file__).with_name("format-1") / "unfinished"
+COMMANDS = {
+    "scratch": "text texts.csv --backbone scratch --vectors vectors.txt --batch-size 8",
+    "bert": "text texts.csv --backbone tiny-bert --batch-size 8",
+    "ctc": "spelling clips --width 8 --batch-size 2",
+    "seq2seq": "spelling clips --preset seq2seq --width 24 --batch-size 2",
+}
+# What the first release gave when it finished these runs.
+HELD_OUT_ROWS = {f"row{number}" for number in (30, 34, 40, 54, 56, 59)}
+HELD_OUT_SIGNERS = {"signer-1"}
+LAST_VALIDATION_LOSS = {"scratch": 1.117, "bert": 1.146, "ctc": 62.268, "seq2seq": 3.100}
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "runs"))
+
+
+def resume(name, *more):
+    return run("train", *COMMANDS[name].split(), "--epochs", 3, "--out", name, "--resume", *more)
+
+
+def history(folder):
+    return [json.loads(line) for line in (folder / "history.jsonl").read_bytes().splitlines()]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_same_command_finishes_a_stored_run_on_its_own_split(name):
+    result = resume(name)
+    assert result.exit_code == 0, result.stderr
+    assert "Resuming in epoch 2" in result.stderr
+
+    *earlier, _, last = history(Path(name))
+    assert earlier == history(STORED / name)
+    assert last["validation"]["loss"] == pytest.approx(LAST_VALIDATION_LOSS[name], rel=0.02)
+    # A report quotes from the validation data alone.
+    quoted = set(re.findall(r"row\d+|signer-\d", Path(name, "report.html").read_text("utf-8")))
+    assert quoted
+    assert quoted <= HELD_OUT_ROWS | HELD_OUT_SIGNERS
