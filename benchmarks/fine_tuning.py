@@ -21,10 +21,11 @@ from dactylo.text.columns import TableOptions
 from dactylo.text.data import TrainingData, load_data
 from dactylo.text.learn.backbones import load_backbone
 from dactylo.text.learn.model import TextModel
+from dactylo.text.learn.origin import Origin
 from dactylo.text.learn.task import Batch, TextTask
 from dactylo.text.learn.tuning import scored, tuned
 from dactylo.text.windows import Windower
-from dactylo.training.devices import has_bfloat16
+from dactylo.training.devices import CPU, Placement, has_bfloat16
 from dactylo.training.settings import Request, TrainingResult
 from dactylo.training.trainer import train
 
@@ -37,10 +38,16 @@ def trained(
     torch.manual_seed(asked.seed)
     backbone = load_backbone(name, [], None)
     model = TextModel(backbone.encoder, backbone.pooling, len(data.decision.labels))
-    task = kind(model, backbone, data, Windower(backbone.tokenizer, backbone.window), asked, "")
+    task = kind(
+        model, backbone, data, Windower(backbone.tokenizer, backbone.window), asked, Origin()
+    )
     with TemporaryDirectory() as out:
         return task, train(
-            task, asked.settled(epochs=1, lr=backbone.lr), ModelFolder(Path(out)), False
+            task,
+            asked.settled(epochs=1, lr=backbone.lr),
+            Placement(),
+            ModelFolder(Path(out)),
+            False,
         )
 
 
@@ -110,7 +117,7 @@ def stock_trainer(data: TrainingData, seed: int) -> tuple[float, float]:
             per_device_train_batch_size=32,
             per_device_eval_batch_size=16,
             use_cpu=True,
-            bf16=has_bfloat16(),
+            bf16=has_bfloat16(CPU),
             save_strategy="no",
             disable_tqdm=True,
             seed=seed,

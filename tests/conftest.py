@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 def own_cache(monkeypatch, tmp_path_factory):
     """Keeps the tests' clips out of the user's cache."""
     folder, at = tmp_path_factory.getbasetemp() / "clips", Cache.at
-    monkeypatch.setattr(Cache, "at", lambda given: at(given or folder))
+    monkeypatch.setattr(Cache, "at", lambda given, *more: at(given or folder, *more))
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import run
+from tests.training.helpers import without_export
 
 STORED = Path(__file__).with_name("format-1") / "unfinished"
 COMMANDS = {
@@ -51,3 +52,27 @@ def test_the_same_command_finishes_a_stored_run_on_its_own_split(name):
     quoted = set(re.findall(r"row\d+|signer-\d", Path(name, "report.html").read_text("utf-8")))
     assert quoted
     assert quoted <= HELD_OUT_ROWS | HELD_OUT_SIGNERS
+    if name == "seq2seq":  # three steps an epoch leave it writing 31 characters for 2
+        assert "worse than empty text" in result.stderr
+
+
+def test_a_stored_run_outlives_an_upgrade_of_transformers(monkeypatch):
+    monkeypatch.setattr("transformers.configuration_utils.__version__", "5.99.0")
+    with without_export() as results:
+        resume("bert")
+    assert len(results[0].history) == 4
+
+    # Its checkpoint is now of today's kind, which tells an upgrade from another starting point.
+    monkeypatch.setattr("transformers.configuration_utils.__version__", "5.100.0")
+    assert "another starting point" in resume("bert", "--pooling", "first").stderr
+    with without_export() as again:
+        resume("bert")
+    assert again[0].history == results[0].history
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_stored_run_is_not_finished_on_other_data(name):
+    for table in Path("texts.csv"), Path("clips/train.csv"):
+        table.write_bytes(b"\n".join(table.read_bytes().splitlines()[:-1]))
+    result = resume(name)
+    assert (result.exit_code, "had other data" in result.stderr) == (2, True)

@@ -42,6 +42,11 @@ def require_file(path: Path) -> None:
         raise DactyloError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
 
 
+def first_sentence(error: BaseException) -> str:
+    """The start of another library's message, to quote as a cause."""
+    return str(error).strip().split("\n")[0].split(". ")[0].rstrip(".") or type(error).__name__
+
+
 def counted(count: int, noun: str) -> str:
     """'1 clip', '2 clips'."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")

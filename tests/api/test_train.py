@@ -42,6 +42,7 @@ def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeyp
     assert (stored["format"], stored["task"], len(stored["alphabet"])) == (1, "spelling", 59)
     assert stored["validation"]["score"] > 0.9
     assert dactylo.evaluate(out, data).score > 0.9
+    assert "no use" not in result.stderr
     assert "finished model" in refusal(*command)
 
 
@@ -49,7 +50,7 @@ def test_from_starts_where_the_model_was_and_may_add_characters(tmp_path):
     clips = [("black", 1, spelled("black")), ("b@d", 1, spelled("bad"))]
     data = write_dataset(tmp_path / "data", clips)
     result = dactylo.train_spelling(
-        data, out=tmp_path / "model", from_model="builtin", valid=data, epochs=1
+        data, out=tmp_path / "model", from_model="builtin", preset="small", valid=data, epochs=1
     )
     assert result.history[0].validation["score"] == 7 / 8
     reader = dactylo.load(result.folder)
@@ -82,6 +83,11 @@ def test_handshapes_alone_train_a_model_within_minutes(tmp_path, caplog):
         ([AVERAGE, "--from", "nowhere"], "nowhere does not exist"),
         ([AVERAGE, "--preset", "seq2seq", "--width", 100], "multiple of 24"),
         ([AVERAGE, "--from", "builtin", "--width", 64], "Leave out --width"),
+        ([AVERAGE, "--from", "builtin", "--preset", "large"], "which is small, not large"),
+        ([AVERAGE, "--from", "builtin", "--preset", "seq2seq"], "Leave out --preset"),
+        ([AVERAGE, "--from", "builtin", "--preset", "huge"], "no preset 'huge'"),
+        ([AVERAGE, "--supplemental"], "--supplemental needs a data set"),
+        ([AVERAGE, "--hand-model", "nowhere"], "nowhere does not exist"),
         ([AVERAGE, "--warm-up", "double"], "for the seq2seq preset"),
         ([AVERAGE, "--preset", "seq2seq", "--warm-up", "slow"], "double, tenfold"),
         ([AVERAGE, "--batch-size", 0], "--batch-size is 0"),

@@ -3,7 +3,10 @@ import torch
 from torch import nn
 
 from dactylo import DactyloError
-from dactylo.exporting.onnx import check_parity, to_onnx
+from dactylo.exporting.onnx import check_exporter, check_parity, to_onnx
+from dactylo.spelling.compose.handshapes import AVERAGE
+from tests.helpers import run
+from tests.text.helpers import labelled, write_csv
 
 
 class Scale(nn.Module):
@@ -29,3 +32,17 @@ def test_a_graph_that_disagrees_is_an_error(graph, factor):
     other.factor = factor
     with pytest.raises(DactyloError, match="differs"):
         check_parity(other, graph, [{"x": torch.ones(3, 2)}])
+
+
+@pytest.mark.parametrize("task", ["text", "spelling"])
+def test_an_exporter_that_cannot_work_is_found_before_training(tmp_path, monkeypatch, task):
+    def too_old(*_, **__):
+        raise ModuleNotFoundError("No module named 'onnxscript._framework_apis.torch_9'")
+
+    check_exporter.cache_clear()
+    monkeypatch.setattr(torch.onnx, "export", too_old)
+    data = write_csv(tmp_path / "t.csv", labelled(30)) if task == "text" else AVERAGE
+    result = run("train", task, data, "--out", tmp_path / "m")
+    assert result.exit_code == 2
+    assert "torch_9'). Run: pip install --upgrade onnx" in result.stderr
+    assert not (tmp_path / "m").exists()

@@ -1,42 +1,54 @@
 """What `test_processes` runs, with a launcher and without: `launched.py DATA OUT`."""
 
+import json
+import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
 import torch
-from safetensors.torch import save_file
 
 import dactylo
 from dactylo.cli import app
+from dactylo.spelling.compose.handshapes import AVERAGE
 from dactylo.spelling.presets import PRESETS, Preset
-from dactylo.training.trainer import train
-from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ
+from dactylo.spelling.read.corpus import Stored
+from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL
+from tests.training.helpers import without_export
 
 
-def without_export(task, settings, folder, *more, **keywords):
-    if train(task, settings, folder, *more, **keywords).writes:
-        save_file(task.model.state_dict(), folder.weights)
-    raise StopIteration
+def train_spelling(data, out, name, architecture, **options):
+    """Also writes down which recorded clips this process loaded."""
+    preset = Preset(architecture, epochs=3, batch_size=5, lr=1e-3)
+    with (
+        patch.dict(PRESETS, tiny=preset),
+        patch.object(Stored, "load", autospec=True, side_effect=Stored.load) as load,
+        without_export(),
+    ):
+        dactylo.train_spelling(data, out=out / name, preset="tiny", cache=out / "cache", **options)
+    loaded = [call.args[0].name for call in load.call_args_list]
+    (out / f"{name}-loaded-{os.environ.get('RANK', 0)}.json").write_text(json.dumps(loaded))
 
 
 def main(data, out):
-    # Dropout draws for a batch's rows together, so it alone depends on how they are shared.
+    # Dropout and splicing draw for a share's rows together, so they depend on the sharing.
     with (
         patch.object(torch.nn.functional, "dropout", lambda x, *_, **__: x),
-        patch("dactylo.training.devices.has_bfloat16", lambda: False),
-        patch("dactylo.training.optimizers.has_bfloat16", lambda: False),
+        patch("dactylo.spelling.learn.ctc.task.spliced", lambda _model, batch, _share: batch),
+        patch.object(torch.cpu, "get_capabilities", dict),  # so float32
     ):
-        for name, start in ("ctc", TINY_LARGE), ("seq2seq", TINY_SEQ2SEQ):
-            with (
-                patch.dict(PRESETS, tiny=Preset(start, epochs=3, batch_size=5, lr=1e-3)),
-                patch("dactylo.spelling.learn.run.train", without_export),
-                suppress(StopIteration),
-            ):
-                dactylo.train_spelling(data, out=out / name, preset="tiny", cache=out / "cache")
+        train_spelling(data, out, "ctc", TINY_LARGE)
+        train_spelling(data, out, "seq2seq", TINY_SEQ2SEQ)
+        train_spelling(AVERAGE, out, "composed", TINY_SMALL, limit=6, epochs=1)
+        table, options = data / "t.csv", {"epochs": 1, "batch_size": 7}
+        with without_export():
+            dactylo.train_text(table, out=out / "bert", backbone=data / "bert", **options)
+        with without_export():
+            dactylo.train_text(
+                table, out=out / "bert", backbone=data / "bert", resume=True, **options
+            )
         flags = f"--backbone scratch --epochs 2 --batch-size 7 --max-length 8 --out {out / 'text'}"
-        app(["train", "text", str(data / "t.csv"), *flags.split()], standalone_mode=False)
+        app(["train", "text", str(table), *flags.split()], standalone_mode=False)
 
 
 if __name__ == "__main__":

@@ -10,21 +10,24 @@ import torch
 from safetensors.torch import load_file
 
 from tests.helpers import spelled, write_dataset
-from tests.text.helpers import labelled, write_csv
+from tests.text.helpers import labelled, tiny_backbone, write_csv
 from tests.training import launched
 
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    """The folders of one process and of two, and what the two printed. No batch splits evenly."""
+    """The folders of one process and of two, and what the two printed. Batches split unevenly."""
     data, one, two = (tmp_path_factory.mktemp(name) for name in ("data", "one", "two"))
     words = ["abc", "cab", "bal"]
     write_dataset(data, [(w, seed, spelled(w, 0.4, seed)) for seed in range(5) for w in words])
-    write_csv(data / "t.csv", labelled(110))
+    # The long text is a batch by itself, which leaves one process without a row.
+    write_csv(data / "t.csv", [*labelled(110), ("the saw " * 200, "tool")])
+    tiny_backbone(data / "bert", "bert")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     # accelerate starts several processes only with this flag, whether or not there is a GPU.
     launch = f"accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}"
+    launch += " --mixed_precision bf16"  # which must change nothing
     command = [sys.executable, "-m", *launch.split(), "-m", launched.__name__, data, two]
     environment = os.environ | {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo"}
     result = subprocess.run(
@@ -35,24 +38,38 @@ def runs(tmp_path_factory):
     return one, two, result
 
 
-@pytest.mark.parametrize("name", ["text", "ctc", "seq2seq"])
+@pytest.mark.parametrize("name", ["text", "bert", "ctc", "seq2seq", "composed"])
 def test_two_processes_give_the_weights_and_the_figures_of_one(runs, name):
+    # L-BFGS, which fits a pretrained backbone's head, magnifies rounding.
+    tolerance = 1e-3 if name == "bert" else 1e-4
     folders = [folder / name for folder in runs[:2]]
     one, two = (
         torch.cat([each.flatten() for each in load_file(folder / "model.safetensors").values()])
         for folder in folders
     )
     # Adam turns a gradient that is only rounding error into a whole step, for a few weights.
-    assert ((one - two).abs() < 2e-5).float().mean() > 0.99
+    assert ((one - two).abs() < tolerance / 5).float().mean() > 0.99
     histories = ((folder / "history.jsonl").read_text().splitlines() for folder in folders)
     for alone, shared in zip(*(map(json.loads, lines) for lines in histories), strict=True):
-        assert shared["train_loss"] == pytest.approx(alone["train_loss"], rel=1e-4)
-        assert shared["validation"] == pytest.approx(alone["validation"], rel=1e-4)
+        assert shared["train_loss"] == pytest.approx(alone["train_loss"], rel=tolerance)
+        assert shared["validation"] == pytest.approx(alone["validation"], rel=tolerance)
+        assert shared["training"] == pytest.approx(alone["training"], rel=tolerance)
+
+
+def test_each_process_loads_only_its_share_and_each_clip_counts_once(runs):
+    one, two, _ = runs
+    alone, first, second = (
+        json.loads((folder / f"ctc-loaded-{rank}.json").read_text())
+        for folder, rank in [(one, 0), (two, 0), (two, 1)]
+    )
+    assert sorted(first + second) == sorted(alone)
+    assert len(second) <= len(first) < 0.6 * len(alone)
 
 
 def test_one_process_speaks_and_writes(runs):
     _, two, result = runs
     assert (result.stdout.count("Wrote"), result.stderr.count("Epoch 1:")) == (1, 1)
     assert result.stderr.count("Exporting") == 1
+    assert result.stderr.count("Using the CPU in float32, in 2 processes.") == 1
     assert (two / "text" / "report.html").is_file()
     assert not (two / "text" / "checkpoint").exists()

@@ -71,7 +71,7 @@ def test_ctrl_c_saves_the_step_that_it_fell_in(command, tmp_path, monkeypatch, n
     assert (stopped.exit_code, "add --resume" in stopped.stderr) == (130, True)
     steps.clear()
     run(*command, "--resume")
-    assert steps == [(1, 5)]
+    assert steps == [(0, 0), (1, 5)]  # the first is the trial of the device
 
 
 def test_a_full_disk_names_the_file_and_spares_the_checkpoint(command, tmp_path):

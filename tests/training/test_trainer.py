@@ -11,9 +11,10 @@ from torch import nn
 from dactylo import DactyloError
 from dactylo.modeldir import ModelFolder
 from dactylo.training import trainer
+from dactylo.training.devices import Placement
 from dactylo.training.optimizers import LookaheadRAdam, muon_and_adamw
 from dactylo.training.settings import Settings
-from dactylo.training.task import Task
+from dactylo.training.task import Loss, Task
 
 
 class Summing(Task):
@@ -40,7 +41,7 @@ class Summing(Task):
         return x * torch.nan if (epoch, step) == self.nan_at else x
 
     def loss(self, model, batch):
-        return (model(batch)[:, 0] - batch.sum(1)).square().mean()
+        return Loss.of(((model(batch)[:, 0] - batch.sum(1)).square().sum(), len(batch)))
 
     def validate(self, model):
         self.weights.append(self.model[0].weight.cpu().clone())
@@ -50,7 +51,7 @@ class Summing(Task):
 def train(task, path, resume=False, **changes):
     values = {"epochs": 4, "minutes": None, "batch_size": 16, "lr": 0.05, "valid_share": 0}
     settings = Settings.checked(**values | {"limit": None, "seed": 0} | changes)
-    return trainer.train(task, settings, ModelFolder(path), resume)
+    return trainer.train(task, settings, Placement(), ModelFolder(path), resume)
 
 
 def test_it_learns_and_records_every_epoch_from_the_untrained_one(tmp_path):
@@ -89,7 +90,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(
     expected = train(unbroken, tmp_path / "unbroken")
     with pytest.raises(KeyboardInterrupt):
         train(Summing(stop_at=stop_at), tmp_path / "broken")
-    resumed = Summing(stop_at=(0, 0))  # starting afresh would stop it
+    resumed = Summing()
+    resumed.prepare = None  # starting afresh would call it
     result = train(resumed, tmp_path / "broken", resume=True)
     torch.testing.assert_close(
         resumed.model.state_dict(), unbroken.model.state_dict(), atol=0, rtol=0

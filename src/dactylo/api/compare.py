@@ -13,7 +13,7 @@ from typing import Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
-from dactylo.api.train import backbone_name, destination, train_backbone
+from dactylo.api.train import backbone_name, check_device, destination, train_backbone
 from dactylo.errors import DactyloError, notes, require_extra, require_file
 from dactylo.files import has_files, write_atomically
 from dactylo.modeldir import ModelFolder
@@ -48,6 +48,7 @@ def compare(
     seed: int = 0,
     resume: bool = False,
     overwrite: bool = False,
+    device: str = "auto",
     **table: Unpack[TableFlags],
 ) -> Comparison:
     """Train each backbone and a TF-IDF baseline on one split, each with the same budget.
@@ -76,7 +77,7 @@ def compare(
     rows = load_data(Path(data), Path(valid) if valid else None, TableOptions(**table), request)
     if not rows.valid:
         raise DactyloError("No row is held out to compare on. Give --valid, or a --valid-share.")
-    afresh = overwrite and not resume
+    device, afresh = check_device(device), overwrite and not resume
     comparison = _begun(out, rows, request, overwrite, afresh)
     wanted = {
         name: ModelOptions(backbone, Path(vectors) if vectors and backbone == "scratch" else None)
@@ -98,7 +99,7 @@ def compare(
         try:
             folder, resumed = destination(out / name, not afresh, overwrite)
             folder.path.mkdir(exist_ok=True)
-            model = _trained(rows, wanted[name], request, folder, resumed)
+            model = _trained(rows, wanted[name], request, device, folder, resumed)
         except Exception as error:  # a backbone's own code may raise anything
             cause = str(error) if isinstance(error, DactyloError) else repr(error)
             notes.warning(f"{name} failed: {cause}")
@@ -178,13 +179,20 @@ def _write_held_out(path: Path, rows: TrainingData) -> None:
 
 
 def _trained(
-    rows: TrainingData, options: ModelOptions, request: Request, folder: ModelFolder, resume: bool
+    rows: TrainingData,
+    options: ModelOptions,
+    request: Request,
+    device: str,
+    folder: ModelFolder,
+    resume: bool,
 ) -> Candidate:
     if options.backbone == BASELINE:
         # A rate or a few epochs that suit a transformer would make the baseline too easy to beat.
         epochs = default_epochs(math.ceil(len(rows.train) / request.batch_size), pretrained=False)
         request = request.model_copy(update={"lr": None, "epochs": epochs})
-    result = train_backbone(rows, options, request, folder, resume and has_files(folder.path))
+    result = train_backbone(
+        rows, options, request, device, folder, resume and has_files(folder.path)
+    )
     model = Scorer.load(folder)
     return Candidate(
         folder.name,

@@ -41,10 +41,13 @@ class ModelInfo:
     validation: dict[str, float]
 
 
-def inspect(source: str | Path, *, cache: str | Path | None = None) -> ModelInfo | DataSetInfo:
+def inspect(
+    source: str | Path, *, cache: str | Path | None = None, hand_model: str | Path | None = None
+) -> ModelInfo | DataSetInfo:
     """Describe a model folder, the `builtin` model, or a fingerspelling data set.
 
-    A data set is read into the same `cache` that training uses.
+    A data set is read into the same `cache` that training uses. `hand_model` is a MediaPipe
+    `.task` file to track its videos with, so that none is fetched.
     """
     folder, path = find_model(source), Path(source)
     if folder.manifest.is_file() or folder.checkpoint.is_file():
@@ -53,7 +56,7 @@ def inspect(source: str | Path, *, cache: str | Path | None = None) -> ModelInfo
         raise DactyloError(
             f"{path} has no {folder.manifest.name} and no {INDEX_FILE}. Name a model or a data set."
         )
-    return survey(path, Cache.at(cache))
+    return survey(path, Cache.at(cache, hand_model))
 
 
 def _describe(folder: ModelFolder) -> ModelInfo:

@@ -39,6 +39,7 @@ def compare(
     seed: flags.Seed = 0,
     resume: flags.Resume = False,
     overwrite: flags.Overwrite = False,
+    device: flags.Device = "auto",
 ) -> None:
     """Train several backbones and a TF-IDF baseline alike. A rerun goes on where it stopped."""
     own = {"backbone", "more", "as_json"}

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from dactylo.text.columns import TableFlags
+from dactylo.training.settings import DEVICES
 
 
 def _table(*names: str, help: str, metavar: str | None = None) -> Any:
@@ -48,6 +49,7 @@ BatchSize = Annotated[int | None, _training(help="Examples in each step.")]
 Lr = Annotated[float | None, _training(help="The peak learning rate.")]
 Limit = Annotated[int | None, _training(help="Use only this many shuffled examples.")]
 Seed = Annotated[int, _training(help="With --epochs, the same seed gives the same model.")]
+Device = Annotated[str, _training(help=f"One of: {', '.join(DEVICES)}.")]
 Resume = Annotated[bool, _training("--resume", help="Go on with an unfinished run.")]
 
 

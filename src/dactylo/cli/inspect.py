@@ -33,7 +33,7 @@ def inspect(
         if not as_json:
             print(f"Wrote {report}.")
             return
-    info = dactylo.inspect(source, cache=cache)
+    info = dactylo.inspect(source, cache=cache, hand_model=hand_model)
     if as_json:
         print(json.dumps({"task": "spelling"} | asdict(info)))
     elif isinstance(info, dactylo.ModelInfo):

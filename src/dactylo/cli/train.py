@@ -12,6 +12,7 @@ from dactylo.cli.terminal import headline
 from dactylo.errors import notes
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.presets import PRESETS, WARM_UPS
+from dactylo.spelling.read.dataset import SUPPLEMENTAL_FILE
 from dactylo.text.architectures import POOLINGS, SHORT_NAMES
 
 
@@ -19,7 +20,9 @@ def spelling(
     context: typer.Context,
     data: Annotated[Path, typer.Argument(help="A data set folder, or a handshapes Parquet file.")],
     out: flags.ModelOut,
-    preset: Annotated[str, typer.Option(help=f"One of: {', '.join(PRESETS)}.")] = "small",
+    preset: Annotated[
+        str | None, typer.Option(help=f"One of: {', '.join(PRESETS)}. Default: small.")
+    ] = None,
     width: Annotated[int | None, typer.Option(help="Make the preset narrower or wider.")] = None,
     warm_up: Annotated[
         str | None, typer.Option(help=f"How seq2seq's rate rises: {' or '.join(WARM_UPS)}.")
@@ -27,7 +30,11 @@ def spelling(
     from_model: Annotated[
         str | None, typer.Option("--from", help="Start from this model folder, or 'builtin'.")
     ] = None,
+    supplemental: Annotated[
+        bool, typer.Option("--supplemental", help=f"Also train on {SUPPLEMENTAL_FILE}.")
+    ] = False,
     cache: flags.CacheFolder = None,
+    hand_model: flags.HandModel = None,
     valid: flags.Valid = None,
     valid_share: flags.ValidShare = 0.1,
     epochs: flags.Epochs = None,
@@ -38,6 +45,7 @@ def spelling(
     seed: flags.Seed = 0,
     resume: flags.Resume = False,
     overwrite: flags.Overwrite = False,
+    device: flags.Device = "auto",
 ) -> None:
     """Train a fingerspelling model."""
     result = _train(dactylo.train_spelling, context, out)
@@ -76,6 +84,7 @@ def text(
     seed: flags.Seed = 0,
     resume: flags.Resume = False,
     overwrite: flags.Overwrite = False,
+    device: flags.Device = "auto",
 ) -> None:
     """Train a text classifier on a table of texts and labels."""
     _train(dactylo.train_text, context, out)

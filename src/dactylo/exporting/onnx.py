@@ -4,13 +4,14 @@ import logging
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, first_sentence
 from dactylo.runtime import open_session
 
 OPSET = 18
@@ -43,6 +44,21 @@ def to_onnx(
     # Stack traces would fill a third of the file, and give away the exporting machine's paths.
     ClearMetadataAndDocStringPass()(program.model)
     return bytes(program.model_proto.SerializeToString())
+
+
+@cache
+def check_exporter() -> None:
+    """Export a one-layer network, to find libraries that do not fit before a run and not after."""
+    try:
+        open_session(
+            to_onnx(nn.Linear(2, 2), {"input": torch.ones(3, 2)}, {"input": {0: "n"}}, ["y"])
+        )
+    except Exception as error:  # neither the exporter nor the runtime has a narrower base
+        raise DactyloError(
+            f"torch {torch.__version__} cannot export to ONNX with the installed libraries "
+            f"({first_sentence(error.__cause__ or error)}). "
+            "Run: pip install --upgrade onnx onnx-ir onnxscript onnxruntime"
+        ) from error
 
 
 def check_parity(

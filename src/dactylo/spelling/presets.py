@@ -51,6 +51,16 @@ def preset_named(name: str, width: int | None = None) -> Preset:
     return replace(preset, architecture=architecture)
 
 
+def preset_of(architecture: Architecture) -> str:
+    """The name of the preset that has this kind of network and reads the same landmarks."""
+    return next(
+        name
+        for name, each in PRESETS.items()
+        if (each.architecture.kind, each.architecture.body)
+        == (architecture.kind, architecture.body)
+    )
+
+
 def adapting(architecture: Architecture) -> Preset:
     """The settings for training a finished model further."""
     return Preset(architecture, epochs=10, batch_size=16, lr=5e-4)

@@ -13,7 +13,7 @@ from dactylo.spelling.presets import PRESETS
 from dactylo.spelling.read.arrays import cleaned
 from dactylo.spelling.read.cache import Cache
 from dactylo.spelling.read.corpus import Problem, Stored, flaws, load_corpus
-from dactylo.spelling.read.dataset import by_file, read_alphabet, read_entries
+from dactylo.spelling.read.dataset import by_file, read_alphabet, read_entries, read_supplemental
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class DataSetInfo:
 
 def survey(path: Path, cache: Cache) -> DataSetInfo:
     entries = read_entries(path)
+    read_supplemental(path, wanted=False)
     alphabet, corpus = read_alphabet(entries[0].row.path), load_corpus(entries, cache)
     clips, characters = corpus.clips, Counter("".join(entry.phrase for entry in entries))
     signers = Counter(entry.signer for entry in entries if entry.signer is not None)

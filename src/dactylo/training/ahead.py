@@ -13,16 +13,17 @@ T = TypeVar("T")
 _MOST_WORKERS = 8
 
 
-def spare_workers() -> int:
+def spare_workers(device: torch.device) -> int:
     """Without a GPU every core trains. Workers are forked, which is safe on Linux alone."""
-    if sys.platform != "linux" or not torch.cuda.is_available():
+    if sys.platform != "linux" or device.type != "cuda":
         return 0
-    return min(len(os.sched_getaffinity(0)) - 1, _MOST_WORKERS)
+    cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return max(0, min(cores - 1, _MOST_WORKERS))
 
 
-def made_ahead(make: Callable[[int], T], numbers: range) -> Iterator[T]:
+def made_ahead(make: Callable[[int], T], numbers: range, device: torch.device) -> Iterator[T]:
     """`make` of each number, in order. It must depend on its number alone."""
-    workers = min(spare_workers(), len(numbers))
+    workers = min(spare_workers(device), len(numbers))
     if not workers:
         return map(make, numbers)
     loader = DataLoader(

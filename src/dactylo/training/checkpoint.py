@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from dactylo.exporting.weights import load_weights
 from dactylo.files import remove_partials, replacing_by_name
 from dactylo.modeldir import FORMAT, Manifest, ModelFolder
 from dactylo.training.average import Average
-from dactylo.training.settings import Epoch, Settings, digest, other_setting, read_history
+from dactylo.training.settings import Epoch, Settings, other_setting, read_history
 
 _OTHER_DATA = "other data or another starting point"
 _SYSTEM_ERROR = re.compile(r"I/O error: (?P<text>.+?) \(os error (?P<number>\d+)\)")
@@ -80,20 +80,23 @@ class RunState:
                     raise OSError(int(cause["number"]), cause["text"]) from error
                 raise
 
-    def restore(self, path: Path) -> None:
-        """Go on from a checkpoint of a run with the same data and settings."""
+    def restore(self, path: Path, continues: Callable[[str], bool]) -> None:
+        """Go on from a checkpoint with the same settings, whose fingerprint `continues` accepts."""
         try:
             with safe_open(path, "pt") as file:
                 stored = Position.model_validate_json(file.metadata()["position"])
             tensors = load_file(path)
         except (SafetensorError, ValueError, TypeError, KeyError) as error:
             raise DactyloError(f"{path} is damaged. Start again with --overwrite.") from error
-        _check_same_run(path, stored, self.position)
+        _check_same_run(path, stored, self.position.settings, continues)
+        stored.fingerprint = self.position.fingerprint
 
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
         for key, tensor in tensors.items():
             group, name = key.split("/")
             groups[group][name] = tensor.clone()  # lets go of the file, which will be replaced
+        if _shapes(groups["model"]) != _shapes(self.weights()):
+            raise _another_run(path, _OTHER_DATA)
         self.position, self.best = stored, groups["best"]
         self.average.weights = groups["average"]
         self.model.load_state_dict(groups["model"], strict=False)
@@ -102,11 +105,11 @@ class RunState:
             state = {int(k.removeprefix(prefix)): groups[k] for k in groups if k.startswith(prefix)}
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
 
-    def restore_finished(self, folder: ModelFolder) -> None:
+    def restore_finished(self, folder: ModelFolder, continues: Callable[[str], bool]) -> None:
         """Take up the same run from its model, as it may have been stopped after writing that."""
         record, position = folder.read(Manifest).training, self.position
         history, had = read_history(folder), other_setting(record, position.settings)
-        if had or not history or record.get("fingerprint") != digest(position.fingerprint):
+        if had or not history or not continues(str(record.get("fingerprint"))):
             raise DactyloError(
                 f"{folder.path} holds a finished model, which had {had or _OTHER_DATA}. "
                 "Choose another --out, or use --overwrite."
@@ -116,10 +119,22 @@ class RunState:
         load_weights(self.model, folder)
 
 
-def _check_same_run(path: Path, stored: Position, wanted: Position) -> None:
+def _check_same_run(
+    path: Path, stored: Position, wanted: Settings, continues: Callable[[str], bool]
+) -> None:
     if stored.format > FORMAT:
         raise DactyloError(f"{path} was written by a newer dactylo. Upgrade to resume it.")
-    remedy = "Repeat the first command with --resume, or start again with --overwrite."
-    had = other_setting(stored.settings.model_dump(), wanted.settings)
-    if had or stored.fingerprint != wanted.fingerprint:
-        raise DactyloError(f"The run in {path.parents[1]} had {had or _OTHER_DATA}. {remedy}")
+    had = other_setting(stored.settings.model_dump(), wanted)
+    if had or not continues(stored.fingerprint):
+        raise _another_run(path, had or _OTHER_DATA)
+
+
+def _another_run(path: Path, had: str) -> DactyloError:
+    return DactyloError(
+        f"The run in {path.parents[1]} had {had}. "
+        "Repeat the first command with --resume, or start again with --overwrite."
+    )
+
+
+def _shapes(weights: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
+    return {name: tensor.shape for name, tensor in weights.items()}

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn, optim
 
-from dactylo.training.devices import has_bfloat16, on_tpu
+from dactylo.training.devices import has_bfloat16
 
 
 def muon_and_adamw(
@@ -18,7 +18,7 @@ def muon_and_adamw(
     ]
     taken = set(matrices)
     others = [parameter for parameter in model.parameters() if parameter not in taken]
-    return [Muon(matrices, lr), optim.AdamW(others, lr, weight_decay=0, fused=not on_tpu())]
+    return [Muon(matrices, lr), optim.AdamW(others, lr, weight_decay=0, fused=True)]
 
 
 class LookaheadRAdam(optim.RAdam):
@@ -51,7 +51,8 @@ class Muon(optim.Optimizer):
 
     def __init__(self, matrices: Iterable[Tensor], lr: float) -> None:
         super().__init__(matrices, {"lr": lr, "momentum": 0.95, "weight_decay": 0.05})
-        self._dtype = torch.bfloat16 if has_bfloat16() else torch.float32
+        device = self.param_groups[0]["params"][0].device
+        self._dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
 
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:

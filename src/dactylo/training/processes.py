@@ -1,70 +1,102 @@
-"""Training in several processes, with the result of training in one.
+"""Data parallelism under a launcher, which is accelerate's work, and its one-process stand-in."""
 
-Every process holds the whole batch and works out the whole loss. Only the network's work is shared:
-each runs it on a part of the rows, and they exchange its outputs, and later their gradients. So a
-task need not know of processes, and no row is counted twice.
-"""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
-from typing import Any
+from typing import TypeVar
 
 import torch
-from accelerate import Accelerator, PartialState
-from accelerate.utils import broadcast, recursively_apply
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
+from accelerate.state import GradientState
+from accelerate.utils import get_int_from_env
 from torch import Tensor, nn
 
-from dactylo.training.devices import cpu_only, fixed_size
+T = TypeVar("T")
 
+_WORLD_SIZES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
 _LONGEST_WAIT = timedelta(hours=4)
+"""The others wait while the first process prepares a corpus."""
 
 
-@contextmanager
-def one_process_first() -> Iterator[None]:
-    """For work that fills a cache, which the others then only read."""
-    with PartialState(cpu_only(), timeout=_LONGEST_WAIT).local_main_process_first():
-        yield
+def is_launched() -> bool:
+    """Whether a launcher started this process as one of several."""
+    return bool(get_int_from_env(_WORLD_SIZES, 1) > 1)
 
 
-class Shared(nn.Module):
-    """A network whose rows do not affect each other. Keywords are passed to it whole."""
+def join_processes(device: torch.device) -> "Processes":
+    """Connect to the launcher's other processes, if there are any."""
+    return _Launched(device) if is_launched() else Processes()
 
-    def __init__(self, network: nn.Module, accelerator: Accelerator) -> None:
-        super().__init__()
-        self.network, self._accelerator = network, accelerator
 
-    def forward(self, *rows: Tensor | None, **whole: Any) -> Any:
-        accelerator, count = self._accelerator, next(len(x) for x in rows if x is not None)
-        size = fixed_size(-(-count // accelerator.num_processes))
-        start = size * accelerator.process_index
-        # The parts must be equal, so the last is filled with repeats, whose outputs are cut off.
-        places = torch.arange(start, start + size) % count
-        seed, device = int(torch.randint(2**31, ())), accelerator.device
-        # Each has its own dropout, and what the tasks draw stays in step.
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            torch.manual_seed(seed + accelerator.process_index)
-            outputs = self.network(*(x if x is None else x[places] for x in rows), **whole)
+class Processes:
+    """The processes of a run. All must call the same methods in the same order.
 
-        def joined(own: Tensor) -> Tensor:
-            everyone = accelerator.gather(own.detach())
-            return torch.cat([everyone[:start], own, everyone[start + size :]])[:count]
+    This base class is a lone process. It makes no `Accelerator`, as the first of those fixes the
+    device and the precision for the whole program, the caller's own training included.
+    """
 
-        return recursively_apply(joined, outputs)
+    rank = 0
+    count = 1
 
-    def sum_gradients(self) -> None:
-        trained = [each for each in self.parameters() if each.requires_grad]
-        own = [torch.zeros_like(each) if each.grad is None else each.grad for each in trained]
-        sums = self._accelerator.reduce(torch.cat([each.flatten() for each in own]), "sum")
-        for each, total in zip(trained, sums.split([x.numel() for x in own]), strict=True):
-            each.grad = total.view_as(each)
+    def share(self, items: Iterable[T]) -> list[T]:
+        """This process's part of the items. It is empty if there are too few to go round."""
+        return list(items)
 
-    def copy_from_first(self) -> None:
-        """After work that went by the clock, which may have got further in one than in another."""
-        for tensor in self.state_dict().values():
-            tensor.copy_(broadcast(tensor.clone()))
+    def gather(self, own: Iterable[T]) -> list[T]:
+        """Every process's items, by rank. Of shares, that is the order that they came in."""
+        return list(own)
 
-    def greatest(self, *values: float) -> list[float]:
-        """Of each value, among the processes, so that all decide alike."""
-        own = torch.tensor([values], dtype=torch.float32, device=self._accelerator.device)
-        return list(self._accelerator.gather(own).amax(dim=0).tolist())
+    def sum(self, own: Tensor) -> Tensor:
+        """The element-wise sum over the processes."""
+        return own
+
+    def max(self, *own: float) -> list[float]:
+        """The greatest of each value among the processes, so that all decide alike."""
+        return list(own)
+
+    def data_parallel(self, module: nn.Module) -> nn.Module:
+        """Give all processes the first one's weights, and average their gradients from now on."""
+        return module
+
+    def first_then_others(self) -> AbstractContextManager[object]:
+        """For work that fills a machine's cache, which its other processes then only read."""
+        return nullcontext()
+
+
+class _Launched(Processes):
+    def __init__(self, device: torch.device) -> None:
+        self._accelerator = Accelerator(
+            cpu=device.type == "cpu",
+            # The setting is global, and a caller may have its own. The trainer never accumulates.
+            gradient_accumulation_steps=GradientState().num_steps,
+            kwargs_handlers=[
+                InitProcessGroupKwargs(timeout=_LONGEST_WAIT),
+                # Some backbones skip layers at random, or have weights that no output depends on.
+                DistributedDataParallelKwargs(find_unused_parameters=True),
+            ],
+        )
+        self._accelerator.native_amp = False  # the device sets the precision, not the launcher
+        self.rank, self.count = self._accelerator.process_index, self._accelerator.num_processes
+
+    def share(self, items: Iterable[T]) -> list[T]:
+        with self._accelerator.split_between_processes(list(items)) as own:
+            return list(own)
+
+    def gather(self, own: Iterable[T]) -> list[T]:
+        return list(self._accelerator.gather_for_metrics(list(own), use_gather_object=True))
+
+    def sum(self, own: Tensor) -> Tensor:
+        total: Tensor = self._accelerator.reduce(own, "sum")
+        return total
+
+    def max(self, *own: float) -> list[float]:
+        values = torch.tensor([own], dtype=torch.float32, device=self._accelerator.device)
+        return list(self._accelerator.gather(values).amax(dim=0).tolist())
+
+    def data_parallel(self, module: nn.Module) -> nn.Module:
+        prepared: nn.Module = self._accelerator.prepare(module)
+        return prepared
+
+    def first_then_others(self) -> AbstractContextManager[object]:
+        waiting: AbstractContextManager[object] = self._accelerator.local_main_process_first()
+        return waiting

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,6 +13,16 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from dactylo.bootstrap import Interval
 from dactylo.errors import DactyloError, notes
 from dactylo.modeldir import ModelFolder
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+
+
+def device_name(device: str) -> str:
+    """Check `--device`. It is not one of the settings, as a run may resume on another device."""
+    name = str(device).lower()
+    if name not in DEVICES and not re.fullmatch(r"cuda:(0|[1-9]\d?)", name):
+        raise DactyloError(f"There is no --device '{device}'. Choose from: {', '.join(DEVICES)}.")
+    return name
 
 
 class Request(BaseModel):
@@ -79,6 +90,8 @@ class TrainingResult:
     """For the headline ones."""
     writes: bool = True
     """False in all but one of a launcher's processes. Those do not wait for the folder."""
+    device: str = "cpu"
+    """The kind of device that trained it, such as `cuda`."""
 
     def record(self, settings: Settings, data: Path, fingerprint: str) -> dict[str, Any]:
         """What a manifest keeps of the run."""

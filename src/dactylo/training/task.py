@@ -1,21 +1,45 @@
 """What the trainer needs to know about a task."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from dactylo.training.processes import Processes
 from dactylo.training.schedule import trapezoid
+from dactylo.training.settings import digest
+
+
+class Loss(NamedTuple):
+    """A loss before it is averaged, so that those of several processes can be added up."""
+
+    totals: Tensor
+    """`[terms]`: each term, summed over the batch and multiplied by its weight in the loss."""
+    counts: Tensor
+    """`[terms]`: how many rows, characters or frames each was summed over."""
+
+    @classmethod
+    def of(cls, *terms: tuple[Tensor, Tensor | int]) -> "Loss":
+        """From each term's total and count."""
+        totals = torch.stack([total for total, _ in terms])
+        return cls(totals, torch.stack([torch.as_tensor(n).to(totals) for _, n in terms]))
+
+    def mean(self) -> Tensor:
+        """The sum of the terms' means."""
+        return (self.totals / self.counts.clamp(min=1)).sum()
 
 
 class Task(ABC):
-    """A model with its data and its loss."""
+    """A model with its data and its loss. Each process works on its own share of the data."""
 
     model: nn.Module
+    processes = Processes()
     fingerprint: str
     """Changes when the data or the model's starting point does."""
     steps_per_epoch: int
+    loss_terms = 1
     averaged_steps = 0
     """Validate and keep the weights' average over about so many steps. 0 for the last ones."""
     keeps_last = False
@@ -29,14 +53,17 @@ class Task(ABC):
 
     @abstractmethod
     def batch(self, epoch: int, step: int) -> Any:
-        """Tensors in any container. Equal arguments give an equal batch, so resuming is exact."""
+        """This process's share of a batch, as tensors in any container, or None if it is empty.
+
+        Equal arguments give an equal batch, so resuming is exact.
+        """
 
     @abstractmethod
-    def loss(self, model: nn.Module, batch: Any) -> Tensor: ...
+    def loss(self, model: nn.Module, batch: Any) -> Loss: ...
 
     @abstractmethod
     def validate(self, model: nn.Module) -> dict[str, float]:
-        """Figures on held-out data, of which `score` picks the best epoch. Empty without any."""
+        """Figures on all held-out data, of which `score` picks the best epoch, or none."""
 
     def prepare(self) -> None:  # noqa: B027
         """Whatever fitting comes before the first step. A resumed run has it behind it."""
@@ -48,3 +75,11 @@ class Task(ABC):
     def training_figures(self, model: nn.Module) -> dict[str, float]:
         """Figures on training data, to log beside the loss."""
         return {}
+
+    def continues(self, stored: str) -> bool:
+        """Whether a checkpoint's fingerprint, or a model's digest of one, is this run's."""
+        return stored in {self.fingerprint, digest(self.fingerprint)}
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.model.parameters()).device

@@ -1,4 +1,5 @@
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from dactylo import DactyloError
 from dactylo.spelling.landmarks import no_hands
 from dactylo.spelling.learn.ctc.model import CtcModel
 from dactylo.spelling.learn.ctc.task import CtcTask
-from dactylo.spelling.learn.data import hold_out, load_data
+from dactylo.spelling.learn.data import DataOptions, hold_out, load_data
 from dactylo.spelling.learn.seq2seq.task import Seq2SeqTask
 from dactylo.spelling.read.cache import Cache
 from dactylo.training import ahead
@@ -20,8 +21,8 @@ from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL, spelled, untrain
 SETTINGS = Settings(epochs=1, minutes=None, batch_size=2, lr=1, valid_share=0.2, limit=None, seed=0)
 
 
-def load(path, settings=SETTINGS, architecture=TINY_SMALL):
-    return load_data(path, None, settings, architecture, Cache.at(None))
+def load(path, settings=SETTINGS, architecture=TINY_SMALL, **options):
+    return load_data(DataOptions(path, Cache.at(None), **options), settings, architecture)
 
 
 def clips_of(data):
@@ -41,8 +42,8 @@ def test_validation_signers_are_unseen_and_every_clip_is_trained_on_once_an_epoc
         tmp_path, [("ab" * (1 + n % 5) + "c" * (n // 10), n % 10, frames) for n in range(50)]
     )
     data = load(tmp_path)
-    unseen = {clip.signer for clip in data.valid()}
-    assert (len(unseen), len([*data.valid()]), data.size) == (2, 10, 40)
+    unseen = {clip.signer for clip in data.valid}
+    assert (len(unseen), len(data.valid), data.size) == (2, 10, 40)
     assert unseen.isdisjoint(clip.signer for clip in clips_of(data))
 
     task = CtcTask(CtcModel(TINY_SMALL, "abc"), data, SETTINGS, "")
@@ -66,7 +67,7 @@ def test_clips_that_cannot_be_learned_from_are_counted_and_skipped(tmp_path, cap
 def test_composed_training_clips_never_borrow_from_a_held_out_signer(real):
     settings = SETTINGS.model_copy(update={"limit": 200})
     data = load(real / "handshapes-open.parquet", settings)
-    unseen = {clip.signer for clip in data.valid()}
+    unseen = {clip.signer for clip in data.valid}
     assert unseen
     assert unseen.isdisjoint({"ayspi", "digits", *(clip.signer for clip in clips_of(data))})
 
@@ -88,7 +89,46 @@ def test_broken_files_and_long_phrases_are_named_and_cost_only_their_clips(tmp_p
 def test_a_held_out_signer_s_hard_clips_are_scored_too(tmp_path):
     clips = [("ab", signer, frames) for signer in (1, 2) for frames in (spelled("ab"), no_hands(9))]
     data = load(write_dataset(tmp_path, clips))
-    assert (data.size, len([*data.valid()])) == (1, 2)
+    assert (data.size, len(data.valid)) == (1, 2)
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """Kaggle's layout: five signers of `ab`, and six of `ba` in the supplemental table."""
+    frames = spelled("ab")
+    write_dataset(tmp_path / "more", [("ba", n % 6, frames) for n in range(12)])
+    rows = (tmp_path / "more" / "train.csv").read_text().replace("1.parquet", "more/1.parquet")
+    (tmp_path / "supplemental_metadata.csv").write_text(rows)
+    return write_dataset(tmp_path, [("ab", n % 5, frames) for n in range(10)])
+
+
+@pytest.mark.parametrize("named", ["", "train.csv"])
+def test_supplemental_clips_are_added_but_for_the_held_out_signers(corpus, caplog, named):
+    caplog.set_level("INFO", "dactylo")
+    plain = load(corpus / named)
+    assert "--supplemental" in caplog.text
+    caplog.clear()
+    both = load(corpus / named, supplemental=True)
+    assert "--supplemental" not in caplog.text
+    assert "18 clips, 10 of them from supplemental_metadata.csv" in caplog.text
+
+    assert Counter(clip.phrase for clip in clips_of(both)) == {"ab": 8, "ba": 10}
+    assert [(c.name, c.phrase) for c in both.valid] == [(c.name, c.phrase) for c in plain.valid]
+    assert {clip.signer for clip in both.valid}.isdisjoint(c.signer for c in clips_of(both))
+    assert both.fingerprint != plain.fingerprint
+
+
+@pytest.mark.parametrize(("limit", "counts"), [(1, (1, 0)), (11, (5, 6)), (99, (10, 12))])
+def test_a_limit_takes_from_both_tables_in_proportion(corpus, limit, counts):
+    settings = SETTINGS.model_copy(update={"valid_share": 0, "limit": limit})
+    phrases = [clip.phrase for clip in clips_of(load(corpus, settings, supplemental=True))]
+    assert (phrases.count("ab"), phrases.count("ba")) == counts
+
+
+def test_the_supplemental_table_is_not_added_to_itself_or_made_up(corpus):
+    for path in corpus / "supplemental_metadata.csv", corpus / "more":
+        with pytest.raises(DactyloError, match="--supplemental needs"):
+            load(path, supplemental=True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux alone")
@@ -100,7 +140,7 @@ def test_workers_make_the_same_batches_from_any_step(tmp_path, monkeypatch):
         return [task.batch(1, step).columns for step in range(first, task.steps_per_epoch)]
 
     plain = batches(0)
-    monkeypatch.setattr(ahead, "spare_workers", lambda: 2)
+    monkeypatch.setattr(ahead, "spare_workers", lambda _: 2)
     torch.testing.assert_close(batches(5), plain[5:], equal_nan=True, atol=0, rtol=0)
 
 
@@ -115,9 +155,9 @@ def test_bfloat16_gives_about_the_same_loss(tmp_path, architecture):
         task = CtcTask(model, data, SETTINGS, "")
     else:
         task = Seq2SeqTask(model, data, SETTINGS, "", 2)
-    exact = task.loss(model, task.batch(1, 0))
+    exact = task.loss(model, task.batch(1, 0)).mean()
     with torch.autocast("cpu"):
-        rounded = task.loss(model, task.batch(1, 0))
+        rounded = task.loss(model, task.batch(1, 0)).mean()
     assert rounded.item() == pytest.approx(exact.item(), rel=0.05)
     assert all(each.isfinite().all() for each in torch.autograd.grad(rounded, model.parameters()))
 

@@ -6,6 +6,7 @@ from dactylo.text.columns import TableOptions
 from dactylo.text.data import load_data
 from dactylo.text.learn.backbones import load_backbone
 from dactylo.text.learn.model import TextModel
+from dactylo.text.learn.origin import Origin
 from dactylo.text.learn.task import TextTask
 from dactylo.text.windows import Windower
 from dactylo.training.settings import Request
@@ -20,7 +21,7 @@ def tasks(tmp_path, rows, *batch_sizes):
     model = TextModel(backbone.encoder, "mean", len(data.decision.labels)).eval()
     windower = Windower(backbone.tokenizer, 16)
     requests = (request.model_copy(update={"batch_size": size}) for size in batch_sizes)
-    return [TextTask(model, backbone, data, windower, each, "") for each in requests]
+    return [TextTask(model, backbone, data, windower, each, Origin()) for each in requests]
 
 
 def test_an_epoch_has_each_text_once_and_almost_no_padding(tmp_path):
@@ -36,7 +37,7 @@ def test_a_huge_text_read_in_parts_gives_the_gradients_of_one_read_whole(tmp_pat
     in_parts, whole = tasks(tmp_path, rows, 1, 64)
     model, batch = whole.model, in_parts.batch(1, 0)
     ours, plain = (
-        torch.autograd.grad(task.loss(model, batch), list(model.parameters()))
+        torch.autograd.grad(task.loss(model, batch).mean(), list(model.parameters()))
         for task in (in_parts, whole)
     )
     torch.testing.assert_close(ours, plain)

@@ -1,6 +1,7 @@
 """Where training's clips come from: a data set folder, or handshapes composed on the fly."""
 
 import hashlib
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from dactylo.spelling.compose.handshapes import Handshapes, is_handshapes, read_
 from dactylo.spelling.manifest import Architecture
 from dactylo.spelling.read.cache import Cache
 from dactylo.spelling.read.corpus import LONGEST_TO_TRAIN, Stored, flaws, load_corpus
-from dactylo.spelling.read.dataset import Entry, read_dataset
+from dactylo.spelling.read.dataset import SUPPLEMENTAL_FILE, Entry, read_dataset, read_supplemental
 from dactylo.training.settings import Settings
 
 COMPOSED_AN_EPOCH = 4096
@@ -31,8 +32,9 @@ class TrainingData:
 
     size: int
     draw: Callable[[int, np.random.Generator], Clip]
-    valid: Callable[[], Iterator[Clip]]
-    """The clips to validate on, shortest first."""
+    valid: Sequence[Clip | Stored]
+    """The clips to validate on. `shortest_first` loads them."""
+    architecture: Architecture
     alphabet: str
     """What a new model should read."""
     characters: set[str]
@@ -41,15 +43,33 @@ class TrainingData:
     personal: bool = False
     """Whether it is a few recordings, eked out with composed clips."""
 
+    def shortest_first(self, clips: Sequence[Clip | Stored]) -> Iterator[Clip]:
+        """Load the clips one at a time, in an order that leaves batches little padding."""
+        clips = sorted(clips, key=lambda c: len(c.frames) if isinstance(c, Clip) else c.length)
+        return (c if isinstance(c, Clip) else c.load(self.architecture) for c in clips)
 
-def load_data(
-    path: Path, valid: Path | None, settings: Settings, architecture: Architecture, cache: Cache
-) -> TrainingData:
-    """Read `path`. Without `valid`, some of its signers are held out to validate on."""
-    loader = _Loader(architecture, cache, np.random.default_rng(settings.seed), settings.limit)
-    given = loader.to_validate(valid) if valid else []
-    share = 0 if valid else settings.valid_share
-    return (loader.composed if is_handshapes(path) else loader.recorded)(path, given, share)
+
+@dataclass(frozen=True)
+class DataOptions:
+    """The data that a user names."""
+
+    path: Path
+    cache: Cache
+    valid: Path | None = None
+    supplemental: bool = False
+    """Whether to train on the supplemental table beside the data set's own too."""
+
+
+def load_data(options: DataOptions, settings: Settings, architecture: Architecture) -> TrainingData:
+    """Read the data. Without `options.valid`, some of its signers are held out to validate on."""
+    path, rng = options.path, np.random.default_rng(settings.seed)
+    loader = _Loader(architecture, options.cache, rng, settings.limit)
+    extra = read_supplemental(path, wanted=options.supplemental)
+    given = loader.to_validate(options.valid) if options.valid else []
+    share = 0 if options.valid else settings.valid_share
+    if is_handshapes(path):
+        return loader.composed(path, given, share)
+    return loader.recorded(path, extra, given, share)
 
 
 def hold_out(
@@ -94,22 +114,24 @@ class _Loader:
         return TrainingData(
             size,
             lambda _index, rng: self._improvised(composer, rng),
-            self._in_order(valid),
+            valid,
+            self.architecture,
             alphabet,
             set(alphabet),
             _fingerprint(valid, path.read_bytes()),
         )
 
-    def recorded(self, path: Path, valid: Sequence[Clip | Stored], share: float) -> TrainingData:
+    def recorded(
+        self, path: Path, extra: Sequence[Entry], valid: Sequence[Clip | Stored], share: float
+    ) -> TrainingData:
+        """`extra` rows are only trained on, so that validation is the same with them or without."""
         dataset = read_dataset(path)
-        chosen = np.sort(self.rng.permutation(len(dataset.entries))[: self.limit])
-        readable = self._readable(path, [dataset.entries[index] for index in chosen])
-        clips = [clip for clip in readable if not clip.flaw(self.architecture)]
-        skipped = ", ".join(map(str, flaws(readable, self.architecture)))
-        if not clips:
-            raise DactyloError(f"{path} has no clip to train on: {skipped}.")
-        if skipped:
-            notes.warning(f"{path}: skipped {skipped}.")
+        rows = len(dataset.entries)
+        limit = self.limit and math.ceil(self.limit * rows / (rows + len(extra)))
+        readable = self._readable(path, self._sample(dataset.entries, limit))
+        if all(clip.flaw(self.architecture) for clip in readable):
+            raise DactyloError(f"{path} has no clip to train on: {self._flaws(readable)}.")
+        clips = self._learnable(path, readable)
 
         by_signer = len({clip.signer for clip in clips}) > 1
 
@@ -127,11 +149,16 @@ class _Loader:
             if not by_signer:
                 whose = "by the same signer, which says nothing of other people"
             notes.info(f"Validating on {counted(len(valid), 'clip')} {whose}.")
-        notes.info(f"Training on {counted(len(clips), 'clip')}.")
+        among = ""
+        if extra := self._sample(extra, self.limit and limit and self.limit - limit):
+            added = self._supplemental(extra, unseen=held if by_signer else set())
+            clips, among = clips + added, f", {len(added):,} of them from {SUPPLEMENTAL_FILE}"
+        notes.info(f"Training on {counted(len(clips), 'clip')}{among}.")
         return TrainingData(
             len(clips),
             lambda index, _rng: clips[index].load(self.architecture),
-            self._in_order(valid),
+            valid,
+            self.architecture,
             dataset.alphabet,
             {char for clip in clips for char in clip.phrase},
             _fingerprint([*clips, *valid]),
@@ -145,6 +172,25 @@ class _Loader:
             count = counted(len(long), "clip")
             notes.warning(f"{path}: skipped {count} too long to validate on ({some(long)}).")
         return [clip for clip in clips if clip.length <= LONGEST_TO_TRAIN]
+
+    def _sample(self, entries: Sequence[Entry], count: int | None) -> list[Entry]:
+        return [entries[at] for at in np.sort(self.rng.permutation(len(entries))[:count])]
+
+    def _supplemental(self, entries: Sequence[Entry], unseen: set[Hashable]) -> list[Stored]:
+        """The clips to add, which must not show the signers who are to stay `unseen`."""
+        table, kept = entries[0].row.path, [each for each in entries if each.signer not in unseen]
+        if left_out := len(entries) - len(kept):
+            notes.info(f"{table}: left out {counted(left_out, 'clip')} by the held-out signers.")
+        return self._learnable(table, self._readable(table, kept)) if kept else []
+
+    def _learnable(self, path: Path, readable: Sequence[Stored]) -> list[Stored]:
+        clips = [clip for clip in readable if not clip.flaw(self.architecture)]
+        if len(clips) < len(readable):
+            notes.warning(f"{path}: skipped {self._flaws(readable)}.")
+        return clips
+
+    def _flaws(self, clips: Sequence[Stored]) -> str:
+        return ", ".join(map(str, flaws(clips, self.architecture)))
 
     def _readable(self, path: Path, entries: Sequence[Entry]) -> list[Stored]:
         corpus = load_corpus(entries, self.cache)
@@ -173,10 +219,6 @@ class _Loader:
     def _compose_to_validate(self, shapes: Handshapes) -> list[Clip]:
         composer, rng = Composer(shapes), np.random.default_rng(0)
         return [self._improvised(composer, rng) for _ in range(_COMPOSED_TO_VALIDATE)]
-
-    def _in_order(self, clips: Sequence[Clip | Stored]) -> Callable[[], Iterator[Clip]]:
-        clips = sorted(clips, key=lambda c: len(c.frames) if isinstance(c, Clip) else c.length)
-        return lambda: (c if isinstance(c, Clip) else c.load(self.architecture) for c in clips)
 
 
 def _fingerprint(clips: Sequence[Clip | Stored], more: bytes = b"") -> str:

@@ -2,20 +2,21 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import torch
 from safetensors.torch import save
 
 from dactylo.errors import DactyloError, notes
+from dactylo.exporting.onnx import check_exporter
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import tracked
 from dactylo.spelling.analysis import analyse
 from dactylo.spelling.compose.handshapes import is_handshapes
 from dactylo.spelling.learn.ctc.model import CtcModel
 from dactylo.spelling.learn.ctc.task import CtcTask
-from dactylo.spelling.learn.data import TrainingData, load_data
+from dactylo.spelling.learn.data import DataOptions, TrainingData, load_data
 from dactylo.spelling.learn.export import checked_graph
 from dactylo.spelling.learn.models import Model, load_model
 from dactylo.spelling.learn.personal import MOST_RECORDINGS, personalised
@@ -26,13 +27,13 @@ from dactylo.spelling.learn.task import padded
 from dactylo.spelling.manifest import Architecture, SpellingManifest
 from dactylo.spelling.network import Graph, Network
 from dactylo.spelling.presets import WARM_UPS
-from dactylo.spelling.read.cache import Cache
 from dactylo.spelling.read.dataset import with_kaggle_first
 from dactylo.spelling.reading import Reader, text_of
 from dactylo.spelling.replay import Replay, replay, worth_replaying
 from dactylo.spelling.results import Evaluation
 from dactylo.spelling.score import compare
-from dactylo.training.processes import one_process_first
+from dactylo.training.devices import choose_device
+from dactylo.training.processes import join_processes
 from dactylo.training.settings import Settings, TrainingResult, history_lines
 from dactylo.training.task import Task
 from dactylo.training.trainer import train
@@ -47,20 +48,22 @@ class ModelOptions:
 
 
 def run_training(
-    data_path: Path,
-    valid_path: Path | None,
-    cache: Cache,
+    source: DataOptions,
     options: ModelOptions,
     settings: Settings,
+    device: str,
     folder: ModelFolder,
     resume: bool,
 ) -> tuple[TrainingResult, Evaluation | None, list[Replay]]:
     """Gives also what a report shows of the validation clips, if there are any."""
+    placement = choose_device(device)
+    check_exporter()
+    processes = join_processes(placement.device)
     torch.manual_seed(settings.seed)
     known = load_model(options.start) if options.start else None
-    with one_process_first():
-        data = load_data(data_path, valid_path, settings, options.architecture, cache)
-    is_few = data.size <= MOST_RECORDINGS and not is_handshapes(data_path)
+    with processes.first_then_others():
+        data = load_data(source, settings, options.architecture)
+    is_few = data.size <= MOST_RECORDINGS and not is_handshapes(source.path)
     if options.start and isinstance(known, CtcModel) and is_few:
         data = personalised(data, Network(options.start))
     model = _extended(known, data) if known else _new(options.architecture, data)
@@ -69,12 +72,13 @@ def run_training(
         origin = hashlib.sha256(options.start.weights.read_bytes()).hexdigest()
 
     task: Task
+    recipe: dict[str, object]
     if isinstance(model, CtcModel):
-        task, recipe = CtcTask(model, data, settings, origin), {}
+        task, recipe = CtcTask(model, data, settings, origin, processes), {}
     else:
-        task = Seq2SeqTask(model, data, settings, origin, WARM_UPS[options.warm_up])
+        task = Seq2SeqTask(model, data, settings, origin, WARM_UPS[options.warm_up], processes)
         recipe = {"warm_up": options.warm_up}
-    result = train(task, settings, folder, resume)
+    result = train(task, settings, placement, folder, resume)
     if not result.writes:
         return result, None, []
     notes.info("Exporting to ONNX.")
@@ -87,11 +91,13 @@ def run_training(
         result = replace(result, validation=result.validation | own)
     if options.start:
         recipe["from"] = options.start.name
+    if source.supplemental:
+        recipe["supplemental"] = True
     manifest = SpellingManifest(
         architecture=model.architecture,
         alphabet=model.alphabet,
         columns=model.architecture.columns,
-        training=result.record(settings, data_path, task.fingerprint) | recipe,
+        training=result.record(settings, source.path, task.fingerprint) | recipe,
         validation=result.validation,
     )
     folder.finish(manifest, graph, save(model.state_dict()), history=history_lines(result.history))
@@ -100,11 +106,12 @@ def run_training(
 
 def _validated(reader: Reader, data: TrainingData) -> tuple[Evaluation | None, list[Replay]]:
     """What `evaluate` would say of the exported graph, on the validation clips."""
-    predictions = [compare(c.phrase, text_of(reader.read(c)), c.signer) for c in data.valid()]
+    valid = partial(data.shortest_first, data.valid)
+    predictions = [compare(c.phrase, text_of(reader.read(c)), c.signer) for c in valid()]
     if not predictions:
         return None, []
     places = worth_replaying(predictions)
-    clips = {at: clip for at, clip in enumerate(data.valid()) if at in places}
+    clips = {at: clip for at, clip in enumerate(valid()) if at in places}
     return analyse(predictions), [replay(reader, clips[at], predictions[at]) for at in places]
 
 

@@ -2,10 +2,9 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from statistics import fmean
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -17,9 +16,9 @@ from dactylo.spelling.clip import Clip
 from dactylo.spelling.learn.data import TrainingData
 from dactylo.spelling.score import compare, summarise
 from dactylo.training.ahead import made_ahead
-from dactylo.training.devices import fixed_size
+from dactylo.training.processes import Processes
 from dactylo.training.settings import Settings
-from dactylo.training.task import Task
+from dactylo.training.task import Loss, Task
 
 _POOL = 16
 """So many batches are drawn together and sorted by length, so that little of each is padding."""
@@ -27,13 +26,12 @@ _SCORED = 128
 """So many training clips are scored after each epoch."""
 
 Model = TypeVar("Model", bound=nn.Module)
-Pool = list[list[Clip]]
 
 
 def padded(clips: Sequence[Clip], names: tuple[str, ...]) -> Tensor:
     """`[batch, frames, columns]`, padded with NaN."""
     # Few distinct shapes let the backend reuse its kernels and buffers.
-    longest = fixed_size(max(len(clip.frames) for clip in clips) // 16 + 1) * 16 - 1
+    longest = (max(len(clip.frames) for clip in clips) // 16 + 1) * 16 - 1
     columns = np.full((len(clips), longest, len(names)), np.nan, np.float32)
     for row, clip in zip(columns, clips, strict=True):
         row[: len(clip.frames)] = clip.columns(names)
@@ -43,54 +41,65 @@ def padded(clips: Sequence[Clip], names: tuple[str, ...]) -> Tensor:
 class SpellingTask(Task, Generic[Model]):
     model: Model
 
-    def __init__(self, model: Model, data: TrainingData, settings: Settings, origin: str) -> None:
-        self.model = model
+    def __init__(
+        self,
+        model: Model,
+        data: TrainingData,
+        settings: Settings,
+        origin: str,
+        processes: Processes = Task.processes,
+    ) -> None:
+        self.model, self.processes = model, processes
         self.fingerprint = f"{data.fingerprint} {origin}"
         self.steps_per_epoch = math.ceil(data.size / settings.batch_size)
         # A handful of held-out takes would choose by chance, and then flatter their choice.
         self.keeps_last = data.personal
         self._data, self._settings = data, settings
-        self._coming: Iterator[Pool] = iter([])
+        self._coming: Iterator[dict[int, Clip]] = iter([])
         self._held: tuple[int, int] | None = None
-        self._pool: Pool = []
+        self._batches: list[list[Clip]] = []
 
     def batch(self, epoch: int, step: int) -> Any:
         pool = step // _POOL
         if self._held != (epoch, pool):
             if self._held != (epoch, pool - 1):
                 rest = range(pool, math.ceil(self.steps_per_epoch / _POOL))
-                self._coming = made_ahead(partial(self._draw_pool, epoch), rest)
-            self._held, self._pool = (epoch, pool), next(self._coming)
-        return self._collate(self._pool[step % _POOL])
+                self._coming = made_ahead(partial(self._load_share, epoch), rest, self.device)
+            self._held, self._batches = (epoch, pool), self._bucket(next(self._coming), epoch, pool)
+        clips = self._batches[step % _POOL]
+        return self._collate(clips) if clips else None
 
     def validate(self, model: nn.Module) -> dict[str, float]:
-        figures, losses, sizes = self._figures(model, self._data.valid()), [], []
-        for clips in self._in_batches(filter(self._can_learn, self._data.valid())):
-            batch = send_to_device(self._collate(clips), self._device)
-            losses.append(self.loss(model, batch).item())
-            sizes.append(sum(len(clip.phrase) for clip in clips))
-        return figures | ({"loss": fmean(losses, sizes)} if losses else {})
+        own = []
+        for clips in self._in_batches(filter(self._can_learn, self._valid_share())):
+            batch = send_to_device(self._collate(clips), self.device)
+            own.append(torch.stack(self.loss(model, batch)).cpu())
+        losses = self.processes.gather(own)
+        loss = {"loss": Loss(*torch.stack(losses).sum(0)).mean().item()} if losses else {}
+        return self._figures(model, self._valid_share()) | loss
 
     def training_figures(self, model: nn.Module) -> dict[str, float]:
-        clips = sorted(self._sample(_SCORED), key=lambda clip: len(clip.frames))
-        return self._figures(model, iter(clips))
+        return self._figures(model, sorted(self._sample(_SCORED), key=lambda c: len(c.frames)))
 
-    def _figures(self, model: nn.Module, some: Iterator[Clip]) -> dict[str, float]:
-        """Reads the clips with the decoding that `transcribe` will use."""
-        predictions = [
+    def _figures(self, model: nn.Module, own: Iterable[Clip]) -> dict[str, float]:
+        """Score every process's clips, with the decoding that `transcribe` will use."""
+        predictions = self.processes.gather(
             compare(clip.phrase, text)
-            for clips in self._in_batches(some)
+            for clips in self._in_batches(own)
             for clip, text in zip(clips, self._read(model, clips), strict=True)
-        ]
+        )
         if not predictions:
             return {}
         result = summarise(predictions)
         return {"score": result.score, "exact": result.exact}
 
+    def _valid_share(self) -> Iterator[Clip]:
+        return self._data.shortest_first(self.processes.share(self._data.valid))
+
     def _sample(self, count: int) -> Iterator[Clip]:
-        """Training clips, the same each time."""
-        rng = np.random.default_rng(0)
-        return (self._data.draw(index, rng) for index in rng.permutation(self._data.size)[:count])
+        """This process's share of `count` training clips, which are the same each time."""
+        chosen = self.processes.share(np.random.default_rng(0).permutation(self._data.size)[:count])
+        return (self._data.draw(index, np.random.default_rng(index)) for index in chosen)
 
     @abstractmethod
     def _can_learn(self, clip: Clip) -> bool:
@@ -105,20 +114,30 @@ class SpellingTask(Task, Generic[Model]):
     def _varied(self, clip: Clip, rng: np.random.Generator) -> Clip:
         return clip
 
-    @property
-    def _device(self) -> torch.device:
-        return next(self.model.parameters()).device
-
-    def _in_batches(self, clips: Iterator[Clip]) -> Iterator[list[Clip]]:
+    def _in_batches(self, clips: Iterable[Clip]) -> Iterator[list[Clip]]:
+        clips = iter(clips)
         while batch := list(islice(clips, self._settings.batch_size)):
             yield batch
 
-    def _draw_pool(self, epoch: int, pool: int) -> Pool:
-        seed, size = self._settings.seed, self._settings.batch_size
+    def _load_share(self, epoch: int, pool: int) -> dict[int, Clip]:
+        """This process's clips of a pool, augmented, by index. Each clip has its own seed."""
+        seed, size = self._settings.seed, _POOL * self._settings.batch_size
         order = np.random.default_rng([seed, epoch]).permutation(self._data.size)
-        rng = np.random.default_rng([seed, epoch, 1 + pool])
-        chosen = order[pool * _POOL * size :][: _POOL * size]
-        clips = [self._varied(self._data.draw(index, rng), rng) for index in chosen]
-        clips.sort(key=lambda clip: len(clip.frames))
-        starts = rng.permutation(range(0, len(clips), size))
-        return [clips[start : start + size] for start in starts]
+        clips = {}
+        for index in self.processes.share(order[pool * size :][:size].tolist()):
+            rng = np.random.default_rng([seed, epoch, 1, index])
+            clips[index] = self._varied(self._data.draw(index, rng), rng)
+        return clips
+
+    def _bucket(self, own: dict[int, Clip], epoch: int, pool: int) -> list[list[Clip]]:
+        """Cut a pool into shuffled batches of like length, and keep this process's clips of each.
+
+        A length is known only once its clip is made. The processes exchange them, so that their
+        batches are those of one process.
+        """
+        size = self._settings.batch_size
+        lengths = self.processes.gather((index, len(clip.frames)) for index, clip in own.items())
+        order = [index for index, _ in sorted(lengths, key=lambda pair: pair[1])]
+        rng = np.random.default_rng([self._settings.seed, epoch, 2, pool])
+        starts = rng.permutation(range(0, len(order), size))
+        return [[own[index] for index in order[at : at + size] if index in own] for at in starts]

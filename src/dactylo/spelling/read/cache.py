@@ -4,8 +4,10 @@ Each source file has a file of float32 rows, and an index that says which versio
 """
 
 import hashlib
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,21 +64,31 @@ class CachedFile:
 @dataclass(frozen=True)
 class Cache:
     folder: Path
+    hand_model: Path | None = None
+    """What videos are tracked with, in place of the weights that are fetched."""
 
     @classmethod
-    def at(cls, folder: str | Path | None) -> "Cache":
+    def at(cls, folder: str | Path | None, hand_model: str | Path | None = None) -> "Cache":
         """In `folder`, or in the user's cache folder, as the data's own may be read-only."""
-        return cls(Path(folder) if folder else platformdirs.user_cache_path("dactylo") / "clips")
+        if hand_model:
+            require_file(Path(hand_model))
+        place = Path(folder) if folder else platformdirs.user_cache_path("dactylo") / "clips"
+        return cls(place, Path(hand_model) if hand_model else None)
 
     def open(self, source: Path) -> tuple[CachedFile, dict[ClipId, Span]]:
         """A file's clips. It is read only if it is new or has changed."""
         require_file(source)
         status = source.stat()
         # A copy may keep the size and the modification time, but never the inode's change time.
-        stamp = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        stamp: tuple[int, ...] = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        stamp += () if is_parquet(source) else self._hand_model_stamp
         rows = self.folder / f"{hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]}.f32"
-        index = _stored(rows, stamp) or _store(source, rows, stamp)
+        index = _stored(rows, stamp) or _store(source, rows, stamp, self.hand_model)
         return CachedFile(rows, index.width, index.digest, index.lacking), dict(index.spans)
+
+    @cached_property
+    def _hand_model_stamp(self) -> tuple[int, ...]:
+        return (zlib.crc32(self.hand_model.read_bytes()),) if self.hand_model else ()
 
 
 def _stored(rows: Path, stamp: tuple[int, ...]) -> _Index | None:
@@ -88,12 +100,13 @@ def _stored(rows: Path, stamp: tuple[int, ...]) -> _Index | None:
     return None
 
 
-def _store(source: Path, rows: Path, stamp: tuple[int, ...]) -> _Index:
+def _store(source: Path, rows: Path, stamp: tuple[int, ...], hand_model: Path | None) -> _Index:
     rows.parent.mkdir(parents=True, exist_ok=True)
     if is_parquet(source):
         clips, lacking = read_landmarks(source, body=True), lacking_body(source)
     else:
-        clips, lacking = {None: Clip(np.concatenate([no_hands(0), *track(source)]))}, []
+        frames = np.concatenate([no_hands(0), *track(source, hand_model)])
+        clips, lacking = {None: Clip(frames)}, []
     layout = HAND_COLUMNS if next(iter(clips.values())).body is None else COLUMNS
     digest, spans, start = hashlib.sha256(), [], 0
     with replacing(rows) as file:

@@ -18,6 +18,7 @@ from dactylo.tables.named import Row, read_table
 
 KAGGLE_ALPHABET = " !#$%&'()*+,-./0123456789:;=?@[_abcdefghijklmnopqrstuvwxyz~"
 INDEX_FILE = "train.csv"
+SUPPLEMENTAL_FILE = "supplemental_metadata.csv"
 ALPHABET_FILE = "character_to_prediction_index.json"
 
 T = TypeVar("T")
@@ -85,6 +86,22 @@ def read_dataset(path: Path) -> DataSet:
     if blank := len(entries) - len(labelled):
         notes.warning(f"{table}: skipped {counted(blank, 'row')} without a phrase.")
     return DataSet(labelled, alphabet)
+
+
+def read_supplemental(path: Path, wanted: bool) -> list[Entry]:
+    """The rows of Kaggle's second table, if `wanted`. Otherwise a note says that it is there."""
+    table = (path if path.is_dir() else path.parent) / SUPPLEMENTAL_FILE
+    if not (is_dataset(path) and table.is_file() and table != path):
+        if wanted and path.exists():
+            raise DactyloError(
+                f"--supplemental needs a data set with a {SUPPLEMENTAL_FILE} beside its "
+                f"{INDEX_FILE}, and {path} is not one. Leave the flag out."
+            )
+        return []
+    if not wanted:
+        notes.info(f"{table} lists more clips. `train spelling --supplemental` adds them.")
+        return []
+    return read_dataset(table).entries
 
 
 def by_file(entries: Sequence[Entry]) -> dict[Path, list[int]]:

@@ -1,6 +1,5 @@
 """A whole training run: from a table and a backbone to a finished model folder."""
 
-import hashlib
 import time
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import torch
 from safetensors.torch import save
 
 from dactylo.errors import DactyloError, notes
-from dactylo.exporting.onnx import check_parity
+from dactylo.exporting.onnx import check_exporter, check_parity
 from dactylo.exporting.precision import with_precision
 from dactylo.modeldir import ModelFolder
 from dactylo.runtime import open_session
@@ -17,11 +16,13 @@ from dactylo.text.data import TrainingData
 from dactylo.text.learn.backbones import load_backbone
 from dactylo.text.learn.export import fitted, traced, trial_inputs
 from dactylo.text.learn.model import Backbone, TextModel
+from dactylo.text.learn.origin import Origin
 from dactylo.text.learn.task import TextTask
 from dactylo.text.manifest import TextManifest
 from dactylo.text.results import TextEvaluation
 from dactylo.text.windows import Windower
-from dactylo.training.processes import one_process_first
+from dactylo.training.devices import choose_device
+from dactylo.training.processes import join_processes
 from dactylo.training.settings import Request, Settings, TrainingResult, history_lines
 from dactylo.training.trainer import train
 
@@ -35,6 +36,7 @@ def run_training(
     data: TrainingData,
     options: ModelOptions,
     request: Request,
+    device: str,
     folder: ModelFolder,
     resume: bool,
     started: float,
@@ -43,9 +45,12 @@ def run_training(
 
     `started` is when the budget began to run, by `time.monotonic`.
     """
+    placement = choose_device(device)
+    check_exporter()
+    processes = join_processes(placement.device)
     torch.manual_seed(request.seed)
     texts = [example.text for example in data.train]
-    with one_process_first():
+    with processes.first_then_others():
         backbone = load_backbone(
             options.backbone, texts, options.vectors, len(data.decision.labels)
         )
@@ -55,9 +60,10 @@ def run_training(
     _check_fit(backbone, texts)
     _check_exports(model, manifest)
 
-    task = TextTask(model, backbone, data, windower, request, _origin(model, manifest))
+    origin = Origin.of(model, manifest, options.vectors)
+    task = TextTask(model, backbone, data, windower, request, origin, processes)
     settings = _settled(request, task.steps_per_epoch, backbone)
-    result = train(task, settings, folder, resume, spent=time.monotonic() - started)
+    result = train(task, settings, placement, folder, resume, spent=time.monotonic() - started)
     if not result.writes:
         return result, None
 
@@ -118,13 +124,6 @@ def _check_exports(model: TextModel, manifest: TextManifest) -> None:
             raise DactyloError(
                 f"{manifest.backbone} cannot be exported to ONNX. Choose another --backbone."
             ) from error
-
-
-def _origin(model: TextModel, manifest: TextManifest) -> str:
-    digest = hashlib.sha256(manifest.model_dump_json(exclude={"members"}).encode())
-    for parameter in model.encoder.parameters():
-        digest.update(parameter.detach().flatten()[:4096].numpy().tobytes())
-    return digest.hexdigest()
 
 
 def _settled(request: Request, steps_per_epoch: int, backbone: Backbone) -> Settings:

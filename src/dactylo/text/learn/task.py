@@ -18,12 +18,13 @@ from dactylo.text.decision import Matrix
 from dactylo.text.evaluation import figures
 from dactylo.text.examples import Example
 from dactylo.text.learn.model import Backbone, Restraints, TextModel, join_windows
+from dactylo.text.learn.origin import Origin
 from dactylo.text.learn.probe import fit_head
 from dactylo.text.learn.tuning import log_loss, scored, targets, tuned
 from dactylo.text.windows import Ids, Windower, Windows, padded, read_texts, runs
-from dactylo.training.devices import fixed_size, on_tpu
+from dactylo.training.processes import Processes
 from dactylo.training.settings import Request
-from dactylo.training.task import Task
+from dactylo.training.task import Loss, Task
 
 _TOKENS_A_TEXT = 64
 """A batch of texts longer than this has fewer of them, so that memory stays flat."""
@@ -60,15 +61,17 @@ class TextTask(Task):
         data: TrainingData,
         windower: Windower,
         request: Request,
-        origin: str,
+        origin: Origin,
+        processes: Processes = Task.processes,
     ) -> None:
-        self.model, self.fingerprint = model, f"{data.fingerprint} {origin}"
+        self.model, self.processes, self._origin = model, processes, origin
+        self.fingerprint = f"{data.fingerprint} {origin.current}"
         self.train = windower([example.text for example in data.train])
         self.valid = windower([example.text for example in data.valid])
         if long := sum(len(text) > 1 for text in self.train):
             notes.info(f"Reading {counted(long, 'long text')} in overlapping windows.")
         self._pretrained, self._data, self._request = backbone.pretrained, data, request
-        self._tokens, self._window = request.batch_size * _TOKENS_A_TEXT, windower.window
+        self._tokens = request.batch_size * _TOKENS_A_TEXT
         self._sizes = np.array([text.size for text in self.train])
         self._cuts = list(runs(np.sort(self._sizes).tolist(), self._tokens, request.batch_size))
         self._plan: tuple[int, list[np.ndarray]] = (-1, [])
@@ -77,10 +80,13 @@ class TextTask(Task):
         self._restraints = backbone.restraints or usual
         self.averaged_steps = int(self._restraints.averaged_epochs * self.steps_per_epoch)
 
+    def continues(self, stored: str) -> bool:
+        return self._origin.continues(self._data.fingerprint, stored)
+
     def optimizers(self, lr: float) -> list[Optimizer]:
         query = self.model.query
         rest = [p for p in self.model.parameters() if p.requires_grad and p is not query]
-        optimizer = AdamW(rest, lr, weight_decay=self._restraints.weight_decay, fused=not on_tpu())
+        optimizer = AdamW(rest, lr, weight_decay=self._restraints.weight_decay, fused=True)
         optimizer.add_param_group({"params": [query], "lr": lr * _QUERY_RATE})
         return [optimizer]
 
@@ -92,48 +98,52 @@ class TextTask(Task):
         deadline = time.monotonic() + (minutes * 60 * _PROBE_SHARE if minutes else np.inf)
         rows = np.random.default_rng(self._request.seed).permutation(len(self.train))
         rows = rows[: 1 + np.searchsorted(self._sizes[rows].cumsum(), _PROBE_TOKENS)]
-        rows, parts = rows[:_PROBE_ROWS], []
+        own = self.processes.share(rows[:_PROBE_ROWS].tolist())
+        done: list[tuple[int, Matrix]] = []
 
         def features(ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
             return model.features(ids, mask), torch.zeros(len(ids))
 
         with progress("Fitting the head") as advance:
-            for start in range(0, len(rows), 256):
-                parts.append(self._read(features, [self.train[at] for at in rows[start:][:256]]))
-                advance(start / len(rows), "")
+            for start in range(0, len(own), 256):
+                some = own[start:][:256]
+                vectors = self._read(features, [self.train[at] for at in some])
+                done += zip(some, vectors, strict=True)
+                advance(start / len(own), "")
                 if time.monotonic() > deadline:
                     break
-        x = torch.from_numpy(np.concatenate(parts))
-        truth = targets(self._data.decision, [self._data.train[at] for at in rows[: len(x)]])
-        with torch.autocast(model.centre.device.type, enabled=False):
+        done = self.processes.gather(done)
+        x = torch.from_numpy(np.stack([vector for _, vector in done]))
+        truth = targets(self._data.decision, [self._data.train[at] for at, _ in done])
+        with torch.autocast("cpu", enabled=False):
             fit_head(model, self._data.decision, x, truth)
         notes.info(f"Fitted the head on {counted(len(x), 'row')}.")
 
-    def batch(self, epoch: int, step: int) -> Batch:
+    def batch(self, epoch: int, step: int) -> Batch | None:
         """Texts of like length, so that almost nothing is padding."""
         if self._plan[0] != epoch:
             rng = np.random.default_rng([self._request.seed, epoch])
             order = np.lexsort([rng.random(len(self._sizes)), self._sizes])
             self._plan = epoch, [order[self._cuts[at]] for at in rng.permutation(len(self._cuts))]
-        rows = self._plan[1][step]
+        if not (rows := self.processes.share(self._plan[1][step])):
+            return None
         texts = [self.train[row] for row in rows]
-        tokens = min(fixed_size(max(text.shape[1] for text in texts)), self._window)
-        ids, mask = padded([window for text in texts for window in text], tokens)
+        ids, mask = padded([window for text in texts for window in text])
         member = np.eye(len(rows), dtype=bool).repeat([len(text) for text in texts], axis=1)
         truth = targets(self._data.decision, [self._data.train[row] for row in rows])
         return Batch(torch.tensor(ids), torch.tensor(mask), torch.tensor(member), truth)
 
-    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+    def loss(self, model: nn.Module, batch: Batch) -> Loss:
         ids, at_once = batch.ids, max(1, self._tokens // batch.ids.shape[1])
         if model.training and (hidden := self._restraints.hidden_words):
-            ids = ids * (torch.rand(ids.shape, device=ids.device) > hidden)
+            ids = ids * F.dropout(torch.ones_like(ids, dtype=torch.float32), hidden).bool()
         if len(ids) <= at_once:
             logits, relevance = model(ids, batch.mask)
         else:  # one huge text: its parts are computed again for the backward pass, not kept
             parts = zip(*(torch.split(x, at_once) for x in (ids, batch.mask)), strict=True)
             outputs = [checkpoint(model, *part, use_reentrant=False) for part in parts]
             logits, relevance = (torch.cat(each) for each in zip(*outputs, strict=True))
-        return self._mean_loss(join_windows(logits, relevance, batch.member), batch.truth)
+        return self._loss(join_windows(logits, relevance, batch.member), batch.truth)
 
     def validate(self, model: nn.Module) -> dict[str, float]:
         return self._figures(model, self.valid, self._data.valid) if self.valid else {}
@@ -147,25 +157,23 @@ class TextTask(Task):
     def _figures(
         self, model: nn.Module, texts: Sequence[Windows], examples: Sequence[Example]
     ) -> dict[str, float]:
-        logits, decision = self._read(model, texts), self._data.decision
-        loss = self._mean_loss(torch.from_numpy(logits), targets(decision, examples))
+        own, decision = self.processes.share(texts), self._data.decision
+        logits = np.concatenate(self.processes.gather([self._read(model, own)] if own else []))
+        loss = self._loss(torch.from_numpy(logits), targets(decision, examples)).mean()
         result = scored(tuned(decision, logits, examples), logits, examples)
         return figures(result) | {"loss": loss.item()}
 
-    def _mean_loss(self, logits: Tensor, truth: Tensor) -> Tensor:
+    def _loss(self, logits: Tensor, truth: Tensor) -> Loss:
         if not self._data.decision.multi_label:
             truth = truth.lerp(truth.mean(dim=1, keepdim=True), _SMOOTHING)
-        return log_loss(self._data.decision, logits, truth) / len(logits)
+        return Loss.of((log_loss(self._data.decision, logits, truth), len(logits)))
 
     def _read(
         self, network: Callable[[Tensor, Tensor], Sequence[Tensor]], texts: Sequence[Windows]
     ) -> Matrix:
-        device = self.model.centre.device
-
         def forward(ids: Ids, mask: Ids) -> list[Matrix]:
-            more = (0, min(fixed_size(ids.shape[1]), self._window) - ids.shape[1])
             with torch.no_grad():
-                outputs = network(*(F.pad(torch.tensor(x), more).to(device) for x in (ids, mask)))
+                outputs = network(*(torch.tensor(x).to(self.device) for x in (ids, mask)))
             return [output.cpu().numpy() for output in outputs]
 
         return read_texts(texts, forward, _READ_TOKENS)

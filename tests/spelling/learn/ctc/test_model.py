@@ -43,7 +43,9 @@ def test_side_place_and_size_are_undone_inside_the_model(change):
 
 def test_clips_with_gaps_and_just_enough_frames_give_finite_gradients():
     clips = [Clip(FRAMES[30:36], "abb"), Clip(no_hands(9), "a"), Clip(FRAMES * 0, "c")]
-    gradients = torch.autograd.grad(spelling_loss(TINY, collate(clips, "abc")), TINY.parameters())
+    gradients = torch.autograd.grad(
+        spelling_loss(TINY, collate(clips, "abc")).mean(), TINY.parameters()
+    )
     assert all(each.isfinite().all() for each in gradients)
     assert gradients[0].any()
 

@@ -29,7 +29,7 @@ def test_spliced_clips_spell_their_new_phrases():
         for own, steps in zip(log_probs, joined.steps, strict=True)
     ]
     assert summarise([*map(compare, phrases(joined), texts)]).score > 0.9
-    assert spelling_loss(MODEL, joined).isfinite()
+    assert spelling_loss(MODEL, joined).mean().isfinite()
 
 
 def test_clips_that_the_model_cannot_divide_stay_whole():

@@ -10,7 +10,7 @@ from dactylo.spelling.learn.seq2seq.task import Seq2SeqTask
 from tests.helpers import TINY_SEQ2SEQ, spelled, untrained
 
 CLIPS = [Clip(spelled("a"), "ab"), Clip(spelled("a"), "dcba")]
-DATA = TrainingData(2, lambda index, _: CLIPS[index], lambda: iter([]), "", set(), "")
+DATA = TrainingData(2, lambda index, _: CLIPS[index], [], TINY_SEQ2SEQ, "", set(), "")
 TASK = Seq2SeqTask(
     untrained(TINY_SEQ2SEQ, "abcdef"), DATA, SimpleNamespace(batch_size=2, seed=0), "", 2
 )
@@ -24,7 +24,7 @@ def test_the_loss_is_smoothed_and_takes_the_end_but_no_padding():
     logits = [0.0] * 8 + [2.0]  # the end
     total = math.log(8 + math.exp(2))
     expected = 0.75 * (total - 2 * 2 / 8) + 0.25 * (total - 2 / 9)
-    assert TASK.loss(always(logits), TASK.batch(1, 0)).item() == pytest.approx(expected)
+    assert TASK.loss(always(logits), TASK.batch(1, 0)).mean().item() == pytest.approx(expected)
 
 
 def test_accuracy_counts_real_characters_alone():

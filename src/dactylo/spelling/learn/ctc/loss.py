@@ -11,8 +11,11 @@ from torch.nn import functional as F
 from dactylo.spelling.clip import BLANK, FRAMES_A_STEP, Clip, steps_for
 from dactylo.spelling.landmarks import HAND_COLUMNS
 from dactylo.spelling.learn.task import padded
+from dactylo.training.task import Loss
 
 UNKNOWN = -100
+
+_SHOWN_WEIGHT, _STEM_WEIGHT = 2.0, 0.5
 
 
 class Batch(NamedTuple):
@@ -49,31 +52,43 @@ def collate(clips: Sequence[Clip], alphabet: str, names: tuple[str, ...] = HAND_
     )
 
 
-def spelling_loss(model: nn.Module, batch: Batch) -> Tensor:
+def spelling_loss(model: nn.Module, batch: Batch) -> Loss:
     """CTC, plus what composed clips tell about each frame.
 
     The frame terms have heads of their own. CTC wants one spike in a long hold and they want a
     plateau, and a head that serves both drops every letter that it is unsure of.
     """
-    among = None if batch.source is None else batch.columns  # for a process with part of the rows
-    scores = model(batch.columns, batch.steps, batch.source, among=among)
+    scores = model(batch.columns, batch.steps, batch.source)
     # Where frames have labels, each head learns alone, so that their votes are independent.
     composed = batch.shown[:, :1, None] != UNKNOWN
-    log_probs = torch.where(composed, scores.ctc.log_softmax(-1), scores.log_probs).transpose(0, 1)
-    ctc = F.ctc_loss(log_probs, batch.targets, batch.steps, batch.lengths, BLANK, "sum")
+    log_probs = torch.where(composed, scores.ctc.log_softmax(-1), scores.log_probs)
 
     # A slow letter has thirty times the frames of a fluent one, and should not drown it.
-    classes = batch.shown.flatten()
-    _, run, lengths = torch.unique_consecutive(classes, return_inverse=True, return_counts=True)
-    weight = lengths[run].rsqrt() * (classes != UNKNOWN)
-    return (
-        ctc / batch.lengths.sum().clamp(min=1)
-        + 2 * _frame_loss(scores.shown, classes, weight)
-        # One frame cannot tell a held shape from a passing one, so the stem is not asked to.
-        + 0.5 * _frame_loss(scores.stem, classes, weight * (classes != BLANK))
+    weight = _run_lengths(batch.shown).rsqrt() * (batch.shown != UNKNOWN)
+    # One frame cannot tell a held shape from a passing one, so the stem is not asked to.
+    held = weight * (batch.shown != BLANK)
+    return Loss.of(
+        (_ctc_loss(log_probs, batch), batch.lengths.sum()),
+        (_SHOWN_WEIGHT * _frame_loss(scores.shown, batch.shown, weight), weight.sum()),
+        (_STEM_WEIGHT * _frame_loss(scores.stem, batch.shown, held), held.sum()),
     )
 
 
+def _ctc_loss(log_probs: Tensor, batch: Batch) -> Tensor:
+    """Summed over `[batch, steps, classes]`. Apple's GPUs lack the kernel, so the CPU runs it."""
+    device = log_probs.device if log_probs.is_cuda else "cpu"
+    inputs = log_probs.transpose(0, 1), batch.targets, batch.steps, batch.lengths
+    by_step, targets, steps, lengths = (each.to(device) for each in inputs)
+    return F.ctc_loss(by_step, targets, steps, lengths, BLANK, "sum").to(log_probs.device)
+
+
+def _run_lengths(classes: Tensor) -> Tensor:
+    """For each step of `[batch, steps]`, the length of the run of equal classes that it is in."""
+    run = F.pad((classes[:, 1:] != classes[:, :-1]).long(), (1, 0)).cumsum(1)
+    ones = torch.ones_like(run, dtype=torch.float32)
+    return torch.zeros_like(ones).scatter_add(1, run, ones).gather(1, run)
+
+
 def _frame_loss(logits: Tensor, classes: Tensor, weight: Tensor) -> Tensor:
-    losses = F.cross_entropy(logits.flatten(0, 1), classes, reduction="none")
-    return (losses * weight).sum() / weight.sum().clamp(min=1)
+    losses = F.cross_entropy(logits.flatten(0, 1), classes.flatten(), reduction="none")
+    return (losses * weight.flatten()).sum()

@@ -63,20 +63,16 @@ class CtcModel(nn.Module):
             head.out_features += count
 
     def forward(
-        self,
-        columns: Tensor,
-        steps: Tensor | None = None,
-        source: Tensor | None = None,
-        among: Tensor | None = None,
+        self, columns: Tensor, steps: Tensor | None = None, source: Tensor | None = None
     ) -> Scores:
         """`columns` is `[batch, frames, columns]`, padded with NaN; `steps` has the clips' lengths.
 
         `source` splices clips. That is done once each is a right hand in palm lengths, so that two
-        people's clips can be joined. It indexes the steps of `among`, if that is not `columns`.
+        people's clips can be joined. It is `[batch, steps]`, and indexes all the batch's steps.
         """
         # Geometry needs full precision, whatever the rest trains in.
         with torch.no_grad(), torch.autocast(columns.device.type, enabled=False):
-            parts = self._described(columns if among is None else among)
+            parts = self._described(columns)
         shape, motion, *body = parts if source is None else (x.flatten(0, 1)[source] for x in parts)
         position = torch.arange(shape.shape[1], device=shape.device)[None]
         real = position >= 0 if steps is None else position < steps[:, None]

@@ -57,7 +57,7 @@ def spliced(model: nn.Module, batch: Batch, share: float) -> Batch:
         steps_now,
         tensor([index for phrase in new_phrases for index in phrase]),
         tensor([len(phrase) for phrase in new_phrases]),
-        batch.shown.take(places).masked_fill(past_the_end, UNKNOWN),
+        batch.shown.flatten()[places].masked_fill(past_the_end, UNKNOWN),
         places,
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from accelerate.utils import send_to_device
-from torch import Tensor, nn
+from torch import nn
 from torch.optim import Optimizer
 
 from dactylo.spelling.augment import augment
@@ -16,16 +16,19 @@ from dactylo.spelling.learn.ctc.model import CtcModel
 from dactylo.spelling.learn.ctc.splice import spliced
 from dactylo.spelling.learn.task import SpellingTask
 from dactylo.training.optimizers import muon_and_adamw
+from dactylo.training.task import Loss
 
 _SPLICED = 0.35
 
 
 class CtcTask(SpellingTask[CtcModel]):
+    loss_terms = 3
+
     def optimizers(self, lr: float) -> list[Optimizer]:
         model = self.model
         return muon_and_adamw(model, [model.shape, model.stem, model.blocks], lr)
 
-    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+    def loss(self, model: nn.Module, batch: Batch) -> Loss:
         splice = self._strong and model.training
         return spelling_loss(model, spliced(model, batch, _SPLICED) if splice else batch)
 
@@ -45,7 +48,7 @@ class CtcTask(SpellingTask[CtcModel]):
 
     def _read(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:
         batch = self._collate([Clip(clip.frames, body=clip.body) for clip in clips])
-        batch = send_to_device(batch, self._device)
+        batch = send_to_device(batch, self.device)
         log_probs = model(batch.columns, batch.steps).log_probs.cpu().numpy()
         texts = []
         for clip, own, steps in zip(clips, log_probs, batch.steps.tolist(), strict=True):

@@ -11,7 +11,6 @@ from dactylo.spelling.learn.seq2seq.blocks import Attention, Block, KeysAndValue
 from dactylo.spelling.learn.seq2seq.frames import Frames
 from dactylo.spelling.manifest import Seq2SeqArchitecture
 from dactylo.spelling.network import END, START
-from dactylo.training.devices import fixed_size
 
 
 class Memory(NamedTuple):
@@ -43,7 +42,7 @@ class Encoder(nn.Module):
         with torch.no_grad(), torch.autocast(columns.device.type, enabled=False):
             values, real = self.frames(columns)
         if not torch.compiler.is_exporting():  # nothing looks at padding, so it need not be run
-            longest = fixed_size(max(1, int(real.sum(1).max())))
+            longest = max(1, int(real.sum(1).max()))
             values, real = values[:, :longest], real[:, :longest]
         x = torch.where(real[..., None], self.embed(values), self.empty_frame)
         x = x + self.positions[: x.shape[1]]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple
 
 import torch
@@ -16,10 +17,11 @@ from dactylo.spelling.learn.data import TrainingData
 from dactylo.spelling.learn.seq2seq.model import Seq2SeqModel
 from dactylo.spelling.learn.task import SpellingTask, padded
 from dactylo.spelling.network import END, PADDING, START
-from dactylo.training.devices import fixed_size
 from dactylo.training.optimizers import LookaheadRAdam
+from dactylo.training.processes import Processes
 from dactylo.training.schedule import stairs_then_cosine
 from dactylo.training.settings import Settings
+from dactylo.training.task import Loss, Task
 
 _SMOOTHING = 0.25
 _WEIGHT_DECAY = 0.05
@@ -38,9 +40,15 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
     largest_gradient = math.inf
 
     def __init__(
-        self, model: Seq2SeqModel, data: TrainingData, settings: Settings, origin: str, rise: float
+        self,
+        model: Seq2SeqModel,
+        data: TrainingData,
+        settings: Settings,
+        origin: str,
+        rise: float,
+        processes: Processes = Task.processes,
     ) -> None:
-        super().__init__(model, data, settings, f"{origin} {rise}")
+        super().__init__(model, data, settings, f"{origin} {rise}", processes)
         self._rise = rise
 
     def optimizers(self, lr: float) -> list[Optimizer]:
@@ -49,16 +57,19 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
     def rate_factor(self, share: float) -> float:
         return stairs_then_cosine(share, self._rise)
 
-    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
-        return F.cross_entropy(
+    def loss(self, model: nn.Module, batch: Batch) -> Loss:
+        truth, padding = batch.classes[:, 1:].flatten(), len(self.model.alphabet) + PADDING
+        total = F.cross_entropy(
             model(batch.columns, batch.classes[:, :-1]).flatten(0, 1),
-            batch.classes[:, 1:].flatten(),
-            ignore_index=len(self.model.alphabet) + PADDING,
+            truth,
+            ignore_index=padding,
+            reduction="sum",
             label_smoothing=_SMOOTHING,
         )
+        return Loss.of((total, (truth != padding).sum()))
 
     def validate(self, model: nn.Module) -> dict[str, float]:
-        return super().validate(model) | self._accuracy(model, self._data.valid())
+        return super().validate(model) | self._accuracy(model, self._valid_share())
 
     def training_figures(self, model: nn.Module) -> dict[str, float]:
         return super().training_figures(model) | self._accuracy(model, self._sample(_SAMPLE))
@@ -69,31 +80,27 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
 
     def _accuracy(self, model: nn.Module, clips: Iterator[Clip]) -> dict[str, float]:
         """How often a character is the first choice, or among five, given the right ones before."""
-        alphabet, longest, ranks = self.model.alphabet, self.model.architecture.positions - 1, []
+        alphabet, longest, own = self.model.alphabet, self.model.architecture.positions - 1, []
         known = (
             replace(clip, phrase="".join(filter(alphabet.__contains__, clip.phrase))[:longest])
             for clip in clips
         )
         for some in self._in_batches(known):
-            columns, classes = send_to_device(self._collate(some), self._device)
+            columns, classes = send_to_device(self._collate(some), self.device)
             logits, truth = model(columns, classes[:, :-1]), classes[:, 1:]
             # A tie counts against the model, or one that gives all classes 0 would be perfect.
-            ranks.append(
-                (logits >= logits.gather(2, truth[..., None])).sum(2)[truth < len(alphabet)]
-            )
-        if not sum(map(len, ranks)):
-            return {}
-        return {f"top{k}": (torch.cat(ranks) <= k).double().mean().item() for k in (1, 5)}
+            ranks = (logits >= logits.gather(2, truth[..., None])).sum(2)
+            own += ranks.cpu()[truth.cpu() < len(alphabet)].tolist()
+        every = self.processes.gather(own)
+        return {f"top{k}": fmean(rank <= k for rank in every) for k in (1, 5)} if every else {}
 
     def _collate(self, clips: Sequence[Clip]) -> Batch:
         alphabet = self.model.alphabet
         start, end, padding = (len(alphabet) + own for own in (START, END, PADDING))
         rows = [torch.tensor([start, *map(alphabet.index, clip.phrase), end]) for clip in clips]
         classes = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=padding)
-        places = min(fixed_size(classes.shape[1] - 1), self.model.architecture.positions)
-        classes = F.pad(classes, (0, places + 1 - classes.shape[1]), value=padding)
         return Batch(padded(clips, self.model.architecture.columns), classes)
 
     def _read(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:
-        columns = padded(clips, self.model.architecture.columns).to(self._device)
+        columns = padded(clips, self.model.architecture.columns).to(self.device)
         return [self.model.text(classes) for classes in self.model.spell(columns)[0]]
