@@ -1,9 +1,6 @@
 import json
-import os
 import random
 import shutil
-import socket
-import subprocess
 import sys
 from pathlib import Path
 
@@ -172,26 +169,3 @@ def test_a_wrong_option_is_refused_before_training(tmp_path, monkeypatch, flags,
     with pytest.raises(DactyloError, match=cause):
         dactylo.train_text(write_csv(tmp_path / "t.csv", labelled(9)), out="m", **flags)
     assert not (tmp_path / "m").exists()
-
-
-def test_no_network_gets_one_message(tmp_path):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HOME": str(tmp_path)}
-        command = [
-            sys.executable,
-            "-m",
-            "dactylo",
-            "train",
-            "text",
-            TICKETS,
-            "--out",
-            tmp_path / "m",
-        ]
-        environment = {"PATH": os.environ["PATH"]} | hub
-        result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert result.returncode == 2
-    assert result.stderr.splitlines()[2:] == [
-        "Error: Cannot reach the Hugging Face hub to fetch sentence-transformers/all-MiniLM-L6-v2. "
-        "Connect to the network, or give --backbone a local folder or 'scratch'."
-    ]

@@ -11,8 +11,6 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
 import torch
-from huggingface_hub import errors as hub
-from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from tokenizers import Tokenizer
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
@@ -20,7 +18,8 @@ from transformers.utils import logging
 
 from dactylo.errors import DactyloError, notes
 from dactylo.progress import console
-from dactylo.text.architectures import CHECKPOINTS, SHORT_NAMES, Pretrained
+from dactylo.text.architectures import CHECKPOINTS, Pretrained
+from dactylo.text.learn.hub import from_hub
 from dactylo.text.learn.model import Backbone, Encoder, fine_tuning_rate
 
 MAX_PARAMETERS = 500_000_000
@@ -60,12 +59,12 @@ class PretrainedEncoder(Encoder):
 
 def pretrained_backbone(name: str) -> Backbone:
     source = CHECKPOINTS.get(name, name)
-    local = Path(source).is_dir()
     with _quiet():
-        offline = local or not _on_the_hub(source)
         notes.info(f"Loading {source}.")
         try:
-            return _load(source, Path(source).resolve().name if local else source, offline)
+            if Path(source).is_dir():
+                return _load(source, Path(source).resolve().name)
+            return from_hub(source, lambda found: _load(found, source))
         except DactyloError:
             raise
         except Exception as error:  # each model's own code may raise anything
@@ -73,8 +72,8 @@ def pretrained_backbone(name: str) -> Backbone:
             raise DactyloError(f"Cannot use {source} as a backbone: {cause}.") from error
 
 
-def _load(source: str, name: str, offline: bool) -> Backbone:
-    where: dict[str, Any] = {"local_files_only": offline, "trust_remote_code": False}
+def _load(source: str, name: str) -> Backbone:
+    where: dict[str, Any] = {"local_files_only": Path(source).is_dir(), "trust_remote_code": False}
     config = AutoConfig.from_pretrained(source, **where)
     architecture = Pretrained(config=config.to_diff_dict())
     with torch.device("meta"):
@@ -123,28 +122,6 @@ def _is_causal(encoder: Encoder) -> bool:
     with torch.no_grad():
         one, other = encoder(ids, torch.ones_like(ids))[:, 0]
     return torch.allclose(one, other, rtol=1e-6, atol=1e-6)
-
-
-def _on_the_hub(name: str) -> bool:
-    """False if only a cached copy can be had.
-
-    With no network transformers would retry for minutes, and then tell of it as of a wrong name.
-    """
-    try:
-        get_hf_file_metadata(hf_hub_url(name, "config.json"))
-    except (hub.HFValidationError, hub.HfHubHTTPError) as error:
-        raise DactyloError(
-            f"The backbone {name!r} is no folder, and the Hugging Face hub gives no model of that "
-            f"name. The short names are: {', '.join(SHORT_NAMES)}."
-        ) from error
-    except Exception as error:  # the client's transport has changed, and its errors with it
-        if isinstance(try_to_load_from_cache(name, "config.json"), str):
-            return False
-        raise DactyloError(
-            f"Cannot reach the Hugging Face hub to fetch {name}. Connect to the network, or "
-            "give --backbone a local folder or 'scratch'."
-        ) from error
-    return True
 
 
 @contextmanager
