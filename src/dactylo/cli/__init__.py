@@ -1,5 +1,6 @@
 """The `dactylo` command. Each subcommand parses, calls the library, and prints."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -12,9 +13,11 @@ from dactylo.cli.evaluate import evaluate
 from dactylo.cli.export import export
 from dactylo.cli.inspect import inspect
 from dactylo.cli.serve import serve
-from dactylo.cli.terminal import hide_native_logs, reporting
+from dactylo.cli.streams import prepare_streams
+from dactylo.cli.terminal import reporting
 from dactylo.cli.train import spelling, text
 from dactylo.cli.transcribe import transcribe
+from dactylo.cli.wildcards import expanded
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a model.")
@@ -50,5 +53,6 @@ def _options(
 
 
 def main() -> None:
-    hide_native_logs()
-    app(prog_name="dactylo")
+    prepare_streams()
+    arguments = expanded(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:]
+    app(arguments, prog_name="dactylo")

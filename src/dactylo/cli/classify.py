@@ -11,7 +11,7 @@ import typer
 
 from dactylo import Classification, Classifier, DactyloError, load_classifier
 from dactylo.cli import flags
-from dactylo.cli.terminal import printable
+from dactylo.cli.terminal import printable, show_styled
 from dactylo.errors import counted, notes
 from dactylo.tables.delimited import arriving_lines
 from dactylo.tables.table import Reading
@@ -55,7 +55,7 @@ def classify(
         if as_json:
             print(json.dumps(classifier.as_dict(result, explain)))
         else:
-            print(_line(classifier, result))
+            _show_line(classifier, result)
 
     if output:
         source: str | Iterable[str] = path or chain.from_iterable(arriving)
@@ -72,11 +72,11 @@ def classify(
             sys.stdout.flush()
 
 
-def _line(classifier: Classifier, result: Classification) -> str:
+def _show_line(classifier: Classifier, result: Classification) -> None:
     """The confidence is for people. A pipe gets the bare label, which the next program reads."""
-    line, for_people = printable(classifier.joined(result)), sys.stdout.isatty()
-    if result.confidence is not None and for_people:
-        line += f" {typer.style(f'{result.confidence:.2f}', dim=True)}"
-    if result.explanation:
-        line += f"\t{printable(in_words(result.explanation))}"
-    return line
+    label = printable(classifier.joined(result))
+    why = f"\t{printable(in_words(result.explanation))}" if result.explanation else ""
+    if result.confidence is not None and sys.stdout.isatty():
+        show_styled(label, (f" {result.confidence:.2f}", "dim"), why)
+    else:
+        print(label + why)

@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any, ParamSpec
 
 import typer
 from rich.console import Console
+from rich.text import Text
 
 from dactylo.bootstrap import Interval
 from dactylo.errors import DactyloError, notes
@@ -47,6 +47,15 @@ def headline(figures: Mapping[str, Any], intervals: Mapping[str, Interval]) -> s
     )
 
 
+def show_styled(*parts: str | tuple[str, str]) -> None:
+    """Print texts, some with a style. Windows' older console shows escape codes as they are."""
+    _results().print(Text.assemble(*parts), soft_wrap=True)
+
+
+def _results() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
 def show_table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich import box
     from rich.table import Column, Table
@@ -55,7 +64,7 @@ def show_table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequ
     table = Table(*(Column(name, overflow="fold") for name in names), *right, box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*map(printable, row))
-    Console(markup=False, highlight=False, emoji=False).print(table)
+    _results().print(table)
 
 
 def show_error(error: DactyloError | OSError) -> None:
@@ -76,6 +85,7 @@ def reporting(command: Callable[P, None]) -> Callable[P, None]:
         notes.propagate = False  # the tracker's logging library would print each note again
         try:
             command(*args, **kwargs)
+            sys.stdout.flush()  # at exit, a closed pipe or a full disk would get a traceback
         except BrokenPipeError:
             raise  # the reader has seen enough, and typer ends quietly
         except (DactyloError, OSError) as error:
@@ -86,11 +96,3 @@ def reporting(command: Callable[P, None]) -> Callable[P, None]:
             notes.propagate = True
 
     return run
-
-
-def hide_native_logs() -> None:
-    """MediaPipe's C++ half logs to descriptor 2 and has no switch, so move Python off it."""
-    if not os.environ.get("DACTYLO_DEBUG"):
-        encoding = sys.stderr.encoding
-        sys.stderr = os.fdopen(os.dup(2), "w", 1, encoding, "backslashreplace")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -11,7 +11,7 @@ import typer
 
 from dactylo import DactyloError, Transcript, load_transcriber, to_vtt
 from dactylo.cli.flags import HandModel, Json, WordsFile
-from dactylo.cli.terminal import USER_ERROR, show_error
+from dactylo.cli.terminal import USER_ERROR, show_error, show_styled
 from dactylo.files import write_atomically
 from dactylo.spelling.landmarks import FPS
 from dactylo.spelling.read.arrays import check_fps
@@ -71,10 +71,9 @@ def _check_subtitles(vtt: Path, inputs: list[Path]) -> None:
 def _show(transcript: Transcript, as_json: bool, named: bool) -> None:
     """Names are for people. A pipe gets the bare text, which is what the next program reads."""
     if as_json:
-        line = json.dumps(asdict(transcript))
+        print(json.dumps(asdict(transcript)), flush=True)
     elif sys.stdout.isatty() and (named or transcript.id is not None):
         name = transcript.source if transcript.id is None else transcript.id
-        line = f"{typer.style(f'{name}:', dim=True)} {transcript.text}"
+        show_styled((f"{name}: ", "dim"), transcript.text)
     else:
-        line = transcript.text
-    print(line, flush=True)
+        print(transcript.text, flush=True)

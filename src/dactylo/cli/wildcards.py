@@ -1,0 +1,31 @@
+"""Expands `*.mp4` and `~`, which Windows' shells leave to the program."""
+
+import os
+from collections.abc import Sequence
+from glob import glob
+from itertools import pairwise
+
+_VERBATIM = {
+    "--delimiter",
+    "--label-column",
+    "--multi-label",
+    "--text",
+    "--text-column",
+    "--token",
+}
+"""The flags whose values are no paths. typer's own expansion would rewrite those too."""
+
+
+def expanded(arguments: Sequence[str]) -> list[str]:
+    """The arguments, with each pattern replaced by its files in order, if it has any."""
+    return [
+        word
+        for flag, argument in pairwise(["", *arguments])
+        for word in ([argument] if flag in _VERBATIM else _matches(argument))
+    ]
+
+
+def _matches(argument: str) -> list[str]:
+    path = os.path.expanduser(argument)  # noqa: PTH111 (a Path would respell what is no path)
+    # On Windows, brackets are only ever part of a name.
+    return sorted(glob(path.replace("[", "[[]"), recursive=True)) or [path]  # noqa: PTH207
