@@ -5,9 +5,12 @@ import sys
 import httpx
 import pytest
 
-# Any import of torch would fail, and so would a request that takes gigabytes.
+# Any import of torch would fail, and so would a request that takes gigabytes. The types of files
+# are as wrong as Windows' registry can have them.
 PROGRAM = """
-import resource, sys
+import mimetypes, resource, sys
+for suffix in ".css", ".html", ".js":
+    mimetypes.add_type("text/plain", suffix)
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 sys.modules.update(torch=None, transformers=None)
 import dactylo.__main__

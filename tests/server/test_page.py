@@ -145,6 +145,14 @@ def test_without_a_camera_files_are_read_and_a_lost_server_is_found_again(
     expect(page.locator("#text")).to_have_text("black")
 
 
+def test_the_command_to_copy_is_quoted_for_every_shell(chromium, server):
+    page = chromium().page
+    page.goto(f"{server.url}/docs")
+    paths = ["a/b", r"C:\Ann's takes", "my $HOME"]
+    script = "async paths => paths.map((await import('/static/teach.js')).quoted)"
+    assert page.evaluate(script, paths) == ["a/b", '"C:\\Ann\'s takes"', "'my $HOME'"]
+
+
 def test_the_api_s_page_needs_nothing_from_outside(chromium, server):
     watched = chromium()
     watched.page.goto(f"{server.url}/docs")

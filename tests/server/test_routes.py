@@ -81,6 +81,13 @@ def test_an_upload_cannot_name_another_file(server, tmp_path):
     assert server.client.get("/static/%2e%2e/app.py").status_code == 404
 
 
+def test_the_page_s_files_have_their_types_whatever_the_system_says(server):
+    types = {"/": "html", "/static/page.css": "css", "/static/theme.css": "css"}
+    types |= {"/static/main.js": "javascript", "/static/hand.js": "javascript"}
+    for route, kind in types.items():
+        assert server.client.get(route).headers["content-type"] == f"text/{kind}; charset=utf-8"
+
+
 def test_broken_and_swollen_files_are_refused(server, tmp_path):
     whole = write_video(tmp_path / "v.mp4", grey(30)).read_bytes()
     pq.write_table(pa.table(dict.fromkeys(HAND_COLUMNS[:2], pa.nulls(10**6))), tmp_path / "p")

@@ -12,7 +12,6 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI, HTTPException, Query, Request, UploadFile, WebSocket
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
 
 from dactylo import progress, report
 from dactylo.errors import DactyloError
@@ -29,6 +28,8 @@ from dactylo.spelling.results import Transcript
 
 _STATIC = Path(__file__).with_name("static")
 _SHARED = Path(report.__file__).with_name("templates")
+_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript"}
+"""`mimetypes` reads Windows' registry, where `.js` can be text/plain, which no browser runs."""
 _ABOUT = """Reads ASL fingerspelling and classifies text, on this machine.
 
 The WebSocket /v1/stream takes JSON messages with a "time" in seconds and either "hands" or a base64
@@ -81,13 +82,14 @@ async def _stopped_with(request: Request) -> AsyncIterator[None]:
 
 def _add_pages(app: FastAPI, served: Served) -> None:
     def add(route: str, file: Path) -> None:
-        app.add_route(route, lambda _: FileResponse(file), include_in_schema=False)
+        kind = _TYPES[file.suffix]
+        app.add_route(route, lambda _: FileResponse(file, media_type=kind), include_in_schema=False)
 
     add("/", _STATIC / "index.html")
     add("/docs", _STATIC / "docs.html")
-    for name in "hand.js", "theme.css":
-        add(f"/static/{name}", _SHARED / name)
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    for file in _SHARED / "hand.js", _SHARED / "theme.css", *_STATIC.iterdir():
+        if file.suffix in _TYPES:
+            add(f"/static/{file.name}", file)
 
     @app.get("/health")
     async def health() -> dict[str, str]:

@@ -41,6 +41,8 @@ def serve(
     require_extra("serve", "Serving")
     models = [models] if isinstance(models, str) else models
     served = Served(models, Path(recordings), words, Path(hand_model) if hand_model else None)
+    import asyncio
+
     import uvicorn
 
     from dactylo.server.app import create_app
@@ -65,9 +67,11 @@ def serve(
         "localhost" if ip_address(address).is_unspecified else f"[{host}]" if ":" in host else host
     )
     query = f"?token={quote(token, safe='')}" if token else ""
-    with listener, suppress(KeyboardInterrupt):
+    # Windows' default loop closes the port for good if a client leaves before it is accepted.
+    runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
+    with listener, suppress(KeyboardInterrupt), runner:
         (ready or notes.info)(f"http://{name}:{listener.getsockname()[1]}/{query}")
-        uvicorn.Server(config).run([listener])
+        runner.run(uvicorn.Server(config).serve([listener]))
 
 
 def _address(host: str, port: int) -> tuple[socket.AddressFamily, str]:

@@ -33,7 +33,8 @@ def transcribed(
     name = name or "The file"
     is_table = upload.read(4) == b"PAR1" or is_parquet(Path(name))
     upload.seek(0)
-    with TemporaryDirectory() as folder:
+    # On Windows, a reader that failed may still have the file open, and its error matters more.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, "upload.parquet" if is_table else "upload")
         with path.open("wb") as file:
             shutil.copyfileobj(upload, file)

@@ -8,7 +8,12 @@ const UNSAVED = "dactylo takes";
 const UNUSABLE_TAKE = [400, 413, 422];
 
 const unsaved = () => JSON.parse(localStorage.getItem(UNSAVED) ?? "[]");
-const quoted = (path) => (/^[\w./:\\-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
+
+/** cmd.exe knows only double quotes, inside which other shells still obey a few marks. */
+export function quoted(path) {
+  if (/^[\w./:\\-]+$/.test(path)) return path;
+  return /["$`!]/.test(path) ? `'${path.replaceAll("'", "'\\''")}'` : `"${path}"`;
+}
 
 /** Prompts for letters and words, hands free, and has the server keep each take. */
 export class Teach {
