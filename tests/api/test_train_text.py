@@ -86,7 +86,7 @@ def test_several_labels_are_learned_with_a_threshold_each(tmp_path):
     chosen = [rng.sample(list(CLUES), rng.randint(0, 2)) for _ in range(400)]
     rows = [(sentence(rng, *(CLUES[x][0] for x in labels)), ";".join(labels)) for labels in chosen]
     table, out = write_csv(tmp_path / "t.csv", rows), tmp_path / "m"
-    assert "--multi-label ';'" in refusal("train", "text", table, "--out", out, notes=2)
+    assert '--multi-label ";"' in refusal("train", "text", table, "--out", out, notes=2)
     dactylo.train_text(table, out=out, backbone="scratch", multi_label=";", epochs=10)
     assert set(manifest(out)["thresholds"]) == set(CLUES)
 

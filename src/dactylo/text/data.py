@@ -73,7 +73,7 @@ def _labelled(
     if typed and (mark := list_separator(typed)) and mark != separator:
         joined = max(sorted(typed), key=lambda label: min(label.count(mark), 1))
         raise DactyloError(
-            f"{path}: labels such as {joined!r} look like lists. Use --multi-label '{mark}', or "
+            f'{path}: labels such as {joined!r} look like lists. Use --multi-label "{mark}", or '
             "take the mark out of the labels if each is one."
         )
     labels = distinct_labels(label for example in examples for label in example.labels)

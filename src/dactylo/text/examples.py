@@ -85,7 +85,7 @@ def known_examples(
         )
     if unknown and separator and (mark := list_separator([*unknown, *decision.labels])):
         raise DactyloError(
-            f"{path} seems to join its labels with {mark!r}. Use --multi-label '{mark}'."
+            f'{path} seems to join its labels with {mark!r}. Use --multi-label "{mark}".'
         )
     if unknown:
         notes.warning(
