@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -51,10 +51,11 @@ def _partial_of(path: Path) -> Iterator[Path]:
 
 
 def _remove(partial: Path) -> None:
-    if partial.is_dir():
-        shutil.rmtree(partial, ignore_errors=True)
-    else:
-        partial.unlink(missing_ok=True)
+    with suppress(OSError):  # it is gone, or has a name that the system refuses
+        if partial.is_dir():
+            shutil.rmtree(partial, ignore_errors=True)
+        else:
+            partial.unlink()
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -74,7 +75,8 @@ def write_together(
             path.parent.mkdir(parents=True, exist_ok=True)
             file = stack.enter_context(replacing(path))
             if isinstance(content, Path):
-                shutil.copyfileobj(stack.enter_context(content.open("rb")), file)
+                with content.open("rb") as source:
+                    shutil.copyfileobj(source, file)
             else:
                 file.write(content.encode() if isinstance(content, str) else content)
             file.flush()

@@ -35,7 +35,8 @@ class Recordings:
 
     def counts(self) -> Counter[str]:
         """How many takes each phrase has."""
-        return Counter(as_phrase(row["phrase"]) for row in self._rows())
+        with self._lock:  # Windows cannot replace the table while it is being read
+            return Counter(as_phrase(row["phrase"]) for row in self._rows())
 
     def add(self, phrase: str, frames: Iterable[tuple[Floats, float]]) -> int:
         """Keep a take, given as each frame's hands and time. Gives its `sequence_id`."""
@@ -54,7 +55,11 @@ class Recordings:
             # The landmarks come first, so the table never names a file that is not there.
             write_landmarks(path, {number: clip})
             own = (_file(number), number, "me", phrase, FPS, "recorded")
-            self._write([*rows, dict(zip(_COLUMNS, map(str, own), strict=True))])
+            try:
+                self._write([*rows, dict(zip(_COLUMNS, map(str, own), strict=True))])
+            except OSError:  # as when Excel has the table open. The page will send the take again.
+                path.unlink()
+                raise
         return number
 
     def remove(self, number: int) -> bool:

@@ -40,7 +40,7 @@ class TextFile:
                 file.seek(0)
                 yield file
         except UnicodeError as error:
-            flag = ", or name its encoding, as in --encoding cp1252" if self.encoding else ""
+            flag = ", or give --encoding, such as cp1252 or utf-16" if self.encoding else ""
             raise DactyloError(
                 f"Cannot read {self.path}: it is not {name.upper()}. Save it as UTF-8{flag}."
             ) from error

@@ -4,7 +4,7 @@ import codecs
 import json
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -89,13 +89,16 @@ def open_table(
 @contextmanager
 def spooled(texts: Iterable[str]) -> Iterator[Table]:
     """Texts that can be read only once, as a table that is kept on disk."""
-    with tempfile.TemporaryDirectory() as folder:
+    # Windows cannot delete the file while a reader that stopped halfway has it open.
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as readers:
         file = TextFile(Path(folder, "texts.jsonl"))
         with file.path.open("w", encoding="utf-8") as lines:
             size = sum(bool(lines.write(json.dumps(as_text(text)) + "\n")) for text in texts)
-        yield Table(
-            Path("-"), ["text"], lambda: ([r["text"]] for r in json_objects(file)), size=size
-        )
+
+        def rows() -> Iterator[Record]:
+            return ([json.loads(row)] for row in readers.enter_context(closing(file.ended_lines())))
+
+        yield Table(Path("-"), ["text"], rows, size=size)
 
 
 def _delimited(file: TextFile, keys: set[str], reading: Reading, lines: bool) -> Table:

@@ -31,6 +31,13 @@ def check_output(table: Table, path: Path) -> None:
         raise DactyloError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if path.exists() and (path.is_dir() or (table.path.exists() and path.samefile(table.path))):
         raise DactyloError(f"--output would replace {path}. Choose another name.")
+    if path.exists():
+        try:
+            path.rename(path)  # does nothing, but Windows refuses it if the file is open
+        except PermissionError as error:
+            raise DactyloError(
+                f"Cannot replace {path}. If a program has it open, close it."
+            ) from error
     if suffix == ".xlsx" and (
         table.size > _XLSX_ROWS
         or any(len(as_text(cell)) > _XLSX_CHARACTERS for row in table.rows() for cell in row)
