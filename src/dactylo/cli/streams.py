@@ -8,10 +8,15 @@ from typing import Any, TextIO
 
 
 class _Redirected(io.FileIO):
+    """Tells of a closed pipe or a full disk once, and not again when Python flushes it at exit."""
+
+    _broken = False
+
     def write(self, data: Any) -> int:
         try:
-            return super().write(data)
+            return len(data) if self._broken else super().write(data)
         except OSError as error:
+            self._broken = True
             if error.errno == errno.EINVAL:  # how Windows says that a pipe's reader has left
                 raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
             raise
