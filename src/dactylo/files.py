@@ -91,6 +91,12 @@ def remove_partials(folder: Path) -> None:
         _remove(leftover)
 
 
+def is_within(path: Path, other: Path) -> bool:
+    """Whether `path` is the existing `other`, or inside it. macOS has many spellings of a name."""
+    places = (path.resolve(), *path.resolve().parents) if other.exists() else ()
+    return any(place.exists() and place.samefile(other) for place in places)
+
+
 def has_files(folder: Path) -> bool:
     """Whether a folder exists and holds anything but hidden files."""
     return folder.is_dir() and any(not entry.name.startswith(".") for entry in folder.iterdir())

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from dactylo.errors import DactyloError, require_file
-from dactylo.files import has_files, remove_partials, write_together
+from dactylo.files import has_files, is_within, remove_partials, write_together
 
 FORMAT = 1
 PRECISIONS = ("fp32", "fp16", "int8")
@@ -115,10 +115,10 @@ class ModelFolder:
 
     def check_apart_from(self, source: "ModelFolder") -> None:
         """Refuse to write over a model that is being read."""
-        own, other = self.path.resolve(), source.path.resolve()
-        if own == other:
+        own, other = self.path, source.path
+        if own.exists() and own.samefile(other):
             raise DactyloError(f"{self.path} is the model itself. Choose another --out.")
-        if any(a.is_relative_to(b / "members") for a, b in ((own, other), (other, own))):
+        if any(is_within(a, b / "members") for a, b in ((own, other), (other, own))):
             raise DactyloError(f"{self.path} overlaps {source.path}. Choose another --out.")
 
     def check_free(self, *, resume: bool, overwrite: bool) -> None:

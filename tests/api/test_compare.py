@@ -177,3 +177,8 @@ def test_a_smaller_ensemble_leaves_nothing_of_the_one_it_replaces(members, joine
     assert larger.members == ("tiny", "tfidf", "tiny")
     dactylo.ensemble(members, out=tmp_path, overwrite=True)
     assert sorted(path.name for path in (tmp_path / "members").iterdir()) == ["1", "2"]
+
+
+def test_backbones_whose_folders_differ_only_in_case_are_refused(tmp_path):
+    backbones = ["--backbone", "one/Model", "two/model"]
+    assert "share the folder" in refusal("compare", "t.csv", "--out", tmp_path, *backbones)

@@ -36,3 +36,9 @@ def test_a_wrong_tflite_export_is_refused_at_once(tmp_path, monkeypatch, flags, 
 def test_a_text_model_has_no_tflite_form(topics, tmp_path):
     flags = ["--format", "tflite", "--out", tmp_path / "m.tflite"]
     assert "for fingerspelling" in refusal("export", topics, *flags)
+
+
+def test_the_model_is_not_written_over_under_another_name(topics, tmp_path):
+    # A hard link is a second name that resolves to itself, as another letter case is on macOS.
+    (tmp_path / "MODEL.onnx").hardlink_to(topics / "model.onnx")
+    assert "itself" in refusal("export", topics, "--out", tmp_path / "MODEL.onnx", "--overwrite")

@@ -121,7 +121,9 @@ def _folders(backbones: Sequence[str | Path]) -> dict[str, str]:
     named: dict[str, str] = {}
     for backbone in map(backbone_name, [BASELINE, *backbones]):
         name = Path(backbone).resolve().name if Path(backbone).is_dir() else Path(backbone).name
-        if name in {"", "..", RECORD, REPORT, HELD_OUT}:
+        # On macOS and Windows, names that differ only in case are one folder.
+        name = next((each for each in named if each.casefold() == name.casefold()), name)
+        if name.casefold() in {"", "..", RECORD, REPORT, HELD_OUT}:
             raise DactyloError(f"{backbone!r} is no name for a backbone.")
         if named.setdefault(name, backbone) != backbone:
             raise DactyloError(

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Unpack
 
 from dactylo.errors import DactyloError, notes, require_extra
-from dactylo.files import write_together
+from dactylo.files import is_within, write_together
 from dactylo.modeldir import PRECISIONS, Manifest, ModelFolder
 from dactylo.spelling import kaggle
 from dactylo.spelling.manifest import SpellingManifest, find_model
@@ -143,7 +143,7 @@ def _files(out: Path, members: int = 0) -> list[Path]:
 
 
 def _check_destination(out: Path, files: list[Path], source: ModelFolder, overwrite: bool) -> None:
-    if not {source.graph.resolve(), source.manifest.resolve()}.isdisjoint(map(Path.resolve, files)):
+    if any(is_within(path, own) for path in files for own in (source.graph, source.manifest)):
         raise DactyloError(f"{out} is the model itself. Choose another --out.")
     ModelFolder(out).check_apart_from(source)
     if not files:

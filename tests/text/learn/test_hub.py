@@ -201,3 +201,8 @@ def test_a_mirror_that_has_only_files_is_enough(hub, caplog):
     hub.fail(UNAVAILABLE, "/api/")
     assert pretrained_backbone(NAME).name == NAME
     assert "cached copy" not in caplog.text
+
+
+def test_a_backbone_never_fetches_kernels_to_run(tmp_path):
+    backbone = pretrained_backbone(str(tiny_backbone(tmp_path, "bert")))
+    assert not backbone.encoder.model.use_kernels

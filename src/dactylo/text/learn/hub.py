@@ -150,7 +150,9 @@ def _refusal(error: errors.HfHubHTTPError) -> tuple[str, str]:
     if said:
         cause = f"the Hugging Face hub refuses it ({status}: {said.rstrip('.')})"
         return cause, f"Set HF_TOKEN to a token that may read it, {_OTHERWISE}"
-    return _blocked(str(status))  # the hub itself gives its reason
+    # The hub itself gives its reason. A mirror refuses every name that it lacks in this way.
+    cause, remedy = _blocked(str(status))
+    return cause, f"{remedy} Check the name too. {_NAMES}"
 
 
 def _blocked(answer: str) -> tuple[str, str]:

@@ -16,7 +16,7 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.utils import logging
 
-from dactylo.errors import DactyloError, notes
+from dactylo.errors import DactyloError, first_sentence, notes
 from dactylo.progress import console
 from dactylo.text.architectures import CHECKPOINTS, Pretrained
 from dactylo.text.learn.hub import from_hub
@@ -68,7 +68,7 @@ def pretrained_backbone(name: str) -> Backbone:
         except DactyloError:
             raise
         except Exception as error:  # each model's own code may raise anything
-            cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")
+            cause = first_sentence(error)
             raise DactyloError(f"Cannot use {source} as a backbone: {cause}.") from error
 
 
@@ -87,7 +87,9 @@ def _load(source: str, name: str) -> Backbone:
     wrapped = AutoTokenizer.from_pretrained(source, **where)
     if len(wrapped) <= len(wrapped.all_special_ids):  # what transformers makes without any files
         raise DactyloError(f"{source} has no tokenizer. Save one beside the model.")
-    model, report = AutoModel.from_pretrained(source, output_loading_info=True, **_OPTIONS | where)
+    # On a GPU, transformers would otherwise fetch compiled kernels from the hub, and run them.
+    options = _OPTIONS | where | {"use_kernels": False}
+    model, report = AutoModel.from_pretrained(source, output_loading_info=True, **options)
     if missing := [key for key in report["missing_keys"] if "pooler" not in key]:
         notes.warning(f"{source} lacks {len(missing)} of its weights, which start at random.")
     encoder = PretrainedEncoder(model).eval()
