@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 
@@ -45,3 +46,18 @@ def test_a_video_past_the_limit_is_refused_before_any_picture(tmp_path):
     video = write_video(tmp_path / "a.webm", grey(2), codec="libvpx", times=[0, 5 * 3600])
     with pytest.raises(DactyloError, match="longer than 4 hours"):
         next(pictures(video))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path, name):
+    video = tmp_path / name
+    with av.open(video, "w") as container:
+        stream = container.add_stream("mpeg4", 30, width=64, height=48)
+        container.metadata["title"] = "deja vu"
+        stream.metadata["title"] = stream.metadata["handler_name"] = "deja vu"
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(grey(1)[0], "rgb24")))
+        container.mux(stream.encode())
+    content = video.read_bytes()
+    assert content.count(b"deja vu") >= 2
+    video.write_bytes(content.replace(b"deja vu", "déjà vu".encode("latin-1")))
+    assert [picture.rgb.shape for picture in pictures(video)] == [(48, 64, 3)]

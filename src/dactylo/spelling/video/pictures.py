@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -19,6 +20,10 @@ _LONGEST_SIDE = 1280
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,ogg,flv,asf,gif,dv,mxf,ivf,h264,hevc,yuv4mpegpipe"
 """Those that hold their pictures themselves. A playlist could name any other file or address."""
 _LIMITS = {"max_pixels": str(8192 * 8192)}
+_ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
+"""Before 19, PyAV refuses tags that are not UTF-8 unless told otherwise. Since, it takes them."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ def pictures(path: Path) -> Generator[Picture, None, None]:
     try:
         # The prefix keeps a file's name from being taken for a network address.
         name, options = f"file:{path.absolute()}", {"format_whitelist": _FORMATS}
-        with av.open(name, options=options | _LIMITS, metadata_errors="ignore") as container:
+        with av.open(name, options=options | _LIMITS, **_ANY_METADATA) as container:
             yield from _decode(path, container)
     except av.FFmpegError as error:
         raise DactyloError(
@@ -54,7 +59,7 @@ def _decode(path: Path, container: av.container.InputContainer) -> Iterator[Pict
     stream = container.streams.video[0]
     if stream.codec_context is None:
         raise DactyloError(f"{path} has pictures in a codec that cannot be read. Use H.264.")
-    stream.thread_type, stream.codec_context.options = "AUTO", dict(_LIMITS)
+    stream.codec_context.thread_type, stream.codec_context.options = "AUTO", dict(_LIMITS)
     duration = (container.duration or 0) / av.time_base
     _check_length(path, duration)
     stretch = float(stream.sample_aspect_ratio or 1)
