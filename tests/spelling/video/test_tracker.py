@@ -1,8 +1,6 @@
 import ctypes
-import zipfile
 
 import numpy as np
-import platformdirs
 import pytest
 
 import dactylo
@@ -36,7 +34,7 @@ def test_a_real_video_reads_the_same_mirrored_sideways_and_at_60_fps(reader, rea
 
 
 def test_a_missing_system_library_is_named(empty, monkeypatch):
-    from mediapipe.tasks.python.core import mediapipe_c_bindings
+    mediapipe_c_bindings = pytest.importorskip("mediapipe.tasks.python.core.mediapipe_c_bindings")
 
     def missing(*_):
         raise OSError("libGLESv2.so.2: cannot open shared object file")
@@ -47,25 +45,3 @@ def test_a_missing_system_library_is_named(empty, monkeypatch):
     message = refusal("transcribe", empty)
     assert "libGLESv2.so.2" in message
     assert "apt install libegl1 libgles2 libgl1" in message
-
-
-def test_a_wrong_hand_model_is_named(empty):
-    assert "is not MediaPipe's" in refusal("transcribe", empty, "--hand-model", empty)
-
-
-def test_weights_that_are_unreachable_or_altered_are_not_cached(empty, tmp_path, monkeypatch):
-    monkeypatch.setattr(platformdirs, "user_cache_path", lambda _: tmp_path / "cache")
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
-    with pytest.raises(dactylo.DactyloError, match=r"Cannot fetch .* --hand-model"):
-        dactylo.load().transcribe(empty)
-
-    with zipfile.ZipFile(tmp_path / "mediapipe-0.10.21-py3-none-any.whl", "w") as wheel:
-        info = "mediapipe-0.10.21.dist-info"
-        wheel.writestr(
-            f"{info}/METADATA", "Metadata-Version: 2.1\nName: mediapipe\nVersion: 0.10.21"
-        )
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0")
-    with pytest.raises(dactylo.DactyloError, match="wrong checksum"):
-        dactylo.load().transcribe(empty)
-    assert not list((tmp_path / "cache").iterdir())

@@ -1,18 +1,19 @@
-"""MediaPipe's hand tracker, run over a video."""
+"""The hand tracker, run over a video."""
 
 import math
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from dactylo.errors import DactyloError, require_extra, require_file
+from dactylo.errors import require_file
 from dactylo.progress import progress
 from dactylo.spelling.landmarks import FPS, POINTS, Floats, no_hands, palm_size
 from dactylo.spelling.read.arrivals import Arrivals
+from dactylo.spelling.video.landmarker import open_landmarker, require_landmarker
 
 _SEARCH_SECONDS = 0.5
 _CALM, _REST_SECONDS = 0.6, 1.5 / FPS
@@ -22,7 +23,7 @@ _CALM, _REST_SECONDS = 0.6, 1.5 / FPS
 def track(path: Path, hand_model: Path | None = None) -> Iterator[Floats]:
     """A video's hands, a few frames `[n, 2, 21, 3]` at a time, as models take them."""
     require_file(path)
-    require_extra("video", "Reading a video")
+    require_landmarker("Reading a video")
     from dactylo.spelling.video.pictures import pictures
 
     with closing(pictures(path)) as source:
@@ -43,18 +44,16 @@ def track(path: Path, hand_model: Path | None = None) -> Iterator[Floats]:
 class Tracker:
     """Follows up to two hands, as the first may be idle.
 
-    MediaPipe searches the whole picture whenever it follows fewer hands than it may, and that costs
-    twice what following one does. So a lone hand is followed by a tracker that may have only one,
+    A landmarker searches the whole picture whenever it follows fewer hands than it may, and that
+    costs twice what following one does. So a lone hand is followed by one that may have no more,
     and the search for a second is made only now and then.
     """
 
     def __init__(self, hand_model: Path | None = None) -> None:
-        require_extra("video", "Tracking hands")
         self._both, self._one = (open_landmarker(hand_model, hands) for hands in (2, 1))
         self.hands: Floats = np.empty((0, POINTS, 3), np.float32)
         """`[0 to 2, 21, 3]`, in picture widths."""
         self._searched, self._found, self._rest = -math.inf, -math.inf, 0.0
-        self._calls = count(step=round(1000 / FPS))  # MediaPipe asks only that its times rise
 
     def wants(self, seconds: float) -> bool:
         """Whether a picture is worth tracking. While nothing moves fast, half are not."""
@@ -64,9 +63,9 @@ class Tracker:
         """The hands in the next picture, which are also kept as `hands`."""
         hands = self.hands[:0]
         if len(self.hands) == 1 and 0 <= seconds - self._searched < _SEARCH_SECONDS:
-            hands = _find_hands(self._one, rgb, next(self._calls))
+            hands = self._one.find(rgb)
         if not len(hands):
-            hands, self._searched = _find_hands(self._both, rgb, next(self._calls)), seconds
+            hands, self._searched = self._both.find(rgb), seconds
         calm = len(hands) == len(self.hands) and all(
             np.abs(hand - self.hands)[..., :2].mean(axis=(1, 2)).min()
             < _CALM * palm_size(hand) * (seconds - self._found)
@@ -81,37 +80,3 @@ class Tracker:
     def __exit__(self, *_: object) -> None:
         self._both.close()
         self._one.close()
-
-
-def open_landmarker(hand_model: Path | None = None, hands: int = 2) -> Any:
-    """A `HandLandmarker` in video mode."""
-    from dactylo.spelling.video.weights import hand_model as cached_hand_model
-
-    if hand_model:
-        require_file(hand_model)
-    path = hand_model or cached_hand_model()
-    weights = path.read_bytes()
-    try:
-        from mediapipe.tasks.python import BaseOptions, vision
-
-        options = vision.HandLandmarkerOptions(
-            BaseOptions(model_asset_buffer=weights), vision.RunningMode.VIDEO, num_hands=hands
-        )
-        return vision.HandLandmarker.create_from_options(options)
-    except (ImportError, OSError) as error:
-        raise DactyloError(
-            f"The hand tracker cannot load a system library ({error}). On Debian or Ubuntu, run: "
-            "sudo apt install libegl1 libgles2 libgl1 libglib2.0-0"
-        ) from error
-    except (RuntimeError, ValueError) as error:
-        raise DactyloError(f"{path} is not MediaPipe's hand_landmarker.task file.") from error
-
-
-def _find_hands(landmarker: Any, rgb: np.ndarray, milliseconds: int) -> Floats:
-    import mediapipe
-
-    image = mediapipe.Image(mediapipe.ImageFormat.SRGB, rgb)
-    found = landmarker.detect_for_video(image, milliseconds).hand_landmarks
-    height = rgb.shape[0] / rgb.shape[1]
-    points = [(point.x, point.y * height, point.z) for hand in found for point in hand]
-    return np.array(points, np.float32).reshape(-1, POINTS, 3)
