@@ -1,32 +1,43 @@
-"""Video to text, beside bare MediaPipe on every frame. See `table.py`."""
+"""Video to text, beside bare MediaPipe on every frame. See `table.py`.
 
+Run alone, it sets the LiteRT landmarker beside MediaPipe's:
+
+python benchmarks/tracking.py VIDEOS_FOLDER
+"""
+
+import sys
 import time
+from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import av
 import numpy as np
-from measure import ROUNDS, Race
+from measure import ROUNDS, Race, heading, row, spread
 
 import dactylo
+from dactylo.spelling.landmarks import palm_size
 from dactylo.spelling.read.dataset import read_dataset
 from dactylo.spelling.score import compare, summarise
-from dactylo.spelling.video.tracker import open_landmarker
+from dactylo.spelling.video import landmarker
+from dactylo.spelling.video.litert_landmarker import LiteRtLandmarker
+from dactylo.spelling.video.mediapipe_landmarker import MediaPipeLandmarker
+from dactylo.spelling.video.pictures import pictures
+from dactylo.spelling.video.weights import hand_model
+
+KINDS = MediaPipeLandmarker, LiteRtLandmarker
 
 
-def bare_mediapipe(video: Path) -> list[tuple[list, float, float]]:
-    """Decode every frame and search it for two hands. Gives the hands, the time and the aspect."""
-    import mediapipe
-
-    found = []
-    with av.open(video) as container, open_landmarker() as landmarker:
+def bare_mediapipe(video: Path) -> list[tuple[np.ndarray, float]]:
+    """Decode every frame and search it for two hands. Gives the hands and the time."""
+    found, weights = [], hand_model().read_bytes()
+    with av.open(video) as container, closing(MediaPipeLandmarker(weights, 2)) as peer:
         for frame in container.decode(video=0):
             # MediaPipe ignores strides: padded rows would shear the picture and hide the hand.
             rgb = np.ascontiguousarray(
                 np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90)
             )
-            image = mediapipe.Image(mediapipe.ImageFormat.SRGB, rgb)
-            hands = landmarker.detect_for_video(image, round(frame.time * 1000)).hand_landmarks
-            found.append((hands, frame.time, image.width / image.height))
+            found.append((peer.find(rgb), frame.time))
     return found
 
 
@@ -41,10 +52,52 @@ def race(videos: Path) -> Race:
             between = time.perf_counter()
             found, stream = bare_mediapipe(entry.path), reader.stream()
             spent += between - start, time.perf_counter() - between
-            for hands, seconds, aspect in found:
-                stream.push([[(p.x, p.y, p.z) for p in h] for h in hands], seconds, aspect=aspect)
+            for hands, seconds in found:
+                stream.push(hands, seconds, aspect=1)
             theirs.append(compare(entry.phrase, stream.finish().text))
             frames += len(found)
         ratios.append(spent[1] / spent[0])
     scores = f"Score {summarise(ours).score:.3f} against {summarise(theirs).score:.3f}"
     return Race(ratios, f"{frames / spent[0]:.0f} frames a second. {scores}.")
+
+
+def agreement(videos: list[Path]) -> None:
+    """Show both landmarkers every picture, and measure each hand against the other's nearest."""
+    weights, same_count, distances = hand_model().read_bytes(), [], []
+    for video in videos:
+        with closing(KINDS[0](weights, 2)) as first, closing(KINDS[1](weights, 2)) as second:
+            for picture in pictures(video):
+                theirs, ours = first.find(picture.rgb), second.find(picture.rgb)
+                same_count.append(len(ours) == len(theirs))
+                if same_count[-1]:
+                    distances += [
+                        np.linalg.norm(ours - hand, axis=-1).mean(axis=-1).min() / palm_size(hand)
+                        for hand in theirs
+                    ]
+    row("Pictures with as many hands", f"{sum(same_count):,} of {len(same_count):,}")
+    median, most = np.percentile(distances, [50, 99])
+    row("Distance in palm lengths", f"median {median:.4f}, 99th percentile {most:.3f}")
+
+
+def main(videos: Path) -> None:
+    reader, entries, ratios = dactylo.load("builtin"), read_dataset(videos).entries, []
+    heading("LiteRT beside MediaPipe", "Figure")
+    agreement([entry.path for entry in entries])
+    for _ in range(ROUNDS):
+        spent, texts = np.zeros(2), ([], [])
+        for entry in entries:
+            for at, kind in enumerate(KINDS):
+                with patch.object(landmarker, "require_landmarker", return_value=kind):
+                    start = time.process_time()
+                    texts[at].append(reader.transcribe(entry.path).text)
+                    spent[at] += time.process_time() - start
+        ratios.append(spent[1] / spent[0])
+    phrases = [entry.phrase for entry in entries]
+    theirs, ours = (summarise(list(map(compare, phrases, each))).score for each in texts)
+    row("Videos with the same text", f"{sum(map(str.__eq__, *texts))} of {len(entries)}")
+    row("Score", f"{ours:.3f} against {theirs:.3f}")
+    row("CPU time from video to text, as a ratio", spread(ratios))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
