@@ -1,7 +1,15 @@
 PYTHON ?= python3
-export PIP_DISABLE_PIP_VERSION_CHECK = 1
+# The newest that every dependency has wheels for. ONNX Runtime and LiteRT have none for 3.15.
+NEWEST_PYTHON = 3.14
+PLATFORMS = x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 
-.PHONY: demo demo-text test
+export PIP_DISABLE_PIP_VERSION_CHECK = 1
+export UV_PYTHON_DOWNLOADS = never
+UV = .venv-uv/bin/uv
+NEWEST = .venv-python$(NEWEST_PYTHON)/bin/python
+PYTEST = pytest --numprocesses 2 --dist loadfile
+
+.PHONY: demo demo-text test test-wheel test-newest test-lowest test-platforms
 
 # Composes an example clip and reads it. Needs no torch and no system library.
 demo: .venv-demo/ready
@@ -23,7 +31,51 @@ test: .venv/ready
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/$(PYTEST)
+
+# Installs the built wheel as users get it, on the newest Python, and uses it.
+test-wheel: $(UV) $(NEWEST)
+	$(UV) build --quiet --wheel --clear --python $(NEWEST) --out-dir build/wheel
+	$(UV) venv --quiet --clear --python $(NEWEST) .venv-wheel
+	for extra in video serve; do \
+		$(UV) pip install --quiet --python .venv-wheel --constraint constraints-newest.txt \
+			"$$(echo build/wheel/*.whl)[$$extra]" && \
+		.venv-wheel/bin/python -I scripts/check_install.py $$extra || exit; \
+	done
+
+# Refreshes constraints-newest.txt, and runs every test on those releases. torch takes 3 GB.
+test-newest: $(UV) $(NEWEST) test-platforms
+	$(UV) pip compile --quiet --upgrade --python $(NEWEST) --all-extras --no-annotate \
+		--custom-compile-command "make test-newest" pyproject.toml -o constraints-newest.txt
+	$(UV) venv --quiet --clear --python $(NEWEST) .venv-newest
+	$(UV) pip install --quiet --python .venv-newest --constraint constraints-newest.txt \
+		--editable ".[all,dev]"
+	OMP_NUM_THREADS=1 .venv-newest/bin/$(PYTEST)
+
+# Runs every test on the lowest versions that pyproject.toml allows. PYTHON should be 3.11.
+test-lowest: $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) .venv-lowest
+	$(UV) pip install --quiet --python .venv-lowest --resolution lowest-direct \
+		--editable ".[all,dev]"
+	OMP_NUM_THREADS=1 .venv-lowest/bin/$(PYTEST)
+
+# Asks the resolver whether [all] has wheels for each platform, on the oldest and newest Python.
+test-platforms: $(UV)
+	for platform in $(PLATFORMS); do for python in 3.11 $(NEWEST_PYTHON); do \
+		MACOSX_DEPLOYMENT_TARGET=14.0 $(UV) pip compile --quiet --extra all --only-binary :all: \
+			--python-platform $$platform --python-version $$python pyproject.toml >/dev/null || exit; \
+		echo "dactylo[all] resolves for $$platform on Python $$python."; \
+	done; done
+
+$(UV):
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install --quiet --constraint constraints.txt uv
+
+$(NEWEST):
+	if python$(NEWEST_PYTHON) -V >/dev/null 2>&1; then python$(NEWEST_PYTHON) -m venv $(abspath $(@D)/..); else \
+		micromamba create --quiet --yes --prefix $(abspath $(@D)/..) --channel conda-forge \
+			python=$(NEWEST_PYTHON); \
+	fi
 
 .venv-demo/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo
@@ -37,5 +89,5 @@ test: .venv/ready
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
+	.venv/bin/pip install --quiet --no-compile --constraint constraints.txt --editable ".[all,dev]"
 	@touch $@

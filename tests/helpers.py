@@ -6,6 +6,7 @@ from functools import cache
 
 import av
 import numpy as np
+import pytest
 import torch
 from typer.testing import CliRunner
 
@@ -82,6 +83,8 @@ def write_video(path, pictures, fps=30, codec="mpeg4", times=None, rotation=None
         stream = container.add_stream(codec, fps, width=width, height=height, bit_rate=4_000_000)
         unit = stream.codec_context.time_base = Fraction(1, 1000 if times else fps)
         if rotation is not None:
+            if not hasattr(stream, "set_display_rotation"):
+                pytest.skip("this PyAV reads a rotation, but cannot write one")
             stream.set_display_rotation(rotation, hflip=hflip)
         for index, picture in enumerate(pictures):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")

@@ -15,13 +15,13 @@ import numpy as np
 import platformdirs
 from pydantic import BaseModel
 
-from dactylo.errors import require_file
+from dactylo.errors import DactyloError, require_file
 from dactylo.files import replacing, write_atomically
 from dactylo.spelling.clip import Clip
 from dactylo.spelling.landmarks import COLUMNS, HAND_COLUMNS, detected, no_hands
 from dactylo.spelling.read.arrays import cleaned
 from dactylo.spelling.read.parquet import ClipId, is_parquet, lacking_body, read_landmarks
-from dactylo.spelling.video.tracker import track
+from dactylo.spelling.video.tracker import Tracker, track
 
 _VERSION = 1
 _BYTES = np.dtype(np.float32).itemsize
@@ -83,8 +83,20 @@ class Cache:
         stamp: tuple[int, ...] = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         stamp += () if is_parquet(source) else self._hand_model_stamp
         rows = self.folder / f"{hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]}.f32"
-        index = _stored(rows, stamp) or _store(source, rows, stamp, self.hand_model)
+        if not (index := _stored(rows, stamp)):
+            if not is_parquet(source) and self.tracker_fault:
+                raise DactyloError(self.tracker_fault)
+            index = _store(source, rows, stamp, self.hand_model)
         return CachedFile(rows, index.width, index.digest, index.lacking), dict(index.spans)
+
+    @cached_property
+    def tracker_fault(self) -> str | None:
+        """Why no video can be tracked, if none can. Finding out once spares a wait for each."""
+        try:
+            with Tracker(self.hand_model):
+                return None
+        except DactyloError as error:
+            return str(error)
 
     @cached_property
     def _hand_model_stamp(self) -> tuple[int, ...]:

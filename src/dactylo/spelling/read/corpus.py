@@ -82,6 +82,8 @@ class Corpus:
 def load_corpus(entries: Sequence[Entry], cache: Cache) -> Corpus:
     """Bring the entries' files into the cache. One that cannot be read costs only its own clips."""
     corpus, found, files = Corpus(), {}, by_file(entries)
+    if cache.hand_model and not all(map(is_parquet, files)) and cache.tracker_fault:
+        raise DactyloError(cache.tracker_fault)
     with progress("Preparing clips") as advance:
         for done, (path, positions) in enumerate(files.items()):
             advance(done / len(files), f"{done:,} of {counted(len(files), 'file')}")

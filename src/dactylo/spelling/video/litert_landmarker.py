@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from dactylo.native_logs import without_startup_logs
 from dactylo.spelling.landmarks import POINTS, Floats
-from dactylo.spelling.video.chatter import without_chatter
 from dactylo.spelling.video.weights import LANDMARK_MODEL, PALM_MODEL
 
 Points = NDArray[np.complexfloating[Any, Any]]
@@ -86,7 +86,7 @@ class LiteRtLandmarker:
                 palms, landmarks = members.read(PALM_MODEL), members.read(LANDMARK_MODEL)
         except (zipfile.BadZipFile, KeyError) as error:
             raise ValueError("The bundle lacks a model.") from error
-        with without_chatter():
+        with without_startup_logs():
             self._palms = _Model(palms, first_output=len(_ANCHORS) * 18)
             self._landmarks = _Model(landmarks, first_output=POINTS * 3)
         self._most = hands

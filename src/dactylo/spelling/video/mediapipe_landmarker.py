@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError
+from dactylo.native_logs import without_startup_logs
 from dactylo.spelling.landmarks import FPS, POINTS, Floats
-from dactylo.spelling.video.chatter import without_chatter
 
 _has_warned = Event()
 """MediaPipe logs a warning at the first palm that it finds in a process."""
@@ -44,7 +44,7 @@ def _open_task(bundle: bytes, hands: int) -> Any:
     create = vision.HandLandmarker.create_from_options
     weights = BaseOptions(model_asset_buffer=bundle)
     options = partial(vision.HandLandmarkerOptions, weights, vision.RunningMode.VIDEO)
-    with without_chatter():
+    with without_startup_logs():
         if not _has_warned.is_set():
             # With no threshold, a black picture has a palm, so the warning comes here and now.
             with create(options(min_hand_detection_confidence=0)) as task:

@@ -13,7 +13,7 @@ from dactylo.spelling.video.tracker import track
 assert numpy.isfinite(numpy.concatenate(list(track(pathlib.Path(sys.argv[1]))))).any()
 os.write(2, b"later")
 """
-QUIETLY = "import os; from dactylo.spelling.video.chatter import without_chatter\n"
+QUIETLY = "import os; from dactylo.native_logs import without_startup_logs\n"
 
 
 def python(script, *arguments, debug=""):
@@ -41,7 +41,7 @@ def test_debugging_shows_the_logs(video):
 def test_other_lines_and_a_crash_in_the_filtered_moment_still_show():
     script = """
 import faulthandler; faulthandler.enable()
-with without_chatter():
+with without_startup_logs():
     os.write(2, b"50%W0000 00:00:1.5  84 inference_feedback_manager.cc:114] Chatter.\\n")
     os.write(2, b"E0000 00:00:1.5  84 graph.cc:1] Trouble.\\n")
     faulthandler._sigsegv()
@@ -54,11 +54,11 @@ def test_a_program_without_standard_error_is_left_alone():
     script = """
 import sys
 os.close(2)
-with without_chatter():
+with without_startup_logs():
     sys.stderr = sys.__stderr__ = None
 assert os.open(os.devnull, os.O_WRONLY) == 2
 before = os.fstat(2)
-with without_chatter():
+with without_startup_logs():
     print(os.path.samestat(before, os.fstat(2)))
 """
     assert python(QUIETLY + script).stdout == "True\n"

@@ -30,7 +30,7 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def without_chatter() -> Iterator[None]:
+def without_startup_logs() -> Iterator[None]:
     """Filter native standard error while a library starts, unless `DACTYLO_DEBUG` is set."""
     with ExitStack() as stack:
         # In a program that started without standard error, descriptor 2 may be any file.
