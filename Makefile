@@ -9,7 +9,7 @@ UV = .venv-uv/bin/uv
 NEWEST = .venv-python$(NEWEST_PYTHON)/bin/python
 PYTEST = pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo demo-text test test-wheel test-newest test-lowest test-platforms
+.PHONY: demo demo-text test test-wheel test-newest test-lowest test-platforms test-xla
 
 # Composes an example clip and reads it. Needs no torch and no system library.
 demo: .venv-demo/ready
@@ -45,7 +45,7 @@ test-wheel: $(UV) $(NEWEST)
 
 # Refreshes constraints-newest.txt, and runs every test on those releases. torch takes 3 GB.
 test-newest: $(UV) $(NEWEST) test-platforms
-	$(UV) pip compile --quiet --upgrade --python $(NEWEST) --all-extras --no-annotate \
+	$(UV) pip compile --quiet --upgrade --python $(NEWEST) --extra all --extra dev --no-annotate \
 		--custom-compile-command "make test-newest" pyproject.toml -o constraints-newest.txt
 	$(UV) venv --quiet --clear --python $(NEWEST) .venv-newest
 	$(UV) pip install --quiet --python .venv-newest --constraint constraints-newest.txt \
@@ -58,6 +58,13 @@ test-lowest: $(UV)
 	$(UV) pip install --quiet --python .venv-lowest --resolution lowest-direct \
 		--editable ".[all,dev]"
 	OMP_NUM_THREADS=1 .venv-lowest/bin/$(PYTEST)
+
+# Trains both tasks as a TPU would, on torch_xla's CPU device. Linux on x86-64, and Python to 3.13.
+test-xla: $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) .venv-xla
+	$(UV) pip install --quiet --python .venv-xla --editable ".[all,dev]" \
+		"torch==2.9.*" "torch_xla==2.9.*"
+	PJRT_DEVICE=CPU .venv-xla/bin/pytest tests/training/test_xla.py
 
 # Asks the resolver whether [all] has wheels for each platform, on the oldest and newest Python.
 test-platforms: $(UV)

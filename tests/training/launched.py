@@ -35,7 +35,7 @@ def main(data, out):
     with (
         patch.object(torch.nn.functional, "dropout", lambda x, *_, **__: x),
         patch("dactylo.spelling.learn.ctc.task.spliced", lambda _model, batch, _share: batch),
-        patch.object(torch.cpu, "get_capabilities", dict),  # so float32
+        patch.object(torch.cpu, "get_capabilities", dict, create=True),  # so float32
     ):
         train_spelling(data, out, "ctc", TINY_LARGE)
         train_spelling(data, out, "seq2seq", TINY_SEQ2SEQ)

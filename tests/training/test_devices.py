@@ -139,7 +139,7 @@ def test_a_device_that_is_asked_for_never_gives_way(tmp_path, monkeypatch, comma
     monkeypatch.chdir(tmp_path)
     write_csv(tmp_path / "t.csv", labelled(30))
     arguments = [*command.split(), "--out", tmp_path / "m"]
-    assert "Choose from: auto, cpu, cuda, mps" in run(*arguments, "--device", "tpu").stderr
+    assert "Choose from: auto, cpu, cuda, mps, xla" in run(*arguments, "--device", "tpu").stderr
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert "finds no such device" in run(*arguments, "--device", "cuda").stderr
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)

@@ -91,10 +91,10 @@ def runs(
         yield slice(start, len(sizes))
 
 
-def padded(windows: Sequence[Windows]) -> tuple[Ids, Ids]:
+def padded(windows: Sequence[Windows], tokens: int = 0) -> tuple[Ids, Ids]:
     """Single windows as ids and a mask, both `[windows, tokens]`. Any id does for padding."""
     lengths = np.array([len(window) for window in windows])
-    mask = np.arange(lengths.max()) < lengths[:, None]
+    mask = np.arange(tokens or lengths.max()) < lengths[:, None]
     ids = np.zeros(mask.shape, np.int64)
     ids[mask] = np.concatenate(windows)
     return ids, mask.astype(np.int64)

@@ -67,7 +67,7 @@ class RunState:
             for parameter, state in optimizer.state_dict()["state"].items():
                 groups[f"optimizer.{index}.{parameter}"] = state
         tensors = {
-            f"{group}/{name}": tensor.contiguous()
+            f"{group}/{name}": tensor.cpu().contiguous()
             for group, named in groups.items()
             for name, tensor in named.items()
         }

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from accelerate.utils import parse_flag_from_env
-from torch import nn
+from accelerate.utils import parse_flag_from_env, send_to_device
+from torch import Tensor, nn
 
 from dactylo.errors import DactyloError, first_sentence, notes
 from dactylo.training.processes import is_launched
+from dactylo.training.xla import ONE_CHIP, call_padded, has_tpu, xla_device
 
 CPU = torch.device("cpu")
 
@@ -44,17 +45,9 @@ class Placement:
 
 def choose_device(name: str) -> Placement:
     """The device that `--device` names, once a one-layer network has taken a step on it."""
-    if name == "auto":
-        found = torch.accelerator.current_accelerator(check_available=True)
-        # The variable is set by `accelerate launch --cpu`.
-        device = found if found and not parse_flag_from_env("ACCELERATE_USE_CPU") else CPU
-    else:
-        device = torch.device(name)
-        if not torch.get_device_module(device).is_available():
-            raise DactyloError(
-                f"--device is {name}, and torch {torch.__version__} finds no such device. "
-                "Use --device cpu, or install a build of torch for your GPU."
-            )
+    device = _best_device() if name == "auto" else _named_device(name)
+    if is_launched() and device.type == "xla":
+        raise DactyloError(ONE_CHIP)
     if is_launched() and device != CPU:
         count = torch.get_device_module(device).device_count()
         device = torch.device(device.type, int(os.environ.get("LOCAL_RANK", 0)) % count)
@@ -62,11 +55,32 @@ def choose_device(name: str) -> Placement:
     return Placement(device, name == "auto" and not is_launched()).tried(_one_layer_step)
 
 
+def _best_device() -> torch.device:
+    if parse_flag_from_env("ACCELERATE_USE_CPU"):  # set by `accelerate launch --cpu`
+        return CPU
+    if has_tpu():
+        return xla_device()
+    return torch.accelerator.current_accelerator(check_available=True) or CPU
+
+
+def _named_device(name: str) -> torch.device:
+    if name == "xla":
+        return xla_device()
+    if not torch.get_device_module(device := torch.device(name)).is_available():
+        raise DactyloError(
+            f"--device is {name}, and torch {torch.__version__} finds no such device. "
+            "Use --device cpu, or install a build of torch for your GPU."
+        )
+    return device
+
+
 def describe(device: torch.device) -> str:
     """'the CPU in float32', or 'cuda (NVIDIA A100) in bfloat16'."""
     name = "the CPU" if device == CPU else device.type
     if device.type == "cuda":
         name += f" ({torch.cuda.get_device_name(device)})"
+    elif device.type == "xla":
+        name += f" ({os.environ.get('PJRT_DEVICE')})"
     return f"{name} in {'bfloat16' if has_bfloat16(device) else 'float32'}"
 
 
@@ -74,8 +88,9 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether the device computes in bfloat16 itself. Emulating it is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    features = torch.cpu.get_capabilities() if device == CPU else {}
-    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    # Older releases of torch cannot tell, and so train in float32.
+    features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    return device == CPU and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
 def autocast(device: torch.device) -> torch.autocast:
@@ -83,16 +98,28 @@ def autocast(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
-class MixedPrecision(nn.Module):
-    """Runs a model's forward pass under `autocast`, so that a loss on it stays in float32."""
+def batch_device(device: torch.device) -> torch.device:
+    """Where batches and losses go for a model on `device`. For a TPU, that is the CPU."""
+    return CPU if device.type == "xla" else device
+
+
+def call_on(device: torch.device, function: Callable[..., Any], *inputs: Tensor | None) -> Any:
+    """Run a network that is on `device`. Its outputs are on the `batch_device`."""
+    if device.type == "xla":
+        return call_padded(function, device, *inputs)
+    return function(*send_to_device(inputs, device))
+
+
+class OnDevice(nn.Module):
+    """Runs a model by `call_on` and under `autocast`. A loss on its outputs stays in float32."""
 
     def __init__(self, model: nn.Module, device: torch.device) -> None:
         super().__init__()
         self.model, self._device = model, device
 
-    def forward(self, *inputs: Any) -> Any:
+    def forward(self, *inputs: Tensor | None) -> Any:
         with autocast(self._device):
-            return self.model(*inputs)
+            return call_on(self._device, self.model, *inputs)
 
 
 def return_free_memory() -> None:

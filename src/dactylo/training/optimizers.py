@@ -18,7 +18,13 @@ def muon_and_adamw(
     ]
     taken = set(matrices)
     others = [parameter for parameter in model.parameters() if parameter not in taken]
-    return [Muon(matrices, lr), optim.AdamW(others, lr, weight_decay=0, fused=True)]
+    return [Muon(matrices, lr), adamw(others, lr, weight_decay=0)]
+
+
+def adamw(parameters: list[nn.Parameter], lr: float, weight_decay: float) -> optim.AdamW:
+    """AdamW, with its fused kernel on the devices that have one."""
+    fused = parameters[0].device.type != "xla"
+    return optim.AdamW(parameters, lr, weight_decay=weight_decay, fused=fused)
 
 
 class LookaheadRAdam(optim.RAdam):
@@ -72,5 +78,11 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     x: Tensor = matrix / matrix.norm().clamp(min=1e-7)
     for _ in range(5):
         gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        x = _addmm(x, _addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
+
+
+def _addmm(start: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float = 1) -> Tensor:
+    if start.device.type == "xla":  # which leaves the scaled form to the CPU
+        return beta * start + alpha * (left @ right)
+    return torch.addmm(start, left, right, beta=beta, alpha=alpha)

@@ -14,7 +14,7 @@ from dactylo.bootstrap import Interval
 from dactylo.errors import DactyloError, notes
 from dactylo.modeldir import ModelFolder
 
-DEVICES = ("auto", "cpu", "cuda", "mps")
+DEVICES = ("auto", "cpu", "cuda", "mps", "xla")
 
 
 def device_name(device: str) -> str:

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dactylo.errors import DactyloError
-from dactylo.training.devices import MixedPrecision
+from dactylo.training.devices import OnDevice, batch_device
 from dactylo.training.task import Loss, Task
+from dactylo.training.xla import mark_step
 
 
 class Stepper:
@@ -20,7 +21,7 @@ class Stepper:
 
     def __init__(self, task: Task, lr: float, seed: int) -> None:
         self._task, self._seed = task, seed
-        self.model = MixedPrecision(task.model, task.device)
+        self.model = OnDevice(task.model, task.device)
         self._objective: nn.Module = _Objective(task, self.model)
         self.optimizers: Sequence[Optimizer] = task.optimizers(lr)
         self._peaks = [[group["lr"] for group in each.param_groups] for each in self.optimizers]
@@ -34,7 +35,7 @@ class Stepper:
         processes = self._task.processes
         # Seeded by step, so that a checkpoint needs no generator's state.
         torch.manual_seed((self._seed * 1_000_003 + steps + processes.rank * 2**27) % 2**32)
-        own = self._objective.train()(send_to_device(batch, self._task.device))
+        own = self._objective.train()(send_to_device(batch, batch_device(self._task.device)))
         whole = Loss(*processes.sum(torch.stack(own).detach()))
         # DistributedDataParallel averages the gradients, and those of the parts must add up.
         part = Loss(own.totals, whole.counts).mean() * processes.count
@@ -44,21 +45,23 @@ class Stepper:
         """Update the weights at `factor` times the peak rate, and give the batch's loss."""
         part, loss = self.loss(batch, steps)
         torch.autograd.backward(part)
-        largest = self._task.largest_gradient
-        _finite(nn.utils.clip_grad_norm_(self.model.parameters(), largest), steps)
+        mark_step(self._task.device)  # so that the update is one program for every shape
+        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self._task.largest_gradient)
+        _finite(norm, steps)
         for optimizer, peaks in zip(self.optimizers, self._peaks, strict=True):
             for group, peak in zip(optimizer.param_groups, peaks, strict=True):
                 group["lr"] = peak * factor
             optimizer.step()
             optimizer.zero_grad()
+        mark_step(self._task.device)
         return loss
 
 
 def trial_step(task: Task, lr: float, seed: int, device: torch.device) -> None:
     """Take a real step on `device` with a copy of the model, so that a failure spoils nothing."""
-    batch, trial = task.batch(0, 0), copy.copy(task)
+    trial = copy.copy(task)
     trial.model = copy.deepcopy(task.model).to(device)
-    Stepper(trial, lr, seed).step(batch, steps=0, factor=1)
+    Stepper(trial, lr, seed).step(trial.batch(0, 0), steps=0, factor=1)
     next(trial.model.parameters()).cpu()  # a GPU reports its errors only when a result is fetched
 
 

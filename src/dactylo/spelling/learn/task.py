@@ -16,9 +16,11 @@ from dactylo.spelling.clip import Clip
 from dactylo.spelling.learn.data import TrainingData
 from dactylo.spelling.score import compare, summarise
 from dactylo.training.ahead import made_ahead
+from dactylo.training.devices import CPU, batch_device
 from dactylo.training.processes import Processes
 from dactylo.training.settings import Settings
 from dactylo.training.task import Loss, Task
+from dactylo.training.xla import padded_size
 
 _POOL = 16
 """So many batches are drawn together and sorted by length, so that little of each is padding."""
@@ -28,10 +30,10 @@ _SCORED = 128
 Model = TypeVar("Model", bound=nn.Module)
 
 
-def padded(clips: Sequence[Clip], names: tuple[str, ...]) -> Tensor:
-    """`[batch, frames, columns]`, padded with NaN."""
+def padded(clips: Sequence[Clip], names: tuple[str, ...], device: torch.device = CPU) -> Tensor:
+    """`[batch, frames, columns]`, padded with NaN to a length that suits `device`."""
     # Few distinct shapes let the backend reuse its kernels and buffers.
-    longest = (max(len(clip.frames) for clip in clips) // 16 + 1) * 16 - 1
+    longest = padded_size(max(len(clip.frames) for clip in clips) // 16 + 1, device) * 16 - 1
     columns = np.full((len(clips), longest, len(names)), np.nan, np.float32)
     for row, clip in zip(columns, clips, strict=True):
         row[: len(clip.frames)] = clip.columns(names)
@@ -72,7 +74,7 @@ class SpellingTask(Task, Generic[Model]):
     def validate(self, model: nn.Module) -> dict[str, float]:
         own = []
         for clips in self._in_batches(filter(self._can_learn, self._valid_share())):
-            batch = send_to_device(self._collate(clips), self.device)
+            batch = send_to_device(self._collate(clips), batch_device(self.device))
             own.append(torch.stack(self.loss(model, batch)).cpu())
         losses = self.processes.gather(own)
         loss = {"loss": Loss(*torch.stack(losses).sum(0)).mean().item()} if losses else {}

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.optim import AdamW, Optimizer
+from torch.optim import Optimizer
 from torch.utils.checkpoint import checkpoint
 
 from dactylo.errors import counted, notes
@@ -22,9 +22,12 @@ from dactylo.text.learn.origin import Origin
 from dactylo.text.learn.probe import fit_head
 from dactylo.text.learn.tuning import log_loss, scored, targets, tuned
 from dactylo.text.windows import Ids, Windower, Windows, padded, read_texts, runs
+from dactylo.training.devices import call_on
+from dactylo.training.optimizers import adamw
 from dactylo.training.processes import Processes
 from dactylo.training.settings import Request
 from dactylo.training.task import Loss, Task
+from dactylo.training.xla import padded_size
 
 _TOKENS_A_TEXT = 64
 """A batch of texts longer than this has fewer of them, so that memory stays flat."""
@@ -71,7 +74,7 @@ class TextTask(Task):
         if long := sum(len(text) > 1 for text in self.train):
             notes.info(f"Reading {counted(long, 'long text')} in overlapping windows.")
         self._pretrained, self._data, self._request = backbone.pretrained, data, request
-        self._tokens = request.batch_size * _TOKENS_A_TEXT
+        self._tokens, self._window = request.batch_size * _TOKENS_A_TEXT, windower.window
         self._sizes = np.array([text.size for text in self.train])
         self._cuts = list(runs(np.sort(self._sizes).tolist(), self._tokens, request.batch_size))
         self._plan: tuple[int, list[np.ndarray]] = (-1, [])
@@ -86,7 +89,7 @@ class TextTask(Task):
     def optimizers(self, lr: float) -> list[Optimizer]:
         query = self.model.query
         rest = [p for p in self.model.parameters() if p.requires_grad and p is not query]
-        optimizer = AdamW(rest, lr, weight_decay=self._restraints.weight_decay, fused=True)
+        optimizer = adamw(rest, lr, self._restraints.weight_decay)
         optimizer.add_param_group({"params": [query], "lr": lr * _QUERY_RATE})
         return [optimizer]
 
@@ -102,7 +105,7 @@ class TextTask(Task):
         done: list[tuple[int, Matrix]] = []
 
         def features(ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-            return model.features(ids, mask), torch.zeros(len(ids))
+            return call_on(self.device, model.features, ids, mask), torch.zeros(len(ids))
 
         with progress("Fitting the head") as advance:
             for start in range(0, len(own), 256):
@@ -128,7 +131,8 @@ class TextTask(Task):
         if not (rows := self.processes.share(self._plan[1][step])):
             return None
         texts = [self.train[row] for row in rows]
-        ids, mask = padded([window for text in texts for window in text])
+        tokens = self._padded_length(max(text.shape[1] for text in texts))
+        ids, mask = padded([window for text in texts for window in text], tokens)
         member = np.eye(len(rows), dtype=bool).repeat([len(text) for text in texts], axis=1)
         truth = targets(self._data.decision, [self._data.train[row] for row in rows])
         return Batch(torch.tensor(ids), torch.tensor(mask), torch.tensor(member), truth)
@@ -168,12 +172,16 @@ class TextTask(Task):
             truth = truth.lerp(truth.mean(dim=1, keepdim=True), _SMOOTHING)
         return Loss.of((log_loss(self._data.decision, logits, truth), len(logits)))
 
+    def _padded_length(self, tokens: int) -> int:
+        return min(padded_size(tokens, self.device), self._window)
+
     def _read(
         self, network: Callable[[Tensor, Tensor], Sequence[Tensor]], texts: Sequence[Windows]
     ) -> Matrix:
         def forward(ids: Ids, mask: Ids) -> list[Matrix]:
+            more = (0, self._padded_length(ids.shape[1]) - ids.shape[1])
             with torch.no_grad():
-                outputs = network(*(torch.tensor(x).to(self.device) for x in (ids, mask)))
+                outputs = network(*(F.pad(torch.tensor(x), more) for x in (ids, mask)))
             return [output.cpu().numpy() for output in outputs]
 
         return read_texts(texts, forward, _READ_TOKENS)

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from dactylo.spelling.clip import BLANK, FRAMES_A_STEP, Clip, steps_for
 from dactylo.spelling.landmarks import HAND_COLUMNS
 from dactylo.spelling.learn.task import padded
+from dactylo.training.devices import CPU
 from dactylo.training.task import Loss
 
 UNKNOWN = -100
@@ -33,9 +34,14 @@ class Batch(NamedTuple):
     """`[batch, steps]`: for spliced clips, which of the batch's steps stands in each place."""
 
 
-def collate(clips: Sequence[Clip], alphabet: str, names: tuple[str, ...] = HAND_COLUMNS) -> Batch:
+def collate(
+    clips: Sequence[Clip],
+    alphabet: str,
+    names: tuple[str, ...] = HAND_COLUMNS,
+    device: torch.device = CPU,
+) -> Batch:
     classes = {0: BLANK} | {ord(char): index + 1 for index, char in enumerate(alphabet)}
-    columns = padded(clips, names)
+    columns = padded(clips, names, device)
     shown = np.full((len(clips), steps_for(columns.shape[1])), UNKNOWN)
     for row, clip in enumerate(clips):
         if clip.shown is not None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from accelerate.utils import send_to_device
 from torch import nn
 from torch.optim import Optimizer
 
@@ -44,11 +43,10 @@ class CtcTask(SpellingTask[CtcModel]):
         return augment(clip, rng, self._strong)
 
     def _collate(self, clips: Sequence[Clip]) -> Batch:
-        return collate(clips, self.model.alphabet, self.model.architecture.columns)
+        return collate(clips, self.model.alphabet, self.model.architecture.columns, self.device)
 
     def _read(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:
         batch = self._collate([Clip(clip.frames, body=clip.body) for clip in clips])
-        batch = send_to_device(batch, self.device)
         log_probs = model(batch.columns, batch.steps).log_probs.cpu().numpy()
         texts = []
         for clip, own, steps in zip(clips, log_probs, batch.steps.tolist(), strict=True):

@@ -11,6 +11,7 @@ from dactylo.spelling.learn.seq2seq.blocks import Attention, Block, KeysAndValue
 from dactylo.spelling.learn.seq2seq.frames import Frames
 from dactylo.spelling.manifest import Seq2SeqArchitecture
 from dactylo.spelling.network import END, START
+from dactylo.training.xla import mark_step, padded_size
 
 
 class Memory(NamedTuple):
@@ -42,7 +43,7 @@ class Encoder(nn.Module):
         with torch.no_grad(), torch.autocast(columns.device.type, enabled=False):
             values, real = self.frames(columns)
         if not torch.compiler.is_exporting():  # nothing looks at padding, so it need not be run
-            longest = max(1, int(real.sum(1).max()))
+            longest = padded_size(max(1, int(real.sum(1).max())), real.device)
             values, real = values[:, :longest], real[:, :longest]
         x = torch.where(real[..., None], self.embed(values), self.empty_frame)
         x = x + self.positions[: x.shape[1]]
@@ -111,6 +112,7 @@ class Seq2SeqModel(nn.Module):
         places = torch.arange(self.architecture.positions - 1, device=columns.device)
 
         def goes_on(at: Tensor, last: Tensor, *_: Tensor) -> Tensor:
+            mark_step(at.device)  # or a TPU would compile the whole loop so far, at every turn
             return (at < len(places)) & (last.min() < letters + END)
 
         def step(at: Tensor, last: Tensor, *cached: Tensor) -> State:

@@ -7,7 +7,6 @@ from statistics import fmean
 from typing import NamedTuple
 
 import torch
-from accelerate.utils import send_to_device
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Optimizer
@@ -17,11 +16,13 @@ from dactylo.spelling.learn.data import TrainingData
 from dactylo.spelling.learn.seq2seq.model import Seq2SeqModel
 from dactylo.spelling.learn.task import SpellingTask, padded
 from dactylo.spelling.network import END, PADDING, START
+from dactylo.training.devices import call_on
 from dactylo.training.optimizers import LookaheadRAdam
 from dactylo.training.processes import Processes
 from dactylo.training.schedule import stairs_then_cosine
 from dactylo.training.settings import Settings
 from dactylo.training.task import Loss, Task
+from dactylo.training.xla import padded_size
 
 _SMOOTHING = 0.25
 _WEIGHT_DECAY = 0.05
@@ -86,11 +87,11 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
             for clip in clips
         )
         for some in self._in_batches(known):
-            columns, classes = send_to_device(self._collate(some), self.device)
-            logits, truth = model(columns, classes[:, :-1]), classes[:, 1:]
+            columns, classes = self._collate(some)
+            logits, truth = model(columns, classes[:, :-1]).cpu(), classes[:, 1:]
             # A tie counts against the model, or one that gives all classes 0 would be perfect.
             ranks = (logits >= logits.gather(2, truth[..., None])).sum(2)
-            own += ranks.cpu()[truth.cpu() < len(alphabet)].tolist()
+            own += ranks[truth < len(alphabet)].tolist()
         every = self.processes.gather(own)
         return {f"top{k}": fmean(rank <= k for rank in every) for k in (1, 5)} if every else {}
 
@@ -99,8 +100,12 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
         start, end, padding = (len(alphabet) + own for own in (START, END, PADDING))
         rows = [torch.tensor([start, *map(alphabet.index, clip.phrase), end]) for clip in clips]
         classes = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=padding)
-        return Batch(padded(clips, self.model.architecture.columns), classes)
+        architecture = self.model.architecture
+        places = min(padded_size(classes.shape[1] - 1, self.device), architecture.positions)
+        classes = F.pad(classes, (0, places + 1 - classes.shape[1]), value=padding)
+        return Batch(padded(clips, architecture.columns, self.device), classes)
 
     def _read(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:
-        columns = padded(clips, self.model.architecture.columns).to(self.device)
-        return [self.model.text(classes) for classes in self.model.spell(columns)[0]]
+        columns = padded(clips, self.model.architecture.columns, self.device)
+        classes, _ = call_on(self.device, self.model.spell, columns)
+        return [self.model.text(row) for row in classes.cpu()]
