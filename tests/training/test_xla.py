@@ -9,6 +9,7 @@ import torch
 import dactylo
 from dactylo.spelling.presets import PRESETS, Preset
 from dactylo.training.step import Stepper
+from dactylo.training.xla import xla_device
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, write_dataset
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 from tests.training.helpers import without_export
@@ -47,6 +48,7 @@ def train(request, tmp_path, monkeypatch):
 def test_a_run_matches_the_cpu_s_stops_compiling_and_is_exported(train, tmp_path, monkeypatch):
     from torch_xla.debug.metrics import metric_data
 
+    xla_device()  # autograd knows only the devices that are there at its first backward pass
     with without_export() as on_the_cpu:
         train(out=tmp_path / "cpu", device="cpu")
     compiled, step = [], Stepper.step
