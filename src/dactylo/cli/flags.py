@@ -48,7 +48,7 @@ Minutes = Annotated[float | None, _training(help="Fit the whole schedule into th
 BatchSize = Annotated[int | None, _training(help="Examples in each step.")]
 Lr = Annotated[float | None, _training(help="The peak learning rate.")]
 Limit = Annotated[int | None, _training(help="Use only this many shuffled examples.")]
-Seed = Annotated[int, _training(help="With --epochs, the same seed gives the same model.")]
+Seed = Annotated[int, _training(help="On a CPU with --epochs, the same seed gives the same model.")]
 Device = Annotated[str, _training(help=f"One of: {', '.join(DEVICES)}.")]
 Resume = Annotated[bool, _training("--resume", help="Go on with an unfinished run.")]
 
