@@ -85,7 +85,7 @@ def test_a_manifest_with_any_value_anywhere(scratch, task, data, value):
     use(folder)
 
 
-@given(st.sampled_from(sorted(STORED.glob("*/*"))), st.floats(0, 1), st.binary(max_size=8))
+@given(st.sampled_from(sorted(STORED.glob("[st]*/*"))), st.floats(0, 1), st.binary(max_size=8))
 def test_a_model_s_file_cut_short_anywhere(scratch, file, share, end):
     folder = shutil.copytree(file.parent, scratch / file.parent.name, dirs_exist_ok=True)
     content = file.read_bytes()

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import dactylo
+from dactylo.modeldir import ModelFolder
 from dactylo.spelling.presets import PRESETS, Preset
 from dactylo.training.step import Stepper
 from dactylo.training.xla import xla_device
@@ -17,14 +18,12 @@ from tests.training.helpers import without_export
 needs_xla = pytest.mark.skipif(not find_spec("torch_xla"), reason="torch_xla is not installed")
 
 
-def test_without_torch_xla_the_message_names_versions_that_fit(tmp_path, monkeypatch):
+def test_without_torch_xla_the_message_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch_xla", None)
     table = write_csv(tmp_path / "t.csv", labelled(30))
     result = run("train", "text", table, "--out", tmp_path / "m", "--device", "xla")
-    assert (result.exit_code, '"torch==2.9.*" "torch_xla[tpu]==2.9.*"' in result.stderr) == (
-        2,
-        True,
-    )
+    assert result.exit_code == 2
+    assert 'pip install ".[tpu]"' in result.stderr
 
 
 @pytest.fixture(params=["text", "ctc", "seq2seq"])
@@ -45,7 +44,7 @@ def train(request, tmp_path, monkeypatch):
 
 
 @needs_xla
-def test_a_run_matches_the_cpu_s_stops_compiling_and_is_exported(train, tmp_path, monkeypatch):
+def test_a_run_matches_the_cpu_s_and_stops_compiling(train, request, tmp_path, monkeypatch):
     from torch_xla.debug.metrics import metric_data
 
     xla_device()  # autograd knows only the devices that are there at its first backward pass
@@ -60,11 +59,19 @@ def test_a_run_matches_the_cpu_s_stops_compiling_and_is_exported(train, tmp_path
         return loss
 
     monkeypatch.setattr(Stepper, "step", counted_step)
-    result = train(out=tmp_path / "xla", device="xla")
+    with without_export() as on_xla:
+        train(out=tmp_path / "xla", device="xla")
+    (result,) = on_xla
     assert result.device == "xla"
     for ours, plain in zip(result.history, on_the_cpu[0].history, strict=True):
         assert ours.train_loss == pytest.approx(plain.train_loss, rel=0.01)
         assert ours.validation["loss"] == pytest.approx(plain.validation["loss"], rel=0.01)
     last_epoch = result.history[-1].steps - result.history[-2].steps
     assert sum(compiled[-last_epoch:]) <= 1, compiled
-    assert dactylo.load(result.folder)
+
+    if request.node.callspec.params["train"] == "seq2seq":  # whose decoder is a loop
+        with pytest.raises(dactylo.DactyloError, match="cannot export this network"):
+            train(out=result.folder, device="xla", resume=True)
+        assert ModelFolder(result.folder).checkpoint.is_file()
+    else:
+        assert dactylo.load(train(out=result.folder, device="xla", resume=True).folder)

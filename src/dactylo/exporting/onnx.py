@@ -30,7 +30,7 @@ def to_onnx(
     outputs: Sequence[str],
 ) -> bytes:
     """Trace a module that returns a tuple. `varying` names each input's axes of no fixed size."""
-    with _quiet_exporter():
+    with _quiet_exporter(), _explaining_old_torch():
         program = torch.onnx.export(
             module.eval(),
             kwargs=dict(example),
@@ -89,6 +89,21 @@ def _gap(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray], relative:
     if relative:  # against at least 1, as outputs near zero have no digits to keep
         return float(np.sqrt(np.square(ours - theirs).mean() / max(np.square(theirs).mean(), 1)))
     return float(np.abs(ours - theirs).max())
+
+
+@contextmanager
+def _explaining_old_torch() -> Iterator[None]:
+    """The torch that a TPU needs cannot export a network that has a loop."""
+    try:
+        yield
+    except torch.onnx.OnnxExporterError as error:
+        if torch.__version__ >= "2.13":
+            raise
+        raise DactyloError(
+            f"torch {torch.__version__} cannot export this network, and nothing is lost. Repeat "
+            "the command on any machine with the 'train' extra, which brings a later torch. "
+            "For a training run, copy its folder and its data there, and add --resume."
+        ) from error
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from torch import Tensor
 from dactylo.errors import DactyloError, first_sentence
 
 ONE_CHIP = "On a TPU, dactylo trains on one chip. Run it without a launcher."
-_INSTALL = 'pip install "torch==2.9.*" "torch_xla[tpu]==2.9.*"'
+_INSTALL = 'In a clone of dactylo, on Linux with Python 3.11 to 3.13, run: pip install ".[tpu]"'
 
 
 def has_tpu() -> bool:
@@ -60,11 +60,11 @@ def call_padded(function: Callable[..., Any], device: torch.device, *inputs: Ten
 
 def _torch_xla() -> Any:
     if not util.find_spec("torch_xla"):
-        raise DactyloError(f"--device xla needs torch_xla. Run: {_INSTALL}")
+        raise DactyloError(f"--device xla needs torch_xla. {_INSTALL}")
     try:
         return import_module("torch_xla")
     except ImportError as error:
         raise DactyloError(
             f"torch_xla does not load beside torch {torch.__version__} ({first_sentence(error)}). "
-            f"Their versions must be the same. Run: {_INSTALL}"
+            f"Their versions must be the same. {_INSTALL}"
         ) from error
