@@ -13,12 +13,12 @@ import numpy as np
 from measure import command, heading, row
 
 import dactylo
-from dactylo.spelling.clip import Clip
-from dactylo.spelling.compose.composer import Composer
-from dactylo.spelling.compose.handshapes import Handshapes, Takes, read_handshapes
-from dactylo.spelling.compose.pose import to_points
-from dactylo.spelling.recordings import Recordings
-from dactylo.spelling.score import compare, error_rate
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.takes import TakeStore
+from dactylo.spelling.metrics import character_error_rate, score_prediction
+from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.handshapes import Handshapes, Takes, read_handshapes
+from dactylo.spelling.synth.pose import to_points
 
 TAKES, MANY, PHRASES, FRAMES = 3, 20, 100, 36
 
@@ -29,12 +29,14 @@ def held(take: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def error(reader: dactylo.Transcriber, clips: list[Clip]) -> float:
-    return error_rate([compare(c.phrase, reader.transcribe(c.frames).text) for c in clips])
+    return character_error_rate(
+        [score_prediction(c.phrase, reader.transcribe(c.frames).text) for c in clips]
+    )
 
 
 def measured(shapes: dict[str, Takes], only: str | None, real: Path, folder: Path) -> list[float]:
     """Pairs of errors before and after, then the real clips' score and the seconds taken."""
-    rng, recordings, others = np.random.default_rng(0), Recordings(folder / "takes"), {}
+    rng, recordings, others = np.random.default_rng(0), TakeStore(folder / "takes"), {}
     for char, takes in shapes.items():
         takes = [takes[at] for at in rng.permutation(len(takes))]
         others[char] = takes[TAKES:]

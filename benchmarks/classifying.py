@@ -14,12 +14,12 @@ from transformers import AutoConfig, AutoTokenizer
 
 import dactylo
 from dactylo.modeldir import ModelFolder
-from dactylo.text.columns import TableOptions
-from dactylo.text.examples import read_examples
-from dactylo.text.learn.export import load_model
-from dactylo.text.manifest import TextManifest
-from dactylo.text.score import summarise
-from dactylo.text.scorer import load_windower
+from dactylo.tables.options import TableOptions
+from dactylo.text.config import TextManifest
+from dactylo.text.data.examples import read_examples
+from dactylo.text.inference import load_windower
+from dactylo.text.metrics import compute_metrics
+from dactylo.text.models.model import load_model
 
 
 def save_for_peer(model: Path, out: str) -> None:
@@ -64,7 +64,7 @@ def a_file(model: Path, table: Path) -> Race:
         ]
     truth = [example.labels for example in read_examples(table, manifest, TableOptions())]
     ours, theirs = (
-        summarise(zip(truth, zip(labels), strict=True), manifest.positive).f1
+        compute_metrics(zip(truth, zip(labels), strict=True), manifest.positive).f1
         for _, labels in rounds[0]
     )
     taken = min(own for (own, _), _ in rounds)

@@ -13,10 +13,10 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 import dactylo
-from dactylo.spelling.compose.composer import Composer
-from dactylo.spelling.compose.handshapes import read_handshapes
+from dactylo.spelling.metrics import compute_metrics, score_prediction
 from dactylo.spelling.results import Prediction
-from dactylo.spelling.score import compare, summarise
+from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.handshapes import read_handshapes
 
 CLIPS = 300
 PACES = {"fluent": 0.2, "quick": 0.35, "everyday": 0.7, "learner": 2.5}
@@ -48,7 +48,7 @@ def main(handshapes: str, model: str = "builtin") -> None:
 
     def read(phrase: str, pace: float | None = None) -> Prediction:
         clip = composer.spell(phrase, rng, pace)
-        return compare(phrase, reader.transcribe(clip.frames).text, clip.signer)
+        return score_prediction(phrase, reader.transcribe(clip.frames).text, clip.signer)
 
     groups = {kind: [read(make(random)) for _ in range(CLIPS)] for kind, make in KINDS.items()}
     groups["all"] = everything = [each for group in groups.values() for each in group]
@@ -56,10 +56,10 @@ def main(handshapes: str, model: str = "builtin") -> None:
     for name, pace in PACES.items():
         groups[f"{name}, {pace} s a letter"] = [read(phrase, pace) for phrase in sample]
     for name, group in groups.items():
-        result = summarise(group)
+        result = compute_metrics(group)
         print(f"{name:28} {result.score:.3f} on {result.clips} clips, {result.exact:.0%} exact")
 
-    by_signer = summarise(everything).by_signer.values()
+    by_signer = compute_metrics(everything).by_signer.values()
     print(f"by signer: {min(by_signer):.2f} to {max(by_signer):.2f}")
     edits = Counter(
         (

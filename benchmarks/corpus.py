@@ -18,17 +18,17 @@ import pyarrow.parquet as pq
 from measure import command, heading, row, seconds, spread
 
 import dactylo
-from dactylo.spelling.augment import augment
-from dactylo.spelling.clip import Clip
-from dactylo.spelling.compose.composer import Composer
-from dactylo.spelling.compose.handshapes import read_handshapes
-from dactylo.spelling.compose.phrases import random_phrase
-from dactylo.spelling.compose.timeline import wander
-from dactylo.spelling.landmarks import HAND_COLUMNS
-from dactylo.spelling.presets import PRESETS
-from dactylo.spelling.read.cache import Cache
-from dactylo.spelling.read.corpus import load_corpus
-from dactylo.spelling.read.dataset import read_entries
+from dactylo.spelling.data.augment import augment
+from dactylo.spelling.data.cache import ClipCache
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.corpus import load_corpus
+from dactylo.spelling.data.dataset import read_entries
+from dactylo.spelling.data.landmarks import HAND_COLUMNS
+from dactylo.spelling.models.registry import get_preset
+from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.handshapes import read_handshapes
+from dactylo.spelling.synth.phrases import random_phrase
+from dactylo.spelling.synth.timeline import smooth_noise
 
 PARTS = {"face": 468, "left_hand": 21, "pose": 33, "right_hand": 21}
 CLIPS_A_FILE, ROUNDS = 1000, 3
@@ -40,7 +40,7 @@ def like_kaggle(composer: Composer, rng: np.random.Generator) -> Clip:
     clip = composer.spell(phrase, rng, pace=0.3)
     length = min(807, 1 + int(len(phrase) * rng.lognormal(2.12, 0.4)))
     clip = clip.sampled(np.linspace(0, len(clip.frames) - 1, length))
-    clip.frames[wander(length, 1, 0.3, rng)[:, 0] > 0.31] = np.nan
+    clip.frames[smooth_noise(length, 1, 0.3, rng)[:, 0] > 0.31] = np.nan
     return clip
 
 
@@ -77,7 +77,7 @@ def main(root: Path) -> None:
     corpora = [link_corpus(source, phrases, files) for files in (2, 20)]
 
     def prepared(folder: Path) -> object:
-        return load_corpus(read_entries(folder), Cache(cache))
+        return load_corpus(read_entries(folder), ClipCache(cache))
 
     def afresh(folder: Path) -> Path:
         shutil.rmtree(cache, ignore_errors=True)
@@ -125,7 +125,7 @@ def main(root: Path) -> None:
         prepared(corpora[0]).clips,
         np.random.default_rng(0),
     )
-    large = PRESETS["large"].architecture
+    large = get_preset("large").architecture
     taken = seconds(lambda: sum(len(augment(c.load(large), rng, True).frames) for c in clips))
     print(
         f"\n{info.frames}, {info.phrase_length.mean:.0f} characters, {info.empty_frames:.0%} empty"

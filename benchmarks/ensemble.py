@@ -12,10 +12,10 @@ import numpy as np
 from measure import heading, request, row
 
 import dactylo
-from dactylo.bootstrap import Counts, Interval, intervals
-from dactylo.text.columns import TableOptions
-from dactylo.text.data import load_data
-from dactylo.text.examples import read_examples
+from dactylo.bootstrap import Counts, Interval, bootstrap_intervals
+from dactylo.tables.options import TableOptions
+from dactylo.text.data.examples import read_examples
+from dactylo.text.data.splits import load_training_data
 
 
 def gain(truth: list[bool], ours: list[bool], theirs: list[bool]) -> Interval:
@@ -27,14 +27,14 @@ def gain(truth: list[bool], ours: list[bool], theirs: list[bool]) -> Interval:
         first, second = (2 * counts @ (true & g) / (counts @ true + counts @ g) for g in given)
         return {"gain": first - second}
 
-    return intervals(kinds.values(), figures)["gain"]
+    return bootstrap_intervals(kinds.values(), figures)["gain"]
 
 
 def main(train: Path, test: Path, out: Path, minutes: float, backbones: list[str]) -> None:
     for name in backbones:
         if not (out / name / "dactylo.json").is_file():
             dactylo.train_text(train, out=out / name, backbone=name, minutes=minutes, resume=True)
-    held_out = load_data(train, None, TableOptions(), request())
+    held_out = load_training_data(train, None, TableOptions(), request())
     valid = out / "held-out.jsonl"
     lines = (json.dumps({"text": text, "label": labels[0]}) for text, labels in held_out.valid)
     valid.write_text("\n".join(lines))

@@ -16,36 +16,37 @@ from transformers import (
 )
 
 from dactylo.modeldir import ModelFolder
-from dactylo.text.architectures import CHECKPOINTS
-from dactylo.text.columns import TableOptions
-from dactylo.text.data import TrainingData, load_data
-from dactylo.text.learn.backbones import load_backbone
-from dactylo.text.learn.model import TextModel
-from dactylo.text.learn.origin import Origin
-from dactylo.text.learn.task import Batch, TextTask
-from dactylo.text.learn.tuning import scored, tuned
-from dactylo.text.windows import Windower
-from dactylo.training.devices import CPU, Placement, has_bfloat16
-from dactylo.training.settings import Request, TrainingResult
+from dactylo.tables.options import TableOptions
+from dactylo.text.data.splits import TrainingData, load_training_data
+from dactylo.text.data.windows import Windower
+from dactylo.text.models.model import TextModel
+from dactylo.text.models.pretrained.config import CHECKPOINTS
+from dactylo.text.models.registry import load_backbone
+from dactylo.text.train.fingerprint import Origin
+from dactylo.text.train.task import Batch, TextTask
+from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
+from dactylo.training.config import TrainingOptions
+from dactylo.training.devices import CPU, DeviceChoice, has_bfloat16
+from dactylo.training.results import TrainingResult
 from dactylo.training.trainer import train
 
 OUR_STEPS, NOTEBOOK_STEPS, ROWS = 24, 3, 9000
 
 
 def trained(
-    kind: type[TextTask], name: str, data: TrainingData, asked: Request
+    kind: type[TextTask], name: str, data: TrainingData, asked: TrainingOptions
 ) -> tuple[TextTask, TrainingResult]:
     torch.manual_seed(asked.seed)
     backbone = load_backbone(name, [], None)
-    model = TextModel(backbone.encoder, backbone.pooling, len(data.decision.labels))
+    model = TextModel(backbone.encoder, backbone.pooling, len(data.rule.labels))
     task = kind(
         model, backbone, data, Windower(backbone.tokenizer, backbone.window), asked, Origin()
     )
     with TemporaryDirectory() as out:
         return task, train(
             task,
-            asked.settled(epochs=1, lr=backbone.lr),
-            Placement(),
+            asked.with_defaults(epochs=1, lr=backbone.lr),
+            DeviceChoice(),
             ModelFolder(Path(out)),
             False,
         )
@@ -63,12 +64,12 @@ class Clocked(TextTask):
             self.seen.append((time.perf_counter(), len(batch.ids), int(batch.mask.sum())))
         return batch
 
-    def training_figures(self, model: torch.nn.Module) -> dict[str, float]:
+    def training_metrics(self, model: torch.nn.Module) -> dict[str, float]:
         return {}
 
 
 def rows_a_second(table: Path) -> Race:
-    data = load_data(table, None, TableOptions(), request(valid_share=0))
+    data = load_training_data(table, None, TableOptions(), request(valid_share=0))
     name, ratios, rates, work = CHECKPOINTS["distilbert"], [], [], []
     tokenizer = AutoTokenizer.from_pretrained(name)
     peer = AutoModelForSequenceClassification.from_pretrained(name).train()
@@ -77,7 +78,7 @@ def rows_a_second(table: Path) -> Race:
     def notebook_step() -> None:
         texts, labels = zip(*data.train[next(starts) :][:16], strict=True)
         padding = {"padding": "max_length", "max_length": 192, "truncation": True}
-        truth = torch.tensor([data.decision.positive in own for own in labels]).long()
+        truth = torch.tensor([data.rule.positive in own for own in labels]).long()
         peer(**tokenizer(list(texts), return_tensors="pt", **padding), labels=truth).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -99,7 +100,7 @@ def rows_a_second(table: Path) -> Race:
 def stock_trainer(data: TrainingData, seed: int) -> tuple[float, float]:
     """The seconds for one epoch and its validation, and the F1 with a tuned threshold."""
     set_seed(seed)
-    name, positive = CHECKPOINTS["minilm"], data.decision.labels.index
+    name, positive = CHECKPOINTS["minilm"], data.rule.labels.index
     tokenizer = AutoTokenizer.from_pretrained(name)
     rows, valid = (
         [
@@ -128,14 +129,16 @@ def stock_trainer(data: TrainingData, seed: int) -> tuple[float, float]:
         trainer.train()
         logits = trainer.predict(valid).predictions
         taken = time.perf_counter() - start
-    return taken, scored(tuned(data.decision, logits, data.valid), logits, data.valid).f1
+    return taken, score_logits(
+        fit_calibration(data.rule, logits, data.valid), logits, data.valid
+    ).f1
 
 
 def time_to_f1(table: Path) -> Race:
     """dactylo gets ever more of the Trainer's time as `--minutes`, until it has the same F1."""
     ratios, pairs = [], []
     for seed in range(ROUNDS):
-        data = load_data(
+        data = load_training_data(
             table, None, TableOptions(), request(limit=ROWS, valid_share=0.2, seed=seed)
         )
         theirs, goal = stock_trainer(data, seed)

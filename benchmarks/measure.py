@@ -9,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from dactylo.text.columns import Columns, TableOptions, open_texts
-from dactylo.training.settings import Request
+from dactylo.tables.options import TableOptions
+from dactylo.text.data.columns import Columns, open_texts
+from dactylo.training.config import TrainingOptions
 
 ROUNDS = 3
 
@@ -52,10 +53,10 @@ def texts_in(table: Path) -> list[str]:
     return [row[source.text] for row in source.table.rows()]
 
 
-def request(**changes: object) -> Request:
+def request(**changes: object) -> TrainingOptions:
     """The settings of `train text`."""
     unset = dict.fromkeys(["epochs", "minutes", "lr", "limit"])
-    return Request(**unset | {"batch_size": 32, "valid_share": 0.1, "seed": 0} | changes)
+    return TrainingOptions(**unset | {"batch_size": 32, "valid_share": 0.1, "seed": 0} | changes)
 
 
 def multiply_rate() -> float:

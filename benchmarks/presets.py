@@ -10,11 +10,11 @@ import numpy as np
 from measure import command, heading, row
 
 import dactylo
-from dactylo.spelling.clip import Clip
-from dactylo.spelling.compose.composer import Composer
-from dactylo.spelling.compose.corpus import write_corpus
-from dactylo.spelling.compose.handshapes import read_handshapes
-from dactylo.spelling.compose.phrases import random_phrase
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.handshapes import read_handshapes
+from dactylo.spelling.synth.phrases import random_phrase
+from dactylo.spelling.synth.write import write_synthetic_dataset
 
 REDUCED = {
     "large": ["--width", 64, "--batch-size", 32],
@@ -37,7 +37,7 @@ def main(train: Path, test: Path, folder: Path, minutes: str, presets: list[str]
     for seed, (name, shapes, clips) in enumerate(corpora):
         if not (folder / name / "train.csv").exists():
             composer = ShortPhrases(read_handshapes(shapes), varied=name == "train")
-            write_corpus(composer, folder / name, clips, [], seed)
+            write_synthetic_dataset(composer, folder / name, clips, [], seed)
 
     heading("Preset", "Parameters", "Clips seen", "Known hands", "Unseen hands")
     for preset in presets or REDUCED:

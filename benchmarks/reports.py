@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from measure import heading, row, seconds
 
 import dactylo
-from dactylo.api.report import report_on
+from dactylo.api.report import write_model_report
 
 ROWS = 100_000
 
@@ -26,7 +26,9 @@ def main(model: Path, table: Path) -> None:
             csv.writer(file).writerows([header, *islice(cycle(rows), ROWS)])
         loaded, results = dactylo.load_classifier(model), []
         scoring = seconds(lambda: results.append(dactylo.evaluate(loaded, large)))
-        drawing = seconds(lambda: report_on(loaded.folder, results[0], path=report, data=large))
+        drawing = seconds(
+            lambda: write_model_report(loaded.folder, results[0], path=report, data=large)
+        )
         heading("Evaluating", "The report", "Ratio", "Size")
         size = f"{report.stat().st_size / 1e6:.2f} MB"
         row(f"{scoring:.1f} s", f"{drawing:.1f} s", f"{drawing / scoring:.2f}", size)

@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 from measure import Cost, command, heading, megabytes_now, request, row, seconds
 
-from dactylo.text.columns import TableOptions
-from dactylo.text.data import load_data
+from dactylo.tables.options import TableOptions
+from dactylo.text.data.splits import load_training_data
 
 USUAL, WHOLE = 32_000, 1_300_000
 
@@ -37,7 +37,7 @@ def show(work: str, *costs: Cost) -> None:
 
 def reading(table: Path) -> Cost:
     kept = []
-    taken = seconds(lambda: kept.append(load_data(table, None, TableOptions(), request())))
+    taken = seconds(lambda: kept.append(load_training_data(table, None, TableOptions(), request())))
     return Cost(taken, megabytes_now())
 
 

@@ -22,9 +22,9 @@ from playwright.sync_api import sync_playwright
 from websockets.asyncio.client import connect
 
 import dactylo
-from dactylo.spelling.compose.composer import Composer
-from dactylo.spelling.compose.handshapes import read_handshapes
-from dactylo.spelling.landmarks import FPS, detected, no_hands
+from dactylo.spelling.data.landmarks import FPS, detected, no_hands
+from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.handshapes import read_handshapes
 
 STREAMS, CLIENTS, ROUNDS, SECONDS = 20, 16, 3, 40
 TIMED_REPLIES = """

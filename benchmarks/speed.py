@@ -15,7 +15,7 @@ import av
 from measure import command, seconds, spread
 
 import dactylo
-from dactylo.spelling.read.dataset import read_entries, stored_clips
+from dactylo.spelling.data.dataset import read_clips, read_entries
 
 ROUNDS = 5
 COMMAND = [sys.executable, "-m", "dactylo", "transcribe"]
@@ -24,7 +24,7 @@ COMMAND = [sys.executable, "-m", "dactylo", "transcribe"]
 def landmarks(data: Path) -> None:
     """Against the clock, on one core, with the reading of files included."""
     entries = read_entries(data)
-    length = sum(len(clip.frames) / entries[place].fps for place, clip in stored_clips(entries))
+    length = sum(len(clip.frames) / entries[place].fps for place, clip in read_clips(entries))
     reader = dactylo.load()
     times = [seconds(lambda: list(reader.transcribe_all(data))) for _ in range(ROUNDS)]
     print("landmarks, times real time:", spread([length / each for each in times], 0))

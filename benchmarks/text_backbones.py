@@ -11,7 +11,7 @@ from pathlib import Path
 from measure import command, heading, row
 
 import dactylo
-from dactylo.text.architectures import SHORT_NAMES
+from dactylo.text.models.registry import short_names
 
 BRIEFLY = ["--limit", 1000, "--epochs", 1]
 
@@ -20,7 +20,7 @@ def main(train: Path, test: Path, backbones: list[str]) -> None:
     costs = ["Training", "Peak memory", "Texts a second", "Beside the first"]
     heading("Backbone", "Accuracy", "Kept", "Size", *costs)
     rates = []
-    for backbone in backbones or SHORT_NAMES:
+    for backbone in backbones or short_names():
         with tempfile.TemporaryDirectory() as out:
             cost = command("train", "text", train, "--out", out, "--backbone", backbone, *BRIEFLY)
             model, start = dactylo.load_classifier(out), time.perf_counter()

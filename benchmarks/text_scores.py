@@ -14,10 +14,12 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline, make_union
 
 import dactylo
-from dactylo.text.columns import TableOptions, open_texts
-from dactylo.text.data import load_data
-from dactylo.text.examples import known_examples
-from dactylo.text.learn.tuning import scored, targets, tuned
+from dactylo.tables.options import TableOptions
+from dactylo.text.data.columns import open_texts
+from dactylo.text.data.examples import examples_for_model
+from dactylo.text.data.splits import load_training_data
+from dactylo.text.train.loss import target_matrix
+from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
 
 GLOVE = Path("glove", "glove.6B.50d.subset.txt")
 RUNS = {  # the data set, the minutes and the measure
@@ -31,21 +33,21 @@ RUNS = {  # the data set, the minutes and the measure
 
 def linear(train: Path, test: Path, options: TableOptions) -> dactylo.TextEvaluation:
     """Words and character n-grams, with the same split and the same tuning of thresholds."""
-    data = load_data(train, None, options, request())
+    data = load_training_data(train, None, options, request())
     source = open_texts(test, options, data.columns, labelled=True)
-    unseen = list(known_examples(source, data.decision, options))
+    unseen = list(examples_for_model(source, data.rule, options))
     features = make_union(
         TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
         TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, min_df=2),
     )
     regression = LogisticRegression(C=10, solver="liblinear")
     model = make_pipeline(features, OneVsRestClassifier(regression))
-    model.fit([each.text for each in data.train], targets(data.decision, data.train).numpy())
+    model.fit([each.text for each in data.train], target_matrix(data.rule, data.train).numpy())
     valid_logits, logits = (
         np.asarray(model.decision_function([each.text for each in rows]))
         for rows in (data.valid, unseen)
     )
-    return scored(tuned(data.decision, valid_logits, data.valid), logits, unseen)
+    return score_logits(fit_calibration(data.rule, valid_logits, data.valid), logits, unseen)
 
 
 def main(root: Path, models: Path, names: list[str]) -> None:

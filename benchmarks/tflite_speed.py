@@ -13,18 +13,18 @@ from statistics import median
 import numpy as np
 import torch
 from measure import Race, heading, row, seconds, spread
+from uncached_decoding import generate_uncached
 
 from dactylo.exporting.tflite.convert import to_tflite
 from dactylo.exporting.tflite.run import open_tflite
 from dactylo.modeldir import PRECISIONS
-from dactylo.spelling.landmarks import COLUMNS
-from dactylo.spelling.learn.models import build
-from dactylo.spelling.learn.seq2seq.model import Seq2SeqModel
-from dactylo.spelling.learn.standalone.export import standalone_graph
-from dactylo.spelling.manifest import Seq2SeqArchitecture
-from dactylo.spelling.network import END
-from dactylo.spelling.presets import PRESETS
-from dactylo.spelling.read.dataset import KAGGLE_ALPHABET
+from dactylo.spelling.alphabet import KAGGLE_ALPHABET, Alphabet
+from dactylo.spelling.data.landmarks import COLUMNS
+from dactylo.spelling.export.tflite import end_to_end_onnx
+from dactylo.spelling.models.model import build_model
+from dactylo.spelling.models.registry import all_presets, get_preset
+from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
+from dactylo.spelling.models.seq2seq.model import Seq2SeqModel
 
 FRAMES, CHARACTERS, ROUNDS = 160, 18, 30
 
@@ -33,21 +33,21 @@ Key = tuple[str, str]
 
 
 class Original(Seq2SeqModel):
-    spell = Seq2SeqModel.spell_plainly
+    generate = generate_uncached
 
 
 @torch.no_grad()
 def stop_in_time(model: Seq2SeqModel) -> None:
     decoder, sign = model.decoder, torch.randn(model.decoder.positions.shape[1])
     decoder.positions[:CHARACTERS], decoder.positions[CHARACTERS:] = -9 * sign, 9 * sign
-    decoder.head.weight[len(KAGGLE_ALPHABET) : len(KAGGLE_ALPHABET) + END + 1] = sign
+    decoder.head.weight[model.tokens.pad :] = sign
 
 
 def measured(names: Collection[str]) -> tuple[list[dict[Key, float]], dict[Key, int]]:
     """Each round's seconds, and the files' sizes, for the original and the named presets."""
     torch.manual_seed(0)
-    models = {"original": Original(Seq2SeqArchitecture(positions=128), KAGGLE_ALPHABET)}
-    models |= {name: build(PRESETS[name].architecture, KAGGLE_ALPHABET) for name in names}
+    models = {"original": Original(Seq2SeqArchitecture(positions=128), Alphabet(KAGGLE_ALPHABET))}
+    models |= {name: build_model(get_preset(name).architecture, KAGGLE_ALPHABET) for name in names}
     clip = np.random.default_rng(0).random((FRAMES, len(COLUMNS)), np.float32)
     clip[:, ["left" in name for name in COLUMNS]] = np.nan
 
@@ -55,7 +55,7 @@ def measured(names: Collection[str]) -> tuple[list[dict[Key, float]], dict[Key, 
     for name, model in models.items():
         if isinstance(model, Seq2SeqModel):
             stop_in_time(model)
-        graph = standalone_graph(model, KAGGLE_ALPHABET)
+        graph = end_to_end_onnx(model, KAGGLE_ALPHABET)
         inputs = clip.take([COLUMNS.index(each) for each in model.architecture.columns], axis=1)
         for precision in PRECISIONS:
             content = to_tflite(graph, precision)
@@ -75,7 +75,7 @@ def race() -> Race:
 
 
 def main() -> None:
-    rounds, sizes = measured(PRESETS)
+    rounds, sizes = measured(all_presets())
     heading("Model", "Precision", "Size", "Milliseconds a clip", "Times as fast as the original")
     for name, precision in sizes:
         own = [each[name, precision] for each in rounds]

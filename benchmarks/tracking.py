@@ -16,9 +16,9 @@ import numpy as np
 from measure import ROUNDS, Race, heading, row, spread
 
 import dactylo
-from dactylo.spelling.landmarks import palm_size
-from dactylo.spelling.read.dataset import read_dataset
-from dactylo.spelling.score import compare, summarise
+from dactylo.spelling.data.dataset import read_dataset
+from dactylo.spelling.data.landmarks import palm_size
+from dactylo.spelling.metrics import compute_metrics, score_prediction
 from dactylo.spelling.video import landmarker
 from dactylo.spelling.video.litert_landmarker import LiteRtLandmarker
 from dactylo.spelling.video.mediapipe_landmarker import MediaPipeLandmarker
@@ -48,16 +48,16 @@ def race(videos: Path) -> Race:
         spent, frames, ours, theirs = np.zeros(2), 0, [], []
         for entry in entries:
             start = time.perf_counter()
-            ours.append(compare(entry.phrase, reader.transcribe(entry.path).text))
+            ours.append(score_prediction(entry.phrase, reader.transcribe(entry.path).text))
             between = time.perf_counter()
             found, stream = bare_mediapipe(entry.path), reader.stream()
             spent += between - start, time.perf_counter() - between
             for hands, seconds in found:
                 stream.push(hands, seconds, aspect=1)
-            theirs.append(compare(entry.phrase, stream.finish().text))
+            theirs.append(score_prediction(entry.phrase, stream.finish().text))
             frames += len(found)
         ratios.append(spent[1] / spent[0])
-    scores = f"Score {summarise(ours).score:.3f} against {summarise(theirs).score:.3f}"
+    scores = f"Score {compute_metrics(ours).score:.3f} against {compute_metrics(theirs).score:.3f}"
     return Race(ratios, f"{frames / spent[0]:.0f} frames a second. {scores}.")
 
 
@@ -93,7 +93,9 @@ def main(videos: Path) -> None:
                     spent[at] += time.process_time() - start
         ratios.append(spent[1] / spent[0])
     phrases = [entry.phrase for entry in entries]
-    theirs, ours = (summarise(list(map(compare, phrases, each))).score for each in texts)
+    theirs, ours = (
+        compute_metrics(list(map(score_prediction, phrases, each))).score for each in texts
+    )
     row("Videos with the same text", f"{sum(map(str.__eq__, *texts))} of {len(entries)}")
     row("Score", f"{ours:.3f} against {theirs:.3f}")
     row("CPU time from video to text, as a ratio", spread(ratios))

@@ -10,9 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dactylo.spelling.compose.handshapes import AVERAGE, POINT_COLUMNS, Handshapes, read_handshapes
-from dactylo.spelling.compose.pose import to_points
-from dactylo.spelling.landmarks import Floats
+from dactylo.spelling.data.landmarks import Floats
+from dactylo.spelling.synth.handshapes import (
+    AVERAGE_HANDSHAPES,
+    POINT_COLUMNS,
+    Handshapes,
+    read_handshapes,
+)
+from dactylo.spelling.synth.pose import to_points
 
 PALM, WRIST = 0.15, (0.5, 0.7, 0.0)
 
@@ -32,7 +37,7 @@ def main(source: Path) -> None:
         for frame, hand in enumerate(average(shapes, char))
     ]
     pq.write_table(
-        pa.Table.from_pylist(rows), AVERAGE, use_dictionary=False, write_statistics=False
+        pa.Table.from_pylist(rows), AVERAGE_HANDSHAPES, use_dictionary=False, write_statistics=False
     )
 
 

@@ -1,7 +1,7 @@
 """Records tiny random Transformer-XLs and their hidden states, for the tests to compare with.
 
 It needs transformers 4.57, the last release with the model, in a throw-away environment:
-python scripts/transformer_xl_reference.py tests/text/learn/xl_reference
+python scripts/transformer_xl_reference.py tests/text/models/xl_reference
 """
 
 import sys

@@ -7,7 +7,7 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 import dactylo
-from dactylo.spelling.read.cache import Cache
+from dactylo.spelling.data.cache import ClipCache
 from tests import traces
 from tests.browser import Watched
 from tests.text.helpers import labelled, write_csv
@@ -19,8 +19,8 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def own_cache(monkeypatch, tmp_path_factory):
     """Keeps the tests' clips out of the user's cache."""
-    folder, at = tmp_path_factory.getbasetemp() / "clips", Cache.at
-    monkeypatch.setattr(Cache, "at", lambda given, *more: at(given or folder, *more))
+    folder, at = tmp_path_factory.getbasetemp() / "clips", ClipCache.at
+    monkeypatch.setattr(ClipCache, "at", lambda given, *more: at(given or folder, *more))
 
 
 @pytest.fixture(autouse=True, scope="session")

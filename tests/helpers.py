@@ -1,8 +1,10 @@
 """Synthetic inputs for the tests."""
 
 import csv
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
+from unittest.mock import patch
 
 import av
 import numpy as np
@@ -11,17 +13,37 @@ import torch
 from typer.testing import CliRunner
 
 from dactylo.cli import app
-from dactylo.spelling.clip import Clip
-from dactylo.spelling.compose.composer import Composer
-from dactylo.spelling.compose.handshapes import read_handshapes
-from dactylo.spelling.landmarks import detected
-from dactylo.spelling.learn.models import build
-from dactylo.spelling.manifest import CtcArchitecture, Seq2SeqArchitecture
-from dactylo.spelling.read.parquet import write_landmarks
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.landmarks import detected
+from dactylo.spelling.data.parquet import write_landmarks
+from dactylo.spelling.models.ctc.config import CtcArchitecture
+from dactylo.spelling.models.model import build_model
+from dactylo.spelling.models.registry import get_preset, preset_name_of
+from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
+from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.handshapes import read_handshapes
 
-TINY_SMALL = CtcArchitecture(width=32, stages=1, heads=2, kernel=5, reach=16)
+TINY_SMALL = CtcArchitecture(width=32, stages=1, heads=2, kernel_size=5, attention_window=16)
 TINY_LARGE = TINY_SMALL.model_copy(update={"body": True, "drop_path": 0.1})
 TINY_SEQ2SEQ = Seq2SeqArchitecture(width=48, encoder_blocks=1, decoder_blocks=1)
+
+
+def preset_for(architecture, **changes):
+    """The recipe of the preset that this is a tiny copy of."""
+    preset = get_preset(preset_name_of(architecture))
+    return replace(preset, architecture=architecture, **changes)
+
+
+def with_preset(name, architecture, **changes):
+    """A context in which `--preset NAME` trains this architecture."""
+    family = type(architecture)
+    presets = family.presets() | {name: preset_for(architecture, **changes)}
+    return patch.object(family, "presets", lambda *_: presets)
+
+
+def task_for(model, data, settings):
+    task_class = model.architecture.torch_classes().task
+    return task_class(model, data, preset_for(model.architecture), settings, "")
 
 
 @cache
@@ -43,7 +65,7 @@ def with_body(frames, phrase="", seed=0):
 def untrained(architecture, alphabet="abc ", seed=0):
     """A model in which no weight is zero, so that every input counts."""
     torch.manual_seed(seed)
-    model = build(architecture, alphabet).eval()
+    model = build_model(architecture, alphabet).eval()
     for parameter in model.parameters():
         if not parameter.any():
             parameter.detach().normal_(0, 0.3)

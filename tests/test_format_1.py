@@ -6,13 +6,13 @@ import pytest
 import torch
 
 import dactylo
-from dactylo.exporting.onnx import check_parity
+from dactylo.exporting.parity import check_parity
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.clip import Clip
-from dactylo.spelling.landmarks import HAND_COLUMNS
-from dactylo.spelling.learn.ctc.model import SingleClip
-from dactylo.spelling.learn.models import load_model as spelling_weights
-from dactylo.text.learn.export import load_model as text_weights
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.landmarks import HAND_COLUMNS
+from dactylo.spelling.export.graph import graph_of
+from dactylo.spelling.models.model import load_model as spelling_weights
+from dactylo.text.models.model import load_model as text_weights
 from tests.helpers import spelled, write_dataset
 from tests.text.helpers import labelled, write_csv
 
@@ -37,4 +37,4 @@ def test_a_fingerspelling_model_reads_from_its_graph_and_its_weights(tmp_path):
     assert dactylo.evaluate(folder.path, data, report=tmp_path / "r.html").score == 1
     inputs = [{"landmarks": torch.from_numpy(Clip(frames).columns(HAND_COLUMNS))}]
     graph = folder.graph.read_bytes()
-    assert check_parity(SingleClip(spelling_weights(folder)), graph, inputs) < 1e-3
+    assert check_parity(graph_of(spelling_weights(folder)), graph, inputs) < 1e-3

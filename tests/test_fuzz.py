@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import dactylo
 from dactylo import DactyloError
-from dactylo.text.learn.words import read_vectors
+from dactylo.text.models.word_vocabulary import read_vectors
 from tests.helpers import spelled
 
 STORED = Path(__file__).with_name("format-1")

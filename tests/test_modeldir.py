@@ -7,7 +7,7 @@ import pytest
 import dactylo
 from dactylo.files import write_atomically
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.manifest import BUILTIN
+from dactylo.spelling.config import BUILTIN
 from tests.helpers import spelled
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from dactylo import DactyloError
 from dactylo.files import write_atomically
-from dactylo.spelling import recordings
-from dactylo.tables.table import open_table, spooled
+from dactylo.spelling.data.takes import TakeStore
+from dactylo.tables.table import open_table, temporary_table
 from dactylo.tables.write import check_output
 from tests.helpers import take_of
 from tests.text.helpers import write_csv
@@ -33,7 +33,7 @@ def test_spooled_texts_are_closed_before_they_are_deleted(monkeypatch):
 
     monkeypatch.setattr(Path, "open", opening)
     monkeypatch.setattr(shutil, "rmtree", removing)
-    with spooled(["a", "b"]) as table:
+    with temporary_table(["a", "b"]) as table:
         rows = table.rows()
         assert next(rows) == ["a"]
     assert closed == [True, True]
@@ -55,14 +55,14 @@ def test_a_name_that_the_system_refuses_is_told_as_the_user_gave_it(tmp_path):
 
 
 def test_a_take_that_a_locked_table_cannot_list_leaves_no_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(recordings, "write_atomically", deny)
+    monkeypatch.setattr("dactylo.spelling.data.takes.write_atomically", deny)
     with pytest.raises(PermissionError):
-        recordings.Recordings(tmp_path).add("a", take_of("a"))
+        TakeStore(tmp_path).add("a", take_of("a"))
     assert not list(tmp_path.rglob("*.parquet"))
 
 
 def test_the_table_of_takes_is_not_read_while_it_is_replaced(tmp_path, monkeypatch):
-    takes, counts = recordings.Recordings(tmp_path), []
+    takes, counts = TakeStore(tmp_path), []
     reader = threading.Thread(target=lambda: counts.append(takes.counts()))
 
     def write(*arguments):
@@ -70,7 +70,7 @@ def test_the_table_of_takes_is_not_read_while_it_is_replaced(tmp_path, monkeypat
         reader.join(0.1)
         write_atomically(*arguments)
 
-    monkeypatch.setattr(recordings, "write_atomically", write)
+    monkeypatch.setattr("dactylo.spelling.data.takes.write_atomically", write)
     takes.add("a", take_of("a"))
     reader.join()
     assert counts == [{"a": 1}]

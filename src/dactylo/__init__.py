@@ -9,19 +9,26 @@ from dactylo.api.export import Export, export
 from dactylo.api.inspect import Layer, ModelInfo, inspect
 from dactylo.api.load import load, load_classifier, load_transcriber
 from dactylo.api.train import train_spelling, train_text
-from dactylo.attention import Attention
 from dactylo.errors import DactyloError
+from dactylo.introspection import Attention
 from dactylo.server.run import serve
-from dactylo.spelling.read.corpus import Problem
+from dactylo.spelling.data.corpus import Problem
+from dactylo.spelling.data.survey import DataSetInfo
 from dactylo.spelling.results import Character, Evaluation, LiveText, Prediction, Transcript
-from dactylo.spelling.stream import Stream
+from dactylo.spelling.streaming import Stream
 from dactylo.spelling.subtitles import to_vtt
-from dactylo.spelling.survey import DataSetInfo
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.text.classifier import Classifier
-from dactylo.text.comparison import Candidate, Comparison
-from dactylo.text.results import Baseline, Classification, Influence, LabelScore, TextEvaluation
-from dactylo.training.settings import Epoch, TrainingResult
+from dactylo.text.results import (
+    Baseline,
+    Candidate,
+    Classification,
+    Comparison,
+    Influence,
+    LabelScore,
+    TextEvaluation,
+)
+from dactylo.training.results import Epoch, TrainingResult
 
 __all__ = [
     "Attention",

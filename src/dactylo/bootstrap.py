@@ -13,7 +13,7 @@ Counts = NDArray[np.int64]
 _DRAWS = 1000
 
 
-def intervals(
+def bootstrap_intervals(
     counts: Collection[int], figures: Callable[[Counts], Mapping[str, float]]
 ) -> dict[str, Interval]:
     """A seeded percentile bootstrap of `figures`, which takes a count for each kind of row.

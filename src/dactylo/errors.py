@@ -2,11 +2,12 @@
 
 import importlib.util
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 
-notes = logging.getLogger("dactylo")
-"""Where the library reports what a user should know but need not act on."""
+logger = logging.getLogger("dactylo")
+"""The library's logger. The command line prints its messages on standard error."""
 
 _REPORT = ("jinja2", "matplotlib")
 _TRAIN = (*_REPORT, "torch", "accelerate", "onnx", "onnxscript", "transformers")
@@ -21,6 +22,23 @@ _EXTRAS = {
 
 class DactyloError(Exception):
     """A problem with the input or the installation. Its message names the cause and the remedy."""
+
+
+def _as_keyword(name: str, value: object) -> str:
+    return f"`{name}`" if value is None else f"`{name}={value!r}`"
+
+
+argument_style: ContextVar[Callable[[str, object], str]] = ContextVar("style", default=_as_keyword)
+"""How `arg` writes an argument. The command line sets it, to write flags."""
+
+
+def arg(name: str, value: object = None) -> str:
+    """Name an argument of the public API in a message, in the way that the user would write it.
+
+    `arg("batch_size", 8)` is "`batch_size=8`" in Python and "--batch-size 8" on the command line,
+    and `arg("resume", True)` is "`resume=True`" or "--resume". Call it only when making a message.
+    """
+    return argument_style.get()(name, value)
 
 
 def has_extra(extra: str) -> bool:
@@ -47,12 +65,12 @@ def first_sentence(error: BaseException) -> str:
     return str(error).strip().split("\n")[0].split(". ")[0].rstrip(".") or type(error).__name__
 
 
-def counted(count: int, noun: str) -> str:
+def pluralize(count: int, noun: str) -> str:
     """'1 clip', '2 clips'."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def some(things: Sequence[object], most: int = 3) -> str:
+def abbreviate(things: Sequence[object], most: int = 3) -> str:
     """'1, 2', or '1, 2, 3 and 7 more'."""
     rest = f" and {len(things) - most:,} more" if len(things) > most else ""
     return ", ".join(map(str, things[:most])) + rest

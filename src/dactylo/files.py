@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` in one step if all goes well."""
     with _partial_of(path) as partial:
         with partial.open("wb") as file:
@@ -21,7 +21,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def replacing_by_name(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """As `replacing`, for a library that opens the file itself, and may put others beside it."""
     with _partial_of(path) as folder:
         folder.mkdir(parents=True)
@@ -60,10 +60,10 @@ def _remove(partial: Path) -> None:
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Replace `path` in one step. Text is written as UTF-8."""
-    write_together({path: content})
+    write_all_atomically({path: content})
 
 
-def write_together(
+def write_all_atomically(
     contents: Mapping[Path, bytes | str | Path], first: Callable[[], object] | None = None
 ) -> None:
     """Write or copy files that belong together, with their folders. If one fails, none appears.
@@ -73,7 +73,7 @@ def write_together(
     with ExitStack() as stack:
         for path, content in reversed(list(contents.items())):
             path.parent.mkdir(parents=True, exist_ok=True)
-            file = stack.enter_context(replacing(path))
+            file = stack.enter_context(atomic_file(path))
             if isinstance(content, Path):
                 with content.open("rb") as source:
                     shutil.copyfileobj(source, file)

@@ -8,11 +8,11 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from dactylo.errors import DactyloError, require_file
-from dactylo.files import has_files, is_within, remove_partials, write_together
+from dactylo.files import has_files, is_within, remove_partials, write_all_atomically
 
 FORMAT = 1
 PRECISIONS = ("fp32", "fp16", "int8")
@@ -32,6 +32,25 @@ class Manifest(BaseModel):
 
     def as_json(self) -> str:
         return self.model_dump_json(indent=2) + "\n"
+
+
+class StoredConfig(BaseModel):
+    """A frozen part of a manifest. A field's alias is the name under which it is stored."""
+
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
+
+
+def parse_by_kind(families: Mapping[str, type[BaseModel]]) -> BeforeValidator:
+    """Make a validator that parses a stored architecture with the class that its `kind` names."""
+
+    def parse(stored: object) -> object:
+        if not isinstance(stored, dict):
+            return stored
+        if (kind := str(stored.get("kind"))) not in families:
+            raise ValueError(f"its kind is {kind!r}, and this dactylo knows {', '.join(families)}")
+        return families[kind].model_validate(stored)
+
+    return BeforeValidator(parse)
 
 
 ManifestT = TypeVar("ManifestT", bound=Manifest)
@@ -167,7 +186,7 @@ class ModelFolder:
 
     def _replace_with(self, files: Mapping[Path, bytes | str | Path], manifest: Manifest) -> None:
         """An earlier model stays whole until all of the new one is on the disk."""
-        write_together({**files, self.manifest: manifest.as_json()}, first=self._vacate)
+        write_all_atomically({**files, self.manifest: manifest.as_json()}, first=self._vacate)
         self.checkpoint.unlink(missing_ok=True)
         for folder in self.path, self.checkpoint.parent:
             remove_partials(folder)

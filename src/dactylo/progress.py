@@ -15,29 +15,29 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 """Notes are printed through this console too, so that they appear above a running bar."""
 
 T = TypeVar("T")
-Advance = Callable[[float, str], None]
+UpdateProgress = Callable[[float, str], None]
 """Takes the share of the work that is done, and a few words on how it is going."""
 
 
-stop: ContextVar[Event | None] = ContextVar("stop", default=None)
+cancel_event: ContextVar[Event | None] = ContextVar("stop", default=None)
 """Ends a thread's work at its next step, once nobody waits for the result."""
 
 
-def stop_if_asked() -> None:
-    if (asked := stop.get()) and asked.is_set():
+def raise_if_cancelled() -> None:
+    if (asked := cancel_event.get()) and asked.is_set():
         raise DactyloError("The work was stopped.")
 
 
-def is_follower() -> bool:
+def is_secondary_process() -> bool:
     """Whether a launcher started several processes, and this is not the one that speaks."""
     return "LOCAL_RANK" in os.environ and os.environ.get("RANK", "0") != "0"
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Advance]:
+def progress(label: str) -> Iterator[UpdateProgress]:
     """A bar that disappears when the work ends. A server's threads get none."""
-    if not console.is_terminal or current_thread() is not main_thread() or is_follower():
-        yield lambda _share, _detail: stop_if_asked()
+    if not console.is_terminal or current_thread() is not main_thread() or is_secondary_process():
+        yield lambda _share, _detail: raise_if_cancelled()
         return
     from rich import progress as bars
 
@@ -56,7 +56,7 @@ def progress(label: str) -> Iterator[Advance]:
         yield lambda share, detail: bar.update(task, completed=share, detail=detail)
 
 
-def tracked(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
     """The items, with a bar that counts them."""
     with progress(label) as advance:
         for done, item in enumerate(items):

@@ -5,11 +5,11 @@ from safetensors.torch import save
 
 import dactylo
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.clip import Clip
-from dactylo.spelling.landmarks import no_hands
-from dactylo.spelling.learn.attention import attention
-from dactylo.spelling.manifest import SpellingManifest
-from dactylo.text.learn.backbones import load_backbone
+from dactylo.spelling.attention import attention_map
+from dactylo.spelling.config import SpellingManifest
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.landmarks import no_hands
+from dactylo.text.models.registry import load_backbone
 from tests.browser import PHONE
 from tests.helpers import TINY_SEQ2SEQ, one_hand, refusal, run, untrained
 from tests.text.helpers import tiny_backbone
@@ -54,7 +54,7 @@ def test_the_decoder_s_characters_look_at_the_frames_that_have_a_hand(tmp_path):
     hand = one_hand("ab")
     frames = no_hands(90)
     frames[30:60, 1] = hand[np.isfinite(hand).all(axis=(1, 2))][:30]
-    found = attention(folder, "m", Clip(frames))
+    found = attention_map(folder, "m", Clip(frames))
     assert found.weights.shape == (1, 4, len(found.text), 30)
     assert (found.columns[0], found.columns[15]) == ("1.0 s", "1.5 s")
     assert found.weights.sum(axis=-1) == pytest.approx(1, abs=1e-4)

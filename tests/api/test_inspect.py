@@ -3,10 +3,10 @@ import json
 import numpy as np
 
 import dactylo
-from dactylo.spelling.landmarks import mirrored, no_hands
-from dactylo.spelling.learn.models import load_model
-from dactylo.spelling.manifest import find_model
-from dactylo.spelling.read.dataset import KAGGLE_ALPHABET
+from dactylo.api.load import find_model
+from dactylo.spelling.alphabet import KAGGLE_ALPHABET
+from dactylo.spelling.data.landmarks import mirrored, no_hands
+from dactylo.spelling.models.model import load_model
 from tests.helpers import refusal, run, spelled, write_dataset
 
 

@@ -13,21 +13,30 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 import dactylo
+from dactylo.api.load import find_model
 from dactylo.exporting.tflite import convert
-from dactylo.spelling import kaggle
-from dactylo.spelling.clip import Clip
-from dactylo.spelling.learn.standalone import export as standalone
-from dactylo.spelling.manifest import SpellingManifest, find_model
-from dactylo.spelling.presets import PRESETS, Preset
-from dactylo.spelling.read.dataset import KAGGLE_ALPHABET
-from dactylo.spelling.read.steady import steadied
-from dactylo.spelling.reading import Recording, text_of
-from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, refusal, run, spelled, with_body, write_dataset
+from dactylo.spelling.alphabet import KAGGLE_ALPHABET
+from dactylo.spelling.config import SpellingManifest
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.hand_slots import assign_slots
+from dactylo.spelling.decoding.decoder import text_of
+from dactylo.spelling.decoding.phrases import PhraseSegmenter
+from dactylo.spelling.export import kaggle, tflite
+from tests.helpers import (
+    TINY_LARGE,
+    TINY_SEQ2SEQ,
+    refusal,
+    run,
+    spelled,
+    with_body,
+    with_preset,
+    write_dataset,
+)
 
 WORDS = {"abc": "abc", "cab": "c@b", "lac": "l c", "bal": "+4l"}
 """What is shown, and its label: there are no handshapes for symbols."""
 CLIPS = [(WORDS[word], seed, spelled(word, 0.25, seed)) for seed in (1, 2) for word in WORDS]
-TINY = {"large": Preset(TINY_LARGE, 150, 4, 0.01), "seq2seq": Preset(TINY_SEQ2SEQ, 150, 4, 0.01)}
+TINY = {"large": TINY_LARGE, "seq2seq": TINY_SEQ2SEQ}
 TRACES = {}
 EACH_PRECISION = pytest.mark.parametrize("precision", ["fp32", "fp16"])
 
@@ -35,8 +44,7 @@ EACH_PRECISION = pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @cache
 def trained(preset, folder):
     data = write_dataset(folder / "four-words", CLIPS)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(PRESETS, preset, TINY[preset])
+    with with_preset(preset, TINY[preset], epochs=150, batch_size=4, lr=0.01):
         flags = {"preset": preset, "valid": data, "cache": folder / "clips"}
         return dactylo.train_spelling(data, out=folder / preset, **flags).folder
 
@@ -46,11 +54,11 @@ def model(request, tmp_path_factory, monkeypatch):
     """A model of each preset's kind. Its exports share one graph, which is slow to optimise."""
     preset = request.param
 
-    def traced_once(*arguments, trace=standalone.standalone_graph):
+    def traced_once(*arguments, trace=tflite.end_to_end_onnx):
         TRACES[preset] = TRACES.get(preset) or trace(*arguments)
         return TRACES[preset]
 
-    monkeypatch.setattr(standalone, "standalone_graph", traced_once)
+    monkeypatch.setattr(tflite, "end_to_end_onnx", traced_once)
     return "builtin" if preset == "small" else trained(preset, tmp_path_factory.getbasetemp())
 
 
@@ -114,8 +122,8 @@ def test_in_int8_it_still_reads_what_it_learned(model):
 def test_the_model_learned_and_reads_hands_alone_as_a_video_gives_them(model):
     reader = dactylo.load(model)._reader(None)
     for (label, _, frames), word in zip(CLIPS, WORDS, strict=False):
-        recording = Recording(reader)
-        recording.push(steadied(frames))
+        recording = PhraseSegmenter(reader)
+        recording.push(assign_slots(frames))
         assert text_of(recording.finish()) == (word if model == "builtin" else label)
 
 

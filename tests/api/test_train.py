@@ -3,15 +3,15 @@ import json
 import pytest
 
 import dactylo
-from dactylo.spelling.compose.handshapes import AVERAGE
-from dactylo.spelling.learn.task import SpellingTask
-from dactylo.spelling.presets import PRESETS, Preset
-from tests.helpers import TINY_SMALL, refusal, run, spelled, write_dataset
+from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
+from dactylo.spelling.train.task import SpellingTask
+from tests.helpers import TINY_SMALL, refusal, run, spelled, with_preset, write_dataset
 
 
 @pytest.fixture(autouse=True)
 def tiny_preset(monkeypatch):
-    monkeypatch.setitem(PRESETS, "tiny", Preset(TINY_SMALL, 30, 16, 4e-3))
+    with with_preset("tiny", TINY_SMALL):
+        yield
 
 
 def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeypatch):
@@ -68,7 +68,9 @@ def test_adapting_learns_a_person_s_own_letter_and_forgets_no_other(tmp_path):
 
 
 def test_handshapes_alone_train_a_model_within_minutes(tmp_path, caplog):
-    result = dactylo.train_spelling(AVERAGE, out=tmp_path, preset="tiny", minutes=0.01, limit=16)
+    result = dactylo.train_spelling(
+        AVERAGE_HANDSHAPES, out=tmp_path, preset="tiny", minutes=0.01, limit=16
+    )
     assert "no validation" in caplog.text
     assert result.best == result.history[-1]
     assert result.best.steps > 0
@@ -79,18 +81,21 @@ def test_handshapes_alone_train_a_model_within_minutes(tmp_path, caplog):
     ("arguments", "cause"),
     [
         (["nowhere"], "nowhere does not exist"),
-        ([AVERAGE, "--preset", "huge"], "no preset 'huge'"),
-        ([AVERAGE, "--from", "nowhere"], "nowhere does not exist"),
-        ([AVERAGE, "--preset", "seq2seq", "--width", 100], "multiple of 24"),
-        ([AVERAGE, "--from", "builtin", "--width", 64], "Leave out --width"),
-        ([AVERAGE, "--from", "builtin", "--preset", "large"], "which is small, not large"),
-        ([AVERAGE, "--from", "builtin", "--preset", "seq2seq"], "Leave out --preset"),
-        ([AVERAGE, "--from", "builtin", "--preset", "huge"], "no preset 'huge'"),
-        ([AVERAGE, "--supplemental"], "--supplemental needs a data set"),
-        ([AVERAGE, "--hand-model", "nowhere"], "nowhere does not exist"),
-        ([AVERAGE, "--warm-up", "double"], "for the seq2seq preset"),
-        ([AVERAGE, "--preset", "seq2seq", "--warm-up", "slow"], "double, tenfold"),
-        ([AVERAGE, "--batch-size", 0], "--batch-size is 0"),
+        ([AVERAGE_HANDSHAPES, "--preset", "huge"], "no preset 'huge'"),
+        ([AVERAGE_HANDSHAPES, "--from", "nowhere"], "nowhere does not exist"),
+        ([AVERAGE_HANDSHAPES, "--preset", "seq2seq", "--width", 100], "multiple of 24"),
+        ([AVERAGE_HANDSHAPES, "--from", "builtin", "--width", 64], "Leave out --width"),
+        (
+            [AVERAGE_HANDSHAPES, "--from", "builtin", "--preset", "large"],
+            "which is small, not large",
+        ),
+        ([AVERAGE_HANDSHAPES, "--from", "builtin", "--preset", "seq2seq"], "Leave out --preset"),
+        ([AVERAGE_HANDSHAPES, "--from", "builtin", "--preset", "huge"], "no preset 'huge'"),
+        ([AVERAGE_HANDSHAPES, "--supplemental"], "--supplemental needs a data set"),
+        ([AVERAGE_HANDSHAPES, "--hand-model", "nowhere"], "nowhere does not exist"),
+        ([AVERAGE_HANDSHAPES, "--warm-up", "double"], "for the seq2seq preset"),
+        ([AVERAGE_HANDSHAPES, "--preset", "seq2seq", "--warm-up", "slow"], "double, tenfold"),
+        ([AVERAGE_HANDSHAPES, "--batch-size", 0], "--batch-size is 0"),
     ],
 )
 def test_mistakes_are_refused_before_anything_is_written(tmp_path, arguments, cause):

@@ -9,7 +9,7 @@ import pytest
 
 import dactylo
 from dactylo import DactyloError
-from dactylo.text.learn.task import TextTask
+from dactylo.text.train.task import TextTask
 from tests.helpers import refusal, run
 from tests.text.helpers import CLUES, labelled, sentence, tiny_backbone, write_csv
 
@@ -125,7 +125,7 @@ def test_float32_is_kept_when_int8_is_worse(tmp_path, monkeypatch):
         head.raw_data = bytes(len(head.raw_data))
         return model.SerializeToString()
 
-    monkeypatch.setattr("dactylo.text.learn.run.with_precision", ruined)
+    monkeypatch.setattr("dactylo.text.train.run.quantize", ruined)
     table = write_csv(tmp_path / "t.csv", labelled(300))
     result = run(
         "train", "text", table, "--out", tmp_path / "m", "--backbone", "scratch", "--epochs", 12

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dactylo.spelling.read.parquet import write_landmarks
+from dactylo.spelling.data.parquet import write_landmarks
 from tests.helpers import grey, refusal, run, spelled, write_dataset, write_video
 
 

@@ -1,4 +1,4 @@
-from dactylo.cli.wildcards import expanded
+from dactylo.cli.wildcards import expand_wildcards
 
 
 def test_patterns_of_files_are_expanded_in_order_and_texts_stay_as_typed(tmp_path, monkeypatch):
@@ -6,7 +6,7 @@ def test_patterns_of_files_are_expanded_in_order_and_texts_stay_as_typed(tmp_pat
     monkeypatch.setenv("HOME", "home")
     for name in "b.mp4", "a1.mp4", "a[1].mp4", "whys":
         (tmp_path / name).touch()
-    assert expanded(["--json", "*.mp4"]) == ["--json", "a1.mp4", "a[1].mp4", "b.mp4"]
-    assert expanded(["a[1].mp4", "*.mov", "~/m"]) == ["a[1].mp4", "*.mov", "home/m"]
+    assert expand_wildcards(["--json", "*.mp4"]) == ["--json", "a1.mp4", "a[1].mp4", "b.mp4"]
+    assert expand_wildcards(["a[1].mp4", "*.mov", "~/m"]) == ["a[1].mp4", "*.mov", "home/m"]
     typed = ["--text", "why?", "--text", "$HOME", "--multi-label", "*", "--delimiter", "~"]
-    assert expanded(typed) == typed
+    assert expand_wildcards(typed) == typed

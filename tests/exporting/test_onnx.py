@@ -3,8 +3,9 @@ import torch
 from torch import nn
 
 from dactylo import DactyloError
-from dactylo.exporting.onnx import check_exporter, check_parity, to_onnx
-from dactylo.spelling.compose.handshapes import AVERAGE
+from dactylo.exporting.onnx import check_exporter, to_onnx
+from dactylo.exporting.parity import check_parity
+from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
 from tests.helpers import run
 from tests.text.helpers import labelled, write_csv
 
@@ -41,7 +42,7 @@ def test_an_exporter_that_cannot_work_is_found_before_training(tmp_path, monkeyp
 
     check_exporter.cache_clear()
     monkeypatch.setattr(torch.onnx, "export", too_old)
-    data = write_csv(tmp_path / "t.csv", labelled(30)) if task == "text" else AVERAGE
+    data = write_csv(tmp_path / "t.csv", labelled(30)) if task == "text" else AVERAGE_HANDSHAPES
     result = run("train", task, data, "--out", tmp_path / "m")
     assert result.exit_code == 2
     assert "torch_9'). Run: pip install --upgrade onnx" in result.stderr

@@ -1,6 +1,6 @@
 import torch
 
-from dactylo.nn.blocks import AttentionBlock, rotate
+from dactylo.nn.blocks import AttentionBlock, apply_rope
 
 
 def test_rotary_scores_depend_on_distance_alone():
@@ -8,7 +8,9 @@ def test_rotary_scores_depend_on_distance_alone():
     query, key = torch.randn(2, 1, 16)
 
     def score(first, second):
-        return (rotate(query, torch.tensor([first])) * rotate(key, torch.tensor([second]))).sum()
+        return (
+            apply_rope(query, torch.tensor([first])) * apply_rope(key, torch.tensor([second]))
+        ).sum()
 
     torch.testing.assert_close(score(3, 10), score(403, 410), atol=1e-3, rtol=0)
     assert abs(score(3, 10) - score(3, 11)) > 0.01

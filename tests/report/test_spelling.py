@@ -4,9 +4,8 @@ import re
 import pytest
 
 import dactylo
-from dactylo.report.diagram import stages
-from dactylo.spelling.landmarks import no_hands
-from dactylo.spelling.manifest import SpellingManifest
+from dactylo.spelling.config import SpellingManifest
+from dactylo.spelling.data.landmarks import no_hands
 from tests.browser import DESKTOP, PHONE, cells
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, untrained, write_dataset
 
@@ -80,6 +79,6 @@ def test_attention_is_drawn_for_each_character(chromium, evaluated, tmp_path):
 def test_a_diagram_accounts_for_every_weight(architecture):
     weights = untrained(architecture).state_dict()
     manifest = SpellingManifest(architecture=architecture, alphabet="abc ", columns=())
-    drawn = stages(manifest, {name: each.shape for name, each in weights.items()})
+    drawn = manifest.diagram({name: each.shape for name, each in weights.items()})
     assert sum(each.parameters for each in drawn) == sum(w.numel() for w in weights.values())
     assert all(each.parameters for each in drawn[1:])

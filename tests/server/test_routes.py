@@ -13,7 +13,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import dactylo
-from dactylo.spelling.landmarks import HAND_COLUMNS
+from dactylo.spelling.data.landmarks import HAND_COLUMNS
 from tests.helpers import grey, refusal, run, spelled, take_of, write_dataset, write_video
 
 

@@ -2,21 +2,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dactylo.spelling.analysis import aligned, analyse
-from dactylo.spelling.score import compare
+from dactylo.spelling.metrics import align_characters, evaluate_predictions, score_prediction
 
 TEXT = st.text("abc ", max_size=12)
 
 
 @given(TEXT, TEXT)
 def test_an_alignment_keeps_both_texts_and_has_as_many_faults_as_edits(phrase, text):
-    pairs = aligned(phrase, text)
+    pairs = align_characters(phrase, text)
     assert ["".join(pair[side] for pair in pairs) for side in (0, 1)] == [phrase, text]
-    assert sum(true != read for true, read in pairs) == compare(phrase, text).distance
+    assert sum(true != read for true, read in pairs) == score_prediction(phrase, text).distance
 
 
 def test_the_details_of_three_clips():
-    result = analyse([compare("cat", "cot"), compare("cat", "cat"), compare("horse", "hors!!")])
+    result = evaluate_predictions(
+        [
+            score_prediction("cat", "cot"),
+            score_prediction("cat", "cat"),
+            score_prediction("horse", "hors!!"),
+        ]
+    )
     assert result.distances == (1, 1, 1)
     assert [each.phrase for each in result.worst] == ["horse", "cat"]
     assert (result.baseline.text, result.baseline.score) == ("cat", pytest.approx(6 / 11))
@@ -24,5 +29,5 @@ def test_the_details_of_three_clips():
 
 
 def test_the_interval_of_a_coin_toss_is_the_binomial_one():
-    result = analyse([compare("a", "ab"[n % 2]) for n in range(400)])
+    result = evaluate_predictions([score_prediction("a", "ab"[n % 2]) for n in range(400)])
     assert result.intervals["score"] == pytest.approx((0.451, 0.549), abs=0.006)

@@ -5,13 +5,13 @@ from collections import Counter
 import numpy as np
 
 import dactylo
-from dactylo.spelling.compose.composer import Composer
-from dactylo.spelling.compose.handshapes import read_handshapes
-from dactylo.spelling.landmarks import mirrored
-from dactylo.spelling.manifest import BUILTIN
-from dactylo.spelling.read.arrays import prepare
-from dactylo.spelling.read.dataset import read_entries, stored_clips
-from dactylo.spelling.score import compare, summarise
+from dactylo.spelling.config import BUILTIN
+from dactylo.spelling.data.arrays import preprocess
+from dactylo.spelling.data.dataset import read_clips, read_entries
+from dactylo.spelling.data.landmarks import mirrored
+from dactylo.spelling.metrics import compute_metrics, score_prediction
+from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.handshapes import read_handshapes
 
 
 def test_it_is_small_and_reads_letters_digits_and_spaces(reader):
@@ -29,8 +29,8 @@ def test_real_words_reach_the_development_targets(reader, real):
 
 def test_real_clips_read_the_same_in_a_mirror(reader, real):
     entries = read_entries(real / "words")
-    for place, clip in stored_clips(entries):
-        frames = prepare(clip, entries[place].fps, entries[place].aspect).frames
+    for place, clip in read_clips(entries):
+        frames = preprocess(clip, entries[place].fps, entries[place].aspect).frames
         assert reader.transcribe(mirrored(frames)).text == reader.transcribe(frames).text
 
 
@@ -38,5 +38,8 @@ def test_clips_composed_from_unseen_signers_are_read(reader, real):
     composer = Composer(read_handshapes(real / "handshapes-eval.parquet"))
     clips = [composer.improvise(np.random.default_rng(seed)) for seed in range(100)]
     assert (
-        summarise([compare(c.phrase, reader.transcribe(c.frames).text) for c in clips]).score > 0.85
+        compute_metrics(
+            [score_prediction(c.phrase, reader.transcribe(c.frames).text) for c in clips]
+        ).score
+        > 0.85
     )

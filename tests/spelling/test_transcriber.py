@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dactylo import DactyloError
-from dactylo.spelling.clip import sample
-from dactylo.spelling.landmarks import mirrored, no_hands, to_columns
+from dactylo.spelling.data.clip import interpolate
+from dactylo.spelling.data.landmarks import mirrored, no_hands, to_columns
 from tests.helpers import composer, one_hand, spelled, write_dataset
 
 
@@ -31,7 +31,7 @@ def test_a_mirrored_clip_gives_the_same_text(reader, seed):
 def test_other_frame_rates_give_the_same_text_and_times(reader, fps):
     frames = spelled("black")
     expected = reader.transcribe(frames)
-    result = reader.transcribe(sample(frames, np.arange(0, len(frames), 30 / fps)), fps=fps)
+    result = reader.transcribe(interpolate(frames, np.arange(0, len(frames), 30 / fps)), fps=fps)
     assert result.text == expected.text == "black"
     starts = [[each.start for each in one.characters] for one in (result, expected)]
     np.testing.assert_allclose(*starts, atol=0.15)

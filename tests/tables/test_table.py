@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from dactylo import DactyloError
 from dactylo.tables.cells import as_text
-from dactylo.tables.delimited import arriving_lines
-from dactylo.tables.table import Reading, open_table
+from dactylo.tables.delimited import stream_lines
+from dactylo.tables.options import TableOptions
+from dactylo.tables.table import open_table
 
 NAMES = ["text", "label"]
 ROWS = [["NA", "007"], ['# a, "b"; c', "null"], ["two\nlines é", "1.0"]]
@@ -23,7 +24,7 @@ ROWS = [["NA", "007"], ['# a, "b"; c', "null"], ["two\nlines é", "1.0"]]
 def opened(path, content=None, lines=False, **reading):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    table = open_table(path, NAMES, Reading(**{"encoding": "utf-8"} | reading), lines)
+    table = open_table(path, NAMES, TableOptions(**{"encoding": "utf-8"} | reading), lines)
     rows = [[as_text(cell) for cell in row] for row in table.rows()]
     assert len(rows) == table.size
     return list(table.columns), rows
@@ -144,7 +145,7 @@ def test_lines_from_a_pipe_are_whole_however_they_arrive(lines, end, size):
             return self.read(size)
 
     stream = Trickle("".join(line + end for line in lines).encode("utf-8-sig"))
-    assert [line for some in arriving_lines(stream, "utf-8") for line in some] == lines
+    assert [line for some in stream_lines(stream, "utf-8") for line in some] == lines
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,16 @@ import pytest
 from dactylo import DactyloError
 from dactylo.tables.cells import as_text
 from dactylo.tables.table import open_table
-from dactylo.tables.write import check_output, write_extended
+from dactylo.tables.write import check_output, write_with_columns
 from tests.text.helpers import read_csv, write_csv
 
 
 def copy(source, output):
     table = open_table(source, ["text"])
     check_output(table, output)
-    write_extended(table, {"score": pa.float64()}, ([*row, 0.5] for row in table.rows()), output)
+    write_with_columns(
+        table, {"score": pa.float64()}, ([*row, 0.5] for row in table.rows()), output
+    )
     return output
 
 

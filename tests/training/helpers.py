@@ -17,17 +17,17 @@ def without_export():
     """Ends the block after its first training, whose result is then in the list."""
     results = []
 
-    def train_and_stop(task, settings, placement, folder, *more, **keywords):
-        results.append(train(task, settings, placement, folder, *more, **keywords))
+    def train_and_stop(task, settings, device_choice, folder, *more, **keywords):
+        results.append(train(task, settings, device_choice, folder, *more, **keywords))
         if results[0].writes:
             save_file(task.model.state_dict(), folder.weights)
         raise _TrainedError
 
     with (
-        patch("dactylo.spelling.learn.run.train", train_and_stop),
-        patch("dactylo.text.learn.run.train", train_and_stop),
-        patch("dactylo.spelling.learn.run.check_exporter"),
-        patch("dactylo.text.learn.run.check_exporter"),
+        patch("dactylo.spelling.train.run.train", train_and_stop),
+        patch("dactylo.text.train.run.train", train_and_stop),
+        patch("dactylo.spelling.train.run.check_exporter"),
+        patch("dactylo.text.train.run.check_exporter"),
         suppress(_TrainedError),
     ):
         yield results

@@ -9,7 +9,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import dactylo
-from dactylo.text.learn import export, run
+from dactylo.text import export
+from dactylo.text.train import run
 from dactylo.training import trainer
 
 KILLS = 20
@@ -21,7 +22,7 @@ def main(table, out):
     def traced(model):
         """Exporting takes seconds, and equal weights would give an equal graph."""
         key = b"".join(each.numpy().tobytes() for each in model.state_dict().values())
-        graphs[key] = graphs.get(key) or export.traced(model)
+        graphs[key] = graphs.get(key) or export.trace_to_onnx(model)
         return graphs[key]
 
     def train(name, resume=False):
@@ -30,9 +31,9 @@ def main(table, out):
         dactylo.train_text(table, out=out / name, resume=resume, **options)
         return time.monotonic() - started
 
-    patch.object(run, "traced", traced).start()
+    patch.object(run, "trace_to_onnx", traced).start()
     patch.object(trainer, "CHECKPOINT_SECONDS", 0).start()  # so that many kills fall in a write
-    patch("dactylo.api.train.report_on").start()
+    patch("dactylo.api.train.write_model_report").start()
     train("unbroken")
     changes, fatal, rng = [], None, random.Random(0)
 

@@ -1,4 +1,4 @@
-"""What `test_processes` runs, with a launcher and without: `launched.py DATA OUT`."""
+"""What `test_distributed` runs, with a launcher and without: `launched.py DATA OUT`."""
 
 import json
 import os
@@ -10,19 +10,17 @@ import torch
 
 import dactylo
 from dactylo.cli import app
-from dactylo.spelling.compose.handshapes import AVERAGE
-from dactylo.spelling.presets import PRESETS, Preset
-from dactylo.spelling.read.corpus import Stored
-from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL
+from dactylo.spelling.data.corpus import CachedClip
+from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
+from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL, with_preset
 from tests.training.helpers import without_export
 
 
 def train_spelling(data, out, name, architecture, **options):
     """Also writes down which recorded clips this process loaded."""
-    preset = Preset(architecture, epochs=3, batch_size=5, lr=1e-3)
     with (
-        patch.dict(PRESETS, tiny=preset),
-        patch.object(Stored, "load", autospec=True, side_effect=Stored.load) as load,
+        with_preset("tiny", architecture, epochs=3, batch_size=5, lr=1e-3, splice_share=0),
+        patch.object(CachedClip, "load", autospec=True, side_effect=CachedClip.load) as load,
         without_export(),
     ):
         dactylo.train_spelling(data, out=out / name, preset="tiny", cache=out / "cache", **options)
@@ -34,12 +32,11 @@ def main(data, out):
     # Dropout and splicing draw for a share's rows together, so they depend on the sharing.
     with (
         patch.object(torch.nn.functional, "dropout", lambda x, *_, **__: x),
-        patch("dactylo.spelling.learn.ctc.task.spliced", lambda _model, batch, _share: batch),
         patch.object(torch.cpu, "get_capabilities", dict, create=True),  # so float32
     ):
         train_spelling(data, out, "ctc", TINY_LARGE)
         train_spelling(data, out, "seq2seq", TINY_SEQ2SEQ)
-        train_spelling(AVERAGE, out, "composed", TINY_SMALL, limit=6, epochs=1)
+        train_spelling(AVERAGE_HANDSHAPES, out, "composed", TINY_SMALL, limit=6, epochs=1)
         table, options = data / "t.csv", {"epochs": 1, "batch_size": 7}
         with without_export():
             dactylo.train_text(table, out=out / "bert", backbone=data / "bert", **options)

@@ -11,12 +11,11 @@ from accelerate.utils import send_to_device
 
 import dactylo
 from dactylo import DactyloError
-from dactylo.spelling.clip import Clip
-from dactylo.spelling.learn.ctc.loss import collate, spelling_loss
-from dactylo.spelling.learn.ctc.splice import spliced
-from dactylo.spelling.presets import PRESETS, Preset
-from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, write_dataset
-from tests.spelling.learn.ctc.test_splice import MODEL, WORDS
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.models.ctc.loss import ctc_and_frame_loss, make_batch
+from dactylo.spelling.models.ctc.splice import splice_batch
+from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, with_preset, write_dataset
+from tests.spelling.models.ctc.test_splice import MODEL, WORDS
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 from tests.training.helpers import without_export
 from tests.training.simulated_gpu import DEVICE, simulated_gpu
@@ -55,11 +54,13 @@ def lacking_on_mps(used):
 def train(family, folder, **options):
     """Two short epochs, with validation and checkpoints."""
     options |= {"out": folder / "m", "epochs": 2, "batch_size": 16}
-    with without_export() as results, pytest.MonkeyPatch.context() as patch:
+    with without_export() as results:
         if family in NETWORKS:
-            patch.setitem(PRESETS, "tiny", Preset(NETWORKS[family], 1, 1, 1e-3))
             clips = [(w, n, spelled(w, 0.2, n)) for n in range(4) for w in ("ab", "ba")]
-            dactylo.train_spelling(write_dataset(folder / "data", clips), preset="tiny", **options)
+            with with_preset("tiny", NETWORKS[family], lr=1e-3):
+                dactylo.train_spelling(
+                    write_dataset(folder / "data", clips), preset="tiny", **options
+                )
         else:
             backbone = tiny_backbone(folder / "b", family) if family in PRETRAINED else family
             rows = [*labelled(14), ("so " * 20, "tool")]
@@ -77,11 +78,13 @@ def test_a_run_uses_only_what_apple_s_gpus_have(tmp_path, family):
 
 
 def test_splicing_uses_only_what_apple_s_gpus_have():
-    batch = collate([Clip(spelled(w, 0.4, n), w) for n, w in enumerate(WORDS[:4])], MODEL.alphabet)
+    batch = make_batch(
+        [Clip(spelled(w, 0.4, n), w) for n, w in enumerate(WORDS[:4])], MODEL.alphabet
+    )
     with simulated_gpu() as used:
         model = deepcopy(MODEL).to(DEVICE)
-        joined = spliced(model, send_to_device(batch, DEVICE), share=1)
-        spelling_loss(model, joined).mean().backward()
+        joined = splice_batch(model, send_to_device(batch, DEVICE), share=1)
+        ctc_and_frame_loss(model, joined).mean().backward()
         assert joined.targets.tolist() != batch.targets.tolist()
     assert not lacking_on_mps(used)
 

@@ -11,9 +11,9 @@ from torch import nn
 from dactylo import DactyloError
 from dactylo.modeldir import ModelFolder
 from dactylo.training import trainer
-from dactylo.training.devices import Placement
+from dactylo.training.config import TrainingConfig
+from dactylo.training.devices import DeviceChoice
 from dactylo.training.optimizers import LookaheadRAdam, muon_and_adamw
-from dactylo.training.settings import Settings
 from dactylo.training.task import Loss, Task
 
 
@@ -50,8 +50,8 @@ class Summing(Task):
 
 def train(task, path, resume=False, **changes):
     values = {"epochs": 4, "minutes": None, "batch_size": 16, "lr": 0.05, "valid_share": 0}
-    settings = Settings.checked(**values | {"limit": None, "seed": 0} | changes)
-    return trainer.train(task, settings, Placement(), ModelFolder(path), resume)
+    settings = TrainingConfig.checked(**values | {"limit": None, "seed": 0} | changes)
+    return trainer.train(task, settings, DeviceChoice(), ModelFolder(path), resume)
 
 
 def test_it_learns_and_records_every_epoch_from_the_untrained_one(tmp_path):
@@ -75,7 +75,7 @@ def test_the_best_epoch_is_kept(tmp_path, scores, best):
     [
         (0, {}),
         (1000, {}),
-        (0, {"averaged_steps": 50}),
+        (0, {"ema_steps": 50}),
         (0, {"optimizers": lambda task, lr: [LookaheadRAdam(task.model.parameters(), lr, 0.05)]}),
     ],
 )

@@ -8,10 +8,9 @@ import torch
 
 import dactylo
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.presets import PRESETS, Preset
 from dactylo.training.step import Stepper
 from dactylo.training.xla import xla_device
-from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, write_dataset
+from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, with_preset, write_dataset
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 from tests.training.helpers import without_export
 
@@ -30,17 +29,17 @@ def test_without_torch_xla_the_message_names_the_extra(tmp_path, monkeypatch):
 def train(request, tmp_path, monkeypatch):
     """Trains on batches of many shapes, without the draws that differ between devices."""
     monkeypatch.setattr(torch.nn.functional, "dropout", lambda x, *_, **__: x)
-    monkeypatch.setattr("dactylo.spelling.learn.ctc.task._SPLICED", 0)
     options = {"epochs": 3, "batch_size": 4}
     if request.param == "text":
         table = write_csv(tmp_path / "t.csv", labelled(70))
         options["backbone"] = tiny_backbone(tmp_path / "b", "bert")
-        return lambda **more: dactylo.train_text(table, **options, **more)
+        yield lambda **more: dactylo.train_text(table, **options, **more)
+        return
     architecture = TINY_LARGE if request.param == "ctc" else TINY_SEQ2SEQ
-    monkeypatch.setitem(PRESETS, "tiny", Preset(architecture, 1, 1, 1e-3))
     clips = [(w, n, spelled(w, 0.2, n)) for n in range(10) for w in ("ab", "cab", "bac")]
     data = write_dataset(tmp_path / "data", clips)
-    return lambda **more: dactylo.train_spelling(data, preset="tiny", **options, **more)
+    with with_preset("tiny", architecture, lr=1e-3, splice_share=0):
+        yield lambda **more: dactylo.train_spelling(data, preset="tiny", **options, **more)
 
 
 @needs_xla

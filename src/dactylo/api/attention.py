@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from dactylo.api.report import check_destination
-from dactylo.attention import Attention
-from dactylo.errors import DactyloError, notes, require_extra
+from dactylo.api.load import find_model
+from dactylo.api.report import check_report_path
+from dactylo.errors import DactyloError, logger, require_extra
+from dactylo.introspection import Attention
 from dactylo.modeldir import Manifest, ModelFolder
-from dactylo.spelling.manifest import find_model
 from dactylo.spelling.transcriber import Transcriber
-from dactylo.text.manifest import ClassifierManifest, member_folders
+from dactylo.text.config import ClassifierManifest, member_folders
 
 
 def inspect_attention(
@@ -26,15 +26,15 @@ def inspect_attention(
     folder = find_model(model)
     is_text = folder.read(Manifest).task == "text"
     if report:
-        check_destination(Path(report))
+        check_report_path(Path(report))
     require_extra("train", "Attention")
     if is_text:
         maps = _over_text(folder, str(source))
     else:
         clip = Transcriber(folder, Path(hand_model) if hand_model else None).first_clip(source)
-        from dactylo.spelling.learn.attention import attention
+        from dactylo.spelling.attention import attention_map
 
-        maps = [attention(folder, folder.name, clip)]
+        maps = [attention_map(folder, folder.name, clip)]
     if report:
         from dactylo.report.attention import write_attention
 
@@ -45,14 +45,14 @@ def inspect_attention(
 def _over_text(folder: ModelFolder, text: str) -> list[Attention]:
     if not text.strip():
         raise DactyloError("--attention is empty. Give a text.")
-    from dactylo.text.learn.attention import attention
+    from dactylo.text.attention import attention_map
 
     names, maps = folder.read(ClassifierManifest).members or [folder.name], []
     for name, member in zip(names, member_folders(folder), strict=True):
-        if found := attention(member, name, text):
+        if found := attention_map(member, name, text):
             maps.append(found)
         elif len(names) > 1:
-            notes.warning(f"{name} has no attention to draw.")
+            logger.warning(f"{name} has no attention to draw.")
     if not maps:
         raise DactyloError(f"{folder.path} has no attention to draw. Try classify --explain.")
     return maps

@@ -13,17 +13,25 @@ from typing import Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
-from dactylo.api.train import backbone_name, check_device, destination, train_backbone
-from dactylo.errors import DactyloError, notes, require_extra, require_file
+from dactylo.api.train import check_device, open_output_folder, train_backbone
+from dactylo.errors import DactyloError, logger, require_extra, require_file
 from dactylo.files import has_files, write_atomically
 from dactylo.modeldir import ModelFolder
-from dactylo.text.architectures import SHORT_NAMES, ModelOptions, default_epochs
-from dactylo.text.columns import TableFlags, TableOptions
-from dactylo.text.comparison import Candidate, Comparison
-from dactylo.text.data import TrainingData, load_data
-from dactylo.text.score import summarise
-from dactylo.text.scorer import Scorer
-from dactylo.training.settings import Request, other_setting
+from dactylo.tables.options import TableArguments, TableOptions
+from dactylo.text.config import ModelOptions, default_epochs
+from dactylo.text.data.splits import TrainingData, load_training_data
+from dactylo.text.inference import Scorer
+from dactylo.text.metrics import compute_metrics
+from dactylo.text.models.registry import names_taking_vectors, normalize_backbone_name, short_names
+from dactylo.text.results import Candidate, Comparison
+from dactylo.training.config import (
+    DEFAULT_BATCH_SIZE,
+    DEFAULT_DEVICE,
+    DEFAULT_SEED,
+    DEFAULT_VALID_SHARE,
+    TrainingOptions,
+    differing_option,
+)
 
 BASELINE = "tfidf"
 RECORD, REPORT, HELD_OUT = "comparison.json", "report.html", "held-out.jsonl"
@@ -39,17 +47,17 @@ def compare(
     backbones: Sequence[str | Path],
     vectors: str | Path | None = None,
     valid: str | Path | None = None,
-    valid_share: float = 0.1,
+    valid_share: float = DEFAULT_VALID_SHARE,
     epochs: int | None = None,
     minutes: float | None = None,
-    batch_size: int = 32,
+    batch_size: int = DEFAULT_BATCH_SIZE,
     lr: float | None = None,
     limit: int | None = None,
-    seed: int = 0,
+    seed: int = DEFAULT_SEED,
     resume: bool = False,
     overwrite: bool = False,
-    device: str = "auto",
-    **table: Unpack[TableFlags],
+    device: str = DEFAULT_DEVICE,
+    **table: Unpack[TableArguments],
 ) -> Comparison:
     """Train each backbone and a TF-IDF baseline on one split, each with the same budget.
 
@@ -60,11 +68,12 @@ def compare(
     out, named = Path(out), _folders([backbones] if isinstance(backbones, str) else backbones)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise DactyloError("compare times its models, so it runs in one process, with no launcher.")
-    if vectors and "scratch" not in named.values():
-        raise DactyloError("--vectors needs --backbone scratch.")
+    takers = names_taking_vectors()
+    if vectors and not set(takers) & set(named.values()):
+        raise DactyloError(f"--vectors needs --backbone {takers[0]}.")
     for path in filter(None, [data, valid, vectors]):
         require_file(Path(path))
-    request = Request.checked(
+    request = TrainingOptions.checked(
         epochs=epochs,
         minutes=minutes,
         batch_size=batch_size,
@@ -74,13 +83,15 @@ def compare(
         seed=seed,
     )
     require_extra("train", "Training")
-    rows = load_data(Path(data), Path(valid) if valid else None, TableOptions(**table), request)
+    rows = load_training_data(
+        Path(data), Path(valid) if valid else None, TableOptions(**table), request
+    )
     if not rows.valid:
         raise DactyloError("No row is held out to compare on. Give --valid, or a --valid-share.")
     device, afresh = check_device(device), overwrite and not resume
     comparison = _begun(out, rows, request, overwrite, afresh)
     wanted = {
-        name: ModelOptions(backbone, Path(vectors) if vectors and backbone == "scratch" else None)
+        name: ModelOptions(backbone, Path(vectors) if vectors and backbone in takers else None)
         for name, backbone in named.items()
     }
     finished = {model.name: model.backbone for model in comparison.models}
@@ -93,16 +104,16 @@ def compare(
     # One that was begun goes last: it may have run out of memory, which ends the whole process.
     for name in sorted(wanted, key=lambda name: not afresh and (out / name).exists()):
         if name in finished:
-            notes.info(f"{name} is finished.")
+            logger.info(f"{name} is finished.")
             continue
-        notes.info(f"Training {name}.")
+        logger.info(f"Training {name}.")
         try:
-            folder, resumed = destination(out / name, not afresh, overwrite)
+            folder, resumed = open_output_folder(out / name, not afresh, overwrite)
             folder.path.mkdir(exist_ok=True)
             model = _trained(rows, wanted[name], request, device, folder, resumed)
         except Exception as error:  # a backbone's own code may raise anything
             cause = str(error) if isinstance(error, DactyloError) else repr(error)
-            notes.warning(f"{name} failed: {cause}")
+            logger.warning(f"{name} failed: {cause}")
             with suppress(OSError):
                 (out / name).rmdir()  # only if it is empty
             comparison = replace(comparison, failures=comparison.failures | {name: cause})
@@ -119,7 +130,7 @@ def _folders(backbones: Sequence[str | Path]) -> dict[str, str]:
     if not backbones:
         raise DactyloError("Name at least one --backbone.")
     named: dict[str, str] = {}
-    for backbone in map(backbone_name, [BASELINE, *backbones]):
+    for backbone in map(normalize_backbone_name, [BASELINE, *backbones]):
         name = Path(backbone).resolve().name if Path(backbone).is_dir() else Path(backbone).name
         # On macOS and Windows, names that differ only in case are one folder.
         name = next((each for each in named if each.casefold() == name.casefold()), name)
@@ -133,10 +144,10 @@ def _folders(backbones: Sequence[str | Path]) -> dict[str, str]:
 
 
 def _begun(
-    out: Path, rows: TrainingData, request: Request, overwrite: bool, afresh: bool
+    out: Path, rows: TrainingData, request: TrainingOptions, overwrite: bool, afresh: bool
 ) -> Comparison:
     """A new comparison, with any models that an earlier call finished."""
-    guess = summarise(((example.labels, ()) for example in rows.valid), rows.decision.positive)
+    guess = compute_metrics(((example.labels, ()) for example in rows.valid), rows.rule.positive)
     comparison = Comparison(
         rows.path.resolve().name,
         len(rows.valid),
@@ -157,12 +168,12 @@ def _begun(
         raise
 
 
-def _finished(out: Path, wanted: Comparison, request: Request) -> tuple[Candidate, ...]:
+def _finished(out: Path, wanted: Comparison, request: TrainingOptions) -> tuple[Candidate, ...]:
     try:
         stored = TypeAdapter(Comparison).validate_json((out / RECORD).read_bytes())
     except (FileNotFoundError, ValidationError) as error:
         raise DactyloError(f"{out} is not empty, and holds no comparison. {_REMEDY}") from error
-    had = other_setting(stored.settings, request)
+    had = differing_option(stored.settings, request)
     if had or stored.fingerprint != wanted.fingerprint:
         raise DactyloError(f"The comparison in {out} had {had or 'other data'}. {_REMEDY}")
     return tuple(each for each in stored.models if ModelFolder(out / each.name).manifest.is_file())
@@ -170,12 +181,12 @@ def _finished(out: Path, wanted: Comparison, request: Request) -> tuple[Candidat
 
 def _described(options: ModelOptions) -> str:
     name = options.backbone
-    name = Path(name).resolve().name if name not in SHORT_NAMES and Path(name).is_dir() else name
+    name = Path(name).resolve().name if name not in short_names() and Path(name).is_dir() else name
     return name + (f" with {options.vectors.name}" if options.vectors else "")
 
 
 def _write_held_out(path: Path, rows: TrainingData) -> None:
-    several = rows.decision.multi_label
+    several = rows.rule.multi_label
     held_out = ({"text": text, "label": xs if several else xs[0]} for text, xs in rows.valid)
     write_atomically(path, "".join(json.dumps(row) + "\n" for row in held_out))
 
@@ -183,7 +194,7 @@ def _write_held_out(path: Path, rows: TrainingData) -> None:
 def _trained(
     rows: TrainingData,
     options: ModelOptions,
-    request: Request,
+    request: TrainingOptions,
     device: str,
     folder: ModelFolder,
     resume: bool,
@@ -200,7 +211,7 @@ def _trained(
         folder.name,
         _described(options),
         result.validation["score"],
-        result.intervals["f1" if rows.decision.positive else "macro_f1"],
+        result.intervals["f1" if rows.rule.positive else "macro_f1"],
         _speed(model, [example.text for example in rows.valid]),
         folder.graph.stat().st_size,
         model.manifest.precision,

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from dactylo.errors import DactyloError, counted, notes
+from dactylo.errors import DactyloError, logger, pluralize
 from dactylo.files import has_files
-from dactylo.spelling.compose.composer import Composer
-from dactylo.spelling.compose.corpus import checked_phrases, write_corpus
-from dactylo.spelling.compose.handshapes import AVERAGE, read_handshapes
+from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES, read_handshapes
+from dactylo.spelling.synth.write import parse_phrases, write_synthetic_dataset
 from dactylo.tables.delimited import read_text
 
 
@@ -36,17 +36,17 @@ def compose(
             f"{out} is not an empty folder. Choose another --out, or use --overwrite."
         )
 
-    shapes = read_handshapes(Path(handshapes or AVERAGE))
+    shapes = read_handshapes(Path(handshapes or AVERAGE_HANDSHAPES))
     wanted = []
     if isinstance(phrases, str | Path):
-        wanted = checked_phrases(
+        wanted = parse_phrases(
             read_text(Path(phrases)).splitlines(), shapes.characters, str(phrases)
         )
     elif phrases is not None:
-        wanted = checked_phrases(phrases, shapes.characters, "The list")
+        wanted = parse_phrases(phrases, shapes.characters, "The list")
     count = clips or len(wanted) or 1000
     if count < len(wanted):
-        notes.warning(f"Only the first {count:,} of {len(wanted):,} phrases are composed.")
-    write_corpus(Composer(shapes), out, count, wanted, seed)
-    notes.info(f"Wrote {counted(count, 'composed clip')} to {out}.")
+        logger.warning(f"Only the first {count:,} of {len(wanted):,} phrases are composed.")
+    write_synthetic_dataset(Composer(shapes), out, count, wanted, seed)
+    logger.info(f"Wrote {pluralize(count, 'composed clip')} to {out}.")
     return out

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from dactylo.api.report import report_on
-from dactylo.errors import DactyloError, has_extra, notes
+from dactylo.api.load import find_model
+from dactylo.api.report import write_model_report
+from dactylo.errors import DactyloError, has_extra, logger
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.manifest import find_model
-from dactylo.text.columns import TableFlags, TableOptions
-from dactylo.text.ensemble import joined, retuned
-from dactylo.text.examples import read_examples
-from dactylo.text.manifest import ClassifierManifest, member_folders
+from dactylo.tables.options import TableArguments, TableOptions
+from dactylo.text.config import ClassifierManifest, member_folders
+from dactylo.text.data.examples import read_examples
+from dactylo.text.ensemble import ensemble_manifest, tune_ensemble
+from dactylo.text.inference import Scorer
 from dactylo.text.results import TextEvaluation
-from dactylo.text.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def ensemble(
     out: str | Path,
     valid: str | Path | None = None,
     overwrite: bool = False,
-    **table: Unpack[TableFlags],
+    **table: Unpack[TableArguments],
 ) -> Ensemble:
     """Copy text models with the same labels into one folder, which averages their scores.
 
@@ -43,7 +43,7 @@ def ensemble(
     sources, folder = [find_model(model) for model in models], ModelFolder(Path(out))
     members = [member for source in sources for member in member_folders(source)]
     names = [n for s in sources for n in s.read(ClassifierManifest).members or [s.name]]
-    manifest = joined(members, names)
+    manifest = ensemble_manifest(members, names)
     for source in sources:
         folder.check_apart_from(source)
     folder.check_free(resume=False, overwrite=overwrite)
@@ -51,14 +51,14 @@ def ensemble(
     result = None
     if valid:
         examples = read_examples(Path(valid), manifest, TableOptions(**table))
-        manifest, result = retuned(manifest, members, examples)
+        manifest, result = tune_ensemble(manifest, members, examples)
         if manifest.thresholds:
-            notes.info(f"Tuned the thresholds on {valid}.")
+            logger.info(f"Tuned the thresholds on {valid}.")
     else:
         Scorer(manifest, members)  # refuses a damaged member
         if manifest.thresholds:
-            notes.info("Kept the stored thresholds, averaged. --valid would tune them again.")
+            logger.info("Kept the stored thresholds, averaged. --valid would tune them again.")
     folder.finish_ensemble(manifest, members)
     if result and has_extra("report"):
-        report_on(folder, result)
+        write_model_report(folder, result)
     return Ensemble(folder.path, manifest.members, result)

@@ -4,18 +4,17 @@ from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from dactylo.api.load import load
-from dactylo.api.report import check_destination, report_on
-from dactylo.errors import DactyloError, counted, notes
+from dactylo.api.report import check_report_path, write_model_report
+from dactylo.errors import DactyloError, logger, pluralize
 from dactylo.progress import progress
-from dactylo.spelling.analysis import analyse
-from dactylo.spelling.read.dataset import Entry, read_dataset
-from dactylo.spelling.replay import worth_replaying
+from dactylo.spelling.data.dataset import Entry, read_dataset
+from dactylo.spelling.decoding.vocabulary import Words
+from dactylo.spelling.metrics import evaluate_predictions, score_prediction
+from dactylo.spelling.replay import choose_replays
 from dactylo.spelling.results import Evaluation
-from dactylo.spelling.score import compare
 from dactylo.spelling.transcriber import Transcriber
-from dactylo.spelling.vocabulary import Words
+from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.text.classifier import Classifier
-from dactylo.text.columns import TableFlags, TableOptions
 from dactylo.text.evaluation import evaluate_table
 from dactylo.text.results import TextEvaluation
 
@@ -36,7 +35,7 @@ def evaluate(
     data: str | Path,
     *,
     report: str | Path | None = ...,
-    **table: Unpack[TableFlags],
+    **table: Unpack[TableArguments],
 ) -> TextEvaluation: ...
 @overload
 def evaluate(
@@ -45,7 +44,7 @@ def evaluate(
     *,
     words: Words | None = ...,
     report: str | Path | None = ...,
-    **table: Unpack[TableFlags],
+    **table: Unpack[TableArguments],
 ) -> Evaluation | TextEvaluation: ...
 def evaluate(
     model: Model,
@@ -53,7 +52,7 @@ def evaluate(
     *,
     words: Words | None = None,
     report: str | Path | None = None,
-    **table: Unpack[TableFlags],
+    **table: Unpack[TableArguments],
 ) -> Evaluation | TextEvaluation:
     """Score a text model on a labelled table, or a fingerspelling model on a data set folder.
 
@@ -62,7 +61,7 @@ def evaluate(
     loaded = load(model) if isinstance(model, str | Path) else model
     data, options = Path(data), TableOptions(**table)
     if report:
-        check_destination(Path(report))
+        check_report_path(Path(report))
     result: Evaluation | TextEvaluation
     replays = []
     if isinstance(loaded, Classifier):
@@ -74,22 +73,22 @@ def evaluate(
             raise DactyloError("The table flags are for text, and this is a fingerspelling model.")
         entries = read_dataset(data).entries
         result = _evaluate_clips(loaded, entries, words)
-        shown = worth_replaying(result.predictions) if report else []
+        shown = choose_replays(result.predictions) if report else []
         replays = [loaded.replay(entries[at], result.predictions[at]) for at in shown]
     if report:
-        report_on(loaded.folder, result, replays, path=Path(report), data=data)
+        write_model_report(loaded.folder, result, replays, path=Path(report), data=data)
     return result
 
 
 def _evaluate_clips(reader: Transcriber, entries: list[Entry], words: Words | None) -> Evaluation:
     if unreadable := [char for e in entries for char in e.phrase if char not in reader.alphabet]:
-        notes.warning(
+        logger.warning(
             f"The model's alphabet lacks {''.join(sorted(set(unreadable)))!r}, "
-            f"so {counted(len(unreadable), 'character')} will be scored as wrong."
+            f"so {pluralize(len(unreadable), 'character')} will be scored as wrong."
         )
     predictions = []
     with progress("Evaluating") as advance:
         for entry, read in zip(entries, reader.transcribe_entries(entries, words), strict=True):
-            predictions.append(compare(entry.phrase, read.text, entry.signer, entry.id))
+            predictions.append(score_prediction(entry.phrase, read.text, entry.signer, entry.id))
             advance(len(predictions) / len(entries), "")
-    return analyse(predictions)
+    return evaluate_predictions(predictions)

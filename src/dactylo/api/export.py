@@ -5,15 +5,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Unpack
 
-from dactylo.errors import DactyloError, notes, require_extra
-from dactylo.files import is_within, write_together
+from dactylo.api.load import find_model
+from dactylo.errors import DactyloError, logger, require_extra
+from dactylo.files import is_within, write_all_atomically
 from dactylo.modeldir import PRECISIONS, Manifest, ModelFolder
-from dactylo.spelling import kaggle
-from dactylo.spelling.manifest import SpellingManifest, find_model
-from dactylo.text.columns import TableFlags, TableOptions
-from dactylo.text.ensemble import retuned
-from dactylo.text.examples import read_examples
-from dactylo.text.manifest import ClassifierManifest, member_folders
+from dactylo.spelling.config import SpellingManifest
+from dactylo.spelling.export import kaggle
+from dactylo.tables.options import TableArguments, TableOptions
+from dactylo.text.config import ClassifierManifest, member_folders
+from dactylo.text.data.examples import read_examples
+from dactylo.text.ensemble import tune_ensemble
 
 FORMATS = ("onnx", "tflite", "kaggle")
 
@@ -45,7 +46,7 @@ def export(
     precision: str = "fp32",
     valid: str | Path | None = None,
     overwrite: bool = False,
-    **table: Unpack[TableFlags],
+    **table: Unpack[TableArguments],
 ) -> Export:
     """Export a model's weights afresh, and check the graph against torch.
 
@@ -72,9 +73,9 @@ def export(
 
     if is_text:
         return _export_text(source, out, precision, valid, TableOptions(**table))
-    from dactylo.spelling.learn.export import exported
+    from dactylo.spelling.export.onnx import export_onnx
 
-    manifest, graph, gap = exported(source, precision)
+    manifest, graph, gap = export_onnx(source, precision)
     _write(out, source, manifest.model_copy(update={"precision": precision}), graph)
     return Export(out, precision, len(graph), gap, {})
 
@@ -84,28 +85,28 @@ def _export_text(
 ) -> Export:
     whole = source.read(ClassifierManifest)
     examples = read_examples(Path(valid), whole, options) if valid else []
-    from dactylo.text.learn.export import exported
+    from dactylo.text.export import export_onnx
 
     if not whole.members:
-        whole, graph, gap = exported(source, precision, examples)
+        whole, graph, gap = export_onnx(source, precision, examples)
         _write(out, source, whole, graph)
         size = len(graph)
     else:
         with TemporaryDirectory() as temporary:
             members, gap = [], 0.0
             for place, member in enumerate(member_folders(source)):
-                manifest, graph, own_gap = exported(member, precision, examples)
+                manifest, graph, own_gap = export_onnx(member, precision, examples)
                 members.append(ModelFolder(Path(temporary)).member(place))
                 _write(members[-1].path, member, manifest, graph)
                 gap = max(gap, own_gap)
             whole = whole.model_copy(update={"precision": precision})
-            whole = retuned(whole, members, examples)[0] if examples else whole
+            whole = tune_ensemble(whole, members, examples)[0] if examples else whole
             _write_ensemble(out, whole, members)
             size = sum(member.graph.stat().st_size for member in members)
     if valid:
-        notes.info(f"Calibrated the scores and tuned the thresholds on {valid}.")
+        logger.info(f"Calibrated the scores and tuned the thresholds on {valid}.")
     else:
-        notes.info("Kept the stored calibration and thresholds. --valid would tune them again.")
+        logger.info("Kept the stored calibration and thresholds. --valid would tune them again.")
     return Export(out, precision, size, gap, whole.validation if valid else {})
 
 
@@ -124,13 +125,13 @@ def _export_tflite(
     files = [out] if format == "kaggle" else [out, out.with_suffix(".json")]
     _check_destination(out, files, source, overwrite)
     require_extra("tflite", "Exporting to TFLite")
-    from dactylo.spelling.learn.standalone.export import exported
+    from dactylo.spelling.export.tflite import export_tflite
 
-    model, share = exported(source, kaggle.output_alphabet(manifest), precision)
+    model, share = export_tflite(source, kaggle.output_alphabet(manifest), precision)
     if format == "kaggle":
-        write_together({out: kaggle.submission(model, manifest)})
+        write_all_atomically({out: kaggle.submission(model, manifest)})
     else:
-        write_together(dict(zip(files, [model, kaggle.description(manifest)], strict=True)))
+        write_all_atomically(dict(zip(files, [model, kaggle.description(manifest)], strict=True)))
     return Export(out, precision, len(model), share, {})
 
 
@@ -159,7 +160,7 @@ def _write(out: Path, source: ModelFolder, manifest: Manifest, graph: bytes) -> 
     tokenizer = source.tokenizer.read_text("utf-8") if manifest.task == "text" else None
     if files := _files(out):
         contents = zip(files, [graph, manifest.as_json(), tokenizer], strict=True)
-        write_together({path: content for path, content in contents if content})
+        write_all_atomically({path: content for path, content in contents if content})
         return
     history = source.history.read_bytes() if source.history.is_file() else None
     ModelFolder(out).finish(manifest, graph, source.weights.read_bytes(), tokenizer, history)
@@ -169,8 +170,8 @@ def _write_ensemble(out: Path, manifest: Manifest, members: list[ModelFolder]) -
     if not (files := _files(out, len(members))):
         ModelFolder(out).finish_ensemble(manifest, members)
         return
-    from dactylo.exporting.together import side_by_side
+    from dactylo.exporting.graphs import merge_graphs
 
-    graph = side_by_side([member.graph.read_bytes() for member in members])
+    graph = merge_graphs([member.graph.read_bytes() for member in members])
     own = [path.read_bytes() for each in members for path in (each.manifest, each.tokenizer)]
-    write_together(dict(zip(files, [graph, manifest.as_json().encode(), *own], strict=True)))
+    write_all_atomically(dict(zip(files, [graph, manifest.as_json().encode(), *own], strict=True)))

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from dactylo.api.load import find_model
 from dactylo.errors import DactyloError
 from dactylo.modeldir import Manifest, ModelFolder
-from dactylo.spelling.manifest import SpellingManifest, find_model
-from dactylo.spelling.read.cache import Cache
-from dactylo.spelling.read.dataset import INDEX_FILE
-from dactylo.spelling.survey import DataSetInfo, survey
-from dactylo.text.manifest import ClassifierManifest, TextManifest, member_folders
+from dactylo.spelling.config import SpellingManifest
+from dactylo.spelling.data.cache import ClipCache
+from dactylo.spelling.data.dataset import INDEX_FILE
+from dactylo.spelling.data.survey import DataSetInfo, survey
+from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def inspect(
         raise DactyloError(
             f"{path} has no {folder.manifest.name} and no {INDEX_FILE}. Name a model or a data set."
         )
-    return survey(path, Cache.at(cache, hand_model))
+    return survey(path, ClipCache.at(cache, hand_model))
 
 
 def _describe(folder: ModelFolder) -> ModelInfo:
@@ -70,9 +71,7 @@ def _describe(folder: ModelFolder) -> ModelInfo:
     else:
         manifest, members = folder.read(SpellingManifest), [folder]
         classes = tuple(manifest.alphabet)
-        architecture = manifest.architecture.model_dump(
-            mode="json", exclude={"means", "deviations"}
-        )
+        architecture = manifest.architecture.summary()
     layers = tuple(
         replace(layer, name=f"{number}/{layer.name}") if len(members) > 1 else layer
         for number, member in enumerate(members, 1)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal, overload
 
-from dactylo.modeldir import Manifest
-from dactylo.spelling.manifest import find_model
+from dactylo.modeldir import Manifest, ModelFolder
+from dactylo.spelling.config import BUILTIN
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.text.classifier import Classifier
 
@@ -37,3 +37,8 @@ def load_transcriber(
 def load_classifier(model: str | Path) -> Classifier:
     """`load` for a text model. Any other is an error."""
     return Classifier(find_model(model))
+
+
+def find_model(model: str | Path) -> ModelFolder:
+    """A model folder by its path, or the one in the package by the name `builtin`."""
+    return ModelFolder(BUILTIN if model == "builtin" else Path(model))

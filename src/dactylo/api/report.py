@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from dactylo.errors import DactyloError, notes, require_extra
+from dactylo.errors import DactyloError, logger, require_extra
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import Evaluation
 from dactylo.text.results import TextEvaluation
 
 
-def check_destination(path: Path) -> None:
+def check_report_path(path: Path) -> None:
     """Refuse a report that could not be written, before any work is spent on it."""
     if not path.parent.is_dir():
         raise DactyloError(f"Cannot write {path}: the folder {path.parent} does not exist.")
@@ -19,7 +19,7 @@ def check_destination(path: Path) -> None:
     require_extra("report", "A report")
 
 
-def report_on(
+def write_model_report(
     folder: ModelFolder,
     result: Evaluation | TextEvaluation | None,
     replays: Sequence[Replay] = (),
@@ -32,4 +32,4 @@ def report_on(
 
     path = path or folder.report
     write_report(path, folder, result, data.resolve().name if data else None, replays)
-    notes.info(f"The report is {path}.")
+    logger.info(f"The report is {path}.")

@@ -11,27 +11,21 @@ from dactylo.cli.compose import compose
 from dactylo.cli.ensemble import ensemble
 from dactylo.cli.evaluate import evaluate
 from dactylo.cli.export import export
+from dactylo.cli.flags import expand_groups
 from dactylo.cli.inspect import inspect
 from dactylo.cli.serve import serve
 from dactylo.cli.streams import prepare_streams
-from dactylo.cli.terminal import reporting
+from dactylo.cli.terminal import with_error_handling
 from dactylo.cli.train import spelling, text
 from dactylo.cli.transcribe import transcribe
-from dactylo.cli.wildcards import expanded
+from dactylo.cli.wildcards import expand_wildcards
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a model.")
-app.command()(reporting(transcribe))
-app.command()(reporting(classify))
-app.command()(reporting(evaluate))
-app.command()(reporting(compare))
-app.command()(reporting(ensemble))
-app.command()(reporting(export))
-app.command()(reporting(inspect))
-app.command()(reporting(compose))
-app.command()(reporting(serve))
-train.command()(reporting(spelling))
-train.command()(reporting(text))
+for command in transcribe, classify, evaluate, compare, ensemble, export, inspect, compose, serve:
+    app.command()(with_error_handling(expand_groups(command)))
+for task in spelling, text:
+    train.command()(with_error_handling(expand_groups(task)))
 app.add_typer(train, name="train")
 
 
@@ -54,5 +48,5 @@ def _options(
 
 def main() -> None:
     prepare_streams()
-    arguments = expanded(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:]
+    arguments = expand_wildcards(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:]
     app(arguments, prog_name="dactylo")

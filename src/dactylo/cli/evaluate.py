@@ -9,32 +9,25 @@ import typer
 
 import dactylo
 from dactylo.cli import flags
-from dactylo.cli.terminal import between, headline, show_table
-from dactylo.errors import counted
+from dactylo.cli.terminal import format_interval, format_metrics, show_table
+from dactylo.errors import pluralize
 
 _LABELS_SHOWN, _WORST_SHOWN = 30, 10
 
 
 def evaluate(
-    context: typer.Context,
     model: flags.Model,
     data: Annotated[Path, typer.Argument(help="A labelled table, or a data set folder.")],
     as_json: flags.Json = False,
     report: flags.Report = None,
     words: flags.WordsFile = None,
     hand_model: flags.HandModel = None,
-    text_column: flags.TextColumn = None,
-    label_column: flags.LabelColumn = None,
-    multi_label: flags.MultiLabel = None,
-    no_header: flags.NoHeader = False,
-    delimiter: flags.Delimiter = None,
-    encoding: flags.Encoding = "utf-8",
+    *,
+    table: flags.Table,
 ) -> None:
     """Score a model on texts or clips whose answers are known."""
     loaded = dactylo.load(model, hand_model=hand_model)
-    result = dactylo.evaluate(
-        loaded, data, words=words, report=report, **flags.table_flags(context)
-    )
+    result = dactylo.evaluate(loaded, data, words=words, report=report, **table)
     is_text = isinstance(result, dactylo.TextEvaluation)
     if as_json:
         figures = {k: v for k, v in vars(result).items() if k != "predictions" and v is not None}
@@ -48,7 +41,7 @@ def evaluate(
 def _show_text(result: dactylo.TextEvaluation) -> None:
     baseline = result.baseline
     print(
-        f"On {counted(result.rows, 'row')}: {headline(vars(result), result.intervals)}.\n"
+        f"On {pluralize(result.rows, 'row')}: {format_metrics(vars(result), result.intervals)}.\n"
         f"Always guessing {repr(baseline.label) if baseline.label else 'no label'} gives "
         f"macro-F1 {baseline.macro_f1:.3f}, accuracy {baseline.accuracy:.3f}."
     )
@@ -65,9 +58,9 @@ def _show_text(result: dactylo.TextEvaluation) -> None:
 
 def _show_spelling(result: dactylo.Evaluation) -> None:
     print(
-        f"Score {result.score:.3f} on {counted(result.clips, 'clip')} and "
-        f"{counted(result.characters, 'character')} (95% interval "
-        f"{between(result.intervals['score'])}). {result.exact:.0%} of clips are exact."
+        f"Score {result.score:.3f} on {pluralize(result.clips, 'clip')} and "
+        f"{pluralize(result.characters, 'character')} (95% interval "
+        f"{format_interval(result.intervals['score'])}). {result.exact:.0%} of clips are exact."
     )
     if guess := result.baseline:
         print(f"Always guessing {guess.text!r} gives {guess.score:.3f}.")
@@ -76,6 +69,6 @@ def _show_spelling(result: dactylo.Evaluation) -> None:
         rows = ([name, f"{clips[name]:,}", f"{s:.3f}"] for name, s in result.by_signer.items())
         show_table(["Signer"], ["Clips", "Score"], rows)
     if worst := result.worst[:_WORST_SHOWN]:
-        print(f"The worst of {counted(sum(result.distances[1:]), 'misread clip')}:")
+        print(f"The worst of {pluralize(sum(result.distances[1:]), 'misread clip')}:")
         rows = (["" if e.id is None else str(e.id), e.phrase, e.text] for e in worst)
         show_table(["Clip", "Phrase", "Read as"], [], rows)

@@ -10,22 +10,25 @@ from dactylo.cli import flags
 
 
 def export(
-    context: typer.Context,
     model: flags.Model,
     out: Annotated[Path, typer.Option(help="The file to write, or for onnx a model folder.")],
     format: Annotated[str, typer.Option(help="onnx, tflite or kaggle.")] = "onnx",
     precision: Annotated[str, typer.Option(help="fp32, fp16 or int8.")] = "fp32",
     valid: Annotated[Path | None, typer.Option(help="A table to tune the thresholds on.")] = None,
     overwrite: flags.Overwrite = False,
-    text_column: flags.TextColumn = None,
-    label_column: flags.LabelColumn = None,
-    multi_label: flags.MultiLabel = None,
-    no_header: flags.NoHeader = False,
-    delimiter: flags.Delimiter = None,
-    encoding: flags.Encoding = "utf-8",
+    *,
+    table: flags.Table,
 ) -> None:
     """Export a model to ONNX, to TFLite or as a Kaggle submission, checked against its weights."""
-    result = dactylo.export(**context.params)
+    result = dactylo.export(
+        model,
+        out=out,
+        format=format,
+        precision=precision,
+        valid=valid,
+        overwrite=overwrite,
+        **table,
+    )
     gap = result.difference
     if format == "onnx":
         check = f"It agrees with the model to within {gap:.1g}."

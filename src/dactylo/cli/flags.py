@@ -1,12 +1,20 @@
-"""The flags that several commands share."""
+"""The flags that several commands share, and the groups that they come in."""
 
+import functools
+import re
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict, get_args, get_type_hints, is_typeddict
 
 import typer
 
-from dactylo.text.columns import TableFlags
-from dactylo.training.settings import DEVICES
+import dactylo
+from dactylo.tables.options import TableOptions
+from dactylo.training.config import DEVICES
+
+_FLAG_NAMES = {"from_model": "from", "backbones": "backbone", "source": "attention"}
+"""The library's arguments whose flags have another name."""
 
 
 def _table(*names: str, help: str, metavar: str | None = None) -> Any:
@@ -34,27 +42,74 @@ HandModel = Annotated[
     Path | None, typer.Option(help="MediaPipe's hand_landmarker.task, so that none is fetched.")
 ]
 
-TextColumn = Annotated[str | None, _table(help="Its name or number.", metavar="COLUMN")]
-LabelColumn = Annotated[str | None, _table(help="Its name or number.", metavar="COLUMN")]
-MultiLabel = Annotated[str | None, _table(help="The mark between a row's labels.", metavar="SEP")]
-NoHeader = Annotated[bool, _table("--no-header", help="The first row is data.")]
-Delimiter = Annotated[str | None, _table(help="One character, or 'tab'.", metavar="CHAR")]
-Encoding = Annotated[str, _table(help="Such as cp1252 or utf-16.", metavar="NAME")]
-
-Valid = Annotated[Path | None, _training(help="Data to validate on. Default: held out.")]
-ValidShare = Annotated[float, _training(help="The share to hold out, or 0 for none.")]
-Epochs = Annotated[int | None, _training(help="Passes over the data.")]
-Minutes = Annotated[float | None, _training(help="Fit the whole schedule into this time.")]
-BatchSize = Annotated[int | None, _training(help="Examples in each step.")]
-Lr = Annotated[float | None, _training(help="The peak learning rate.")]
-Limit = Annotated[int | None, _training(help="Use only this many shuffled examples.")]
-Seed = Annotated[int, _training(help="On a CPU with --epochs, the same seed gives the same model.")]
-Device = Annotated[str, _training(help=f"One of: {', '.join(DEVICES)}.")]
-Resume = Annotated[bool, _training("--resume", help="Go on with an unfinished run.")]
+BatchSize = Annotated[int, _training(help="Examples in each step.")]
+PresetBatchSize = Annotated[int | None, _training(help="Examples in each step.")]
 
 
-def table_flags(context: typer.Context) -> dict[str, Any]:
-    """The table flags that a command took, as keywords for the library."""
-    return {
-        name: value for name, value in context.params.items() if name in TableFlags.__annotations__
-    }
+class TableFlags(TypedDict):
+    text_column: Annotated[str | None, _table(help="Its name or number.", metavar="COLUMN")]
+    label_column: Annotated[str | None, _table(help="Its name or number.", metavar="COLUMN")]
+    multi_label: Annotated[
+        str | None, _table(help="The mark between a row's labels.", metavar="SEP")
+    ]
+    no_header: Annotated[bool, _table("--no-header", help="The first row is data.")]
+    delimiter: Annotated[str | None, _table(help="One character, or 'tab'.", metavar="CHAR")]
+    encoding: Annotated[str, _table(help="Such as cp1252 or utf-16.", metavar="NAME")]
+
+
+class TrainingFlags(TypedDict):
+    valid: Annotated[Path | None, _training(help="Data to validate on. Default: held out.")]
+    valid_share: Annotated[float, _training(help="The share to hold out, or 0 for none.")]
+    epochs: Annotated[int | None, _training(help="Passes over the data.")]
+    minutes: Annotated[float | None, _training(help="Fit the whole schedule into this time.")]
+    lr: Annotated[float | None, _training(help="The peak learning rate.")]
+    limit: Annotated[int | None, _training(help="Use only this many shuffled examples.")]
+    seed: Annotated[
+        int, _training(help="On a CPU with --epochs, the same seed gives the same model.")
+    ]
+    resume: Annotated[bool, _training("--resume", help="Go on with an unfinished run.")]
+    overwrite: Overwrite
+    device: Annotated[str, _training(help=f"One of: {', '.join(DEVICES)}.")]
+
+
+# A group is a TypedDict of flags, with the library's function or class that has their defaults.
+Table = Annotated[TableFlags, TableOptions]
+Training = Annotated[TrainingFlags, dactylo.train_text]
+
+
+def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer one flag for each key of a group, and give the command the group as one dict.
+
+    The command passes it on with `**`, which mypy checks against the library's signature.
+    """
+    parameters: list[Parameter] = []
+    groups: dict[str, list[str]] = {}
+    for name, parameter in signature(command).parameters.items():
+        annotated = get_args(parameter.annotation)
+        if not (annotated and is_typeddict(annotated[0])):
+            parameters.append(parameter)
+            continue
+        flags = get_type_hints(annotated[0], include_extras=True)
+        defaults = signature(annotated[1]).parameters
+        groups[name] = list(flags)
+        parameters += [
+            parameter.replace(name=key, annotation=flags[key], default=defaults[key].default)
+            for key in flags
+        ]
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        grouped = {name: {key: values.pop(key) for key in keys} for name, keys in groups.items()}
+        command(**values, **grouped)
+
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def as_flag(name: str, value: object) -> str:
+    """Write one of the library's arguments as its flag, quoted so that any shell takes it."""
+    flag = "--" + _FLAG_NAMES.get(name, name).replace("_", "-")
+    if value is None or value is True:
+        return flag
+    return f"{flag} {value}" if re.fullmatch(r"[\w.:/+-]+", str(value)) else f'{flag} "{value}"'

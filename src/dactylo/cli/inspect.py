@@ -11,8 +11,8 @@ import typer
 import dactylo
 from dactylo.cli import flags
 from dactylo.cli.terminal import printable, show_table
-from dactylo.errors import counted, some
-from dactylo.spelling.survey import Spread
+from dactylo.errors import abbreviate, pluralize
+from dactylo.spelling.data.survey import Spread
 
 
 def inspect(
@@ -44,8 +44,8 @@ def inspect(
 
 def _show_model(info: dactylo.ModelInfo) -> None:
     size = f"{info.size / 1e6:,.1f} MB in {info.precision}"
-    print(f"A {info.task} model of {counted(info.parameters, 'parameter')}, {size}.\n")
-    classes = some(info.classes, 12) if info.task == "text" else repr("".join(info.classes))
+    print(f"A {info.task} model of {pluralize(info.parameters, 'parameter')}, {size}.\n")
+    classes = abbreviate(info.classes, 12) if info.task == "text" else repr("".join(info.classes))
     _show_facts(
         Architecture=_listed(info.architecture),
         Reads=classes,
@@ -65,14 +65,14 @@ def _show_model(info: dactylo.ModelInfo) -> None:
 
 
 def _show_data(info: dactylo.DataSetInfo) -> None:
-    signers = f", by {counted(info.signers, 'signer')}" if info.signers else ""
-    print(f"{counted(info.clips, 'clip')} in {counted(info.files, 'file')}{signers}.\n")
+    signers = f", by {pluralize(info.signers, 'signer')}" if info.signers else ""
+    print(f"{pluralize(info.clips, 'clip')} in {pluralize(info.files, 'file')}{signers}.\n")
     rarest = sorted(info.characters, key=info.characters.__getitem__)[:5]
     _show_facts(
         Frames=f"{_spread(info.frames)}; {info.empty_frames:.0%} have no hand",
         Phrases=_spread(info.phrase_length),
         Hands=_listed(info.handedness),
-        Body=f"{counted(info.with_body, 'clip')} with lips and arms",
+        Body=f"{pluralize(info.with_body, 'clip')} with lips and arms",
         Characters=repr("".join(info.characters)),
         Rarest=_listed({repr(char): info.characters[char] for char in rarest}),
         Unused=repr(info.unused_characters) if info.unused_characters else "none",

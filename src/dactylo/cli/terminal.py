@@ -12,9 +12,10 @@ from rich.console import Console
 from rich.text import Text
 
 from dactylo.bootstrap import Interval
-from dactylo.errors import DactyloError, notes
-from dactylo.progress import console, is_follower
-from dactylo.text.results import MEASURES
+from dactylo.cli.flags import as_flag
+from dactylo.errors import DactyloError, argument_style, logger
+from dactylo.progress import console, is_secondary_process
+from dactylo.text.results import METRIC_NAMES
 
 USER_ERROR = 2
 
@@ -32,17 +33,18 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+", " ", text)
 
 
-def between(interval: Interval) -> str:
+def format_interval(interval: Interval) -> str:
     return "{:.3f} to {:.3f}".format(*interval)
 
 
-def headline(figures: Mapping[str, Any], intervals: Mapping[str, Interval]) -> str:
+def format_metrics(figures: Mapping[str, Any], intervals: Mapping[str, Interval]) -> str:
     """'F1 0.612 (95% interval 0.580 to 0.644), accuracy 0.950 (0.945 to 0.955)'."""
     names = [
-        (key, name) for key, name in (MEASURES | {"score": "score"}).items() if key in intervals
+        (key, name) for key, name in (METRIC_NAMES | {"score": "score"}).items() if key in intervals
     ]
     return ", ".join(
-        f"{name} {figures[key]:.3f} ({'' if at else '95% interval '}{between(intervals[key])})"
+        f"{name} {figures[key]:.3f} "
+        f"({'' if at else '95% interval '}{format_interval(intervals[key])})"
         for at, (key, name) in enumerate(names)
     )
 
@@ -74,15 +76,15 @@ def show_error(error: DactyloError | OSError) -> None:
     console.print(f"Error: {printable(message)}", style="red")
 
 
-def reporting(command: Callable[P, None]) -> Callable[P, None]:
+def with_error_handling(command: Callable[P, None]) -> Callable[P, None]:
     """Show the library's notes while a command runs, and end a user's mistake with one message."""
 
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
-        handler = _Notes()
-        notes.addHandler(handler)
-        notes.setLevel(logging.ERROR if is_follower() else logging.INFO)
-        notes.propagate = False  # the tracker's logging library would print each note again
+        handler, style = _Notes(), argument_style.set(as_flag)
+        logger.addHandler(handler)
+        logger.setLevel(logging.ERROR if is_secondary_process() else logging.INFO)
+        logger.propagate = False  # the tracker's logging library would print each note again
         try:
             command(*args, **kwargs)
             sys.stdout.flush()  # at exit, a closed pipe or a full disk would get a traceback
@@ -92,7 +94,8 @@ def reporting(command: Callable[P, None]) -> Callable[P, None]:
             show_error(error)
             raise typer.Exit(USER_ERROR) from error
         finally:
-            notes.removeHandler(handler)
-            notes.propagate = True
+            argument_style.reset(style)
+            logger.removeHandler(handler)
+            logger.propagate = True
 
     return run

@@ -1,6 +1,7 @@
-"""`dactylo train`. The flags are named as the library's arguments are, and passed on whole."""
+"""`dactylo train`."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -8,24 +9,27 @@ import typer
 
 import dactylo
 from dactylo.cli import flags
-from dactylo.cli.terminal import headline
-from dactylo.errors import notes
+from dactylo.cli.terminal import format_metrics
+from dactylo.errors import logger
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.presets import PRESETS, WARM_UPS
-from dactylo.spelling.read.dataset import SUPPLEMENTAL_FILE
-from dactylo.text.architectures import POOLINGS, SHORT_NAMES
+from dactylo.spelling.data.dataset import SUPPLEMENTAL_FILE
+from dactylo.spelling.models.registry import DEFAULT_PRESET, all_presets
+from dactylo.text.config import POOLINGS
+from dactylo.text.models.registry import DEFAULT_BACKBONE, short_names
+from dactylo.training.config import DEFAULT_BATCH_SIZE
+from dactylo.training.schedule import WARMUP_GROWTH
 
 
 def spelling(
-    context: typer.Context,
     data: Annotated[Path, typer.Argument(help="A data set folder, or a handshapes Parquet file.")],
     out: flags.ModelOut,
     preset: Annotated[
-        str | None, typer.Option(help=f"One of: {', '.join(PRESETS)}. Default: small.")
+        str | None,
+        typer.Option(help=f"One of: {', '.join(all_presets())}. Default: {DEFAULT_PRESET}."),
     ] = None,
     width: Annotated[int | None, typer.Option(help="Make the preset narrower or wider.")] = None,
     warm_up: Annotated[
-        str | None, typer.Option(help=f"How seq2seq's rate rises: {' or '.join(WARM_UPS)}.")
+        str | None, typer.Option(help=f"How seq2seq's rate rises: {' or '.join(WARMUP_GROWTH)}.")
     ] = None,
     from_model: Annotated[
         str | None, typer.Option("--from", help="Start from this model folder, or 'builtin'.")
@@ -35,32 +39,37 @@ def spelling(
     ] = False,
     cache: flags.CacheFolder = None,
     hand_model: flags.HandModel = None,
-    valid: flags.Valid = None,
-    valid_share: flags.ValidShare = 0.1,
-    epochs: flags.Epochs = None,
-    minutes: flags.Minutes = None,
-    batch_size: flags.BatchSize = None,
-    lr: flags.Lr = None,
-    limit: flags.Limit = None,
-    seed: flags.Seed = 0,
-    resume: flags.Resume = False,
-    overwrite: flags.Overwrite = False,
-    device: flags.Device = "auto",
+    batch_size: flags.PresetBatchSize = None,
+    *,
+    training: flags.Training,
 ) -> None:
     """Train a fingerspelling model."""
-    result = _train(dactylo.train_spelling, context, out)
+    with _suggesting_resume(out):
+        result = dactylo.train_spelling(
+            data,
+            out=out,
+            preset=preset,
+            width=width,
+            warm_up=warm_up,
+            from_model=from_model,
+            supplemental=supplemental,
+            cache=cache,
+            hand_model=hand_model,
+            batch_size=batch_size,
+            **training,
+        )
+    _show(result)
     if from_model and result.validation and result.writes:
         before, after = result.history[0].validation["score"], result.validation["score"]
         print(f"On the held-out clips it scored {before:.3f} before, and {after:.3f} after.")
 
 
 def text(
-    context: typer.Context,
     data: flags.LabelledTable,
     out: flags.ModelOut,
     backbone: Annotated[
-        str, typer.Option(help=f"A hub name, a folder, or one of: {', '.join(SHORT_NAMES)}.")
-    ] = "minilm",
+        str, typer.Option(help=f"A hub name, a folder, or one of: {', '.join(short_names())}.")
+    ] = DEFAULT_BACKBONE,
     vectors: flags.Vectors = None,
     max_length: Annotated[
         int | None, typer.Option(help="Tokens read at once. Longer texts are read in windows.")
@@ -68,47 +77,47 @@ def text(
     pooling: Annotated[
         str | None, typer.Option(help=f"{', '.join(POOLINGS)}. Default: the backbone's own.")
     ] = None,
-    text_column: flags.TextColumn = None,
-    label_column: flags.LabelColumn = None,
-    multi_label: flags.MultiLabel = None,
-    no_header: flags.NoHeader = False,
-    delimiter: flags.Delimiter = None,
-    encoding: flags.Encoding = "utf-8",
-    valid: flags.Valid = None,
-    valid_share: flags.ValidShare = 0.1,
-    epochs: flags.Epochs = None,
-    minutes: flags.Minutes = None,
-    batch_size: flags.BatchSize = 32,
-    lr: flags.Lr = None,
-    limit: flags.Limit = None,
-    seed: flags.Seed = 0,
-    resume: flags.Resume = False,
-    overwrite: flags.Overwrite = False,
-    device: flags.Device = "auto",
+    *,
+    table: flags.Table,
+    batch_size: flags.BatchSize = DEFAULT_BATCH_SIZE,
+    training: flags.Training,
 ) -> None:
     """Train a text classifier on a table of texts and labels."""
-    _train(dactylo.train_text, context, out)
+    with _suggesting_resume(out):
+        result = dactylo.train_text(
+            data,
+            out=out,
+            backbone=backbone,
+            vectors=vectors,
+            max_length=max_length,
+            pooling=pooling,
+            batch_size=batch_size,
+            **training,
+            **table,
+        )
+    _show(result)
 
 
-def _train(
-    train: Callable[..., dactylo.TrainingResult], context: typer.Context, out: Path
-) -> dactylo.TrainingResult:
+@contextmanager
+def _suggesting_resume(out: Path) -> Iterator[None]:
     try:
-        result = train(**context.params)
+        yield
     except (KeyboardInterrupt, OSError):
         if ModelFolder(out).checkpoint.is_file():
-            notes.warning("Stopped. To go on from the last checkpoint, add --resume.")
+            logger.warning("Stopped. To go on from the last checkpoint, add --resume.")
         raise
+
+
+def _show(result: dactylo.TrainingResult) -> None:
     kept = f"epoch {result.best.epoch} of {len(result.history) - 1}"
     if result.writes:
         print(f"Wrote {result.folder}: {kept}, {_described(result)}.")
-    return result
 
 
 def _described(result: dactylo.TrainingResult) -> str:
     if not (figures := result.validation):
         return "no validation"
-    described = f"validation {headline(figures, result.intervals)}"
+    described = f"validation {format_metrics(figures, result.intervals)}"
     if "accuracy" not in figures:
         return described
     return (

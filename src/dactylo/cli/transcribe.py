@@ -13,8 +13,8 @@ from dactylo import DactyloError, Transcript, load_transcriber, to_vtt
 from dactylo.cli.flags import HandModel, Json, WordsFile
 from dactylo.cli.terminal import USER_ERROR, show_error, show_styled
 from dactylo.files import write_atomically
-from dactylo.spelling.landmarks import FPS
-from dactylo.spelling.read.arrays import check_fps
+from dactylo.spelling.data.arrays import check_fps
+from dactylo.spelling.data.landmarks import FPS
 
 
 def transcribe(

@@ -16,7 +16,7 @@ _VERBATIM = {
 """The flags whose values are no paths. typer's own expansion would rewrite those too."""
 
 
-def expanded(arguments: Sequence[str]) -> list[str]:
+def expand_wildcards(arguments: Sequence[str]) -> list[str]:
     """The arguments, with each pattern replaced by its files in order, if it has any."""
     return [
         word

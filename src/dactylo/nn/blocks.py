@@ -1,6 +1,6 @@
 """Residual blocks over sequences. Padding never changes what they give for real steps.
 
-All take `x` as `[batch, steps, width]`, and `real` as `[batch, steps]`: false at padding.
+All take `x` as `[batch, steps, width]`, and padding_mask as `[batch, steps]`: false at padding.
 """
 
 import torch
@@ -28,9 +28,9 @@ class ConvolutionBlock(nn.Module):
         )
         self.feed_forward = FeedForward(width, 2 * width)
 
-    def forward(self, x: Tensor, real: Tensor) -> Tensor:
+    def forward(self, x: Tensor, padding_mask: Tensor) -> Tensor:
         # As a channels-last picture one pixel high, the sequence needs no copy.
-        picture = (self.norm(x) * real[..., None])[:, None].permute(0, 3, 1, 2)
+        picture = (self.norm(x) * padding_mask[..., None])[:, None].permute(0, 3, 1, 2)
         mixed = self.depthwise(picture).permute(0, 2, 3, 1)[:, 0]
         out: Tensor = x + self.feed_forward(mixed)
         return out
@@ -49,29 +49,29 @@ class AttentionBlock(nn.Module):
         self.project = nn.Linear(width, 3 * width)
         self.merge = nn.Linear(width, width)
 
-    def forward(self, x: Tensor, real: Tensor) -> Tensor:
+    def forward(self, x: Tensor, padding_mask: Tensor) -> Tensor:
         position = torch.arange(x.shape[1], device=x.device)
         distance = (position[:, None] - position).abs()
         # Padding may see itself, so that no row of the softmax is empty.
-        visible = (real[:, None, None] & (distance <= self.reach)) | (distance == 0)
+        attn_mask = (padding_mask[:, None, None] & (distance <= self.reach)) | (distance == 0)
 
         projected = self.project(self.norm(x)).unflatten(-1, (3, self.heads, -1))
         query, key, value = projected.permute(2, 0, 3, 1, 4).unbind()
-        mixed = attend(rotate(query, position), rotate(key, position), value, visible)
+        mixed = sdpa(apply_rope(query, position), apply_rope(key, position), value, attn_mask)
         out: Tensor = x + self.merge(mixed.transpose(1, 2).flatten(2))
         return out
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tensor:
+def sdpa(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor) -> Tensor:
     """Attention over `[batch, heads, steps, channels]`."""
     if query.device.type != "cpu" or not torch.is_autocast_enabled("cpu"):
-        return F.scaled_dot_product_attention(query, key, value, visible)
+        return F.scaled_dot_product_attention(query, key, value, attn_mask)
     # On a CPU this kernel's backward pass is four times slower in bfloat16.
     with torch.autocast("cpu", enabled=False):
-        return F.scaled_dot_product_attention(query.float(), key.float(), value.float(), visible)
+        return F.scaled_dot_product_attention(query.float(), key.float(), value.float(), attn_mask)
 
 
-def rotate(x: Tensor, position: Tensor, base: float = 500.0) -> Tensor:
+def apply_rope(x: Tensor, position: Tensor, base: float = 500.0) -> Tensor:
     """Rotary positions: turn pairs of channels of `[..., steps, channels]` by their step."""
     first, second = x.chunk(2, dim=-1)
     pairs = first.shape[-1]

@@ -13,15 +13,17 @@ class Pooling(nn.Module):
         if kind == "attention":
             self.query = nn.Parameter(torch.zeros(width))  # so it starts as the mean
 
-    def forward(self, x: Tensor, real: Tensor) -> Tensor:
+    def forward(self, x: Tensor, padding_mask: Tensor) -> Tensor:
         """`[batch, steps, width]` and `[batch, steps]` to `[batch, width]`. Padding comes last."""
         if self.kind == "first":
             return x[:, 0]
         if self.kind == "attention":
-            weights = (x * self.query).sum(dim=-1).masked_fill(~real, -torch.inf).softmax(dim=1)
+            weights = (
+                (x * self.query).sum(dim=-1).masked_fill(~padding_mask, -torch.inf).softmax(dim=1)
+            )
         elif self.kind == "last":
             steps = torch.arange(1, x.shape[1] + 1, device=x.device)
-            weights = (steps == real.sum(dim=1, keepdim=True)).to(x.dtype)
+            weights = (steps == padding_mask.sum(dim=1, keepdim=True)).to(x.dtype)
         else:
-            weights = real / real.sum(dim=1, keepdim=True)
+            weights = padding_mask / padding_mask.sum(dim=1, keepdim=True)
         return (x * weights[..., None]).sum(dim=1)

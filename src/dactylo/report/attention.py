@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dactylo.attention import Attention
+from dactylo import web
+from dactylo.introspection import Attention
 from dactylo.report.page import write_page
 
 
@@ -21,7 +22,12 @@ def write_attention(path: Path, maps: Sequence[Attention], over_frames: bool) ->
         for each in maps
     ]
     write_page(
-        path, "attention.html", ("attention.js",), maps=maps, drawn=drawn, over_frames=over_frames
+        path,
+        "attention.html",
+        [web.REPORT / "attention.js"],
+        maps=maps,
+        drawn=drawn,
+        over_frames=over_frames,
     )
 
 

@@ -16,9 +16,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from dactylo.text.comparison import Candidate
-from dactylo.text.results import CurvePoint, ScoreBin
-from dactylo.training.settings import Epoch
+from dactylo.text.results import Candidate, CurvePoint, ScoreBin
+from dactylo.training.results import Epoch
 
 P = ParamSpec("P")
 

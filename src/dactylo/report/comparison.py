@@ -4,8 +4,7 @@ from pathlib import Path
 
 from dactylo.report import charts
 from dactylo.report.page import write_page
-from dactylo.text.comparison import Comparison
-from dactylo.text.results import MEASURES
+from dactylo.text.results import METRIC_NAMES, Comparison
 
 
 def write_comparison(path: Path, comparison: Comparison) -> None:
@@ -13,7 +12,7 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
         path,
         "comparison.html",
         result=comparison,
-        measure=MEASURES[comparison.measure],
+        measure=METRIC_NAMES[comparison.measure],
         megabytes=[model.size / 1e6 for model in comparison.models],
         charts=charts,
     )

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from dactylo import web
+from dactylo.introspection import Stage
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.report import charts
-from dactylo.report.diagram import Stage, stages
 from dactylo.report.page import write_page
-from dactylo.spelling.analysis import aligned
-from dactylo.spelling.clip import FRAMES_A_STEP
-from dactylo.spelling.landmarks import FPS, Floats, detected
-from dactylo.spelling.manifest import SpellingManifest
+from dactylo.spelling.config import SpellingManifest
+from dactylo.spelling.data.clip import FRAMES_PER_STEP
+from dactylo.spelling.data.landmarks import FPS, Floats, detected
+from dactylo.spelling.metrics import align_characters
 from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import Evaluation
-from dactylo.text.manifest import ClassifierManifest, TextManifest, member_folders
-from dactylo.text.results import MEASURES, TextEvaluation
-from dactylo.training.settings import read_history
+from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
+from dactylo.text.results import METRIC_NAMES, TextEvaluation
+from dactylo.training.results import read_history
 
 _MATRIX_LABELS, _PLAYER_LETTERS = 12, 20
 
@@ -38,18 +39,18 @@ def write_report(
         manifest = folder.read(ClassifierManifest)
         members = [(each.read(TextManifest), each) for each in member_folders(folder)]
         diagrams = [(about.backbone, _stages(about, each)) for about, each in members]
-        own = {"measure": MEASURES["f1" if manifest.positive else "macro_f1"]}
+        own = {"measure": METRIC_NAMES["f1" if manifest.positive else "macro_f1"]}
         if isinstance(result, TextEvaluation):
             own["matrix"] = _matrix(result)
     else:
         manifest = folder.read(SpellingManifest)
         diagrams = [(manifest.architecture.kind, _stages(manifest, folder))]
-        own = {"measure": "Score", "aligned": aligned, "replays": replays}
+        own = {"measure": "Score", "aligned": align_characters, "replays": replays}
         own["players"] = [_player(each) for each in replays]
     write_page(
         path,
         f"{manifest.task}.html",
-        ("hand.js", "player.js") if replays else (),
+        [web.SHARED / "hand.js", web.REPORT / "player.js"] if replays else (),
         name=folder.name,
         manifest=manifest,
         result=result,
@@ -63,7 +64,7 @@ def write_report(
 
 def _stages(manifest: TextManifest | SpellingManifest, folder: ModelFolder) -> list[Stage]:
     """None for a folder that was shipped with its graph alone."""
-    return stages(manifest, folder.weight_shapes()) if folder.weights.is_file() else []
+    return manifest.diagram(folder.weight_shapes()) if folder.weights.is_file() else []
 
 
 def _matrix(result: TextEvaluation) -> dict[str, list[tuple[str | None, int]]]:
@@ -87,7 +88,7 @@ def _player(replay: Replay) -> dict[str, Any]:
 
     hand = _framed(replay.hand)
     return {
-        "rate": FPS / FRAMES_A_STEP,
+        "rate": FPS / FRAMES_PER_STEP,
         "hands": [[step.astype(int).tolist()] if detected(step) else [] for step in hand],
         "letters": [[c, np.rint(100 * replay.letters[c]).astype(int).tolist()] for c in letters],
     }

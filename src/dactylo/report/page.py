@@ -2,12 +2,14 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from dactylo.errors import counted
+from dactylo import web
+from dactylo.errors import pluralize
 from dactylo.files import write_atomically
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -15,17 +17,17 @@ _LONGEST = 200
 """Users' names and labels are cut to so many characters, so that a page's size has a limit."""
 
 
-def write_page(path: Path, template: str, scripts: tuple[str, ...] = (), **values: Any) -> None:
+def write_page(path: Path, template: str, scripts: Sequence[Path] = (), **values: Any) -> None:
     """Only the named scripts can run in it, whatever a user's text holds."""
     pages = Environment(
-        loader=FileSystemLoader(_TEMPLATES),
+        loader=FileSystemLoader([_TEMPLATES, web.REPORT, web.SHARED]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"counted": counted, "cut": _cut, "grouped": "{:,}".format}
-    script = "".join((_TEMPLATES / name).read_text("utf-8") for name in scripts)
+    pages.filters |= {"counted": pluralize, "cut": _cut, "grouped": "{:,}".format}
+    script = "".join(each.read_text("utf-8") for each in scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = pages.get_template(template).render(script=script, digest=digest, **values)
     # JSON can hold half of a surrogate pair, which UTF-8 cannot.

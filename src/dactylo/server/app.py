@@ -13,21 +13,19 @@ from fastapi import FastAPI, HTTPException, Query, Request, UploadFile, WebSocke
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 
-from dactylo import progress, report
+from dactylo import progress, web
 from dactylo.errors import DactyloError
+from dactylo.server.batching import ClassifyBatcher
 from dactylo.server.guard import Guard
-from dactylo.server.labelling import Labeller
 from dactylo.server.live import Streams
-from dactylo.server.schemas import Labelled, Models, Recorded, Take, Texts, first_fault
-from dactylo.server.served import NotServedError, Served
-from dactylo.server.uploads import transcribed
-from dactylo.spelling.compose.handshapes import alphabet_chart
-from dactylo.spelling.landmarks import FPS
-from dactylo.spelling.read.arrays import as_hands
+from dactylo.server.schemas import Labelled, Models, Recorded, Take, Texts, first_error
+from dactylo.server.state import NotServedError, ServerState
+from dactylo.server.uploads import transcribe_upload
+from dactylo.spelling.data.arrays import as_hands
+from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.results import Transcript
+from dactylo.spelling.synth.handshapes import alphabet_chart
 
-_STATIC = Path(__file__).with_name("static")
-_SHARED = Path(report.__file__).with_name("templates")
 _TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript"}
 """`mimetypes` reads Windows' registry, where `.js` can be text/plain, which no browser runs."""
 _ABOUT = """Reads ASL fingerspelling and classifies text, on this machine.
@@ -39,7 +37,7 @@ its "settled" part and a "tail" that may change."""
 ModelName = Annotated[str | None, Query(description="A served folder's name. Default: the first.")]
 
 
-def create_app(served: Served, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
+def create_app(served: ServerState, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
     app = FastAPI(
         title="dactylo",
         version=version("dactylo"),
@@ -59,7 +57,7 @@ def create_app(served: Served, host: str = "127.0.0.1", token: str | None = None
 
 async def _refusal(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
-        status, detail = 422, first_fault(error.errors())
+        status, detail = 422, first_error(error.errors())
     elif isinstance(error, OSError):
         status, detail = 507, f"The server cannot use its disk: {error.strerror}."
     else:
@@ -70,7 +68,7 @@ async def _refusal(_: Request, error: Exception) -> JSONResponse:
 @asynccontextmanager
 async def _stopped_with(request: Request) -> AsyncIterator[None]:
     """Threads that start inside stop when the client leaves, or the server does."""
-    progress.stop.set(asked := Event())
+    progress.cancel_event.set(asked := Event())
     leaving = asyncio.ensure_future(request.receive())  # the body is read, so only that can come
     leaving.add_done_callback(lambda _: asked.set())
     try:
@@ -80,14 +78,14 @@ async def _stopped_with(request: Request) -> AsyncIterator[None]:
         leaving.cancel()
 
 
-def _add_pages(app: FastAPI, served: Served) -> None:
+def _add_pages(app: FastAPI, served: ServerState) -> None:
     def add(route: str, file: Path) -> None:
         kind = _TYPES[file.suffix]
         app.add_route(route, lambda _: FileResponse(file, media_type=kind), include_in_schema=False)
 
-    add("/", _STATIC / "index.html")
-    add("/docs", _STATIC / "docs.html")
-    for file in _SHARED / "hand.js", _SHARED / "theme.css", *_STATIC.iterdir():
+    add("/", web.LIVE / "index.html")
+    add("/docs", web.LIVE / "docs.html")
+    for file in (*web.SHARED.iterdir(), *web.LIVE.iterdir()):
         if file.suffix in _TYPES:
             add(f"/static/{file.name}", file)
 
@@ -107,9 +105,9 @@ def _add_pages(app: FastAPI, served: Served) -> None:
         return {char: poses.round(3).tolist() for char, poses in alphabet_chart().items()}
 
 
-def _add_reading(app: FastAPI, served: Served) -> None:
+def _add_reading(app: FastAPI, served: ServerState) -> None:
     uploads, streams = CapacityLimiter(2), Streams(served)
-    labellers = {model: Labeller(model) for model in served.classifiers.values()}
+    labellers = {model: ClassifyBatcher(model) for model in served.classifiers.values()}
 
     @app.post("/v1/transcribe")
     async def transcribe(
@@ -119,7 +117,9 @@ def _add_reading(app: FastAPI, served: Served) -> None:
         reader = served.reader(model)
         async with _stopped_with(request):
             return await to_thread.run_sync(
-                lambda: transcribed(reader, file.file, file.filename, fps, served.words[reader]),
+                lambda: transcribe_upload(
+                    reader, file.file, file.filename, fps, served.words[reader]
+                ),
                 limiter=uploads,
                 abandon_on_cancel=True,
             )
@@ -136,7 +136,7 @@ def _add_reading(app: FastAPI, served: Served) -> None:
         await streams.serve(socket, model)
 
 
-def _add_recordings(app: FastAPI, served: Served) -> None:
+def _add_recordings(app: FastAPI, served: ServerState) -> None:
     recordings = served.recordings
 
     @app.get("/v1/recordings")

@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dactylo.server.schemas import LARGEST_BODY, LARGEST_UPLOAD
+from dactylo.server.schemas import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 
 _COOKIE = "dactylo"
 _HEADERS = {
@@ -38,7 +38,7 @@ class Guard:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        limit = LARGEST_UPLOAD if scope["path"] == "/v1/transcribe" else LARGEST_BODY
+        limit = MAX_UPLOAD_BYTES if scope["path"] == "/v1/transcribe" else MAX_BODY_BYTES
         too_large = HTTPException(413, f"This request may have {limit // 10**6} MB at most.")
         taken = 0
 

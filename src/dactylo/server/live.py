@@ -10,12 +10,12 @@ from fastapi import WebSocket, WebSocketDisconnect, status
 from pydantic import ValidationError
 
 from dactylo.errors import DactyloError
-from dactylo.server.schemas import Message, Reply, first_fault
-from dactylo.server.served import Served
-from dactylo.server.uploads import decoded
-from dactylo.spelling.stream import Stream
+from dactylo.server.schemas import Message, Reply, first_error
+from dactylo.server.state import ServerState
+from dactylo.server.uploads import decode_picture
+from dactylo.spelling.streaming import Stream
 
-MOST_STREAMS, MOST_CAMERAS = 64, 4
+MAX_STREAMS, MAX_CAMERAS = 64, 4
 
 _MOST_WAITING = 120
 """Landmarks are cheap, so a few seconds of them outlast a busy moment. Of pictures, one waits."""
@@ -29,10 +29,10 @@ class _BusyError(DactyloError):
 class Streams:
     """A server's open streams."""
 
-    def __init__(self, served: Served) -> None:
+    def __init__(self, served: ServerState) -> None:
         self._served = served
         self._open: set[_Session] = set()
-        self._threads = CapacityLimiter(MOST_STREAMS)
+        self._threads = CapacityLimiter(MAX_STREAMS)
 
     async def serve(self, socket: WebSocket, model: str | None) -> None:
         await socket.accept()
@@ -46,8 +46,8 @@ class Streams:
                 await socket.close(code, str(error).encode()[:123].decode(errors="ignore"))
 
     async def _converse(self, socket: WebSocket, model: str | None) -> None:
-        if len(self._open) >= MOST_STREAMS:
-            raise _BusyError(f"The server takes {MOST_STREAMS} streams at once.")
+        if len(self._open) >= MAX_STREAMS:
+            raise _BusyError(f"The server takes {MAX_STREAMS} streams at once.")
         reader = self._served.reader(model)
         session = _Session(reader.stream(words=self._served.words[reader]))
         self._open.add(session)
@@ -74,8 +74,8 @@ class Streams:
                 if message.picture is not None and not session.is_camera:
                     if self._served.no_tracker:
                         raise DactyloError(self._served.no_tracker)
-                    if sum(each.is_camera for each in self._open) >= MOST_CAMERAS:
-                        raise _BusyError(f"The server takes {MOST_CAMERAS} cameras at once.")
+                    if sum(each.is_camera for each in self._open) >= MAX_CAMERAS:
+                        raise _BusyError(f"The server takes {MAX_CAMERAS} cameras at once.")
                     session.is_camera = True
                 await session.add(message)
         finally:
@@ -123,7 +123,7 @@ class _Session:
         for message in batch:
             assert message.time is not None
             if message.picture is not None:
-                found = stream.push_picture(decoded(message.picture), message.time)
+                found = stream.push_picture(decode_picture(message.picture), message.time)
                 hands = found.astype(float).round(4).tolist()
             elif message.hands is not None:
                 stream.push(message.hands, message.time, aspect=message.aspect)
@@ -145,7 +145,7 @@ def _parsed(text: str | None, data: bytes | None) -> Message:
     try:
         message = Message(picture=data) if text is None else Message.model_validate_json(text)
     except ValidationError as error:
-        raise DactyloError(first_fault(error.errors())) from error
+        raise DactyloError(first_error(error.errors())) from error
     if message.time is None:
         message.time = time.perf_counter()
     return message

@@ -8,9 +8,9 @@ from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import quote
 
-from dactylo.errors import DactyloError, notes, require_extra
-from dactylo.server.served import Served
-from dactylo.spelling.vocabulary import Words
+from dactylo.errors import DactyloError, logger, require_extra
+from dactylo.server.state import ServerState
+from dactylo.spelling.decoding.vocabulary import Words
 
 _SHORTEST_TOKEN = 8
 
@@ -40,13 +40,13 @@ def serve(
         raise DactyloError(f"A token is {_SHORTEST_TOKEN} or more ASCII characters, with no space.")
     require_extra("serve", "Serving")
     models = [models] if isinstance(models, str) else models
-    served = Served(models, Path(recordings), words, Path(hand_model) if hand_model else None)
+    served = ServerState(models, Path(recordings), words, Path(hand_model) if hand_model else None)
     import asyncio
 
     import uvicorn
 
     from dactylo.server.app import create_app
-    from dactylo.server.schemas import LARGEST_MESSAGE
+    from dactylo.server.schemas import MAX_MESSAGE_BYTES
 
     try:
         listener = socket.create_server((address, port), family=family)
@@ -59,7 +59,7 @@ def serve(
         log_level="warning",
         access_log=False,
         proxy_headers=False,
-        ws_max_size=LARGEST_MESSAGE,
+        ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,
     )
@@ -70,7 +70,7 @@ def serve(
     # Windows' default loop closes the port for good if a client leaves before it is accepted.
     runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
     with listener, suppress(KeyboardInterrupt), runner:
-        (ready or notes.info)(f"http://{name}:{listener.getsockname()[1]}/{query}")
+        (ready or logger.info)(f"http://{name}:{listener.getsockname()[1]}/{query}")
         runner.run(uvicorn.Server(config).serve([listener]))
 
 

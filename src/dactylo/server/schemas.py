@@ -4,16 +4,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from dactylo.spelling.landmarks import LARGEST, POINTS
+from dactylo.spelling.data.landmarks import MAX_COORDINATE, POINTS
 from dactylo.spelling.results import Character
 from dactylo.tables.cells import MAX_CHARACTERS
 from dactylo.text.results import Influence
 
-LARGEST_UPLOAD, LARGEST_BODY, LARGEST_MESSAGE = 200_000_000, 8_000_000, 2_000_000
+MAX_UPLOAD_BYTES, MAX_BODY_BYTES, MAX_MESSAGE_BYTES = 200_000_000, 8_000_000, 2_000_000
 """In bytes: a file, any other request, and a stream's message."""
-MOST_TEXTS = 1000
+MAX_TEXTS = 1000
 
-Coordinate = Annotated[float, Field(gt=-LARGEST, lt=LARGEST)]
+Coordinate = Annotated[float, Field(gt=-MAX_COORDINATE, lt=MAX_COORDINATE)]
 Point = Annotated[list[Coordinate], Field(min_length=2, max_length=3)]
 Hand = Annotated[list[Point], Field(min_length=POINTS, max_length=POINTS)]
 Hands = Annotated[list[Hand], Field(max_length=2, description="0 to 2 hands of 21 [x, y, z].")]
@@ -26,7 +26,7 @@ class _Taken(BaseModel):
 
 class Texts(_Taken):
     texts: list[Annotated[str, Field(max_length=MAX_CHARACTERS)] | None] = Field(
-        max_length=MOST_TEXTS, fail_fast=True
+        max_length=MAX_TEXTS, fail_fast=True
     )
     model: str | None = Field(None, description="A served folder's name. Default: the first.")
     explain: bool = Field(False, description="Add each word's effect.")
@@ -95,7 +95,7 @@ class Recorded(BaseModel):
     id: int | None = Field(None, description="Of the take that was just saved.")
 
 
-def first_fault(errors: Any) -> str:
+def first_error(errors: Any) -> str:
     """Pydantic's first complaint, without the input, which may be huge."""
     first = errors[0]
     place = ".".join(map(str, first["loc"]))[:80]

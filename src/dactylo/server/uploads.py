@@ -11,21 +11,21 @@ import numpy as np
 from PIL import Image
 
 from dactylo.errors import DactyloError
-from dactylo.progress import stop_if_asked
-from dactylo.spelling.clip import MAX_SECONDS
-from dactylo.spelling.landmarks import FPS
-from dactylo.spelling.read.arrays import check_fps
-from dactylo.spelling.read.parquet import is_parquet
+from dactylo.progress import raise_if_cancelled
+from dactylo.spelling.data.arrays import check_fps
+from dactylo.spelling.data.clip import MAX_SECONDS
+from dactylo.spelling.data.landmarks import FPS
+from dactylo.spelling.data.parquet import is_parquet
+from dactylo.spelling.decoding.vocabulary import Vocabulary
 from dactylo.spelling.results import Transcript
-from dactylo.spelling.stream import LONGEST_SIDE
+from dactylo.spelling.streaming import MAX_PICTURE_SIDE
 from dactylo.spelling.transcriber import Transcriber
-from dactylo.spelling.vocabulary import Vocabulary
 from dactylo.tables.parquet import parquet_rows
 
 _MOST_CLIPS = 10_000
 
 
-def transcribed(
+def transcribe_upload(
     reader: Transcriber, upload: BinaryIO, name: str | None, fps: float, words: Vocabulary | None
 ) -> list[Transcript]:
     """The client's name for the file is only ever text: as a path, it could name a data set."""
@@ -44,7 +44,7 @@ def transcribed(
                 raise DactyloError(f"{path} has over {most:,} frames. Split it.")
             results = []
             for each in reader.transcribe_all(path, fps=fps, words=words):
-                stop_if_asked()
+                raise_if_cancelled()
                 results.append(replace(each, source=name))
                 if len(results) > _MOST_CLIPS:
                     raise DactyloError(f"{path} has over {_MOST_CLIPS:,} clips. Split it.")
@@ -53,12 +53,14 @@ def transcribed(
             raise DactyloError(str(error).replace(str(path), name)) from error
 
 
-def decoded(picture: bytes) -> np.ndarray:
+def decode_picture(picture: bytes) -> np.ndarray:
     """`[height, width, 3]`."""
     try:
         with Image.open(io.BytesIO(picture), formats=["JPEG", "PNG"]) as image:
-            if max(image.size) > LONGEST_SIDE:
-                raise DactyloError(f"A picture's sides may have {LONGEST_SIDE:,} pixels at most.")
+            if max(image.size) > MAX_PICTURE_SIDE:
+                raise DactyloError(
+                    f"A picture's sides may have {MAX_PICTURE_SIDE:,} pixels at most."
+                )
             return np.asarray(image.convert("RGB"))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise DactyloError("The picture is not a whole JPEG or PNG.") from error

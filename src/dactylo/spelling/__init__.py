@@ -1,1 +1,4 @@
-"""Fingerspelling: landmarks or video to text. Only `learn` imports torch."""
+"""Fingerspelling: landmarks or video to text. `dactylo.text` has the same layout.
+
+Torch is imported only by `train/`, `attention.py`, most of `export/`, and each family's network.
+"""

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dactylo.spelling.clip import FRAMES_A_STEP, LONGEST_WINDOW, Clip
-from dactylo.spelling.landmarks import Floats, upper_hand
-from dactylo.spelling.network import Outputs
-from dactylo.spelling.reading import Reader
+from dactylo.spelling.data.clip import FRAMES_PER_STEP, MAX_WINDOW_FRAMES, Clip
+from dactylo.spelling.data.landmarks import Floats, upper_hand
+from dactylo.spelling.decoding.decoder import Decoder, StepOutputs
 from dactylo.spelling.results import Prediction
 
 _CLIPS = 4
@@ -25,7 +24,7 @@ class Replay:
     """For each character, its probability at each step. An encoder-decoder has none."""
 
 
-def worth_replaying(predictions: Sequence[Prediction]) -> list[int]:
+def choose_replays(predictions: Sequence[Prediction]) -> list[int]:
     """The places of a few clips from the worst to the best, of those in which anything was read."""
     places = [at for at, each in enumerate(predictions) if each.text]
     places.sort(key=lambda at: -predictions[at].distance)
@@ -37,11 +36,11 @@ def worth_replaying(predictions: Sequence[Prediction]) -> list[int]:
     return [places[rank] for rank in dict.fromkeys(ranks.tolist())]
 
 
-def replay(reader: Reader, clip: Clip, prediction: Prediction) -> Replay:
-    hand = upper_hand(clip.frames[:LONGEST_WINDOW:FRAMES_A_STEP, ..., :2])
+def make_replay(decoder: Decoder, clip: Clip, prediction: Prediction) -> Replay:
+    hand = upper_hand(clip.frames[:MAX_WINDOW_FRAMES:FRAMES_PER_STEP, ..., :2])
     played = Replay(prediction, hand, {})
-    if reader.architecture.kind != "ctc":
+    if not decoder.aligns:
         return played
-    outputs = Outputs(*reader.network(clip.columns(reader.architecture.columns)[:LONGEST_WINDOW]))
-    chances = outputs.chances[: len(hand), 1:]
-    return replace(played, letters=dict(zip(reader.alphabet, chances.T, strict=True)))
+    probabilities = StepOutputs(*decoder.run(clip)).probabilities[: len(hand)]
+    by_character = decoder.alphabet.without_blank(probabilities).T
+    return replace(played, letters=dict(zip(decoder.alphabet, by_character, strict=True)))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
@@ -9,39 +10,41 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dactylo.errors import DactyloError, notes
+from dactylo.errors import DactyloError, logger
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.clip import LONGEST_WINDOW, Clip
-from dactylo.spelling.landmarks import FPS, POINTS, detected
-from dactylo.spelling.network import Network
-from dactylo.spelling.read.arrays import as_clip, prepare
-from dactylo.spelling.read.dataset import Entry, is_dataset, read_entries, stored_clips
-from dactylo.spelling.read.parquet import ClipId, is_parquet, read_landmarks
-from dactylo.spelling.read.steady import by_side
-from dactylo.spelling.reading import Reader, Recording, text_of
-from dactylo.spelling.replay import Replay, replay
+from dactylo.spelling.data.arrays import as_clip, preprocess
+from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
+from dactylo.spelling.data.dataset import Entry, is_dataset, read_clips, read_entries
+from dactylo.spelling.data.hand_slots import order_left_right
+from dactylo.spelling.data.landmarks import FPS, POINTS, detected
+from dactylo.spelling.data.parquet import ClipId, is_parquet, read_landmarks
+from dactylo.spelling.decoding.decoder import Decoder, text_of
+from dactylo.spelling.decoding.phrases import PhraseSegmenter
+from dactylo.spelling.decoding.vocabulary import Vocabulary, Words, as_vocabulary
+from dactylo.spelling.inference import load_decoder
+from dactylo.spelling.replay import Replay, make_replay
 from dactylo.spelling.results import Character, Prediction, Transcript
-from dactylo.spelling.stream import Stream
+from dactylo.spelling.streaming import Stream
 from dactylo.spelling.video.tracker import track
-from dactylo.spelling.vocabulary import Vocabulary, Words, as_vocabulary
 
 
 class Transcriber:
     """A fingerspelling model, ready to read. Get one from `dactylo.load`."""
 
     def __init__(self, folder: ModelFolder, hand_model: Path | None = None) -> None:
-        self.folder, self._network = folder, Network(folder)
+        self.folder, self._decoder = folder, load_decoder(folder)
         self._hand_model = hand_model
 
     @property
     def alphabet(self) -> str:
         """The characters that the model can give."""
-        return self._network.alphabet
+        return str(self._decoder.alphabet)
 
     def vocabulary(self, words: Words) -> Vocabulary:
         """Prepare a word list once, to pass as `words` to many calls."""
-        if self._network.architecture.kind != "ctc":
-            raise DactyloError("An encoder-decoder cannot take --words. Use a CTC model.")
+        if not self._decoder.takes_words:
+            title = self._decoder.architecture.title.capitalize()
+            raise DactyloError(f"{title} cannot take --words. Use a CTC model.")
         return as_vocabulary(words, self.alphabet)
 
     def transcribe(
@@ -62,7 +65,7 @@ class Transcriber:
         carries its own. `words` are preferred where the model is in doubt.
         """
         if not isinstance(source, str | os.PathLike):
-            return _from_clip(None, None, as_clip(source), fps, aspect, self._reader(words))
+            return _from_clip(None, None, as_clip(source), fps, aspect, self._decoder_with(words))
         only, *others = islice(self.transcribe_all(source, fps=fps, aspect=aspect, words=words), 2)
         if others:
             raise DactyloError(f"{source} has several clips. Read them with transcribe_all.")
@@ -81,25 +84,25 @@ class Transcriber:
         if is_dataset(path):
             yield from self.transcribe_entries(read_entries(path, fps=fps, aspect=aspect), words)
         elif is_parquet(path):
-            reader = self._reader(words)
-            for name, clip in read_landmarks(path, reader.architecture.body).items():
-                yield _from_clip(path, name, clip, fps, aspect, reader)
+            decoder = self._decoder_with(words)
+            for name, clip in read_landmarks(path, decoder.architecture.reads_body).items():
+                yield _from_clip(path, name, clip, fps, aspect, decoder)
         else:
-            yield self._from_video(path, None, self._reader(words))
+            yield self._from_video(path, None, self._decoder_with(words))
 
     def transcribe_entries(
         self, entries: Sequence[Entry], words: Words | None = None
     ) -> Iterator[Transcript]:
         """Read a data set's rows, in order."""
-        reader = self._reader(words)
+        decoder = self._decoder_with(words)
         waiting, due = {}, 0
-        for position, clip in stored_clips(entries, reader.architecture.body):
+        for position, clip in read_clips(entries, decoder.architecture.reads_body):
             entry = entries[position]
             if clip is None:
-                waiting[position] = self._from_video(entry.path, entry.id, reader)
+                waiting[position] = self._from_video(entry.path, entry.id, decoder)
             else:
                 waiting[position] = _from_clip(
-                    entry.path, entry.id, clip, entry.fps, entry.aspect, reader
+                    entry.path, entry.id, clip, entry.fps, entry.aspect, decoder
                 )
             while due in waiting:
                 yield waiting.pop(due)
@@ -107,56 +110,57 @@ class Transcriber:
 
     def stream(self, *, words: Words | None = None) -> Stream:
         """Read live input: push frames with their times, and read the text so far."""
-        return Stream(self._reader(words), self._hand_model)
+        return Stream(self._decoder_with(words), self._hand_model)
 
     def replay(self, entry: Entry, prediction: Prediction) -> Replay:
         """A data set's row beside what the model makes of each moment."""
-        return replay(self._reader(None), self._clip_of(entry), prediction)
+        return make_replay(self._decoder, self._clip_of(entry), prediction)
 
     def first_clip(self, source: str | os.PathLike[str]) -> Clip:
         """A video, or the first clip of a Parquet file or data set, as the model takes it."""
-        path, architecture = Path(source), self._network.architecture
+        path, architecture = Path(source), self._decoder.architecture
         if is_dataset(path):
             entries = read_entries(path)
             clip, count = self._clip_of(entries[0]), len(entries)
         elif is_parquet(path):
-            clips = list(read_landmarks(path, architecture.body).values())
-            clip, count = prepare(clips[0], FPS, 1, architecture.steady), len(clips)
+            clips = list(read_landmarks(path, architecture.reads_body).values())
+            clip, count = preprocess(clips[0], FPS, 1, architecture.stable_slots), len(clips)
         else:
             clip, count = self._tracked(path), 1
         if count > 1:
-            notes.warning(f"{path} has {count:,} clips. This is the first.")
+            logger.warning(f"{path} has {count:,} clips. This is the first.")
         return clip
 
     def _clip_of(self, entry: Entry) -> Clip:
-        architecture = self._network.architecture
-        ((_, clip),) = stored_clips([entry], architecture.body)
+        architecture = self._decoder.architecture
+        ((_, clip),) = read_clips([entry], architecture.reads_body)
         if clip is None:
             return self._tracked(entry.path)
-        return prepare(clip, entry.fps, entry.aspect, architecture.steady)
+        return preprocess(clip, entry.fps, entry.aspect, architecture.stable_slots)
 
     def _tracked(self, path: Path) -> Clip:
         """Enough of a video's start to fill the longest window."""
         frames = chain.from_iterable(track(path, self._hand_model))
-        hands = np.array([*islice(frames, LONGEST_WINDOW + 1)]).reshape(-1, 2, POINTS, 3)
-        return Clip(hands if self._network.architecture.steady else by_side(hands))
+        hands = np.array([*islice(frames, MAX_WINDOW_FRAMES + 1)]).reshape(-1, 2, POINTS, 3)
+        return Clip(hands if self._decoder.architecture.stable_slots else order_left_right(hands))
 
-    def _reader(self, words: Words | None) -> Reader:
-        vocabulary = None if words is None else self.vocabulary(words)
-        return Reader(self._network, self._network.architecture, self.alphabet, vocabulary)
+    def _decoder_with(self, words: Words | None) -> Decoder:
+        return replace(self._decoder, words=None if words is None else self.vocabulary(words))
 
-    def _from_video(self, path: Path, clip: ClipId, reader: Reader) -> Transcript:
-        recording = Recording(reader)
+    def _from_video(self, path: Path, clip: ClipId, decoder: Decoder) -> Transcript:
+        segmenter = PhraseSegmenter(decoder)
         for frames in track(path, self._hand_model):
-            recording.push(frames)
-        return _transcript(path, clip, recording.finish(), recording.frames, recording.saw_a_hand)
+            segmenter.push(frames)
+        return _transcript(path, clip, segmenter.finish(), segmenter.frames, segmenter.saw_a_hand)
 
 
 def _from_clip(
-    path: Path | None, name: ClipId, clip: Clip, fps: float, aspect: float, reader: Reader
+    path: Path | None, name: ClipId, clip: Clip, fps: float, aspect: float, decoder: Decoder
 ) -> Transcript:
-    clip = prepare(clip, fps, aspect, reader.architecture.steady)
-    return _transcript(path, name, reader.read(clip), len(clip.frames), detected(clip.frames).any())
+    clip = preprocess(clip, fps, aspect, decoder.architecture.stable_slots)
+    return _transcript(
+        path, name, decoder.read(clip), len(clip.frames), detected(clip.frames).any()
+    )
 
 
 def _transcript(
@@ -168,5 +172,5 @@ def _transcript(
         return Transcript(source, clip, text_of(characters), confidence, tuple(characters))
     note = "no letter was read" if any_hand else "no hand was found" if frames else "no frames"
     name = (source or "The clip") + ("" if clip is None else f", clip {clip}")
-    notes.warning(f"{name}: {note}, so the text is empty.")
+    logger.warning(f"{name}: {note}, so the text is empty.")
     return Transcript(source, clip, "", 0.0, (), note)

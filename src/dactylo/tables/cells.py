@@ -27,7 +27,7 @@ def as_text(cell: Any) -> str:
     return str(cell)
 
 
-def filled(record: Record) -> list[str]:
+def non_empty_cells(record: Record) -> list[str]:
     """The cells that hold more than space."""
     return [text for cell in record if (text := as_text(cell).strip())]
 

@@ -68,7 +68,7 @@ def read_text(path: Path) -> str:
     return "".join(TextFile(path).ended_lines())
 
 
-def arriving_lines(stream: Any, encoding: str) -> Iterator[list[str]]:
+def stream_lines(stream: Any, encoding: str) -> Iterator[list[str]]:
     """A binary stream's lines, as many at a time as have come, so that a pipe never waits."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_codec(encoding))(), True)
     rest, block = "", b"start"

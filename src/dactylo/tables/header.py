@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from dactylo.tables.cells import NUMBER, Record, as_text, filled, name_key
+from dactylo.tables.cells import NUMBER, Record, as_text, name_key, non_empty_cells
 
 _WITHIN = 30
 _SENTENCE_WORDS = 5
@@ -19,7 +19,7 @@ class Start(NamedTuple):
 
 def find_start(sample: Sequence[Record], names: Collection[str]) -> Start:
     """Look at a table's first rows, with the keys of the column `names` that may be expected."""
-    widths = [len(filled(record)) for record in sample]
+    widths = [len(non_empty_cells(record)) for record in sample]
     usual = Counter(filter(None, widths)).most_common(1)[0][0]
     first = next(row for row, width in enumerate(widths) if width >= usual)
     for row, record in enumerate(sample[:_WITHIN]):

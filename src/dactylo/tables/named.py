@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dactylo.errors import DactyloError
-from dactylo.tables.cells import as_text, filled, name_key
+from dactylo.tables.cells import as_text, name_key, non_empty_cells
 from dactylo.tables.table import open_table
 
 
@@ -30,7 +30,7 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     table = open_table(path, required)
     names = [name_key(column) for column in table.columns]
     if not set(required) <= set(names):
-        first = table.columns if table.has_header else filled(next(table.rows()))
+        first = table.columns if table.has_header else non_empty_cells(next(table.rows()))
         raise DactyloError(
             f"{path} needs a header row that names {' and '.join(required)}. "
             f"Its first row is: {', '.join(first)[:200]}"
@@ -39,5 +39,5 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
         raise DactyloError(f"{path} has two columns named '{twice}'. Rename one.")
     return [
         Row(path, number, {k: as_text(cell).strip() for k, cell in zip(names, row, strict=True)})
-        for number, row in enumerate(filter(filled, table.rows()), 1)
+        for number, row in enumerate(filter(non_empty_cells, table.rows()), 1)
     ]

@@ -41,7 +41,7 @@ def parquet_records(path: Path) -> Iterator[Record]:
             yield from map(list, zip(*(column.to_pylist() for column in batch), strict=True))
 
 
-def numbers(path: Path, table: pa.Table, column: str) -> NDArray[np.float64]:
+def numeric_column(path: Path, table: pa.Table, column: str) -> NDArray[np.float64]:
     """A column of the Parquet file at `path`, with NaN for its empty cells."""
     try:
         return np.asarray(table[column].cast(pa.float64(), safe=False))

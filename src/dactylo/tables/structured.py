@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from dactylo.errors import DactyloError, notes
+from dactylo.errors import DactyloError, logger
 from dactylo.tables.cells import Record
 from dactylo.tables.delimited import TextFile
 
@@ -72,7 +72,7 @@ def sheet_records(path: Path, announce: bool = False) -> Iterator[Record]:
         with closing(workbook):
             sheet = workbook.active
             if announce and len(workbook.sheetnames) > 1:
-                notes.warning(f"{path} has several sheets. Reading '{sheet.title}'.")
+                logger.warning(f"{path} has several sheets. Reading '{sheet.title}'.")
             sheet.reset_dimensions()  # some programs record too few rows
             yield from map(list, sheet.iter_rows(values_only=True))
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise

@@ -14,8 +14,8 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dactylo.errors import DactyloError, notes
-from dactylo.files import replacing
+from dactylo.errors import DactyloError, logger
+from dactylo.files import atomic_file
 from dactylo.tables.cells import NUMBER, Record, as_text, name_key
 from dactylo.tables.table import Table
 
@@ -48,7 +48,7 @@ def check_output(table: Table, path: Path) -> None:
         )
 
 
-def write_extended(
+def write_with_columns(
     table: Table, added: Mapping[str, pa.DataType], rows: Iterable[Record], path: Path
 ) -> None:
     """Write `rows`, which are the table's own with the `added` cells at their ends."""
@@ -56,18 +56,20 @@ def write_extended(
     for name in added:
         columns.append(_unused(name, columns))
         if columns[-1] != name:
-            notes.warning(f"{table.path} has a column '{name}', so the new one is '{columns[-1]}'.")
+            logger.warning(
+                f"{table.path} has a column '{name}', so the new one is '{columns[-1]}'."
+            )
     suffix = path.suffix.lower()
     types = [*_types(table), *added.values()] if suffix == ".parquet" else []
     delimiter = "\t" if suffix == ".tsv" else table.delimiter
     extended = replace(
         table, columns=columns, rows=lambda: iter(rows), types=types, delimiter=delimiter
     )
-    with replacing(path) as file:
+    with atomic_file(path) as file:
         _WRITERS[suffix](extended, file)
 
 
-def inert(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
     start = text.lstrip()
     runs = start.startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(start.rstrip())
@@ -96,8 +98,8 @@ def _text(file: BinaryIO) -> io.TextIOWrapper:
 def _delimited(table: Table, file: BinaryIO) -> None:
     text = _text(file)
     writer = csv.writer(text, delimiter=table.delimiter)
-    writer.writerow(map(inert, table.columns))
-    writer.writerows([inert(as_text(cell)) for cell in row] for row in table.rows())
+    writer.writerow(map(escape_formula, table.columns))
+    writer.writerows([escape_formula(as_text(cell)) for cell in row] for row in table.rows())
     text.detach()
 
 

@@ -1,1 +1,4 @@
-"""Text classification. Only `learn` imports torch."""
+"""Text classification: a text to its labels. `dactylo.spelling` has the same layout.
+
+Torch is imported only by `train/`, `attention.py`, `export.py`, and each family's network.
+"""

@@ -10,16 +10,17 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from dactylo.errors import DactyloError, counted, notes
+from dactylo.errors import DactyloError, logger, pluralize
 from dactylo.modeldir import ModelFolder
-from dactylo.progress import tracked
+from dactylo.progress import with_progress
 from dactylo.tables.cells import MAX_CHARACTERS, Record, as_text
-from dactylo.tables.table import spooled
-from dactylo.tables.write import check_output, write_extended
-from dactylo.text.columns import TableFlags, TableOptions, TextTable, open_texts
-from dactylo.text.explain import explained, in_words
+from dactylo.tables.options import TableArguments, TableOptions
+from dactylo.tables.table import temporary_table
+from dactylo.tables.write import check_output, write_with_columns
+from dactylo.text.data.columns import TextTable, open_texts
+from dactylo.text.explain import explain_by_occlusion, format_explanation
+from dactylo.text.inference import Scorer
 from dactylo.text.results import Classification
-from dactylo.text.scorer import Scorer
 
 _BLANK = Classification(None, (), None, {})
 _ADDED = {"prediction": pa.string(), "confidence": pa.float64()}
@@ -67,7 +68,7 @@ class Classifier:
         *,
         threshold: float | None = None,
         explain: bool = False,
-        **table: Unpack[TableFlags],
+        **table: Unpack[TableArguments],
     ) -> Iterator[Classification]:
         """One result for each row of a table, or each line of a text file."""
         source = self._open(Path(path), TableOptions(**table))
@@ -81,7 +82,7 @@ class Classifier:
         threshold: float | None = None,
         explain: bool = False,
         watch: Callable[[Classification], object] | None = None,
-        **table: Unpack[TableFlags],
+        **table: Unpack[TableArguments],
     ) -> int:
         """Write a file's rows, or some texts, with `prediction` and `confidence` added.
 
@@ -91,19 +92,19 @@ class Classifier:
             if isinstance(source, str | Path):
                 texts = self._open(Path(source), TableOptions(**table))
             else:
-                texts = TextTable(stack.enter_context(spooled(source)), 0)
+                texts = TextTable(stack.enter_context(temporary_table(source)), 0)
             check_output(texts.table, Path(output))
 
             def extended(row: Record, result: Classification) -> Record:
                 if watch:
                     watch(result)
                 confidence = result.confidence and round(result.confidence, 4)
-                why = [in_words(result.explanation) or None] if explain else []
+                why = [format_explanation(result.explanation) or None] if explain else []
                 return [*row, self.joined(result) or None, confidence, *why]
 
             rows = starmap(extended, self._rows(texts, threshold, explain))
             added = _ADDED | ({"explanation": pa.string()} if explain else {})
-            write_extended(texts.table, added, rows, Path(output))
+            write_with_columns(texts.table, added, rows, Path(output))
         return texts.table.size
 
     def joined(self, result: Classification) -> str:
@@ -126,13 +127,13 @@ class Classifier:
         texts = (row[source.text] for row in again)
         results = self.classify_each(texts, threshold=threshold, explain=explain)
         blank = 0
-        for row, result in tracked(
+        for row, result in with_progress(
             zip(rows, results, strict=True), source.table.size, "Classifying"
         ):
             blank += result is _BLANK
             yield row, result
         if blank:
-            notes.warning(f"{source.table.path}: {counted(blank, 'blank text')} got no label.")
+            logger.warning(f"{source.table.path}: {pluralize(blank, 'blank text')} got no label.")
 
     def _stream(
         self, texts: Iterator[str], threshold: float | None
@@ -148,7 +149,9 @@ class Classifier:
         if result is _BLANK:
             return result
         labels = result.labels or [max(result.scores, key=result.scores.__getitem__)]
-        return replace(result, explanation=explained(self.scorer, text, result.scores, labels))
+        return replace(
+            result, explanation=explain_by_occlusion(self.scorer, text, result.scores, labels)
+        )
 
     def _result(self, scores: np.ndarray, chosen: np.ndarray) -> Classification:
         places = sorted(np.flatnonzero(chosen), key=lambda place: -scores[place])

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from dactylo.errors import DactyloError, some
+from dactylo.errors import DactyloError, abbreviate
 from dactylo.modeldir import ModelFolder
-from dactylo.text.evaluation import evaluate_scores, figures
-from dactylo.text.examples import Example
+from dactylo.text.calibration import tune_thresholds
+from dactylo.text.config import ClassifierManifest, TextManifest
+from dactylo.text.data.examples import Example, label_matrix
+from dactylo.text.evaluation import evaluate_scores, headline_metrics
+from dactylo.text.inference import Scorer
 from dactylo.text.labels import label_key
-from dactylo.text.manifest import ClassifierManifest, TextManifest
 from dactylo.text.results import TextEvaluation
-from dactylo.text.scorer import Scorer
-from dactylo.text.thresholds import with_best_thresholds
 
 
-def joined(members: Sequence[ModelFolder], names: Sequence[str]) -> ClassifierManifest:
+def ensemble_manifest(members: Sequence[ModelFolder], names: Sequence[str]) -> ClassifierManifest:
     """With the first member's labels and columns, and the mean of all their thresholds."""
     manifests = [member.read(TextManifest) for member in members]
     first = manifests[0]
@@ -35,14 +35,14 @@ def joined(members: Sequence[ModelFolder], names: Sequence[str]) -> ClassifierMa
     )
 
 
-def retuned(
+def tune_ensemble(
     manifest: ClassifierManifest, members: Sequence[ModelFolder], examples: Sequence[Example]
 ) -> tuple[ClassifierManifest, TextEvaluation]:
     """With the thresholds and the figures that the members' mean scores give on `examples`."""
     scores = Scorer(manifest, members)([example.text for example in examples])
-    manifest = with_best_thresholds(manifest, scores, examples)
+    manifest = tune_thresholds(manifest, scores, label_matrix(manifest, examples))
     result = evaluate_scores(manifest, scores, examples)
-    return manifest.model_copy(update={"validation": figures(result)}), result
+    return manifest.model_copy(update={"validation": headline_metrics(result)}), result
 
 
 def _threshold(member: TextManifest, label: str) -> float:
@@ -54,7 +54,7 @@ def _threshold(member: TextManifest, label: str) -> float:
 
 def _check_same_task(name: str, one: TextManifest, other_name: str, other: TextManifest) -> None:
     differences = [
-        f"only {whose} has {some(alone, 5)}"
+        f"only {whose} has {abbreviate(alone, 5)}"
         for whose, own, rest in ((name, one, other), (other_name, other, one))
         if (keys := set(map(label_key, rest.labels)))
         and (alone := [repr(label) for label in own.labels if label_key(label) not in keys])

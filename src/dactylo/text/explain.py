@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from dactylo.text.inference import Scorer
 from dactylo.text.results import Influence
-from dactylo.text.scorer import Scorer
 
 _MOST_PARTS, _FEWEST_PARTS, _CHARACTERS = 200, 4, 1_000_000
 """Each part costs a reading of the text, so a long one is cut into fewer, of several words."""
@@ -18,7 +18,7 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"  # kana and Chinese charac
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 
-def explained(
+def explain_by_occlusion(
     model: Scorer, text: str, scores: dict[str, float], labels: Sequence[str]
 ) -> tuple[Influence, ...]:
     """For each of `labels`, each word's effect on its score, in the order of the text."""
@@ -39,7 +39,7 @@ def _strongest(influences: Sequence[Influence]) -> list[Influence]:
     return [first, *(each for each in rest if abs(each.effect) > max(abs(first.effect) / 20, 1e-3))]
 
 
-def in_words(influences: Sequence[Influence]) -> str:
+def format_explanation(influences: Sequence[Influence]) -> str:
     """'refund +0.62, please -0.08', after its label's name where there are several."""
     labels = dict.fromkeys(each.label for each in influences)
     return "; ".join(

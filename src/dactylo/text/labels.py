@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from dactylo.errors import DactyloError, counted, notes
+from dactylo.errors import DactyloError, logger, pluralize
 from dactylo.tables.cells import as_text
 
 MAX_LABELS = 10_000
@@ -20,7 +20,7 @@ def label_key(label: str) -> str:
     return re.sub(r"^([+-]?\d+)\.0+$", r"\1", key)
 
 
-def labels_in(cell: Any, separator: str | None) -> tuple[str, ...]:
+def split_labels(cell: Any, separator: str | None) -> tuple[str, ...]:
     """A cell's labels as typed. With a separator there may be several, or a JSON list of them."""
     if separator is None:
         parts = [as_text(cell)]
@@ -45,8 +45,8 @@ def distinct_labels(typed: Iterable[str]) -> list[str]:
             "Check --label-column."
         )
     if merged := [each for each in spellings.values() if len(each) > 1]:
-        notes.warning(
-            f"Merged the spellings of {counted(len(merged), 'label')}, such as "
+        logger.warning(
+            f"Merged the spellings of {pluralize(len(merged), 'label')}, such as "
             f"{' and '.join(map(repr, list(merged[0])[:3]))}."
         )
     return [spellings[key].most_common(1)[0][0].strip() for key in sorted(spellings, key=_natural)]
@@ -57,7 +57,7 @@ def _natural(key: str) -> list[Any]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
-def list_separator(labels: Iterable[str]) -> str | None:
+def guess_separator(labels: Iterable[str]) -> str | None:
     """The mark with which labels seem to be joined: their parts turn up in other labels too."""
     keys = {label_key(label) for label in labels}
     if sum(key.startswith("[") and key.endswith("]") for key in keys) == len(keys):

@@ -1,10 +1,11 @@
 """What classifying and scoring give back."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from dactylo.bootstrap import Interval
 
-MEASURES = {"f1": "F1", "macro_f1": "macro-F1", "accuracy": "accuracy"}
+METRIC_NAMES = {"f1": "F1", "macro_f1": "macro-F1", "accuracy": "accuracy"}
 """The headline figures, by the names that people read."""
 
 
@@ -137,3 +138,38 @@ class TextEvaluation:
     def score(self) -> float:
         """The figure that picks an epoch: `f1` where there is one, and else `macro_f1`."""
         return self.macro_f1 if self.f1 is None else self.f1
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One backbone's model, which is in the folder `name`."""
+
+    name: str
+    backbone: str
+    score: float
+    interval: Interval
+    speed: float
+    """In texts a second."""
+    size: int
+    """Of its graph, in bytes."""
+    precision: str
+    minutes: float
+    """Spent on training."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    data: str
+    rows: int
+    """Held out, and scored on."""
+    measure: str
+    """`f1` in a binary task, and else `macro_f1`."""
+    guessed: float
+    """The score of always guessing one label."""
+    settings: dict[str, Any]
+    fingerprint: str
+    """Of the rows, so that a rerun on others is noticed."""
+    models: tuple[Candidate, ...] = ()
+    """The best first."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """Why each backbone that has no model failed."""

@@ -12,23 +12,23 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dactylo.errors import DactyloError
-from dactylo.exporting.weights import load_weights
-from dactylo.files import remove_partials, replacing_by_name
+from dactylo.errors import DactyloError, require_file
+from dactylo.files import atomic_path, remove_partials
 from dactylo.modeldir import FORMAT, Manifest, ModelFolder
-from dactylo.training.average import Average
-from dactylo.training.settings import Epoch, Settings, other_setting, read_history
+from dactylo.training.config import TrainingConfig, differing_option
+from dactylo.training.ema import EMA
+from dactylo.training.results import Epoch, read_history
 
 _OTHER_DATA = "other data or another starting point"
 _SYSTEM_ERROR = re.compile(r"I/O error: (?P<text>.+?) \(os error (?P<number>\d+)\)")
 """safetensors gives the system's error only inside its own message."""
 
 
-class Position(BaseModel):
+class TrainerState(BaseModel):
     """How far a run has come."""
 
     format: int = FORMAT
-    settings: Settings
+    settings: TrainingConfig
     fingerprint: str
     steps: int = 0
     seconds: float = 0.0
@@ -47,13 +47,13 @@ class Position(BaseModel):
 
 
 @dataclass
-class RunState:
+class Checkpoint:
     """Everything that changes while a model trains."""
 
-    position: Position
+    position: TrainerState
     model: nn.Module
     optimizers: Sequence[Optimizer]
-    average: Average
+    average: EMA
     best: dict[str, Tensor] = field(default_factory=dict)
 
     def weights(self) -> dict[str, Tensor]:
@@ -72,7 +72,7 @@ class RunState:
             for name, tensor in named.items()
         }
         remove_partials(path.parent)
-        with replacing_by_name(path) as partial:
+        with atomic_path(path) as partial:
             try:  # by way of bytes, a save would take twice the state's memory on top
                 save_file(tensors, partial, {"position": self.position.model_dump_json()})
             except SafetensorError as error:
@@ -80,15 +80,15 @@ class RunState:
                     raise OSError(int(cause["number"]), cause["text"]) from error
                 raise
 
-    def restore(self, path: Path, continues: Callable[[str], bool]) -> None:
+    def restore(self, path: Path, matches_fingerprint: Callable[[str], bool]) -> None:
         """Go on from a checkpoint with the same settings, whose fingerprint `continues` accepts."""
         try:
             with safe_open(path, "pt") as file:
-                stored = Position.model_validate_json(file.metadata()["position"])
+                stored = TrainerState.model_validate_json(file.metadata()["position"])
             tensors = load_file(path)
         except (SafetensorError, ValueError, TypeError, KeyError) as error:
             raise DactyloError(f"{path} is damaged. Start again with --overwrite.") from error
-        _check_same_run(path, stored, self.position.settings, continues)
+        _check_same_run(path, stored, self.position.settings, matches_fingerprint)
         stored.fingerprint = self.position.fingerprint
 
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
@@ -105,11 +105,13 @@ class RunState:
             state = {int(k.removeprefix(prefix)): groups[k] for k in groups if k.startswith(prefix)}
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
 
-    def restore_finished(self, folder: ModelFolder, continues: Callable[[str], bool]) -> None:
+    def restore_finished(
+        self, folder: ModelFolder, matches_fingerprint: Callable[[str], bool]
+    ) -> None:
         """Take up the same run from its model, as it may have been stopped after writing that."""
         record, position = folder.read(Manifest).training, self.position
-        history, had = read_history(folder), other_setting(record, position.settings)
-        if had or not history or not continues(str(record.get("fingerprint"))):
+        history, had = read_history(folder), differing_option(record, position.settings)
+        if had or not history or not matches_fingerprint(str(record.get("fingerprint"))):
             raise DactyloError(
                 f"{folder.path} holds a finished model, which had {had or _OTHER_DATA}. "
                 "Choose another --out, or use --overwrite."
@@ -120,12 +122,15 @@ class RunState:
 
 
 def _check_same_run(
-    path: Path, stored: Position, wanted: Settings, continues: Callable[[str], bool]
+    path: Path,
+    stored: TrainerState,
+    wanted: TrainingConfig,
+    matches_fingerprint: Callable[[str], bool],
 ) -> None:
     if stored.format > FORMAT:
         raise DactyloError(f"{path} was written by a newer dactylo. Upgrade to resume it.")
-    had = other_setting(stored.settings.model_dump(), wanted)
-    if had or not continues(stored.fingerprint):
+    had = differing_option(stored.settings.model_dump(), wanted)
+    if had or not matches_fingerprint(stored.fingerprint):
         raise _another_run(path, had or _OTHER_DATA)
 
 
@@ -138,3 +143,12 @@ def _another_run(path: Path, had: str) -> DactyloError:
 
 def _shapes(weights: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
     return {name: tensor.shape for name, tensor in weights.items()}
+
+
+def load_weights(model: nn.Module, folder: ModelFolder) -> None:
+    """Fill `model`, and leave it ready to run."""
+    require_file(folder.weights)
+    try:
+        model.eval().load_state_dict(load_file(folder.weights))
+    except (SafetensorError, RuntimeError) as error:
+        raise DactyloError(f"{folder.weights} is damaged, or is another model's.") from error

@@ -11,22 +11,22 @@ import torch
 from accelerate.utils import parse_flag_from_env, send_to_device
 from torch import Tensor, nn
 
-from dactylo.errors import DactyloError, first_sentence, notes
-from dactylo.training.processes import is_launched
+from dactylo.errors import DactyloError, first_sentence, logger
+from dactylo.training.distributed import is_launched
 from dactylo.training.xla import ONE_CHIP, call_padded, has_tpu, xla_device
 
 CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
-class Placement:
+class DeviceChoice:
     """A device, and whether the CPU may take its place if it fails."""
 
     device: torch.device = CPU
     may_fall_back: bool = False
 
-    def tried(self, step: Callable[[torch.device], object]) -> "Placement":
-        """Run `step` on the device, and give the placement on which it works."""
+    def verified(self, step: Callable[[torch.device], object]) -> "DeviceChoice":
+        """Run `step` on the device, and give the device_choice on which it works."""
         if self.device == CPU:
             step(CPU)
             return self
@@ -38,12 +38,12 @@ class Placement:
             cause = f"Cannot train on {self.device} ({first_sentence(error)}). {_remedy(error)}"
             if not self.may_fall_back:
                 raise DactyloError(f"{cause} Or use --device cpu.") from error
-            notes.warning(f"{cause} Using the CPU, which is slower.")
-            return Placement().tried(step)
+            logger.warning(f"{cause} Using the CPU, which is slower.")
+            return DeviceChoice().verified(step)
         return self
 
 
-def choose_device(name: str) -> Placement:
+def choose_device(name: str) -> DeviceChoice:
     """The device that `--device` names, once a one-layer network has taken a step on it."""
     device = _best_device() if name == "auto" else _named_device(name)
     if is_launched() and device.type == "xla":
@@ -52,7 +52,7 @@ def choose_device(name: str) -> Placement:
         count = torch.get_device_module(device).device_count()
         device = torch.device(device.type, int(os.environ.get("LOCAL_RANK", 0)) % count)
     # A launcher's processes must all agree on the kind of device, so none may change its mind.
-    return Placement(device, name == "auto" and not is_launched()).tried(_one_layer_step)
+    return DeviceChoice(device, name == "auto" and not is_launched()).verified(_one_layer_step)
 
 
 def _best_device() -> torch.device:
@@ -74,7 +74,7 @@ def _named_device(name: str) -> torch.device:
     return device
 
 
-def describe(device: torch.device) -> str:
+def describe_device(device: torch.device) -> str:
     """'the CPU in float32', or 'cuda (NVIDIA A100) in bfloat16'."""
     name = "the CPU" if device == CPU else device.type
     if device.type == "cuda":
@@ -122,7 +122,7 @@ class OnDevice(nn.Module):
             return call_on(self._device, self.model, *inputs)
 
 
-def return_free_memory() -> None:
+def trim_heap() -> None:
     """Batches of many shapes fragment glibc's heap, until half of it is holes."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -2,13 +2,18 @@
 
 import math
 
-from dactylo.training.settings import Settings
+from dactylo.training.config import TrainingConfig
+
+WARMUP_GROWTH = {"double": 2.0, "tenfold": 10.0}
+"""The choices for `stepped_warmup_cosine_decay`: what each stair multiplies the rate by."""
 
 _WARM_UP = 0.04
 _DECAY = 0.7
 
 
-def share_done(settings: Settings, epochs: float, seconds: float, set_aside: float) -> float:
+def fraction_done(
+    settings: TrainingConfig, epochs: float, seconds: float, set_aside: float
+) -> float:
     """The share of the run that is behind it, by whichever of its budgets runs out first.
 
     `seconds` count from the first step, and `set_aside` are those of the budget for other work.
@@ -19,12 +24,12 @@ def share_done(settings: Settings, epochs: float, seconds: float, set_aside: flo
     return min(1.0, max(by_epochs, by_clock))
 
 
-def trapezoid(share: float) -> float:
+def warmup_stable_decay(share: float) -> float:
     """The share of the peak rate: a short warm-up, a plateau, and a straight line down."""
     return max(0.01, min(share / _WARM_UP, 1.0, (1 - share) / _DECAY))
 
 
-def stairs_then_cosine(share: float, rise: float) -> float:
+def stepped_warmup_cosine_decay(share: float, rise: float) -> float:
     """Ten stairs in the first tenth, each `rise` times the last. Then from the peak to zero."""
     if (stair := int(share * 100 + 1e-9)) < 10:
         return float(rise ** (stair - 10))

@@ -46,7 +46,7 @@ class Stepper:
         part, loss = self.loss(batch, steps)
         torch.autograd.backward(part)
         mark_step(self._task.device)  # so that the update is one program for every shape
-        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self._task.largest_gradient)
+        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self._task.max_grad_norm)
         _finite(norm, steps)
         for optimizer, peaks in zip(self.optimizers, self._peaks, strict=True):
             for group, peak in zip(optimizer.param_groups, peaks, strict=True):

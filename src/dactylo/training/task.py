@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dactylo.training.processes import Processes
-from dactylo.training.schedule import trapezoid
-from dactylo.training.settings import digest
+from dactylo.training.distributed import ProcessGroup
+from dactylo.training.results import short_hash
+from dactylo.training.schedule import warmup_stable_decay
 
 
 class Loss(NamedTuple):
@@ -35,16 +35,16 @@ class Task(ABC):
     """A model with its data and its loss. Each process works on its own share of the data."""
 
     model: nn.Module
-    processes = Processes()
+    processes = ProcessGroup()
     fingerprint: str
     """Changes when the data or the model's starting point does."""
     steps_per_epoch: int
     loss_terms = 1
-    averaged_steps = 0
+    ema_steps = 0
     """Validate and keep the weights' average over about so many steps. 0 for the last ones."""
-    keeps_last = False
+    keep_last_epoch = False
     """Whether to keep the last epoch, whatever validation says."""
-    largest_gradient = 1.0
+    max_grad_norm = 1.0
     """A gradient with a larger norm is scaled down to this."""
 
     @abstractmethod
@@ -68,17 +68,17 @@ class Task(ABC):
     def prepare(self) -> None:  # noqa: B027
         """Whatever fitting comes before the first step. A resumed run has it behind it."""
 
-    def rate_factor(self, share: float) -> float:
+    def lr_multiplier(self, share: float) -> float:
         """The share of the peak rate, once `share` of the run is done."""
-        return trapezoid(share)
+        return warmup_stable_decay(share)
 
-    def training_figures(self, model: nn.Module) -> dict[str, float]:
+    def training_metrics(self, model: nn.Module) -> dict[str, float]:
         """Figures on training data, to log beside the loss."""
         return {}
 
-    def continues(self, stored: str) -> bool:
+    def matches_fingerprint(self, stored: str) -> bool:
         """Whether a checkpoint's fingerprint, or a model's digest of one, is this run's."""
-        return stored in {self.fingerprint, digest(self.fingerprint)}
+        return stored in {self.fingerprint, short_hash(self.fingerprint)}
 
     @property
     def device(self) -> torch.device:

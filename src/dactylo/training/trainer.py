@@ -1,21 +1,24 @@
 """The training loop. It knows no model and no data."""
 
+import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from threading import Event
+from threading import Event, current_thread, main_thread
 
 import torch
 
-from dactylo.errors import DactyloError, notes
+from dactylo.errors import DactyloError, logger
 from dactylo.files import write_atomically
 from dactylo.modeldir import ModelFolder
-from dactylo.progress import Advance, progress
-from dactylo.training.average import Average
-from dactylo.training.checkpoint import Position, RunState
-from dactylo.training.devices import Placement, autocast, describe, return_free_memory
-from dactylo.training.interrupts import deferred_interrupt
-from dactylo.training.schedule import share_done
-from dactylo.training.settings import Epoch, Settings, TrainingResult, history_lines
+from dactylo.progress import UpdateProgress, progress
+from dactylo.training.checkpoint import Checkpoint, TrainerState
+from dactylo.training.config import TrainingConfig
+from dactylo.training.devices import DeviceChoice, autocast, describe_device, trim_heap
+from dactylo.training.ema import EMA
+from dactylo.training.results import Epoch, TrainingResult, history_lines
+from dactylo.training.schedule import fraction_done
 from dactylo.training.step import Stepper, trial_step
 from dactylo.training.task import Task
 
@@ -27,8 +30,8 @@ _CLOSING_VALIDATIONS = 4
 
 def train(
     task: Task,
-    settings: Settings,
-    placement: Placement,
+    settings: TrainingConfig,
+    device_choice: DeviceChoice,
     folder: ModelFolder,
     resume: bool,
     spent: float = 0.0,
@@ -40,11 +43,13 @@ def train(
     do only where the result `writes`. Ctrl-C saves the run, and is then raised.
     """
     started = time.monotonic()
-    task.model.to(placement.tried(partial(trial_step, task, settings.lr, settings.seed)).device)
+    task.model.to(
+        device_choice.verified(partial(trial_step, task, settings.lr, settings.seed)).device
+    )
     spent += time.monotonic() - started
     with deferred_interrupt() as interrupted:
         result = _Trainer(task, settings, folder, interrupted).run(resume, spent)
-    return_free_memory()
+    trim_heap()
     if interrupted.is_set():
         raise KeyboardInterrupt
     return result
@@ -52,17 +57,17 @@ def train(
 
 class _Trainer:
     def __init__(
-        self, task: Task, settings: Settings, folder: ModelFolder, interrupted: Event
+        self, task: Task, settings: TrainingConfig, folder: ModelFolder, interrupted: Event
     ) -> None:
         self._task, self._settings, self._folder = task, settings, folder
         self._processes, self._interrupted = task.processes, interrupted
         self._writes = task.processes.rank == 0
         self._stepper = Stepper(task, settings.lr, settings.seed)
-        self._state = RunState(
-            Position(settings=settings, fingerprint=task.fingerprint),
+        self._state = Checkpoint(
+            TrainerState(settings=settings, fingerprint=task.fingerprint),
             task.model,
             self._stepper.optimizers,
-            Average(task.model, task.averaged_steps),
+            EMA(task.model, task.ema_steps),
         )
         self._clock = self._saved_at = time.monotonic()
         self._stopping = False
@@ -70,7 +75,9 @@ class _Trainer:
     def run(self, resume: bool, spent: float) -> TrainingResult:
         state, device, count = self._state, self._task.device, self._processes.count
         resumed = resume and self._restore()
-        notes.info(f"Using {describe(device)}{f', in {count} processes' if count > 1 else ''}.")
+        logger.info(
+            f"Using {describe_device(device)}{f', in {count} processes' if count > 1 else ''}."
+        )
         if not resumed:
             state.position.seconds = spent
             with autocast(device):
@@ -98,16 +105,16 @@ class _Trainer:
         if len(set(self._processes.gather([found]))) > 1:
             raise DactyloError(f"Not every process can see {folder.path}. Use a shared disk.")
         if folder.checkpoint.is_file():
-            state.restore(folder.checkpoint, self._task.continues)
-            notes.info(f"Resuming in epoch {len(state.position.history)}.")
+            state.restore(folder.checkpoint, self._task.matches_fingerprint)
+            logger.info(f"Resuming in epoch {len(state.position.history)}.")
         elif found:
-            state.restore_finished(folder, self._task.continues)
-            notes.info("This run had finished training.")
+            state.restore_finished(folder, self._task.matches_fingerprint)
+            logger.info("This run had finished training.")
         else:
-            notes.info(f"{folder.path} has no checkpoint, so training starts afresh.")
+            logger.info(f"{folder.path} has no checkpoint, so training starts afresh.")
         return found
 
-    def _epoch(self, advance: Advance) -> float:
+    def _epoch(self, advance: UpdateProgress) -> float:
         """Train to the end of the epoch or of the budget, and give the mean loss."""
         position = self._state.position
         epoch = len(position.history)
@@ -118,7 +125,7 @@ class _Trainer:
                 raise KeyboardInterrupt
             if share == 1 and position.epoch_steps:
                 break
-            factor = self._task.rate_factor(share)
+            factor = self._task.lr_multiplier(share)
             position.epoch_loss += self._step(epoch, position.epoch_steps, factor)
             position.epoch_steps += 1
             position.steps += 1
@@ -127,7 +134,7 @@ class _Trainer:
                 position.next_rate = share + 1 / _RATES_KEPT
             advance(share, f"epoch {epoch}, loss {position.epoch_loss / position.epoch_steps:.3f}")
             if position.steps % _TIDY_STEPS == 0:
-                return_free_memory()
+                trim_heap()
             if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
                 self._save()
         return position.epoch_loss / position.epoch_steps
@@ -145,9 +152,9 @@ class _Trainer:
         with torch.no_grad(), state.average.applied():
             figures = self._task.validate(self._stepper.model.eval())
             taken = time.monotonic() - started
-            seen = self._task.training_figures(self._stepper.model)
+            seen = self._task.training_metrics(self._stepper.model)
             best = position.history[position.best_epoch].validation if position.history else {}
-            if not best or self._task.keeps_last or figures["score"] >= best["score"]:
+            if not best or self._task.keep_last_epoch or figures["score"] >= best["score"]:
                 position.best_epoch = len(position.history)
                 state.best = {name: t.to("cpu", copy=True) for name, t in state.weights().items()}
         position.finished = self._share_done() == 1 and position.steps > 0
@@ -172,7 +179,7 @@ class _Trainer:
         scored = f", validation score {figures['score']:.3f}" if figures else ""
         when = f"Epoch {epoch.epoch}" if epoch.epoch else "At the start"
         named = "".join(f", training {name} {x:.3f}" for name, x in seen.items())
-        notes.info(f"{when}: loss {loss:.3f}{named}{scored} ({position.seconds / 60:.1f} min)")
+        logger.info(f"{when}: loss {loss:.3f}{named}{scored} ({position.seconds / 60:.1f} min)")
 
     def _share_done(self) -> float:
         position, now = self._state.position, time.monotonic()
@@ -181,10 +188,29 @@ class _Trainer:
         self._clock, self._stopping = now, bool(stopping)
         epochs = position.steps / self._task.steps_per_epoch
         seconds, aside = position.seconds - position.opening, position.opening + position.closing
-        return share_done(self._settings, epochs, seconds, aside)
+        return fraction_done(self._settings, epochs, seconds, aside)
 
     def _save(self) -> None:
-        return_free_memory()
+        trim_heap()
         if self._writes:
             self._state.save(self._folder.checkpoint)
         self._saved_at = time.monotonic()
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[Event]:
+    """The event is set by Ctrl-C or a request to terminate. A second one stops at once."""
+    asked = Event()
+
+    def handle(*_: object) -> None:
+        if asked.is_set():
+            raise KeyboardInterrupt
+        asked.set()
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield asked
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

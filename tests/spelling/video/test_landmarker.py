@@ -13,7 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from dactylo import DactyloError
-from dactylo.spelling.landmarks import palm_size
+from dactylo.spelling.data.landmarks import palm_size
 from dactylo.spelling.video.landmarker import open_landmarker, require_landmarker
 from dactylo.spelling.video.litert_landmarker import LiteRtLandmarker
 from dactylo.spelling.video.mediapipe_landmarker import MediaPipeLandmarker

@@ -8,7 +8,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from dactylo.exporting.precision import SMALLEST
+from dactylo.exporting.quantize import MIN_QUANTIZED_SIZE
 from dactylo.exporting.tflite.run import SIGNATURE
 
 Shape = tuple[int | None, ...]
@@ -151,7 +151,7 @@ class Subgraph:
 
 
 def _halves(data: np.ndarray) -> bool:
-    large = data.dtype == FLOAT and data.size >= SMALLEST
+    large = data.dtype == FLOAT and data.size >= MIN_QUANTIZED_SIZE
     return large and bool(np.abs(data).max() <= np.finfo(np.float16).max)
 
 

@@ -8,7 +8,7 @@ import onnx
 from onnx import GraphProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from dactylo.errors import DactyloError
-from dactylo.exporting.nodes import names_read, with_nested
+from dactylo.exporting.graphs import input_names, walk_nodes
 from dactylo.exporting.tflite import arithmetic, layers, layout
 from dactylo.exporting.tflite.builder import File, Subgraph, Value, constant, narrowed, options
 from dactylo.exporting.tflite.node import Node
@@ -21,7 +21,7 @@ Scope = dict[str, Value]
 def to_tflite(graph: bytes, precision: str = "fp32") -> bytes:
     """A TFLite file with the graph's input and output names. Its integers have 32 bits."""
     model = onnx.load_from_string(graph)
-    used = {each.op_type for node in model.graph.node for each in with_nested(node)}
+    used = {each.op_type for node in model.graph.node for each in walk_nodes(node)}
     if unknown := sorted(used - {*OPERATORS, "Loop"}):
         raise DactyloError(f"The TFLite writer has no operator {', '.join(unknown)}.")
     main = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
@@ -49,7 +49,7 @@ def _loop(node: Node, scope: Scope) -> list[Value]:
     """A `WHILE`, which carries the condition, the state and what its body reads from outside."""
     body: GraphProto = node.attributes["body"]
     count, *state = (each.name for each in body.input)
-    used = names_read(*body.node)
+    used = input_names(*body.node)
     node.require(not node.given[0] and count not in used, "that counts its rounds")
     node.require(len(body.output) == len(state), "that gathers outputs")
     outside = sorted(name for name in used & scope.keys() if scope[name].data is None)

@@ -3,7 +3,7 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from dactylo.exporting.precision import SMALLEST, rounded
+from dactylo.exporting.quantize import MIN_QUANTIZED_SIZE, to_int8
 from dactylo.exporting.tflite.arithmetic import binary, reduced
 from dactylo.exporting.tflite.builder import Value, constant, options
 from dactylo.exporting.tflite.layout import transposed
@@ -15,10 +15,10 @@ def _mat_mul(node: Node) -> Value:
     node.require(min(len(a.shape), len(b.shape)) > 1, "on vectors")
     if b.data is None or len(b.shape) > 2:
         return node.emit("BATCH_MATMUL", a, b, options=options("BatchMatMul"))
-    if node.graph.file.precision != "int8" or b.data.size < SMALLEST:
+    if node.graph.file.precision != "int8" or b.data.size < MIN_QUANTIZED_SIZE:
         return _fully_connected(node, a, constant(b.data.T))
     # The operator can hold a scale for each row, but tflite-runtime 2.14 then reads only the first.
-    whole, scales = rounded(b.data.T, 1, 127)
+    whole, scales = to_int8(b.data.T, 1, 127)
     sums = _fully_connected(node, a, Value(whole.dtype, whole.shape, whole))
     return binary(node, "Mul", sums, scales[:, 0])
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, require_extra, require_file
-from dactylo.spelling.landmarks import Floats
+from dactylo.spelling.data.landmarks import Floats
 from dactylo.spelling.video import weights
 from dactylo.spelling.video.litert_landmarker import LiteRtLandmarker
 from dactylo.spelling.video.mediapipe_landmarker import MediaPipeLandmarker

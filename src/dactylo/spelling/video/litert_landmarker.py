@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dactylo.native_logs import without_startup_logs
-from dactylo.spelling.landmarks import POINTS, Floats
+from dactylo.spelling.data.landmarks import POINTS, Floats
 from dactylo.spelling.video.weights import LANDMARK_MODEL, PALM_MODEL
 
 Points = NDArray[np.complexfloating[Any, Any]]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError
 from dactylo.native_logs import without_startup_logs
-from dactylo.spelling.landmarks import FPS, POINTS, Floats
+from dactylo.spelling.data.landmarks import FPS, POINTS, Floats
 
 _has_warned = Event()
 """MediaPipe logs a warning at the first palm that it finds in a process."""

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError
-from dactylo.spelling.clip import MAX_SECONDS
-from dactylo.spelling.landmarks import FPS
+from dactylo.spelling.data.clip import MAX_SECONDS
+from dactylo.spelling.data.landmarks import FPS
 
 _LONGEST_SIDE = 1280
 """The tracker looks at 224 pixels of a hand, so more than this only costs time."""

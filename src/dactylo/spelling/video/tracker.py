@@ -11,8 +11,8 @@ import numpy as np
 
 from dactylo.errors import require_file
 from dactylo.progress import progress
-from dactylo.spelling.landmarks import FPS, POINTS, Floats, no_hands, palm_size
-from dactylo.spelling.read.arrivals import Arrivals
+from dactylo.spelling.data.landmarks import FPS, POINTS, Floats, no_hands, palm_size
+from dactylo.spelling.data.resampling import LiveFrames
 from dactylo.spelling.video.landmarker import open_landmarker, require_landmarker
 
 _SEARCH_SECONDS = 0.5
@@ -30,7 +30,7 @@ def track(path: Path, hand_model: Path | None = None) -> Iterator[Floats]:
         # A broken file is refused before the tracker is fetched and loaded.
         if (first := next(source, None)) is None:
             return
-        arrivals = Arrivals()
+        arrivals = LiveFrames()
         with Tracker(hand_model) as tracker, progress(path.name) as advance:
             for picture in chain([first], source):
                 if tracker.wants(picture.seconds):

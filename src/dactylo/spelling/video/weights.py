@@ -15,7 +15,7 @@ from pathlib import Path
 
 import platformdirs
 
-from dactylo.errors import DactyloError, notes
+from dactylo.errors import DactyloError, logger
 from dactylo.files import write_atomically
 
 _WHEEL = "mediapipe==0.10.21"
@@ -47,7 +47,7 @@ def hand_model() -> Path:
     """The tracker's `.task` file in the user's cache, built on first use."""
     path = platformdirs.user_cache_path("dactylo") / "hand_landmarker.task"
     if not zipfile.is_zipfile(path):
-        notes.info("Fetching the hand tracker's weights (36 MB). This happens once.")
+        logger.info("Fetching the hand tracker's weights (36 MB). This happens once.")
         path.parent.mkdir(parents=True, exist_ok=True)
         task = io.BytesIO()
         with (

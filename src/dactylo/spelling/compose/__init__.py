@@ -1,1 +1,0 @@
-"""Composing clips with known text from single handshapes."""

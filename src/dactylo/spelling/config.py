@@ -1,0 +1,27 @@
+"""What a fingerspelling model's `dactylo.json` holds."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, SerializeAsAny
+
+from dactylo.introspection import Stage, WeightShapes, count_parameters
+from dactylo.modeldir import Manifest, parse_by_kind
+from dactylo.spelling.alphabet import Alphabet
+from dactylo.spelling.models.base import Architecture
+from dactylo.spelling.models.registry import FAMILIES
+
+BUILTIN = Path(__file__).with_name("builtin")
+"""The model folder that ships in the package."""
+
+
+class SpellingManifest(Manifest):
+    task: Literal["spelling"] = "spelling"
+    architecture: Annotated[SerializeAsAny[Architecture], parse_by_kind(FAMILIES)]
+    alphabet: str = Field(min_length=1)
+    columns: tuple[str, ...]
+    """The landmark columns that `model.onnx` takes, in order."""
+
+    def diagram(self, shapes: WeightShapes) -> list[Stage]:
+        """List the model's layers in the order that its input passes them."""
+        return count_parameters(self.architecture.stages_of(Alphabet(self.alphabet)), shapes)

@@ -1,0 +1,1 @@
+"""Landmark clips: their layout, the files that hold them, and their augmentation."""

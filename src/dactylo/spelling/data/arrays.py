@@ -1,0 +1,102 @@
+"""Landmarks in the shapes that users hold them, made into the frames that models take."""
+
+from collections.abc import Sized
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dactylo.errors import DactyloError
+from dactylo.spelling.data.clip import MAX_SECONDS, Clip
+from dactylo.spelling.data.hand_slots import assign_slots
+from dactylo.spelling.data.landmarks import (
+    ARMS,
+    HAND_COLUMNS,
+    LIPS,
+    MAX_COORDINATE,
+    POINTS,
+    Floats,
+    detected,
+    no_hands,
+)
+
+FPS_RANGE = (1, 1000)
+
+_MOST_OBLONG = 1e6
+_HOLISTIC_POINTS = 543
+_HOLISTIC_HANDS = [range(468, 489), range(522, 543)]
+_HOLISTIC_BODY = [*LIPS, *(489 + point for point in ARMS)]
+
+
+def check_fps(fps: float) -> None:
+    low, high = FPS_RANGE
+    if not low <= fps <= high:
+        raise DactyloError(f"The frame rate must be from {low} to {high:,}, not {fps:g}.")
+
+
+def preprocess(clip: Clip, fps: float, aspect: float, stable_slots: bool = True) -> Clip:
+    """MediaPipe's coordinates in square pixels, at 30 fps, and with `stable_slots`, steadied."""
+    check_fps(fps)
+    if len(clip.frames) / fps > MAX_SECONDS:
+        raise DactyloError(f"A clip may last {MAX_SECONDS // 3600} hours at most. Split it.")
+    frames = _squared(clip.frames, aspect)
+    body = None if clip.body is None else (clip.body / [1, aspect]).astype(np.float32)
+    return replace(
+        clip, frames=assign_slots(frames) if stable_slots else frames, body=body
+    ).at_model_rate(fps)
+
+
+def as_hands(frame: ArrayLike | None, aspect: float) -> Floats:
+    """The hands that one frame has, `[0 to 2, 21, 3]`, in square pixels."""
+    empty = frame is None or (isinstance(frame, Sized) and not len(frame))
+    hands = _squared(no_hands(1) if empty else as_clip(cast(ArrayLike, [frame])).frames, aspect)[0]
+    return np.asarray(hands[detected(hands)])
+
+
+def _squared(frames: Floats, aspect: float) -> Floats:
+    if not 1 / _MOST_OBLONG < aspect < _MOST_OBLONG:
+        raise DactyloError(f"The aspect is the picture's width over its height, not {aspect:g}.")
+    frames = clean_landmarks(frames)
+    frames[..., 1] /= aspect
+    return frames
+
+
+def clean_landmarks(frames: Floats) -> Floats:
+    """A copy of `[time, 2, 21, 3]` with NaN for every hand that is none, and 0 for no depth."""
+    frames = frames.astype(np.float32)
+    frames[..., 2] = np.nan_to_num(frames[..., 2], posinf=0, neginf=0)
+    # Many programs write one value, such as 0, for a hand that was not found.
+    flat = (frames[:, :, 1:, :2] == frames[:, :, :1, :2]).all(axis=(2, 3))
+    frames[flat | ~(np.abs(frames) < MAX_COORDINATE).all(axis=(2, 3))] = np.nan
+    return frames
+
+
+def as_clip(landmarks: ArrayLike) -> Clip:
+    """Any of the layouts that `Transcriber.transcribe` lists."""
+    try:
+        array = np.asarray(landmarks, np.float32)
+    except (TypeError, ValueError) as error:
+        raise DactyloError(f"Landmarks must be an array of numbers: {error}") from error
+    body = None
+    match array.shape:
+        case (0,):
+            return Clip(no_hands(0))
+        case (_, width) if width == len(HAND_COLUMNS):
+            return Clip.of_columns(array)
+        case (time, width) if width == 3 * _HOLISTIC_POINTS:
+            return as_clip(array.reshape(time, 3, _HOLISTIC_POINTS).transpose(0, 2, 1))
+        case (_, points, 2 | 3) if points == _HOLISTIC_POINTS:
+            hands, body = array[:, _HOLISTIC_HANDS], array[:, _HOLISTIC_BODY, :2]
+        case (_, points, 2 | 3) if points == POINTS:
+            hands = array[:, None]
+        case (_, 1 | 2, points, 2 | 3) if points == POINTS:
+            hands = array
+        case _:
+            raise DactyloError(
+                f"Cannot read landmarks of shape {list(array.shape)}. Use [frames, 21, 3], "
+                "[frames, 2, 21, 3], [frames, 543, 3], [frames, 126] or [frames, 1629]."
+            )
+    frames = no_hands(len(hands))
+    frames[:, : hands.shape[1], :, : hands.shape[3]] = hands
+    return Clip(frames, body=body)

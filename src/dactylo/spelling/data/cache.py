@@ -1,0 +1,136 @@
+"""The wanted columns of landmark files and videos, kept so that any clip can be mapped at once.
+
+Each source file has a file of float32 rows, and an index that says which version it was made from.
+"""
+
+import hashlib
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import platformdirs
+from pydantic import BaseModel
+
+from dactylo.errors import DactyloError, require_file
+from dactylo.files import atomic_file, write_atomically
+from dactylo.spelling.data.arrays import clean_landmarks
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.landmarks import COLUMNS, HAND_COLUMNS, detected, no_hands
+from dactylo.spelling.data.parquet import ClipId, is_parquet, missing_body_columns, read_landmarks
+from dactylo.spelling.video.tracker import Tracker, track
+
+_VERSION = 1
+_BYTES = np.dtype(np.float32).itemsize
+
+
+class Span(NamedTuple):
+    """Where a clip is among a file's rows."""
+
+    start: int
+    frames: int
+    with_hand: int
+
+
+class _Index(BaseModel):
+    stamp: tuple[int, ...]
+    width: int
+    digest: str
+    lacking: list[str]
+    spans: list[tuple[ClipId, Span]]
+
+
+@dataclass(frozen=True, eq=False)
+class CachedFile:
+    rows: Path
+    width: int
+    digest: str
+    """Of the values, so it is the same for a copy of the source."""
+    lacking: list[str]
+    """The columns of lips and arms that the source does not have."""
+
+    def clip(self, span: Span) -> Clip:
+        """A clip as stored. Only its own rows are mapped, so memory does not grow with the file."""
+        if not span.frames:
+            return Clip(no_hands(0))
+        offset = span.start * self.width * _BYTES
+        mapped = np.memmap(self.rows, np.float32, "r", offset, (span.frames, self.width))
+        return Clip.of_columns(np.array(mapped))
+
+
+@dataclass(frozen=True)
+class ClipCache:
+    folder: Path
+    hand_model: Path | None = None
+    """What videos are tracked with, in place of the weights that are fetched."""
+
+    @classmethod
+    def at(cls, folder: str | Path | None, hand_model: str | Path | None = None) -> "ClipCache":
+        """In `folder`, or in the user's cache folder, as the data's own may be read-only."""
+        if hand_model:
+            require_file(Path(hand_model))
+        place = Path(folder) if folder else platformdirs.user_cache_path("dactylo") / "clips"
+        return cls(place, Path(hand_model) if hand_model else None)
+
+    def open(self, source: Path) -> tuple[CachedFile, dict[ClipId, Span]]:
+        """A file's clips. It is read only if it is new or has changed."""
+        require_file(source)
+        status = source.stat()
+        # A copy may keep the size and the modification time, but never the inode's change time.
+        stamp: tuple[int, ...] = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        stamp += () if is_parquet(source) else self._hand_model_stamp
+        rows = self.folder / f"{hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]}.f32"
+        if not (index := _stored(rows, stamp)):
+            if not is_parquet(source) and self.tracker_fault:
+                raise DactyloError(self.tracker_fault)
+            index = _store(source, rows, stamp, self.hand_model)
+        return CachedFile(rows, index.width, index.digest, index.lacking), dict(index.spans)
+
+    @cached_property
+    def tracker_fault(self) -> str | None:
+        """Why no video can be tracked, if none can. Finding out once spares a wait for each."""
+        try:
+            with Tracker(self.hand_model):
+                return None
+        except DactyloError as error:
+            return str(error)
+
+    @cached_property
+    def _hand_model_stamp(self) -> tuple[int, ...]:
+        return (zlib.crc32(self.hand_model.read_bytes()),) if self.hand_model else ()
+
+
+def _stored(rows: Path, stamp: tuple[int, ...]) -> _Index | None:
+    with suppress(FileNotFoundError, ValueError):
+        index = _Index.model_validate_json(rows.with_suffix(".json").read_bytes())
+        size = sum(span.frames for _, span in index.spans) * index.width * _BYTES
+        if index.stamp == stamp and rows.stat().st_size == size:
+            return index
+    return None
+
+
+def _store(source: Path, rows: Path, stamp: tuple[int, ...], hand_model: Path | None) -> _Index:
+    rows.parent.mkdir(parents=True, exist_ok=True)
+    if is_parquet(source):
+        clips, lacking = read_landmarks(source, body=True), missing_body_columns(source)
+    else:
+        frames = np.concatenate([no_hands(0), *track(source, hand_model)])
+        clips, lacking = {None: Clip(frames)}, []
+    layout = HAND_COLUMNS if next(iter(clips.values())).body is None else COLUMNS
+    digest, spans, start = hashlib.sha256(), [], 0
+    with atomic_file(rows) as file:
+        for name, clip in clips.items():
+            values = clip.columns(layout).tobytes()
+            file.write(values)
+            digest.update(values)
+            with_hand = int(detected(clean_landmarks(clip.frames)).any(axis=1).sum())
+            spans.append((name, Span(start, len(clip.frames), with_hand)))
+            start += len(clip.frames)
+    index = _Index(
+        stamp=stamp, width=len(layout), digest=digest.hexdigest(), lacking=lacking, spans=spans
+    )
+    write_atomically(rows.with_suffix(".json"), index.model_dump_json())
+    return index

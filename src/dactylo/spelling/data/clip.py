@@ -1,0 +1,111 @@
+"""A clip of landmarks, and the arithmetic on its time axis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from dactylo.spelling.data.landmarks import (
+    BODY_COLUMNS,
+    BODY_POINTS,
+    COLUMNS,
+    FPS,
+    HAND_COLUMNS,
+    Floats,
+    Ints,
+    detected,
+    from_columns,
+    to_columns,
+)
+
+MAX_SECONDS = 4 * 3600
+MAX_WINDOW_FRAMES = 30 * FPS
+"""The most frames that a model reads at once. No clip in Kaggle's corpus is as long."""
+
+PAUSE_FRAMES = 2 * FPS
+"""So many frames without a hand end a phrase in a video or a stream."""
+
+FRAMES_PER_STEP = 2
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Hands over time, `[frames, 2, 21, 3]`. Models take 30 frames a second and square pixels."""
+
+    frames: Floats
+    phrase: str = ""
+    signer: str | None = None
+    shown: Ints | None = None
+    """Composed clips only: the code point of the character in each frame, or 0 for none."""
+    body: Floats | None = None
+    """`[frames, 52, 2]`, where the source has it and the model reads it."""
+
+    @classmethod
+    def of_columns(cls, values: Floats) -> "Clip":
+        """From `[frames, columns]`, in the order of `HAND_COLUMNS` or of `COLUMNS`."""
+        hands, rest = np.split(values, [len(HAND_COLUMNS)], axis=1)
+        body = rest.reshape(len(rest), 2, BODY_POINTS).transpose(0, 2, 1) if rest.shape[1] else None
+        return cls(from_columns(hands), body=body)
+
+    def columns(self, names: tuple[str, ...]) -> Floats:
+        """`[frames, len(names)]` in float32, with NaN for what the clip lacks."""
+        values = np.full((len(self.frames), len(COLUMNS)), np.nan, np.float32)
+        values[:, : len(HAND_COLUMNS)] = to_columns(self.frames)
+        if self.body is not None:
+            body = self.body.transpose(0, 2, 1).reshape(len(values), len(BODY_COLUMNS))
+            values[:, len(HAND_COLUMNS) :] = body
+        return values.take(_places(names), axis=1)
+
+    def sampled(self, positions: Floats) -> "Clip":
+        """The clip at fractional frame numbers."""
+        nearest = np.rint(np.clip(positions, 0, len(self.frames) - 1)).astype(int)
+        return replace(
+            self,
+            frames=interpolate(self.frames, positions),
+            shown=None if self.shown is None else self.shown[nearest],
+            body=None
+            if self.body is None
+            else interpolate(self.body[:, :, None], positions)[:, :, 0],
+        )
+
+    def at_model_rate(self, fps: float) -> "Clip":
+        """Evenly spaced frames, resampled to the 30 a second that models take."""
+        if fps == FPS or not len(self.frames):
+            return self
+        return self.sampled(np.arange(frames_at_model_rate(len(self.frames), fps)) * (fps / FPS))
+
+
+@cache
+def _places(names: tuple[str, ...]) -> Ints:
+    return np.array([COLUMNS.index(name) for name in names])
+
+
+def frames_at_model_rate(frames: int, fps: float) -> int:
+    return max(1, round(frames * FPS / fps)) if frames else 0
+
+
+def num_steps(frames: int) -> int:
+    """How many predictions a model makes for so many frames."""
+    return frames // FRAMES_PER_STEP + 1
+
+
+def min_ctc_steps(phrase: Sequence[object]) -> int:
+    """The fewest that CTC can align a phrase with: one a character, and one between doubles."""
+    return len(phrase) + sum(first == second for first, second in pairwise(phrase))
+
+
+def fits_ctc(phrase: str, frames: int) -> bool:
+    return frames > 0 and min_ctc_steps(phrase) <= num_steps(frames)
+
+
+def interpolate(frames: Floats, positions: Floats) -> Floats:
+    """`[time, parts, points, axes]` at fractional positions. No part blends with its absence."""
+    positions = np.clip(positions, 0, len(frames) - 1)
+    before = positions.astype(int)
+    after = np.minimum(before + 1, len(frames) - 1)
+    share = (positions - before).astype(np.float32)[:, None, None, None]
+    blend = frames[before] * (1 - share) + frames[after] * share
+    nearest = frames[np.rint(positions).astype(int)]
+    return np.asarray(np.where(detected(blend)[..., None, None], blend, nearest))

@@ -1,0 +1,125 @@
+"""A data set at any scale: its clips in the cache, and an account of those that are no use."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dactylo.errors import DactyloError, abbreviate, pluralize
+from dactylo.progress import progress
+from dactylo.spelling.data.arrays import preprocess
+from dactylo.spelling.data.cache import CachedFile, ClipCache, Span
+from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip, frames_at_model_rate
+from dactylo.spelling.data.dataset import Entry, find_clip, group_by_file
+from dactylo.spelling.data.hand_slots import order_left_right
+from dactylo.spelling.data.landmarks import FPS
+from dactylo.spelling.data.parquet import is_parquet
+from dactylo.spelling.models.base import Architecture
+
+MAX_TRAINING_FRAMES = 2 * MAX_WINDOW_FRAMES
+
+
+@dataclass(frozen=True, slots=True)
+class CachedClip:
+    """A clip in the cache. It is small, as one is held for every clip of a corpus."""
+
+    name: str
+    phrase: str
+    signer: str | None
+    fps: float
+    aspect: float
+    tracked: bool
+    """Whether it came from a video, and so has no labels for left and right."""
+    file: CachedFile
+    span: Span
+
+    @property
+    def length(self) -> int:
+        """In frames as models take them."""
+        return frames_at_model_rate(self.span.frames, self.fps)
+
+    def load(self, architecture: Architecture) -> Clip:
+        """The clip as the readers would give it to a model."""
+        clip, stable_slots = self.file.clip(self.span), architecture.stable_slots
+        clip = replace(clip, phrase=self.phrase, signer=self.signer)
+        if self.tracked:
+            return clip if stable_slots else replace(clip, frames=order_left_right(clip.frames))
+        clip = clip if architecture.reads_body else replace(clip, body=None)
+        return preprocess(clip, self.fps, self.aspect, stable_slots)
+
+    def why_unlearnable(self, architecture: Architecture) -> str | None:
+        """Why a model of this architecture cannot learn from the clip, if it cannot."""
+        if self.length > MAX_TRAINING_FRAMES:
+            return f"longer than {MAX_TRAINING_FRAMES // FPS} seconds"
+        reason = architecture.why_unlearnable(self.phrase, self.length)
+        return reason or (None if self.span.with_hand else "without a hand")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Clips that share a fault, each by its `sequence_id` or its row."""
+
+    cause: str
+    clips: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{pluralize(len(self.clips), 'clip')} {self.cause} ({abbreviate(self.clips)})"
+
+
+@dataclass
+class Corpus:
+    clips: list[CachedClip] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    """The clips that could not be read."""
+    lacking: dict[Path, list[str]] = field(default_factory=dict)
+    """For the landmark files that lack any, the columns of lips and arms."""
+
+
+def load_corpus(entries: Sequence[Entry], cache: ClipCache) -> Corpus:
+    """Bring the entries' files into the cache. One that cannot be read costs only its own clips."""
+    corpus, found, files = Corpus(), {}, group_by_file(entries)
+    if cache.hand_model and not all(map(is_parquet, files)) and cache.tracker_fault:
+        raise DactyloError(cache.tracker_fault)
+    with progress("Preparing clips") as advance:
+        for done, (path, positions) in enumerate(files.items()):
+            advance(done / len(files), f"{done:,} of {pluralize(len(files), 'file')}")
+            try:
+                file, spans = cache.open(path)
+            except DactyloError as error:
+                names = tuple(_name(entries[position]) for position in positions)
+                corpus.problems.append(Problem(f"unread, as {str(error).rstrip('.')}", names))
+                continue
+            absent = []
+            for position in positions:
+                entry = entries[position]
+                if span := find_clip(entry, spans):
+                    found[position] = _stored(entry, file, span)
+                else:
+                    absent.append(_name(entry))
+            if absent:
+                corpus.problems.append(Problem(f"that {path} has no frames for", tuple(absent)))
+            if file.lacking:
+                corpus.lacking[path] = file.lacking
+    corpus.clips = [found[position] for position in sorted(found)]
+    return corpus
+
+
+def unlearnable_clips(clips: Iterable[CachedClip], architecture: Architecture) -> list[Problem]:
+    """The clips that a model of this architecture cannot learn from, by cause."""
+    names = defaultdict(list)
+    for clip in clips:
+        if cause := clip.why_unlearnable(architecture):
+            names[cause].append(clip.name)
+    return [Problem(cause, tuple(clips)) for cause, clips in names.items()]
+
+
+def _stored(entry: Entry, file: CachedFile, span: Span) -> CachedClip:
+    tracked = not is_parquet(entry.path)
+    fps = FPS if tracked else entry.fps
+    return CachedClip(
+        _name(entry), entry.phrase, entry.signer, fps, entry.aspect, tracked, file, span
+    )
+
+
+def _name(entry: Entry) -> str:
+    return f"row {entry.row.number}" if entry.id is None else str(entry.id)

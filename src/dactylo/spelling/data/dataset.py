@@ -1,0 +1,187 @@
+"""Data set folders: a `train.csv` whose rows name clips in Parquet files or videos."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from dactylo.errors import DactyloError, abbreviate, logger, pluralize
+from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase
+from dactylo.spelling.data.arrays import FPS_RANGE
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.landmarks import FPS, no_hands
+from dactylo.spelling.data.parquet import ClipId, as_id, is_parquet, read_landmarks
+from dactylo.tables.delimited import read_text
+from dactylo.tables.named import Row, read_table
+
+INDEX_FILE = "train.csv"
+SUPPLEMENTAL_FILE = "supplemental_metadata.csv"
+ALPHABET_FILE = "character_to_prediction_index.json"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of `train.csv`."""
+
+    row: Row
+    path: Path
+    id: ClipId
+    phrase: str
+    signer: str | None
+    fps: float
+    aspect: float
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """Clips with their phrases, and the characters that a phrase may have."""
+
+    entries: list[Entry]
+    alphabet: str
+
+
+def is_dataset(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in {".csv", ".tsv"}
+
+
+def read_entries(
+    path: Path, required: Sequence[str] = ("path",), fps: float = FPS, aspect: float = 1.0
+) -> list[Entry]:
+    """The rows of a folder's `train.csv`, or of a table named directly.
+
+    `fps` and `aspect` stand in where a row gives none.
+    """
+    if not path.exists():
+        raise DactyloError(f"{path} does not exist.")
+    table = path / INDEX_FILE if path.is_dir() else path
+    if not is_dataset(path) or not table.is_file():
+        raise DactyloError(
+            f"{path} is not a data set: that is a folder with a {INDEX_FILE} of path and phrase."
+        )
+    entries = [_entry(row, fps, aspect) for row in read_table(table, required)]
+    if not entries:
+        raise DactyloError(f"{table} has a header and no clips.")
+    return entries
+
+
+def read_dataset(path: Path) -> DataSet:
+    """The rows that have a phrase, checked against the data set's alphabet."""
+    entries = read_entries(path, ("path", "phrase"))
+    table = entries[0].row.path
+    alphabet = read_alphabet(table)
+    for entry in entries:
+        if outside := [char for char in entry.phrase if char not in alphabet]:
+            raise entry.row.error(
+                f"the phrase {entry.phrase!r} has {outside[0]!r}, which is outside the alphabet. "
+                f"Correct the phrase, or list the character in {ALPHABET_FILE}."
+            )
+    labelled = [entry for entry in entries if entry.phrase]
+    if not labelled:
+        raise DactyloError(f"{table} has no phrases.")
+    if blank := len(entries) - len(labelled):
+        logger.warning(f"{table}: skipped {pluralize(blank, 'row')} without a phrase.")
+    return DataSet(labelled, alphabet)
+
+
+def read_supplemental(path: Path, wanted: bool) -> list[Entry]:
+    """The rows of Kaggle's second table, if `wanted`. Otherwise a note says that it is there."""
+    table = (path if path.is_dir() else path.parent) / SUPPLEMENTAL_FILE
+    if not (is_dataset(path) and table.is_file() and table != path):
+        if wanted and path.exists():
+            raise DactyloError(
+                f"--supplemental needs a data set with a {SUPPLEMENTAL_FILE} beside its "
+                f"{INDEX_FILE}, and {path} is not one. Leave the flag out."
+            )
+        return []
+    if not wanted:
+        logger.info(f"{table} lists more clips. `train spelling --supplemental` adds them.")
+        return []
+    return read_dataset(table).entries
+
+
+def group_by_file(entries: Sequence[Entry]) -> dict[Path, list[int]]:
+    """The positions of each file's entries."""
+    positions = defaultdict(list)
+    for position, entry in enumerate(entries):
+        positions[entry.path].append(position)
+    return positions
+
+
+def find_clip(entry: Entry, clips: Mapping[ClipId, T]) -> T | None:
+    """Which of its file's clips an entry means, if the file has it."""
+    if len(clips) > 1 and entry.id is None:
+        raise entry.row.error(f"{entry.path} holds many clips, so the row needs a sequence_id.")
+    whole = entry.id is None or (len(clips) == 1 and None in clips)
+    return next(iter(clips.values())) if whole else clips.get(entry.id)
+
+
+def read_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[int, Clip | None]]:
+    """Each entry's position and clip as stored, or None for a video. Files are read once each."""
+    files = group_by_file(entries)
+    for path, (first, *_) in files.items():
+        if not path.is_file():
+            raise entries[first].row.error(f"there is no file {path}.")
+    for path, positions in files.items():
+        if not is_parquet(path):
+            yield from ((position, None) for position in positions)
+            continue
+        clips, absent = read_landmarks(path, body), []
+        for position in positions:
+            clip = find_clip(entries[position], clips)
+            if clip is None:  # Parquet can store a clip without frames only by leaving it out
+                absent.append(entries[position].id)
+            yield position, clip or Clip(no_hands(0))
+        if absent:
+            count = pluralize(len(absent), "sequence_id")
+            logger.warning(f"{path} has no frames for {count} of the table: {abbreviate(absent)}.")
+
+
+def _entry(row: Row, fps: float, aspect: float) -> Entry:
+    path = row.path.parent / row["path"].replace("\\", "/")
+    if not row["path"]:
+        raise row.error("the path is empty.")
+    own_fps = _number(row, "fps", row["fps"].replace(",", "."), FPS_RANGE)
+    # No side of a picture is a fraction, so a mark before three digits groups thousands.
+    width, height = (
+        _number(row, side, re.sub(r"\D(?=\d{3}\b)", "", row[side]).replace(",", "."), (1, 100_000))
+        for side in ("width", "height")
+    )
+    signer = as_id(row["participant_id"])
+    return Entry(
+        row,
+        path,
+        as_id(row["sequence_id"]),
+        normalize_phrase(row["phrase"]),
+        None if signer is None else str(signer),
+        own_fps or fps,
+        width / height if width and height else aspect,
+    )
+
+
+def _number(row: Row, column: str, text: str, limits: tuple[int, int]) -> float | None:
+    if not text:
+        return None
+    low, high = limits
+    if not re.fullmatch(r"\d+\.?\d*([eE][+-]?\d+)?", text) or not low <= float(text) <= high:
+        raise row.error(f"{column} is {row[column]!r}. Give {low} to {high:,}, or leave it empty.")
+    return float(text)
+
+
+def read_alphabet(table: Path) -> str:
+    """The alphabet that lies beside a data set's table, or else Kaggle's."""
+    path = table.with_name(ALPHABET_FILE)
+    if not path.exists():
+        return KAGGLE_ALPHABET
+    try:
+        numbers = json.loads(read_text(path))
+        characters = sorted(numbers, key=numbers.get)
+    except (ValueError, AttributeError, TypeError):
+        characters = []
+    if not characters or any(len(char) != 1 for char in characters):
+        raise DactyloError(f'{path} must number single characters, as in {{"a": 0, "b": 1}}.')
+    return "".join(characters)

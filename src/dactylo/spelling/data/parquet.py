@@ -1,0 +1,107 @@
+"""Landmark files in the Parquet layout of Kaggle's fingerspelling competition."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dactylo.errors import DactyloError
+from dactylo.files import atomic_file
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.landmarks import (
+    BODY_COLUMNS,
+    COLUMNS,
+    HAND_COLUMNS,
+    POINTS,
+    Floats,
+    to_columns,
+)
+from dactylo.tables.parquet import numeric_column, parquet_columns, read_parquet
+
+ClipId = int | str | None
+"""A clip's `sequence_id`, or None in a file of one clip that has no such column."""
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in {".parquet", ".pq"}
+
+
+def as_id(value: object) -> ClipId:
+    """One id for `7`, `7.0` and `"7"`, which is how Parquet and spreadsheets differ."""
+    if value is None or value == "":
+        return None
+    text = str(value).removesuffix(".0")
+    return int(text) if text.removeprefix("-").isdecimal() else str(value)
+
+
+def read_landmarks(path: Path, body: bool = False) -> dict[ClipId, Clip]:
+    """Each clip as stored, in the order of the file. With `body`, any lips and arms too."""
+    names = _names(path)
+    _check_hands(path, names)
+    layout = COLUMNS if body and not names.keys().isdisjoint(BODY_COLUMNS) else HAND_COLUMNS
+    wanted = [name for name in ("sequence_id", "frame", *layout) if name in names]
+    table = read_parquet(path, [names[name] for name in wanted]).rename_columns(wanted)
+
+    columns = np.full((len(layout), len(table)), np.nan, np.float32)
+    for index, name in enumerate(layout):
+        if name in names:
+            columns[index] = numeric_column(path, table, name)
+    order = np.arange(len(table))
+    if "frame" in names:
+        order = np.argsort(numeric_column(path, table, "frame"), kind="stable")
+    if "sequence_id" not in names or not len(table):
+        return {None: Clip.of_columns(columns.T[order])}
+
+    try:
+        ids = table["sequence_id"].cast(pa.string()).combine_chunks().dictionary_encode("encode")
+    except pa.ArrowException as error:
+        raise DactyloError(f"{path}: the column sequence_id must hold numbers or text.") from error
+    clip_of = ids.indices.to_numpy()
+    order = order[np.argsort(clip_of[order], kind="stable")]
+    clips = map(Clip.of_columns, np.split(columns.T[order], np.bincount(clip_of).cumsum()[:-1]))
+    return dict(zip(map(as_id, ids.dictionary.to_pylist()), clips, strict=True))
+
+
+def missing_body_columns(path: Path) -> list[str]:
+    """The columns of lips and arms that a file does not have."""
+    names = _names(path)
+    return [name for name in BODY_COLUMNS if name not in names]
+
+
+def write_landmarks(path: Path, clips: Mapping[int, Floats]) -> None:
+    """Write clips `[time, 2, 21, 3]` by their ids, with the hand columns only."""
+    lengths = [len(frames) for frames in clips.values()]
+    values = to_columns(np.concatenate(list(clips.values()))).astype(np.float32).T
+    index = {
+        "sequence_id": np.repeat(list(clips), lengths),
+        "frame": np.concatenate([np.arange(length, dtype=np.int32) for length in lengths]),
+    }
+    table = pa.table(index | dict(zip(HAND_COLUMNS, values, strict=True)))
+    with atomic_file(path) as file:
+        pq.write_table(table, file, use_dictionary=False)
+
+
+def _names(path: Path) -> dict[str, str]:
+    columns = parquet_columns(path)
+    if twice := [name for name, count in Counter(columns).items() if count > 1]:
+        raise DactyloError(f"{path} has two columns named {twice[0]!r}. Rename one.")
+    return {name.strip().lower(): name for name in columns}
+
+
+def _check_hands(path: Path, names: Mapping[str, str]) -> None:
+    """A file may lack depth, or one hand altogether, but no part of a hand."""
+    missing = [
+        [name for name in HAND_COLUMNS if side in name and name[0] != "z" and name not in names]
+        for side in ("right", "left")
+    ]
+    if all(len(gaps) == 2 * POINTS for gaps in missing):
+        raise DactyloError(
+            f"{path} has no hand columns. It needs x_right_hand_0 to y_right_hand_20, "
+            "the same for left_hand, or both."
+        )
+    for gaps in missing:
+        if 0 < len(gaps) < 2 * POINTS:
+            raise DactyloError(f"{path} has no column {gaps[0]}. A hand needs all its x and y.")

@@ -1,0 +1,113 @@
+"""What a data set holds, and what is wrong with it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dactylo.progress import with_progress
+from dactylo.spelling.data.arrays import clean_landmarks
+from dactylo.spelling.data.cache import ClipCache
+from dactylo.spelling.data.corpus import CachedClip, Problem, load_corpus, unlearnable_clips
+from dactylo.spelling.data.dataset import (
+    group_by_file,
+    read_alphabet,
+    read_entries,
+    read_supplemental,
+)
+from dactylo.spelling.data.landmarks import Floats, detected, handedness, palm_size
+from dactylo.spelling.models.registry import all_presets
+
+
+@dataclass(frozen=True)
+class Spread:
+    least: int
+    median: float
+    mean: float
+    most: int
+
+
+@dataclass(frozen=True)
+class DataSetInfo:
+    """`clips` counts the table's rows. The figures on frames are of the clips that can be read."""
+
+    clips: int
+    files: int
+    signers: int
+    by_signer: dict[str, int]
+    frames: Spread | None
+    """A clip's, as stored."""
+    phrase_length: Spread | None
+    empty_frames: float
+    """The share without a hand."""
+    handedness: dict[str, int]
+    """Clips by the hand that the picture shows spelling. A mirrored recording shows the other."""
+    characters: dict[str, int]
+    unused_characters: str
+    """Those of the alphabet that no phrase has."""
+    with_body: int
+    """The clips whose files have every column of the lips and arms."""
+    problems: tuple[Problem, ...]
+
+
+def survey(path: Path, cache: ClipCache) -> DataSetInfo:
+    entries = read_entries(path)
+    read_supplemental(path, wanted=False)
+    alphabet, corpus = read_alphabet(entries[0].row.path), load_corpus(entries, cache)
+    clips, characters = corpus.clips, Counter("".join(entry.phrase for entry in entries))
+    signers = Counter(entry.signer for entry in entries if entry.signer is not None)
+    lengths = [clip.span.frames for clip in clips]
+    sides = Counter(
+        _side(c.file.clip(c.span).frames) for c in with_progress(clips, len(clips), "Reading")
+    )
+    return DataSetInfo(
+        clips=len(entries),
+        files=len(group_by_file(entries)),
+        signers=len(signers),
+        by_signer=dict(signers.most_common()),
+        frames=_spread(lengths),
+        phrase_length=_spread([len(entry.phrase) for entry in entries if entry.phrase]),
+        empty_frames=sum(c.span.frames - c.span.with_hand for c in clips) / max(1, sum(lengths)),
+        handedness={side: sides[side] for side in ("right", "left", "none")},
+        characters=dict(sorted(characters.items())),
+        unused_characters="".join(char for char in alphabet if char not in characters),
+        with_body=sum(not (clip.tracked or clip.file.lacking) for clip in clips),
+        problems=(*corpus.problems, *_problems(clips, alphabet)),
+    )
+
+
+def _problems(clips: Sequence[CachedClip], alphabet: str) -> list[Problem]:
+    uses = Counter((clip.file, clip.span) for clip in clips)
+    found = {
+        "without a phrase": [clip for clip in clips if not clip.phrase],
+        "with a character outside the alphabet": [c for c in clips if {*c.phrase} - {*alphabet}],
+        "listed more than once": [clip for clip in clips if uses[clip.file, clip.span] > 1],
+    }
+    problems = [
+        Problem(cause, tuple(c.name for c in some)) for cause, some in found.items() if some
+    ]
+    unlearnable: dict[str, Problem] = {}
+    for preset in all_presets().values():
+        for problem in unlearnable_clips(clips, preset.architecture):
+            unlearnable.setdefault(problem.cause, problem)
+    return [*problems, *unlearnable.values()]
+
+
+def _side(frames: Floats) -> str:
+    """From the shape of each frame's upper hand, as the labels for the sides are unreliable."""
+    frames = clean_landmarks(frames)
+    seen = detected(frames)
+    if not seen.any():
+        return "none"
+    upper = np.where(seen, frames[:, :, 0, 1], np.inf).argmin(axis=1)
+    hands = frames[np.arange(len(frames)), upper][seen.any(axis=1)]
+    hands = (hands - hands[:, :1]) / np.maximum(palm_size(hands), 1e-6)[:, None, None]
+    return "right" if handedness(hands).sum() >= 0 else "left"
+
+
+def _spread(values: Sequence[int]) -> Spread | None:
+    if not values:
+        return None
+    return Spread(min(values), float(np.median(values)), float(np.mean(values)), max(values))

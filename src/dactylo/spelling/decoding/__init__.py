@@ -1,0 +1,1 @@
+"""From a network's outputs to text: the beam search, word lists and timing."""

@@ -1,0 +1,1 @@
+"""Exports a fingerspelling model to ONNX, to TFLite, or as a Kaggle submission."""

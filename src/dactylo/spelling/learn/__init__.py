@@ -1,1 +1,0 @@
-"""The torch half of fingerspelling. Inference never imports it."""

@@ -1,1 +1,0 @@
-"""The CTC models, `small` and `large`."""

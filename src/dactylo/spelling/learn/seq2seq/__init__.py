@@ -1,1 +1,0 @@
-"""The encoder-decoder, `seq2seq`."""

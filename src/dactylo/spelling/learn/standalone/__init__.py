@@ -1,1 +1,0 @@
-"""Whole readers as one graph, from raw landmarks to text, for runtimes without dactylo."""

@@ -1,0 +1,110 @@
+"""Scoring texts against their phrases."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
+
+from dactylo.bootstrap import Counts, Interval, bootstrap_intervals
+from dactylo.spelling.results import Edit, Evaluation, Guess, PhraseLength, Prediction
+
+
+def score_prediction(
+    phrase: str, text: str, signer: str | None = None, clip: int | str | None = None
+) -> Prediction:
+    return Prediction(clip, signer, phrase, text, Levenshtein.distance(phrase, text))
+
+
+def compute_metrics(predictions: Sequence[Prediction]) -> Evaluation:
+    """Scores over all clips and by signer. Every phrase must have a character."""
+    by_signer = defaultdict(list)
+    for prediction in predictions:
+        if prediction.signer is not None:
+            by_signer[prediction.signer].append(prediction)
+    cer = character_error_rate(predictions)
+    return Evaluation(
+        score=1 - cer,
+        cer=cer,
+        exact=sum(each.distance == 0 for each in predictions) / len(predictions),
+        clips=len(predictions),
+        characters=sum(len(each.phrase) for each in predictions),
+        by_signer={
+            signer: 1 - character_error_rate(by_signer[signer])
+            for signer in sorted(by_signer, key=lambda name: (len(name), name))  # 2 before 10
+        },
+        predictions=tuple(predictions),
+    )
+
+
+def character_error_rate(predictions: Sequence[Prediction]) -> float:
+    edits = sum(each.distance for each in predictions)
+    return edits / sum(len(each.phrase) for each in predictions)
+
+
+WORST_CLIPS_KEPT = 50
+
+_GUESSES, _LENGTH_GROUPS = 20, 8
+
+
+def evaluate_predictions(predictions: Sequence[Prediction]) -> Evaluation:
+    """The scores of `summarise`, with every detail."""
+    wrong = [each for each in predictions if each.distance]
+    edits = Counter(
+        pair
+        for each in wrong
+        for pair in align_characters(each.phrase, each.text)
+        if pair[0] != pair[1]
+    )
+    return replace(
+        compute_metrics(predictions),
+        intervals=_intervals(predictions),
+        baseline=_best_guess([each.phrase for each in predictions]),
+        signer_clips=dict(Counter(e.signer for e in predictions if e.signer is not None)),
+        by_length=_by_length(predictions),
+        distances=tuple(np.bincount([each.distance for each in predictions]).tolist()),
+        edits=tuple(Edit(*pair, count) for pair, count in edits.most_common()),
+        worst=tuple(heapq.nlargest(WORST_CLIPS_KEPT, wrong, key=lambda each: each.distance)),
+    )
+
+
+def align_characters(phrase: str, text: str) -> list[tuple[str, str]]:
+    """Each true character with what it was read as. An added or dropped one is paired with ''."""
+    pairs: list[tuple[str, str]] = []
+    for edit in Levenshtein.opcodes(phrase, text):
+        true, read = phrase[edit.src_start : edit.src_end], text[edit.dest_start : edit.dest_end]
+        pairs += [(true[at : at + 1], read[at : at + 1]) for at in range(max(len(true), len(read)))]
+    return pairs
+
+
+def _intervals(predictions: Sequence[Prediction]) -> dict[str, Interval]:
+    pairs = [(each.distance, len(each.phrase)) for each in predictions]
+    kinds, seen = np.unique(pairs, axis=0, return_counts=True)
+    distance, length = kinds.T
+
+    def figures(counts: Counts) -> dict[str, float]:
+        cer = counts @ distance / (counts @ length)
+        return {"score": 1 - cer, "cer": cer, "exact": counts[distance == 0].sum() / counts.sum()}
+
+    return bootstrap_intervals(seen, figures)
+
+
+def _best_guess(phrases: Sequence[str]) -> Guess:
+    guesses = ["", *(phrase for phrase, _ in Counter(sorted(phrases)).most_common(_GUESSES))]
+    edits = cdist(guesses, phrases, scorer=Levenshtein.distance).sum(axis=1)
+    text, cer = guesses[edits.argmin()], int(edits.min()) / sum(map(len, phrases))
+    return Guess(text, 1 - cer, phrases.count(text) / len(phrases))
+
+
+def _by_length(predictions: Sequence[Prediction]) -> tuple[PhraseLength, ...]:
+    width = -(-max(len(each.phrase) for each in predictions) // _LENGTH_GROUPS)
+    groups = defaultdict(list)
+    for each in predictions:
+        groups[(len(each.phrase) - 1) // width].append(each)
+    return tuple(
+        PhraseLength(at * width + 1, (at + 1) * width, len(group), 1 - character_error_rate(group))
+        for at, group in sorted(groups.items())
+    )

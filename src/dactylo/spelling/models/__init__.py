@@ -1,0 +1,1 @@
+"""The families of fingerspelling networks, one folder each. `registry.py` lists them."""

@@ -1,0 +1,1 @@
+"""The CTC family: convolution and attention over time. Presets `small` and `large`."""

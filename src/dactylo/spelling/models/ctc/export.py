@@ -1,0 +1,58 @@
+"""How a CTC model is exported."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dactylo.spelling.alphabet import BLANK
+from dactylo.spelling.data.landmarks import HAND_COLUMNS
+from dactylo.spelling.decoding.beam_search import INSERTION_PENALTY
+from dactylo.spelling.decoding.decoder import StepOutputs
+from dactylo.spelling.export.graph import NEAR_TIE_LOG_ODDS, ExportedGraph
+from dactylo.spelling.export.hand_slots import AssignSlots
+from dactylo.spelling.models.ctc.model import CtcModel
+from dactylo.spelling.models.ctc.tensor_beam_search import tensor_beam_search
+
+_DRIFT_PER_NAT = 0.05
+"""The less sure the model is, the further two beam searches drift apart once they have parted."""
+
+
+class CtcGraph(ExportedGraph[CtcModel]):
+    output_names = StepOutputs._fields
+
+    positions: Tensor
+
+    def __init__(self, model: CtcModel) -> None:
+        super().__init__(model)
+        self.assign_slots = AssignSlots()
+        positions = torch.zeros(model.alphabet.num_classes, dtype=torch.long)
+        positions[model.alphabet.classes_of(model.alphabet)] = torch.arange(len(model.alphabet))
+        self.register_buffer("positions", positions, persistent=False)
+
+    def forward(self, landmarks: Tensor) -> tuple[Tensor, Tensor]:
+        scores = self.model(landmarks[None])
+        return scores.log_probs[0], scores.shown[0].softmax(-1)
+
+    def decode(self, landmarks: Tensor) -> tuple[Tensor, Tensor]:
+        columns, any_hand = self.assign_slots(landmarks[:, : len(HAND_COLUMNS)])
+        if self.model.architecture.body:
+            columns = torch.cat([columns, landmarks[:, len(HAND_COLUMNS) :]], 1)
+        classes = tensor_beam_search(self.model(columns[None]).log_probs[0])
+        is_letter = ((classes != BLANK) & (classes != self.model.alphabet.space_class)).float()
+        # A space is kept if a letter comes right before it, and another some time after.
+        inside = F.pad(is_letter, (1, 0))[:-1] * (is_letter.sum() - is_letter.cumsum(0))
+        return self.positions.index_select(0, classes), (is_letter + inside > 0) & any_hand
+
+    @torch.no_grad()
+    def is_near_tie(self, landmarks: Tensor, text: str, other: str, precision: str) -> bool:
+        log_probs = self.model(landmarks[None]).log_probs[0]
+        loss, other_loss = (self._ctc_loss(log_probs, each) for each in (text, other))
+        lead = other_loss - loss - (len(other) - len(text)) * math.log(INSERTION_PENALTY)
+        return abs(lead) <= NEAR_TIE_LOG_ODDS[precision] + _DRIFT_PER_NAT * loss
+
+    def _ctc_loss(self, log_probs: Tensor, text: str) -> float:
+        classes = torch.tensor(self.model.alphabet.classes_of(text), dtype=torch.long)
+        steps, length = torch.tensor([len(log_probs), len(text)])
+        return F.ctc_loss(log_probs, classes, steps, length, BLANK, "sum").item()

@@ -1,0 +1,122 @@
+"""The CTC model: raw landmarks in, a distribution over characters for every second frame out."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dactylo.nn.attention_hooks import AttentionRecorder
+from dactylo.nn.blocks import AttentionBlock, ConvolutionBlock, FeedForward
+from dactylo.spelling.alphabet import Alphabet
+from dactylo.spelling.data.clip import FRAMES_PER_STEP, num_steps
+from dactylo.spelling.data.landmarks import HAND_COLUMNS
+from dactylo.spelling.decoding.beam_search import beam_search
+from dactylo.spelling.models.ctc.body import BODY_FEATURES, body_features
+from dactylo.spelling.models.ctc.config import CtcArchitecture
+from dactylo.spelling.models.ctc.features import MOTION_FEATURES, SHAPE_FEATURES, Features
+from dactylo.spelling.models.ctc.vote import Vote
+from dactylo.spelling.models.model import FrameAttention, SpellingModel
+
+
+class Scores(NamedTuple):
+    """Each `[batch, steps, classes]`: what is decoded, then the logits of the heads behind it."""
+
+    log_probs: Tensor
+    ctc: Tensor
+    shown: Tensor
+    """Which character the hand is showing at each step."""
+    stem: Tensor
+    """The same, from that step's handshape alone."""
+
+
+class CtcModel(SpellingModel[CtcArchitecture]):
+    """A stem that reads single handshapes, then convolution and attention over time."""
+
+    def __init__(self, architecture: CtcArchitecture, alphabet: Alphabet) -> None:
+        super().__init__(architecture, alphabet)
+        width = architecture.width
+        self.features = Features()
+        self.shape = nn.Linear(SHAPE_FEATURES, width)
+        self.stem = nn.ModuleList(FeedForward(width, 2 * width) for _ in range(2))
+        self.motion = nn.Linear(MOTION_FEATURES, width)
+        self.body = nn.Linear(BODY_FEATURES, width, bias=False) if architecture.body else None
+        if self.body:  # if training shows it no body, it will ignore one
+            nn.init.zeros_(self.body.weight)
+        self.blocks = nn.ModuleList()
+        for _ in range(architecture.stages):
+            self.blocks.append(ConvolutionBlock(width, architecture.kernel_size))
+            self.blocks.append(
+                AttentionBlock(width, architecture.heads, architecture.attention_window)
+            )
+            self.blocks.append(ConvolutionBlock(width, architecture.kernel_size))
+        self.stem_norm, self.norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.heads = nn.ModuleList(nn.Linear(width, alphabet.num_classes) for _ in range(3))
+        self.vote = Vote(alphabet)
+        # Recorded clips say nothing about single frames, and at zero these heads claim nothing.
+        for parameter in self.heads[1:].parameters():
+            nn.init.zeros_(parameter)
+
+    def add_characters(self, characters: str) -> None:
+        """Extend the alphabet. The new classes start out too unlikely to change any text."""
+        self.alphabet = Alphabet(self.alphabet + characters)
+        self.vote, count = Vote(self.alphabet), len(characters)
+        for head in self.heads:
+            assert isinstance(head, nn.Linear)
+            head.weight = nn.Parameter(F.pad(head.weight.detach(), (0, 0, 0, count)))
+            head.bias = nn.Parameter(F.pad(head.bias.detach(), (0, count), value=-2.0))
+            head.out_features += count
+
+    def forward(
+        self, columns: Tensor, steps: Tensor | None = None, source: Tensor | None = None
+    ) -> Scores:
+        """`columns` is `[batch, frames, columns]`, padded with NaN; `steps` has the clips' lengths.
+
+        `source` splices clips. That is done once each is a right hand in palm lengths, so that two
+        people's clips can be joined. It is `[batch, steps]`, and indexes all the batch's steps.
+        """
+        # Geometry needs full precision, whatever the rest trains in.
+        with torch.no_grad(), torch.autocast(columns.device.type, enabled=False):
+            parts = self._extract_features(columns)
+        shape, motion, *body = parts if source is None else (x.flatten(0, 1)[source] for x in parts)
+        position = torch.arange(shape.shape[1], device=shape.device)[None]
+        padding_mask = position >= 0 if steps is None else position < steps[:, None]
+
+        # The same features are dropped throughout a clip, or a hold would average them back.
+        x = self.shape(shape * F.dropout(torch.ones_like(shape[:, :1]), 0.08, self.training))
+        for layer in self.stem:
+            x = x + layer(x)
+        by_frame = self.stem_norm(x)
+        x = x + self.motion(motion)
+        if self.body:
+            x = x + self.body(*body)
+        for depth, block in enumerate(self.blocks, 1):
+            y = block(x, padding_mask)
+            if self.training and (chance := self.architecture.drop_path * depth / len(self.blocks)):
+                y = x + (y - x) * F.dropout(torch.ones_like(y[:, :1, :1]), chance)
+            x = y
+        x = self.norm(x)
+        ctc, shown, stem = (
+            head(y).float() for head, y in zip(self.heads, (x, x, by_frame), strict=True)
+        )
+        with torch.autocast(columns.device.type, enabled=False):
+            return Scores(self.vote(ctc, shown, stem, padding_mask), ctc, shown, stem)
+
+    def attention(self, columns: Tensor) -> FrameAttention:
+        """Record the self-attention of the steps at which the characters are emitted."""
+        with AttentionRecorder() as recorder:
+            log_probs = self(columns).log_probs[0]
+        spikes = beam_search(log_probs.numpy(), self.alphabet)
+        weights = torch.cat(recorder.weights)[:, :, [spike.step for spike in spikes]]
+        frames = torch.arange(len(log_probs)) * FRAMES_PER_STEP
+        return FrameAttention("".join(spike.char for spike in spikes), frames, weights)
+
+    def _extract_features(self, columns: Tensor) -> list[Tensor]:
+        """The hand's shape, its motion and any body, each `[batch, steps, features]`."""
+        # Two empty frames make any length, zero included, at least one whole step.
+        frames = 2 * num_steps(columns.shape[1])
+        columns = F.pad(columns, (0, 0, 0, 2), value=float("nan"))[:, :frames]
+        shape, motion, left_handed = self.features(columns[..., : len(HAND_COLUMNS)])
+        if not self.body:
+            return [shape, motion]
+        return [shape, motion, body_features(columns[..., len(HAND_COLUMNS) :], left_handed)]

@@ -1,0 +1,1 @@
+"""The encoder-decoder family. Preset `seq2seq`."""

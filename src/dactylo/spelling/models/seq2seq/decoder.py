@@ -1,0 +1,51 @@
+"""The encoder-decoder's tokens, and how its exported graph's outputs become characters."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
+from dactylo.spelling.data.landmarks import Floats, Ints
+from dactylo.spelling.decoding.decoder import Decoder
+from dactylo.spelling.results import Character
+
+
+class Tokens:
+    """The decoder's vocabulary: the alphabet's characters from 0, then padding, start and end."""
+
+    def __init__(self, alphabet: str) -> None:
+        self._alphabet = alphabet
+        self.pad, self.start, self.end, self.size = range(len(alphabet), len(alphabet) + 4)
+
+    def encode(self, text: str) -> list[int]:
+        """Return the start token, followed by the text's."""
+        return [self.start, *map(self._alphabet.index, text)]
+
+    def decode(self, tokens: Iterable[int]) -> str:
+        """Return the text, without the special tokens."""
+        return "".join(self._alphabet[token] for token in tokens if token < self.pad)
+
+
+class GreedyOutputs(NamedTuple):
+    """The result of greedy decoding, both `[positions]`."""
+
+    classes: Ints
+    """The text's tokens, filled up with the end token."""
+    confidences: Floats
+
+
+class Seq2SeqDecoder(Decoder):
+    """Greedy decoding is inside the graph, so this only looks the tokens up."""
+
+    def accepts(self, outputs: Sequence[Any]) -> bool:
+        classes = outputs[0]
+        return len(outputs) == 2 and classes.ndim == 1 and classes[0] == Tokens(self.alphabet).end
+
+    def read(self, clip: Clip) -> list[Character]:
+        """Decode 30 seconds at a time. The characters have no times."""
+        columns, characters = clip.columns(self.architecture.columns), []
+        for start in range(0, len(columns), MAX_WINDOW_FRAMES):
+            outputs = GreedyOutputs(*self.network(columns[start : start + MAX_WINDOW_FRAMES]))
+            text = Tokens(self.alphabet).decode(outputs.classes.tolist())
+            for char, confidence in zip(text, outputs.confidences.tolist(), strict=False):
+                characters.append(Character(char, None, None, round(confidence, 4)))
+        return characters

@@ -1,0 +1,110 @@
+"""The encoder-decoder as a task for the trainer, with its original recipe."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.optim import Optimizer
+
+from dactylo.progress import with_progress
+from dactylo.spelling.alphabet import Alphabet, with_kaggle_first
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.splits import TrainingData
+from dactylo.spelling.models.base import Architecture
+from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
+from dactylo.spelling.models.seq2seq.frames import with_column_statistics
+from dactylo.spelling.models.seq2seq.model import Seq2SeqModel
+from dactylo.spelling.train.task import SpellingTask, pad_clips
+from dactylo.training.devices import call_on
+from dactylo.training.optimizers import LookaheadRAdam
+from dactylo.training.schedule import WARMUP_GROWTH, stepped_warmup_cosine_decay
+from dactylo.training.task import Loss
+from dactylo.training.xla import padded_size
+
+_SMOOTHING = 0.25
+_WEIGHT_DECAY = 0.05
+_SAMPLE = 512
+"""So many training clips give the top-1 and top-5 accuracies."""
+
+
+class Batch(NamedTuple):
+    columns: Tensor
+    """`[batch, frames, 164]`, padded with NaN."""
+    classes: Tensor
+    """`[batch, positions + 1]`: the start, the phrase, the end, and padding."""
+
+
+class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
+    max_grad_norm = math.inf
+
+    @classmethod
+    def new_model(cls, architecture: Architecture, data: TrainingData) -> Seq2SeqModel:
+        """Build a model that standardises its input by the training clips' statistics."""
+        assert isinstance(architecture, Seq2SeqArchitecture)
+        rng = np.random.default_rng(0)
+        clips = (data.draw(index, rng) for index in range(data.size))
+        batches = (pad_clips([clip], architecture.columns) for clip in clips)
+        architecture = with_column_statistics(
+            architecture, with_progress(batches, data.size, "Standardising")
+        )
+        # The original recipe numbers its tokens as Kaggle does, whatever the data holds.
+        return Seq2SeqModel(architecture, Alphabet(with_kaggle_first(data.alphabet)))
+
+    def optimizers(self, lr: float) -> list[Optimizer]:
+        return [LookaheadRAdam(self.model.parameters(), lr, _WEIGHT_DECAY)]
+
+    def lr_multiplier(self, share: float) -> float:
+        return stepped_warmup_cosine_decay(share, WARMUP_GROWTH[str(self.preset.warm_up)])
+
+    def loss(self, model: nn.Module, batch: Batch) -> Loss:
+        truth, padding = batch.classes[:, 1:].flatten(), self.model.tokens.pad
+        total = F.cross_entropy(
+            model(batch.columns, batch.classes[:, :-1]).flatten(0, 1),
+            truth,
+            ignore_index=padding,
+            reduction="sum",
+            label_smoothing=_SMOOTHING,
+        )
+        return Loss.of((total, (truth != padding).sum()))
+
+    def validate(self, model: nn.Module) -> dict[str, float]:
+        return super().validate(model) | self._accuracy(model, self._valid_share())
+
+    def training_metrics(self, model: nn.Module) -> dict[str, float]:
+        return super().training_metrics(model) | self._accuracy(model, self._sample(_SAMPLE))
+
+    def _accuracy(self, model: nn.Module, clips: Iterator[Clip]) -> dict[str, float]:
+        """How often a character is the first choice, or among five, given the right ones before."""
+        alphabet, longest, own = self.model.alphabet, self.model.architecture.positions - 1, []
+        known = (
+            replace(clip, phrase="".join(filter(alphabet.__contains__, clip.phrase))[:longest])
+            for clip in clips
+        )
+        for some in self._in_batches(known):
+            columns, classes = self.collate(some)
+            logits, truth = model(columns, classes[:, :-1]).cpu(), classes[:, 1:]
+            # A tie counts against the model, or one that gives all classes 0 would be perfect.
+            ranks = (logits >= logits.gather(2, truth[..., None])).sum(2)
+            own += ranks[truth < len(alphabet)].tolist()
+        every = self.processes.gather(own)
+        return {f"top{k}": fmean(rank <= k for rank in every) for k in (1, 5)} if every else {}
+
+    def collate(self, clips: Sequence[Clip]) -> Batch:
+        tokens, padding = self.model.tokens, self.model.tokens.pad
+        rows = [torch.tensor([*tokens.encode(clip.phrase), tokens.end]) for clip in clips]
+        classes = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=padding)
+        architecture = self.model.architecture
+        places = min(padded_size(classes.shape[1] - 1, self.device), architecture.positions)
+        classes = F.pad(classes, (0, places + 1 - classes.shape[1]), value=padding)
+        return Batch(pad_clips(clips, architecture.columns, self.device), classes)
+
+    def transcribe(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:
+        columns = pad_clips(clips, self.model.architecture.columns, self.device)
+        classes, _ = call_on(self.device, self.model.generate, columns)
+        return [self.model.tokens.decode(row) for row in classes.tolist()]

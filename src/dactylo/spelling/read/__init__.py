@@ -1,1 +1,0 @@
-"""Reading clips from landmark files, data set folders and arrays."""

@@ -1,0 +1,95 @@
+"""Live input: frames with their times in, text out."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dactylo.errors import DactyloError
+from dactylo.spelling.data.arrays import as_hands
+from dactylo.spelling.data.landmarks import Floats
+from dactylo.spelling.data.resampling import LiveFrames
+from dactylo.spelling.decoding.decoder import Decoder, text_of
+from dactylo.spelling.decoding.phrases import PhraseSegmenter
+from dactylo.spelling.results import Character, LiveText
+from dactylo.spelling.video.tracker import Tracker
+
+MAX_PICTURE_SIDE = 4096
+
+
+class Stream:
+    """Reads fingerspelling as it happens. Get one from `Transcriber.stream`.
+
+    Two seconds without a hand end a phrase, as in a video. Pushing is cheap. `read` runs the model
+    on the current phrase, so call it only as often as the text is shown.
+    """
+
+    def __init__(self, reader: Decoder, hand_model: Path | None = None) -> None:
+        self._decoder, self._hand_model = reader, hand_model
+        self._tracker: Tracker | None = None
+        self._closing = ExitStack()
+        self._tail: tuple[Character, ...] | None
+        self.clear()
+
+    def push(self, landmarks: ArrayLike | None, seconds: float, *, aspect: float = 1.0) -> None:
+        """Add one frame in any layout that `transcribe` takes, or None where there is no hand."""
+        self._push(as_hands(landmarks, aspect), seconds)
+
+    def push_picture(self, rgb: ArrayLike, seconds: float) -> Floats:
+        """Add a camera's picture, `[height, width, 3]` in bytes.
+
+        Gives the hands in it, `[0 to 2, 21, 3]`, with all three axes in picture widths. While
+        they are still, they may be those of the picture before.
+        """
+        picture = np.ascontiguousarray(rgb)
+        if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
+            raise DactyloError("A picture is an array of uint8, [height, width, 3], in RGB.")
+        if max(picture.shape) > MAX_PICTURE_SIDE:
+            raise DactyloError(f"A picture's sides may have {MAX_PICTURE_SIDE:,} pixels at most.")
+        self._frames.check(seconds)
+        self._tracker = self._tracker or self._closing.enter_context(Tracker(self._hand_model))
+        if self._tracker.wants(seconds):
+            self._push(self._tracker.find(picture, seconds), seconds)
+        return self._tracker.hands
+
+    def read(self) -> LiveText:
+        """The text so far."""
+        if self._tail is None:
+            self._tail = tuple(self._segmenter.tail())
+        characters, phrases = self._segmenter.pop_settled()
+        self._settled += text_of(characters)
+        tail = self._tail
+        return LiveText(self._settled, text_of(tail), tuple(characters), tail, tuple(phrases))
+
+    def finish(self) -> LiveText:
+        """End the current phrase, so that all is settled. More frames may follow."""
+        self._segmenter.end_phrase()
+        self._tail = ()
+        return self.read()
+
+    def clear(self) -> None:
+        """Forget the text and the time."""
+        self._frames, self._segmenter = LiveFrames(), PhraseSegmenter(self._decoder)
+        self._settled = ""
+        self._tail = ()
+
+    def close(self) -> None:
+        """Free the hand tracker, if pictures were pushed. A `with` block does so too."""
+        self._closing.close()
+        self._tracker = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _push(self, hands: Floats, seconds: float) -> None:
+        skipped, frames = self._frames.push(hands, seconds)
+        if skipped:
+            self._segmenter.skip(skipped)
+        self._segmenter.push(frames)
+        if skipped or len(frames):
+            self._tail = None

@@ -1,0 +1,1 @@
+"""Composes synthetic clips with known text from single handshapes."""

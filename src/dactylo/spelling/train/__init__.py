@@ -1,0 +1,1 @@
+"""Trains a fingerspelling model with the shared trainer in `dactylo.training`."""

@@ -1,0 +1,121 @@
+"""A whole training run: from data and a preset to a finished model folder."""
+
+import hashlib
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import save
+
+from dactylo.errors import logger
+from dactylo.exporting.onnx import check_exporter
+from dactylo.modeldir import ModelFolder
+from dactylo.spelling.config import SpellingManifest
+from dactylo.spelling.data.splits import DataOptions, TrainingData, load_training_data
+from dactylo.spelling.decoding.decoder import Decoder, text_of
+from dactylo.spelling.export.onnx import to_checked_onnx
+from dactylo.spelling.inference import OnnxNetwork, load_decoder, make_decoder
+from dactylo.spelling.metrics import evaluate_predictions, score_prediction
+from dactylo.spelling.models.base import Preset
+from dactylo.spelling.models.model import SpellingModel, load_model
+from dactylo.spelling.replay import Replay, choose_replays, make_replay
+from dactylo.spelling.results import Evaluation
+from dactylo.spelling.synth.handshapes import is_handshapes
+from dactylo.spelling.train.personalize import MAX_CLIPS_TO_PERSONALIZE, personalize
+from dactylo.training.config import TrainingConfig
+from dactylo.training.devices import choose_device
+from dactylo.training.distributed import init_process_group
+from dactylo.training.results import TrainingResult, history_lines
+from dactylo.training.trainer import train
+
+_CLIPS_TO_CHECK_EXPORT = 8
+
+
+def run_training(
+    source: DataOptions,
+    preset: Preset,
+    start: ModelFolder | None,
+    settings: TrainingConfig,
+    device: str,
+    folder: ModelFolder,
+    resume: bool,
+) -> tuple[TrainingResult, Evaluation | None, list[Replay]]:
+    """Train a new model, or fine-tune the one in `start`, and write it to `folder`.
+
+    Also returns the written model's evaluation on the validation clips, and some replays of them.
+    """
+    device_choice = choose_device(device)
+    check_exporter()
+    processes = init_process_group(device_choice.device)
+    torch.manual_seed(settings.seed)
+    model = load_model(start) if start else None  # before the data, which may take long
+    architecture, task_class = preset.architecture, preset.architecture.torch_classes().task
+    with processes.main_process_first():
+        data = load_training_data(source, settings, architecture)
+    if start and model:
+        is_few = data.size <= MAX_CLIPS_TO_PERSONALIZE and not is_handshapes(source.path)
+        if is_few and architecture.decoder_class().aligns:
+            data = personalize(data, load_decoder(start))
+        _add_new_characters(model, data)
+        origin = hashlib.sha256(start.weights.read_bytes()).hexdigest()
+    else:
+        model, origin = task_class.new_model(architecture, data), architecture.model_dump_json()
+
+    task = task_class(model, data, preset, settings, origin, processes)
+    result = train(task, settings, device_choice, folder, resume)
+    if not result.writes:
+        return result, None, []
+
+    graph = _export(model, data)
+    decoder = make_decoder(OnnxNetwork(graph), model.architecture, model.alphabet)
+    evaluation, replays = _validate(decoder, data)
+    if evaluation:
+        metrics = {"score": evaluation.score, "exact": evaluation.exact}
+        result = replace(result, validation=result.validation | metrics)
+    recipe = {
+        "warm_up": preset.warm_up,
+        "from": start and start.name,
+        "supplemental": source.supplemental,
+    }
+    manifest = SpellingManifest(
+        architecture=model.architecture,
+        alphabet=model.alphabet,
+        columns=model.architecture.columns,
+        training=result.record(settings, source.path, task.fingerprint)
+        | {name: value for name, value in recipe.items() if value},
+        validation=result.validation,
+    )
+    folder.finish(manifest, graph, save(model.state_dict()), history=history_lines(result.history))
+    return result, evaluation, replays
+
+
+def _add_new_characters(model: SpellingModel[Any], data: TrainingData) -> None:
+    if added := "".join(sorted(data.characters - {*model.alphabet})):
+        model.add_characters(added)
+        logger.info(f"Adding {added!r} to the model's alphabet.")
+
+
+def _export(model: SpellingModel[Any], data: TrainingData) -> bytes:
+    logger.info("Exporting to ONNX.")
+    rng = np.random.default_rng(0)
+    clips = [data.draw(index, rng) for index in range(min(data.size, _CLIPS_TO_CHECK_EXPORT))]
+    graph, difference = to_checked_onnx(model, clips)
+    logger.info(f"The export agrees with the model to within {difference:.0e}.")
+    return graph
+
+
+def _validate(decoder: Decoder, data: TrainingData) -> tuple[Evaluation | None, list[Replay]]:
+    """Evaluate the exported graph on the validation clips, as `dactylo evaluate` would."""
+    load_clips = partial(data.shortest_first, data.valid)
+    predictions = [
+        score_prediction(clip.phrase, text_of(decoder.read(clip)), clip.signer)
+        for clip in load_clips()
+    ]
+    if not predictions:
+        return None, []
+    chosen = choose_replays(predictions)
+    clips = {index: clip for index, clip in enumerate(load_clips()) if index in chosen}
+    replays = [make_replay(decoder, clips[index], predictions[index]) for index in chosen]
+    return evaluate_predictions(predictions), replays

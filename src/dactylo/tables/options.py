@@ -1,0 +1,42 @@
+"""The options with which a user says how to read a table."""
+
+import codecs
+from dataclasses import dataclass
+from typing import TypedDict
+
+from dactylo.errors import DactyloError
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What cannot be seen from a table itself. This is the one place for their defaults."""
+
+    text_column: str | None = None
+    """A column's name, or its number from 1."""
+    label_column: str | None = None
+    multi_label: str | None = None
+    """The separator between the labels of one row."""
+    no_header: bool = False
+    delimiter: str | None = None
+    encoding: str = "utf-8"
+
+    def __post_init__(self) -> None:
+        if self.delimiter in {"\\t", "tab"}:
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise DactyloError(f"--delimiter is {self.delimiter!r}. Give one character, or 'tab'.")
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError as error:
+            raise DactyloError(f"There is no --encoding '{self.encoding}'. Try cp1252.") from error
+
+
+class TableArguments(TypedDict, total=False):
+    """`TableOptions` as the keyword arguments of every function that reads a table."""
+
+    text_column: str | None
+    label_column: str | None
+    multi_label: str | None
+    no_header: bool
+    delimiter: str | None
+    encoding: str

@@ -1,0 +1,1 @@
+"""Labelled texts: finding them in a table, splitting them, and cutting them into windows."""

@@ -1,1 +1,0 @@
-"""The torch half: backbones, training and export."""

@@ -1,0 +1,1 @@
+"""The families of text backbones, one folder each. `registry.py` lists them."""

@@ -1,0 +1,72 @@
+"""What every family of text backbones provides. Importing this needs no torch.
+
+A family is a subclass of `Architecture`. Other code calls its methods, and never tests its `kind`.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from dactylo.introspection import Stage
+from dactylo.modeldir import StoredConfig
+
+if TYPE_CHECKING:
+    from dactylo.text.models.model import Backbone, Encoder
+
+POOLING_WEIGHTS = r"^(pooling|centre|spread|query)"
+"""Matches the weights of `TextModel` that lie between the encoder and the head."""
+
+
+@dataclass(frozen=True)
+class BackboneRequest:
+    """The backbone that a user names, with what a new one needs to know of the data."""
+
+    name: str
+    """A short name, a name on the hub, or a folder."""
+    texts: Sequence[str]
+    """The training texts, from which a backbone that is not pretrained takes its vocabulary."""
+    num_labels: int
+    vectors: Path | None
+
+
+class Architecture(StoredConfig):
+    """A backbone's hyperparameters as `dactylo.json` stores them, and the way to its family."""
+
+    short_names: ClassVar[tuple[str, ...]]
+    """The family's choices for `train text --backbone`."""
+    model_types: ClassVar[tuple[str, ...]] = ()
+    """The checkpoint folders that it loads in place of transformers, by their `model_type`."""
+    takes_vectors: ClassVar[bool] = False
+    """Whether its embeddings can start from a GloVe file."""
+    stores_library_version: ClassVar[bool] = False
+    """Whether the same backbone is stored differently after an upgrade of a library."""
+
+    kind: str
+    """The family's key in `registry.FAMILIES`."""
+
+    @classmethod
+    @abstractmethod
+    def load_backbone(cls, request: BackboneRequest) -> "Backbone":
+        """Build or fetch the backbone that a run starts from. This imports torch."""
+
+    @abstractmethod
+    def build_encoder(self) -> "Encoder":
+        """Build an encoder to load a model folder's weights into, offline. This imports torch."""
+
+    @abstractmethod
+    def stages_of(self, width: int, pooling: str) -> Iterable[Stage]:
+        """Describe the layers from the tokens to one vector of `width`, for a report's diagram."""
+
+    @property
+    def known_to_export(self) -> bool:
+        """False if an export to ONNX should be tried before any time is spent on training."""
+        return True
+
+
+def transformer_stages(layers: int, width: int, pooling: str) -> Iterator[Stage]:
+    """Describe the usual backbone: embeddings, a stack of layers, and pooling."""
+    yield Stage("Embeddings", ("tokens", width), r"embed|\.wte\.|\.wpe\.|\.words\.")
+    yield Stage("Attention and feed-forward", ("tokens", width), r"^encoder", layers)
+    yield Stage(f"Pooling: {pooling}", (width,), POOLING_WEIGHTS)

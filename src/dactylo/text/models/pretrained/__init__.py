@@ -1,0 +1,1 @@
+"""Pretrained backbones from the transformers library."""

@@ -1,0 +1,61 @@
+"""The short names of pretrained backbones, and what a model folder stores of one."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from dactylo.introspection import Stage
+from dactylo.text.models.base import (
+    Architecture,
+    BackboneRequest,
+    transformer_stages,
+)
+
+if TYPE_CHECKING:
+    from dactylo.text.models.model import Backbone, Encoder
+
+CHECKPOINTS = {
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+    "minilm-multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "distilbert": "distilbert/distilbert-base-multilingual-cased",
+    "bert": "google-bert/bert-base-multilingual-cased",
+    "roberta": "FacebookAI/roberta-base",
+    "xlm-roberta": "FacebookAI/xlm-roberta-base",
+    "albert": "albert/albert-base-v1",
+    "gpt2": "openai-community/gpt2",
+    "gpt2-medium": "openai-community/gpt2-medium",
+    "bart": "facebook/bart-base",
+}
+"""Each short name's model on the Hugging Face hub. A new checkpoint is one more line here."""
+
+_KNOWN_TO_EXPORT = {"albert", "bart", "bert", "distilbert", "gpt2", "roberta", "xlm-roberta"}
+_DEPTH_KEYS = ("num_hidden_layers", "n_layers", "n_layer", "encoder_layers", "num_layers")
+"""What transformers' configurations call their number of layers."""
+
+
+class PretrainedArchitecture(Architecture):
+    """A model of the transformers library, with its whole configuration."""
+
+    short_names: ClassVar[tuple[str, ...]] = tuple(CHECKPOINTS)
+    stores_library_version: ClassVar[bool] = True
+
+    kind: Literal["pretrained"] = "pretrained"
+    config: dict[str, Any]
+
+    @classmethod
+    def load_backbone(cls, request: BackboneRequest) -> "Backbone":
+        from dactylo.text.models.pretrained.model import pretrained_backbone
+
+        return pretrained_backbone(request)
+
+    def build_encoder(self) -> "Encoder":
+        from dactylo.text.models.pretrained.model import PretrainedEncoder
+
+        return PretrainedEncoder.untrained(self)
+
+    def stages_of(self, width: int, pooling: str) -> Iterator[Stage]:
+        layers = next((self.config[key] for key in _DEPTH_KEYS if key in self.config), 1)
+        return transformer_stages(layers, width, pooling)
+
+    @property
+    def known_to_export(self) -> bool:
+        return self.config["model_type"] in _KNOWN_TO_EXPORT

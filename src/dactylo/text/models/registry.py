@@ -1,0 +1,71 @@
+"""The table of text families, and which of them loads the backbone that a user names."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dactylo.errors import DactyloError
+from dactylo.tables.delimited import read_text
+from dactylo.text.models.base import Architecture, BackboneRequest
+from dactylo.text.models.pretrained.config import PretrainedArchitecture
+from dactylo.text.models.scratch.config import ScratchArchitecture
+from dactylo.text.models.tfidf.config import TfIdfArchitecture
+from dactylo.text.models.transformer_xl.config import TransformerXLArchitecture
+
+if TYPE_CHECKING:
+    from dactylo.text.models.model import Backbone
+
+FAMILIES: dict[str, type[Architecture]] = {
+    "pretrained": PretrainedArchitecture,
+    "scratch": ScratchArchitecture,
+    "transformer-xl": TransformerXLArchitecture,
+    "tfidf": TfIdfArchitecture,
+}
+"""Each family by the `kind` that its model folders store. A new family is one more line here."""
+
+DEFAULT_BACKBONE = "minilm"
+
+
+def short_names() -> dict[str, type[Architecture]]:
+    """Map every backbone's short name to its family."""
+    return {name: family for family in FAMILIES.values() for name in family.short_names}
+
+
+def names_taking_vectors() -> list[str]:
+    """List the backbones whose embeddings can start from a GloVe file."""
+    return [name for name, family in short_names().items() if family.takes_vectors]
+
+
+def normalize_backbone_name(backbone: str | Path) -> str:
+    """Lower-case a short name. A name on the hub or a folder stays as it is."""
+    name = str(backbone)
+    return name.lower() if name.lower() in short_names() else name
+
+
+def load_backbone(
+    name: str, texts: Sequence[str] = (), vectors: Path | None = None, num_labels: int = 2
+) -> "Backbone":
+    """Build or fetch the backbone that a user names. This imports torch."""
+    return _family_of(name).load_backbone(BackboneRequest(name, texts, num_labels, vectors))
+
+
+def _family_of(backbone: str) -> type[Architecture]:
+    """Find the family for a short name or a checkpoint folder. All else is for transformers."""
+    if family := short_names().get(backbone):
+        return family
+    is_folder = Path(backbone).is_dir()
+    model_type = read_checkpoint_config(backbone).get("model_type") if is_folder else None
+    loaders = (family for family in FAMILIES.values() if model_type in family.model_types)
+    return next(loaders, PretrainedArchitecture)
+
+
+def read_checkpoint_config(folder: str) -> dict[str, Any]:
+    """Read the `config.json` of a folder that transformers saved."""
+    try:
+        return dict(json.loads(read_text(Path(folder, "config.json"))))
+    except (DactyloError, ValueError, TypeError) as error:
+        raise DactyloError(
+            f"{folder} has no readable config.json. For --backbone, name a folder that "
+            "transformers saved."
+        ) from error

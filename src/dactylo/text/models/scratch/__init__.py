@@ -1,0 +1,1 @@
+"""The `scratch` backbone: a small transformer encoder over whole words."""

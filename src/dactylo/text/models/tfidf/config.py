@@ -1,0 +1,44 @@
+"""The hyperparameters of the `tfidf` backbone."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from pydantic import Field, PositiveInt
+
+from dactylo.introspection import Stage
+from dactylo.text.models.base import (
+    POOLING_WEIGHTS,
+    Architecture,
+    BackboneRequest,
+)
+
+if TYPE_CHECKING:
+    from dactylo.text.models.model import Backbone, Encoder
+
+
+class TfIdfArchitecture(Architecture):
+    """A low-rank linear model on hashed character n-grams."""
+
+    short_names: ClassVar[tuple[str, ...]] = ("tfidf",)
+
+    kind: Literal["tfidf"] = "tfidf"
+    max_ngram: int = Field(5, ge=2, alias="longest")
+    """The n-grams have from 2 to so many characters."""
+    buckets: int = Field(2**17, ge=2)
+    """The number of features that the n-grams are hashed into."""
+    width: PositiveInt
+
+    @classmethod
+    def load_backbone(cls, request: BackboneRequest) -> "Backbone":
+        from dactylo.text.models.tfidf.model import tfidf_backbone
+
+        return tfidf_backbone(request.texts, request.num_labels)
+
+    def build_encoder(self) -> "Encoder":
+        from dactylo.text.models.tfidf.model import TfIdfEncoder
+
+        return TfIdfEncoder(self)
+
+    def stages_of(self, width: int, pooling: str) -> Iterator[Stage]:
+        yield Stage(f"TF-IDF of 2 to {self.max_ngram} characters", (self.buckets,), r"\.idf")
+        yield Stage("Linear map", (width,), f"^encoder|{POOLING_WEIGHTS}")

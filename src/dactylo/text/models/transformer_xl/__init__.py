@@ -1,0 +1,1 @@
+"""The `transformer-xl` backbone, trained from scratch or loaded from a checkpoint."""

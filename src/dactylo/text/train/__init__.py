@@ -1,0 +1,1 @@
+"""Trains a text classifier with the shared trainer in `dactylo.training`."""

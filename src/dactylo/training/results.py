@@ -1,0 +1,73 @@
+"""What a training run gives back, and its history file."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from dactylo.bootstrap import Interval
+from dactylo.errors import logger
+from dactylo.modeldir import ModelFolder
+from dactylo.training.config import TrainingConfig
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One line of `history.jsonl`. Epoch 0 is the model before any training."""
+
+    epoch: int
+    steps: int
+    seconds: float
+    lr: float
+    train_loss: float
+    validation: dict[str, float]
+    training: dict[str, float] = field(default_factory=dict)
+    """Any figures on a sample of the training data."""
+    rates: tuple[tuple[int, float], ...] = ()
+    """The step and its learning rate, for some of the epoch's steps."""
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """Where the model is, and how training went."""
+
+    folder: Path
+    history: tuple[Epoch, ...]
+    best: Epoch
+    """The epoch whose weights were kept: the last one, if there was no validation."""
+    validation: dict[str, float]
+    """The figures of the model as it was written."""
+    intervals: dict[str, Interval] = field(default_factory=dict)
+    """For the headline ones."""
+    writes: bool = True
+    """False in all but one of a launcher's processes. Those do not wait for the folder."""
+    device: str = "cpu"
+    """The kind of device that trained it, such as `cuda`."""
+
+    def record(self, settings: TrainingConfig, data: Path, fingerprint: str) -> dict[str, Any]:
+        """What a manifest keeps of the run."""
+        kept = {"kept_epoch": self.best.epoch, "steps": self.best.steps}
+        source = {"data": data.resolve().name, "fingerprint": short_hash(fingerprint)}
+        return settings.model_dump() | source | kept
+
+
+def short_hash(fingerprint: str) -> str:
+    return hashlib.sha256(fingerprint.encode()).hexdigest()[:16]
+
+
+def history_lines(history: Iterable[Epoch]) -> str:
+    return "".join(json.dumps(asdict(epoch)) + "\n" for epoch in history)
+
+
+def read_history(folder: ModelFolder) -> list[Epoch]:
+    """Empty where a folder has none, or a damaged one, as a model works without it."""
+    lines = folder.history.read_bytes().splitlines() if folder.history.is_file() else []
+    try:
+        return list(map(TypeAdapter(Epoch).validate_json, lines))
+    except ValidationError:
+        logger.warning(f"{folder.history} is damaged, and was left out.")
+        return []

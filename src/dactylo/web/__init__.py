@@ -1,0 +1,10 @@
+"""The scripts, styles and static pages that run in a browser."""
+
+from pathlib import Path
+
+LIVE = Path(__file__).with_name("live")
+"""The live page, as plain ES modules."""
+REPORT = Path(__file__).with_name("report")
+"""What is inlined in reports."""
+SHARED = Path(__file__).with_name("shared")
+"""What both use: the theme, and the drawing of a hand."""

@@ -1,0 +1,81 @@
+import tracemalloc
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dactylo.api.load import find_model
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.hand_slots import assign_slots
+from dactylo.spelling.data.landmarks import no_hands, to_columns
+from dactylo.spelling.decoding.beam_search import beam_search
+from dactylo.spelling.decoding.decoder import collapse_spaces, text_of
+from dactylo.spelling.decoding.phrases import PhraseSegmenter
+from dactylo.spelling.inference import load_decoder
+from tests.helpers import one_hand, spelled
+
+DECODER = load_decoder(find_model("builtin"))
+
+
+def read(frames):
+    return DECODER.read(Clip(frames))
+
+
+def alone(phrase, **options):
+    hand = one_hand(phrase, **options)
+    frames = no_hands(len(hand))
+    frames[:, 0] = hand
+    return frames
+
+
+@pytest.mark.parametrize("phrase", ["black bird " * 14, "blackbird" * 26])
+def test_windows_give_the_text_of_one_pass_over_everything(phrase):
+    frames = alone(phrase.strip())
+    assert len(frames) > 2700
+    whole = "".join(
+        spike.char
+        for spike in beam_search(DECODER.network(to_columns(frames))[0], DECODER.alphabet)
+    )
+    characters = read(frames)
+    assert text_of(characters) == whole.strip()
+    assert all(a.start < a.end <= b.start for a, b in pairwise(characters))
+    assert len(frames) / 30 - 4 < characters[-1].end <= len(frames) / 30 + 0.001
+
+
+@settings(max_examples=8)
+@given(st.lists(st.integers(0, 1500), max_size=6))
+def test_how_frames_arrive_changes_nothing(cuts):
+    frames = alone("black bird " * 8)
+    phrase = DECODER.start_phrase(0)
+    for part in np.split(frames, sorted(cuts)):
+        phrase.push(Clip(part))
+    assert collapse_spaces(phrase.pop_settled() + phrase.tail()) == read(frames)
+
+
+def test_a_recording_is_cut_where_the_hand_is_away_and_keeps_its_clock():
+    first, second = alone("black"), alone("bird")
+    second[..., 0] = 1 - second[..., 0]  # another person, who is left-handed
+    recording = PhraseSegmenter(DECODER)
+    recording.push(np.concatenate([no_hands(100), first, no_hands(3000), second]))
+    characters = recording.finish()
+    assert text_of(characters) == "black bird"
+    offset = (3100 + len(first)) / 30
+    assert characters[6].start == pytest.approx(offset + read(second)[0].start, abs=0.15)
+
+
+@pytest.mark.parametrize("gap", [90, 400, 4000])
+def test_a_long_gap_inside_a_clip_is_one_space(gap):
+    word = alone("bird")  # a clip is one hand's, so the same one spells on both sides
+    assert text_of(read(np.concatenate([word, no_hands(gap), word]))) == "bird bird"
+
+
+def test_frames_that_were_read_are_let_go():
+    frames, recording = assign_slots(spelled("black bird")), PhraseSegmenter(DECODER)
+    tracemalloc.start()
+    for _ in range(60):
+        recording.push(frames.copy())
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 60 * frames.nbytes / 5
