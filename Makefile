@@ -62,7 +62,8 @@ test-lowest: $(UV)
 # Trains both tasks as a TPU would, on torch_xla's CPU device. Linux on x86-64, and Python to 3.13.
 test-xla: $(UV)
 	$(UV) venv --quiet --clear --python $(PYTHON) .venv-xla
-	$(UV) pip install --quiet --python .venv-xla --editable ".[tpu,video,dev]"
+	$(UV) pip install --quiet --python .venv-xla --editable ".[train-base,video,dev]" \
+		"torch==2.9.*" "torch_xla==2.9.*"
 	PJRT_DEVICE=CPU .venv-xla/bin/pytest tests/training/test_xla.py
 
 # Asks the resolver whether [all] has wheels for each platform, on the oldest and newest Python.

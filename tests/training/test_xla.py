@@ -17,12 +17,12 @@ from tests.training.helpers import without_export
 needs_xla = pytest.mark.skipif(not find_spec("torch_xla"), reason="torch_xla is not installed")
 
 
-def test_without_torch_xla_the_message_names_the_extra(tmp_path, monkeypatch):
+def test_without_torch_xla_the_message_names_versions_that_fit(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch_xla", None)
     table = write_csv(tmp_path / "t.csv", labelled(30))
     result = run("train", "text", table, "--out", tmp_path / "m", "--device", "xla")
     assert result.exit_code == 2
-    assert 'pip install ".[tpu]"' in result.stderr
+    assert 'pip install ".[train-base]" "torch==2.9.*" "torch_xla[tpu]==2.9.*"' in result.stderr
 
 
 @pytest.fixture(params=["text", "ctc", "seq2seq"])

@@ -16,7 +16,10 @@ from torch import Tensor
 from dactylo.errors import DactyloError, first_sentence
 
 ONE_CHIP = "On a TPU, dactylo trains on one chip. Run it without a launcher."
-_INSTALL = 'In a clone of dactylo, on Linux with Python 3.11 to 3.13, run: pip install ".[tpu]"'
+_INSTALL = (
+    "In a clone of dactylo, on Linux with Python 3.11 to 3.13, run: "
+    'pip install ".[train-base]" "torch==2.9.*" "torch_xla[tpu]==2.9.*"'
+)
 
 
 def has_tpu() -> bool:
