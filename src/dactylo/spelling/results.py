@@ -1,4 +1,4 @@
-"""What reading and scoring give back."""
+"""The results of transcribing and of evaluating."""
 
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ from dactylo.bootstrap import Interval
 class Character:
     """One character, the seconds between which it was shown, and a confidence from 0 to 1.
 
-    An encoder-decoder gives no times.
+    The times are None for an encoder-decoder.
     """
 
     char: str
@@ -20,7 +20,7 @@ class Character:
 
 @dataclass(frozen=True)
 class Transcript:
-    """The text of one clip. `confidence` is its characters' mean, and 0 for no text."""
+    """The text of one clip. `confidence` is the mean over its characters, or 0 without any."""
 
     source: str | None
     id: int | str | None
@@ -38,10 +38,10 @@ class LiveText:
     settled: str
     tail: str
     new_characters: tuple[Character, ...]
-    """Those that were settled since the last reading."""
+    """The characters that settled since the last `read`."""
     tail_characters: tuple[Character, ...]
     new_phrases: tuple[str, ...]
-    """Those that ended since the last reading."""
+    """The phrases that ended since the last `read`."""
 
     @property
     def text(self) -> str:
@@ -57,12 +57,12 @@ class Prediction:
     phrase: str
     text: str
     distance: int
-    """Levenshtein's, between the phrase and the text."""
+    """The Levenshtein distance between the true `phrase` and the predicted `text`."""
 
 
 @dataclass(frozen=True)
 class Guess:
-    """The figures of giving one `text` for every clip."""
+    """The metrics of a baseline that predicts the same `text` for every clip."""
 
     text: str
     score: float
@@ -71,7 +71,7 @@ class Guess:
 
 @dataclass(frozen=True)
 class PhraseLength:
-    """The phrases of `least` to `most` characters."""
+    """The score on the clips whose phrases have `least` to `most` characters."""
 
     least: int
     most: int
@@ -81,7 +81,7 @@ class PhraseLength:
 
 @dataclass(frozen=True)
 class Edit:
-    """How often a character was read as another. One side is empty if it was added or dropped."""
+    """How often a character was read as another. One side is empty if inserted or deleted."""
 
     true: str
     read: str
@@ -90,7 +90,11 @@ class Edit:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`score` is Kaggle's measure, `1 - cer`: summed edit distances over summed phrase lengths."""
+    """A model's metrics on labelled clips.
+
+    `cer` is the character error rate: the summed edit distances over the summed phrase lengths.
+    `score` is Kaggle's metric, `1 - cer`, and `exact` is the share of clips without an error.
+    """
 
     score: float
     cer: float
@@ -100,12 +104,12 @@ class Evaluation:
     by_signer: dict[str, float]
     predictions: tuple[Prediction, ...]
     intervals: dict[str, Interval] = field(default_factory=dict)
-    """For `score`, `cer` and `exact`."""
+    """Bootstrap confidence intervals for `score`, `cer` and `exact`."""
     baseline: Guess | None = None
-    """The best to always guess: nothing, or one of the commonest phrases."""
+    """The best constant prediction: the empty text, or one of the commonest phrases."""
     signer_clips: dict[str, int] = field(default_factory=dict)
     by_length: tuple[PhraseLength, ...] = ()
     distances: tuple[int, ...] = ()
-    """How many clips need no edit, one, two and so on."""
+    """The number of clips at an edit distance of 0, 1, 2 and so on."""
     edits: tuple[Edit, ...] = ()
     worst: tuple[Prediction, ...] = ()

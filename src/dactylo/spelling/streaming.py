@@ -1,4 +1,4 @@
-"""Live input: frames with their times in, text out."""
+"""`Stream`, which reads fingerspelling from live frames."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -29,8 +29,8 @@ class Stream:
     def __init__(self, reader: Decoder, hand_model: Path | None = None) -> None:
         self._decoder, self._hand_model = reader, hand_model
         self._tracker: Tracker | None = None
-        self._closing = ExitStack()
-        self._tail: tuple[Character, ...] | None
+        self._exit_stack = ExitStack()
+        self._tail: tuple[Character, ...] | None  # None until new frames are decoded
         self.clear()
 
     def push(self, landmarks: ArrayLike | None, seconds: float, *, aspect: float = 1.0) -> None:
@@ -38,10 +38,10 @@ class Stream:
         self._push(as_hands(landmarks, aspect), seconds)
 
     def push_picture(self, rgb: ArrayLike, seconds: float) -> Floats:
-        """Add a camera's picture, `[height, width, 3]` in bytes.
+        """Add a camera's picture, `[height, width, 3]` in uint8 RGB.
 
-        Gives the hands in it, `[0 to 2, 21, 3]`, with all three axes in picture widths. While
-        they are still, they may be those of the picture before.
+        Returns the hands in it, `[0 to 2, 21, 3]`, with all three axes in picture widths. While the
+        hands are still, some pictures are skipped, and the previous hands are returned.
         """
         picture = np.ascontiguousarray(rgb)
         if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
@@ -49,13 +49,13 @@ class Stream:
         if max(picture.shape) > MAX_PICTURE_SIDE:
             raise DactyloError(f"A picture's sides may have {MAX_PICTURE_SIDE:,} pixels at most.")
         self._frames.check(seconds)
-        self._tracker = self._tracker or self._closing.enter_context(Tracker(self._hand_model))
+        self._tracker = self._tracker or self._exit_stack.enter_context(Tracker(self._hand_model))
         if self._tracker.wants(seconds):
             self._push(self._tracker.find(picture, seconds), seconds)
         return self._tracker.hands
 
     def read(self) -> LiveText:
-        """The text so far."""
+        """Return the text so far."""
         if self._tail is None:
             self._tail = tuple(self._segmenter.tail())
         characters, phrases = self._segmenter.pop_settled()
@@ -64,7 +64,7 @@ class Stream:
         return LiveText(self._settled, text_of(tail), tuple(characters), tail, tuple(phrases))
 
     def finish(self) -> LiveText:
-        """End the current phrase, so that all is settled. More frames may follow."""
+        """End the current phrase, which settles all the text. More frames may follow."""
         self._segmenter.end_phrase()
         self._tail = ()
         return self.read()
@@ -77,7 +77,7 @@ class Stream:
 
     def close(self) -> None:
         """Free the hand tracker, if pictures were pushed. A `with` block does so too."""
-        self._closing.close()
+        self._exit_stack.close()
         self._tracker = None
 
     def __enter__(self) -> Self:

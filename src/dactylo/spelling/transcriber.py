@@ -1,4 +1,4 @@
-"""Fingerspelling to text, from any kind of input."""
+"""`Transcriber`, which reads fingerspelling from videos, landmark files and arrays."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dactylo.errors import DactyloError, logger
+from dactylo.errors import DactyloError, arg, logger
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.data.arrays import as_clip, preprocess
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
@@ -37,14 +37,14 @@ class Transcriber:
 
     @property
     def alphabet(self) -> str:
-        """The characters that the model can give."""
+        """The characters that the model can output."""
         return str(self._decoder.alphabet)
 
     def vocabulary(self, words: Words) -> Vocabulary:
         """Prepare a word list once, to pass as `words` to many calls."""
         if not self._decoder.takes_words:
             title = self._decoder.architecture.title.capitalize()
-            raise DactyloError(f"{title} cannot take --words. Use a CTC model.")
+            raise DactyloError(f"{title} cannot take {arg('words')}. Use a CTC model.")
         return as_vocabulary(words, self.alphabet)
 
     def transcribe(
@@ -65,11 +65,13 @@ class Transcriber:
         carries its own. `words` are preferred where the model is in doubt.
         """
         if not isinstance(source, str | os.PathLike):
-            return _from_clip(None, None, as_clip(source), fps, aspect, self._decoder_with(words))
-        only, *others = islice(self.transcribe_all(source, fps=fps, aspect=aspect, words=words), 2)
+            return _transcribe_clip(
+                None, None, as_clip(source), fps, aspect, self._decoder_with(words)
+            )
+        first, *others = islice(self.transcribe_all(source, fps=fps, aspect=aspect, words=words), 2)
         if others:
             raise DactyloError(f"{source} has several clips. Read them with transcribe_all.")
-        return only
+        return first
 
     def transcribe_all(
         self,
@@ -85,61 +87,62 @@ class Transcriber:
             yield from self.transcribe_entries(read_entries(path, fps=fps, aspect=aspect), words)
         elif is_parquet(path):
             decoder = self._decoder_with(words)
-            for name, clip in read_landmarks(path, decoder.architecture.reads_body).items():
-                yield _from_clip(path, name, clip, fps, aspect, decoder)
+            for clip_id, clip in read_landmarks(path, decoder.architecture.reads_body).items():
+                yield _transcribe_clip(path, clip_id, clip, fps, aspect, decoder)
         else:
-            yield self._from_video(path, None, self._decoder_with(words))
+            yield self._transcribe_video(path, None, self._decoder_with(words))
 
     def transcribe_entries(
         self, entries: Sequence[Entry], words: Words | None = None
     ) -> Iterator[Transcript]:
         """Read a data set's rows, in order."""
         decoder = self._decoder_with(words)
-        waiting, due = {}, 0
+        # Clips arrive grouped by file, so each transcript waits until it is next in order.
+        finished, next_position = {}, 0
         for position, clip in read_clips(entries, decoder.architecture.reads_body):
             entry = entries[position]
             if clip is None:
-                waiting[position] = self._from_video(entry.path, entry.id, decoder)
+                finished[position] = self._transcribe_video(entry.path, entry.id, decoder)
             else:
-                waiting[position] = _from_clip(
+                finished[position] = _transcribe_clip(
                     entry.path, entry.id, clip, entry.fps, entry.aspect, decoder
                 )
-            while due in waiting:
-                yield waiting.pop(due)
-                due += 1
+            while next_position in finished:
+                yield finished.pop(next_position)
+                next_position += 1
 
     def stream(self, *, words: Words | None = None) -> Stream:
-        """Read live input: push frames with their times, and read the text so far."""
+        """Start a stream, which takes live frames with their times and returns the text so far."""
         return Stream(self._decoder_with(words), self._hand_model)
 
     def replay(self, entry: Entry, prediction: Prediction) -> Replay:
-        """A data set's row beside what the model makes of each moment."""
-        return make_replay(self._decoder, self._clip_of(entry), prediction)
+        """Return a data set row's hand with the model's probabilities at each step."""
+        return make_replay(self._decoder, self._load_entry(entry), prediction)
 
     def first_clip(self, source: str | os.PathLike[str]) -> Clip:
-        """A video, or the first clip of a Parquet file or data set, as the model takes it."""
+        """Load and preprocess a video, or the first clip of a Parquet file or data set."""
         path, architecture = Path(source), self._decoder.architecture
         if is_dataset(path):
             entries = read_entries(path)
-            clip, count = self._clip_of(entries[0]), len(entries)
+            clip, count = self._load_entry(entries[0]), len(entries)
         elif is_parquet(path):
             clips = list(read_landmarks(path, architecture.reads_body).values())
             clip, count = preprocess(clips[0], FPS, 1, architecture.stable_slots), len(clips)
         else:
-            clip, count = self._tracked(path), 1
+            clip, count = self._track_first_window(path), 1
         if count > 1:
             logger.warning(f"{path} has {count:,} clips. This is the first.")
         return clip
 
-    def _clip_of(self, entry: Entry) -> Clip:
+    def _load_entry(self, entry: Entry) -> Clip:
         architecture = self._decoder.architecture
         ((_, clip),) = read_clips([entry], architecture.reads_body)
         if clip is None:
-            return self._tracked(entry.path)
+            return self._track_first_window(entry.path)
         return preprocess(clip, entry.fps, entry.aspect, architecture.stable_slots)
 
-    def _tracked(self, path: Path) -> Clip:
-        """Enough of a video's start to fill the longest window."""
+    def _track_first_window(self, path: Path) -> Clip:
+        """Track a video's first window, and one frame more to show whether it goes on."""
         frames = chain.from_iterable(track(path, self._hand_model))
         hands = np.array([*islice(frames, MAX_WINDOW_FRAMES + 1)]).reshape(-1, 2, POINTS, 3)
         return Clip(hands if self._decoder.architecture.stable_slots else order_left_right(hands))
@@ -147,30 +150,38 @@ class Transcriber:
     def _decoder_with(self, words: Words | None) -> Decoder:
         return replace(self._decoder, words=None if words is None else self.vocabulary(words))
 
-    def _from_video(self, path: Path, clip: ClipId, decoder: Decoder) -> Transcript:
+    def _transcribe_video(self, path: Path, clip_id: ClipId, decoder: Decoder) -> Transcript:
         segmenter = PhraseSegmenter(decoder)
         for frames in track(path, self._hand_model):
             segmenter.push(frames)
-        return _transcript(path, clip, segmenter.finish(), segmenter.frames, segmenter.saw_a_hand)
+        return _make_transcript(
+            path, clip_id, segmenter.finish(), segmenter.frames, segmenter.saw_a_hand
+        )
 
 
-def _from_clip(
-    path: Path | None, name: ClipId, clip: Clip, fps: float, aspect: float, decoder: Decoder
+def _transcribe_clip(
+    path: Path | None, clip_id: ClipId, clip: Clip, fps: float, aspect: float, decoder: Decoder
 ) -> Transcript:
     clip = preprocess(clip, fps, aspect, decoder.architecture.stable_slots)
-    return _transcript(
-        path, name, decoder.read(clip), len(clip.frames), detected(clip.frames).any()
+    return _make_transcript(
+        path, clip_id, decoder.read(clip), len(clip.frames), detected(clip.frames).any()
     )
 
 
-def _transcript(
-    path: Path | None, clip: ClipId, characters: list[Character], frames: int, any_hand: object
+def _make_transcript(
+    path: Path | None, clip_id: ClipId, characters: list[Character], frames: int, any_hand: object
 ) -> Transcript:
+    """Build a transcript. If it is empty, note why and log a warning."""
     source = None if path is None else str(path)
     if characters:
         confidence = round(fmean(character.confidence for character in characters), 4)
-        return Transcript(source, clip, text_of(characters), confidence, tuple(characters))
-    note = "no letter was read" if any_hand else "no hand was found" if frames else "no frames"
-    name = (source or "The clip") + ("" if clip is None else f", clip {clip}")
+        return Transcript(source, clip_id, text_of(characters), confidence, tuple(characters))
+    if any_hand:
+        note = "no letter was read"
+    elif frames:
+        note = "no hand was found"
+    else:
+        note = "no frames"
+    name = (source or "The clip") + ("" if clip_id is None else f", clip {clip_id}")
     logger.warning(f"{name}: {note}, so the text is empty.")
-    return Transcript(source, clip, "", 0.0, (), note)
+    return Transcript(source, clip_id, "", 0.0, (), note)

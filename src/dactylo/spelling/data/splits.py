@@ -1,4 +1,4 @@
-"""Where training's clips come from: a data set folder, or handshapes composed on the fly."""
+"""Loads the training and validation splits, from a data set folder or from handshapes."""
 
 import hashlib
 import math
@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from dactylo.errors import DactyloError, abbreviate, logger, pluralize
+from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.spelling.data.cache import ClipCache
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.corpus import (
@@ -26,77 +26,83 @@ from dactylo.spelling.synth.handshapes import Handshapes, is_handshapes, read_ha
 from dactylo.training.config import TrainingConfig
 
 SYNTHETIC_CLIPS_PER_EPOCH = 4096
-_COMPOSED_TO_VALIDATE = 256
+_SYNTHETIC_VALIDATION_CLIPS = 256
 
 Group = TypeVar("Group", bound=Hashable)
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`size` clips an epoch. `draw` gives the one at an index, or composes a fresh one."""
+    """The training and validation clips of one run."""
 
     size: int
+    """The number of training clips in an epoch."""
     draw: Callable[[int, np.random.Generator], Clip]
+    """Returns the training clip at an index, or composes a fresh one."""
     valid: Sequence[Clip | CachedClip]
     """The clips to validate on. `shortest_first` loads them."""
     architecture: Architecture
     alphabet: str
-    """What a new model should read."""
+    """The alphabet for a new model."""
     characters: set[str]
-    """What the training clips do hold."""
+    """The characters that occur in the training clips."""
     fingerprint: str
+    """A hash of the data, which a resumed run must match."""
     personal: bool = False
-    """Whether it is a few recordings, eked out with composed clips."""
+    """Whether these are a few recordings, supplemented with synthetic clips."""
 
     def shortest_first(self, clips: Sequence[Clip | CachedClip]) -> Iterator[Clip]:
-        """Load the clips one at a time, in an order that leaves batches little padding."""
+        """Load the clips lazily, sorted by length so that batches need little padding."""
         clips = sorted(clips, key=lambda c: len(c.frames) if isinstance(c, Clip) else c.length)
         return (c if isinstance(c, Clip) else c.load(self.architecture) for c in clips)
 
 
 @dataclass(frozen=True)
 class DataOptions:
-    """The data that a user names."""
+    """Where a run's data is, as the user gave it."""
 
     path: Path
     cache: ClipCache
     valid: Path | None = None
     supplemental: bool = False
-    """Whether to train on the supplemental table beside the data set's own too."""
+    """Whether to also train on the supplemental table beside the data set's own."""
 
 
 def load_training_data(
-    options: DataOptions, settings: TrainingConfig, architecture: Architecture
+    options: DataOptions, config: TrainingConfig, architecture: Architecture
 ) -> TrainingData:
     """Read the data. Without `options.valid`, some of its signers are held out to validate on."""
-    path, rng = options.path, np.random.default_rng(settings.seed)
-    loader = _Loader(architecture, options.cache, rng, settings.limit)
-    extra = read_supplemental(path, wanted=options.supplemental)
-    given = loader.to_validate(options.valid) if options.valid else []
-    share = 0 if options.valid else settings.valid_share
+    path, rng = options.path, np.random.default_rng(config.seed)
+    loader = _Loader(architecture, options.cache, rng, config.limit)
+    supplemental = read_supplemental(path, wanted=options.supplemental)
+    valid = loader.load_validation(options.valid) if options.valid else []
+    share = 0 if options.valid else config.valid_share
     if is_handshapes(path):
-        return loader.composed(path, given, share)
-    return loader.recorded(path, extra, given, share)
+        return loader.from_handshapes(path, valid, share)
+    return loader.from_dataset(path, supplemental, valid, share)
 
 
 def hold_out(
     groups: Mapping[Group, set[str]], share: float, rng: np.random.Generator
 ) -> set[Group]:
-    """About `share` of the groups, given with their characters, but no character's last source."""
+    """Choose about `share` of the groups for validation, so that training keeps every character.
+
+    `groups` maps each group, such as a signer, to the characters that it has.
+    """
     wanted = max(1, round(share * len(groups))) if share else 0
-    sources = Counter(char for characters in groups.values() for char in characters)
-    names, held = list(groups), set[Group]()
+    groups_with = Counter(char for characters in groups.values() for char in characters)
+    names, held_out = list(groups), set[Group]()
     for index in rng.permutation(len(names)):
         characters = groups[names[index]]
-        if len(held) < wanted and all(sources[char] > 1 for char in characters):
-            held.add(names[index])
-            sources.subtract(characters)
-    if wanted and not held:
+        if len(held_out) < wanted and all(groups_with[char] > 1 for char in characters):
+            held_out.add(names[index])
+            groups_with.subtract(characters)
+    if wanted and not held_out:
         logger.warning(
             "Nothing can be held out without losing a character, so there is no validation "
-            "and the last epoch is kept. Give other clips with --valid."
+            f"and the last epoch is kept. Give other clips with {arg('valid')}."
         )
-    return held
+    return held_out
 
 
 @dataclass(frozen=True)
@@ -106,23 +112,23 @@ class _Loader:
     rng: np.random.Generator
     limit: int | None
 
-    def composed(
+    def from_handshapes(
         self, path: Path, valid: Sequence[Clip | CachedClip], share: float
     ) -> TrainingData:
+        """Set up training on synthetic clips, which are composed afresh for every epoch."""
         shapes = read_handshapes(path)
-        if held := hold_out(
-            {name: set(own) for name, own in shapes.takes.items()}, share, self.rng
-        ):
-            signers = ", ".join(sorted(held))
+        characters = {signer: set(takes) for signer, takes in shapes.takes.items()}
+        if held_out := hold_out(characters, share, self.rng):
+            signers = ", ".join(sorted(held_out))
             logger.info(f"Validating on clips composed from unseen signers: {signers}.")
-            valid = self._compose_to_validate(shapes.only(held))
-        composer = Composer(shapes.only(shapes.takes.keys() - held), varied=True)
+            valid = self._compose_validation(shapes.only(held_out))
+        composer = Composer(shapes.only(shapes.takes.keys() - held_out), varied=True)
         size = self.limit or SYNTHETIC_CLIPS_PER_EPOCH
         logger.info(f"Training on {pluralize(size, 'freshly composed clip')} an epoch.")
         alphabet = " " + shapes.characters
         return TrainingData(
             size,
-            lambda _index, rng: self._improvised(composer, rng),
+            lambda _index, rng: self._compose_learnable(composer, rng),
             valid,
             self.architecture,
             alphabet,
@@ -130,17 +136,27 @@ class _Loader:
             _fingerprint(valid, path.read_bytes()),
         )
 
-    def recorded(
-        self, path: Path, extra: Sequence[Entry], valid: Sequence[Clip | CachedClip], share: float
+    def from_dataset(
+        self,
+        path: Path,
+        supplemental: Sequence[Entry],
+        valid: Sequence[Clip | CachedClip],
+        share: float,
     ) -> TrainingData:
-        """`extra` rows are only trained on, so that validation is the same with them or without."""
+        """Load recorded clips, and split them by signer, or by clip if there is only one.
+
+        `supplemental` rows are only trained on, so validation is the same with or without them.
+        """
         dataset = read_dataset(path)
         rows = len(dataset.entries)
-        limit = self.limit and math.ceil(self.limit * rows / (rows + len(extra)))
-        readable = self._readable(path, self._sample(dataset.entries, limit))
+        # The two tables share the limit in proportion to their rows.
+        limit = self.limit and math.ceil(self.limit * rows / (rows + len(supplemental)))
+        readable = self._load_readable(path, self._sample(dataset.entries, limit))
         if all(clip.why_unlearnable(self.architecture) for clip in readable):
-            raise DactyloError(f"{path} has no clip to train on: {self._flaws(readable)}.")
-        clips = self._learnable(path, readable)
+            raise DactyloError(
+                f"{path} has no clip to train on: {self._describe_unlearnable(readable)}."
+            )
+        clips = self._drop_unlearnable(path, readable)
 
         by_signer = len({clip.signer for clip in clips}) > 1
 
@@ -150,19 +166,22 @@ class _Loader:
         groups: dict[Hashable, set[str]] = defaultdict(set)
         for clip in clips:
             groups[group(clip)].update(clip.phrase)
-        if held := hold_out(groups, share, self.rng):
-            # Flawed clips too, as a score without a signer's hard clips would flatter.
-            valid = [c for c in readable if group(c) in held and c.length <= MAX_TRAINING_FRAMES]
-            clips = [clip for clip in clips if group(clip) not in held]
-            whose = f"by {pluralize(len(held), 'unseen signer')}"
+        if held_out := hold_out(groups, share, self.rng):
+            # Unlearnable clips too, because leaving out the hard clips would inflate the score.
+            valid = [
+                c for c in readable if group(c) in held_out and c.length <= MAX_TRAINING_FRAMES
+            ]
+            clips = [clip for clip in clips if group(clip) not in held_out]
+            whose = f"by {pluralize(len(held_out), 'unseen signer')}"
             if not by_signer:
                 whose = "by the same signer, which says nothing of other people"
             logger.info(f"Validating on {pluralize(len(valid), 'clip')} {whose}.")
-        among = ""
-        if extra := self._sample(extra, self.limit and limit and self.limit - limit):
-            added = self._supplemental(extra, unseen=held if by_signer else set())
-            clips, among = clips + added, f", {len(added):,} of them from {SUPPLEMENTAL_FILE}"
-        logger.info(f"Training on {pluralize(len(clips), 'clip')}{among}.")
+        detail = ""
+        remaining = self.limit and limit and self.limit - limit
+        if supplemental := self._sample(supplemental, remaining):
+            added = self._load_supplemental(supplemental, unseen=held_out if by_signer else set())
+            clips, detail = clips + added, f", {len(added):,} of them from {SUPPLEMENTAL_FILE}"
+        logger.info(f"Training on {pluralize(len(clips), 'clip')}{detail}.")
         return TrainingData(
             len(clips),
             lambda index, _rng: clips[index].load(self.architecture),
@@ -173,35 +192,39 @@ class _Loader:
             _fingerprint([*clips, *valid]),
         )
 
-    def to_validate(self, path: Path) -> Sequence[Clip | CachedClip]:
+    def load_validation(self, path: Path) -> Sequence[Clip | CachedClip]:
         if is_handshapes(path):
-            return self._compose_to_validate(read_handshapes(path))
-        clips = self._readable(path, read_dataset(path).entries)
+            return self._compose_validation(read_handshapes(path))
+        clips = self._load_readable(path, read_dataset(path).entries)
         if long := [clip.name for clip in clips if clip.length > MAX_TRAINING_FRAMES]:
             count = pluralize(len(long), "clip")
             logger.warning(f"{path}: skipped {count} too long to validate on ({abbreviate(long)}).")
         return [clip for clip in clips if clip.length <= MAX_TRAINING_FRAMES]
 
     def _sample(self, entries: Sequence[Entry], count: int | None) -> list[Entry]:
-        return [entries[at] for at in np.sort(self.rng.permutation(len(entries))[:count])]
+        """Sample `count` entries, or all for None, and keep their order."""
+        return [entries[index] for index in np.sort(self.rng.permutation(len(entries))[:count])]
 
-    def _supplemental(self, entries: Sequence[Entry], unseen: set[Hashable]) -> list[CachedClip]:
-        """The clips to add, which must not show the signers who are to stay `unseen`."""
+    def _load_supplemental(
+        self, entries: Sequence[Entry], unseen: set[Hashable]
+    ) -> list[CachedClip]:
+        """Load the supplemental clips, except those of the `unseen` validation signers."""
         table, kept = entries[0].row.path, [each for each in entries if each.signer not in unseen]
         if left_out := len(entries) - len(kept):
             logger.info(f"{table}: left out {pluralize(left_out, 'clip')} by the held-out signers.")
-        return self._learnable(table, self._readable(table, kept)) if kept else []
+        return self._drop_unlearnable(table, self._load_readable(table, kept)) if kept else []
 
-    def _learnable(self, path: Path, readable: Sequence[CachedClip]) -> list[CachedClip]:
+    def _drop_unlearnable(self, path: Path, readable: Sequence[CachedClip]) -> list[CachedClip]:
         clips = [clip for clip in readable if not clip.why_unlearnable(self.architecture)]
         if len(clips) < len(readable):
-            logger.warning(f"{path}: skipped {self._flaws(readable)}.")
+            logger.warning(f"{path}: skipped {self._describe_unlearnable(readable)}.")
         return clips
 
-    def _flaws(self, clips: Sequence[CachedClip]) -> str:
+    def _describe_unlearnable(self, clips: Sequence[CachedClip]) -> str:
         return ", ".join(map(str, unlearnable_clips(clips, self.architecture)))
 
-    def _readable(self, path: Path, entries: Sequence[Entry]) -> list[CachedClip]:
+    def _load_readable(self, path: Path, entries: Sequence[Entry]) -> list[CachedClip]:
+        """Load the clips that can be read, and warn of the rest and of missing columns."""
         corpus = load_corpus(entries, self.cache)
         if not corpus.clips:
             raise DactyloError(
@@ -221,19 +244,19 @@ class _Loader:
             )
         return corpus.clips
 
-    def _improvised(self, composer: Composer, rng: np.random.Generator) -> Clip:
+    def _compose_learnable(self, composer: Composer, rng: np.random.Generator) -> Clip:
         while True:
             clip = composer.improvise(rng)
             if not self.architecture.why_unlearnable(clip.phrase, len(clip.frames)):
                 return clip
 
-    def _compose_to_validate(self, shapes: Handshapes) -> list[Clip]:
+    def _compose_validation(self, shapes: Handshapes) -> list[Clip]:
         composer, rng = Composer(shapes), np.random.default_rng(0)
-        return [self._improvised(composer, rng) for _ in range(_COMPOSED_TO_VALIDATE)]
+        return [self._compose_learnable(composer, rng) for _ in range(_SYNTHETIC_VALIDATION_CLIPS)]
 
 
-def _fingerprint(clips: Sequence[Clip | CachedClip], more: bytes = b"") -> str:
-    digest = hashlib.sha256(more)
+def _fingerprint(clips: Sequence[Clip | CachedClip], extra_bytes: bytes = b"") -> str:
+    digest = hashlib.sha256(extra_bytes)
     for clip in clips:
         if isinstance(clip, Clip):
             digest.update(clip.phrase.encode() + clip.frames.tobytes())

@@ -1,1 +1,1 @@
-"""From a network's outputs to text: the beam search, word lists and timing."""
+"""Turns a network's outputs into text: the beam search, word lists and timing."""

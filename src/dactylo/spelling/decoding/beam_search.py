@@ -1,7 +1,7 @@
-"""From a CTC model's probabilities to text: a beam search over prefixes.
+"""CTC prefix beam search, with an optional bonus for listed words.
 
-A letter's probability can be spread over several steps, so that the likeliest single path misses
-it. Summing over paths does not.
+A letter's probability can be spread over several steps. Greedy decoding then misses the letter,
+while summing over the alignments of each prefix finds it.
 """
 
 import heapq
@@ -15,15 +15,21 @@ from dactylo.spelling.alphabet import BLANK, Alphabet
 from dactylo.spelling.data.landmarks import Floats
 from dactylo.spelling.decoding.vocabulary import Vocabulary
 
-BEAM_WIDTH, _BEAMS_WITH_WORDS = 6, 24
-MIN_PROBABILITY, _FLOOR_WITH_WORDS = 2e-3, 1e-4
+BEAM_WIDTH = 6
 TOP_K = 8
+"""At each step, only so many of the likeliest characters can extend a prefix."""
+MIN_PROBABILITY = 2e-3
+"""A character that is less likely than this at a step is pruned."""
 INSERTION_PENALTY = math.exp(-1)
-"""What each character costs. Real hands wobble more than composed ones, which adds letters."""
+"""A factor for each character. Real hands wobble more than synthetic ones, which adds letters."""
+
+# A word's bonus can rescue an unlikely reading, so the search prunes less with a word list.
+_BEAM_WIDTH_WITH_WORDS = 24
+_MIN_PROBABILITY_WITH_WORDS = 1e-4
 
 
 class Spike(NamedTuple):
-    """A character, and the step at which the model was surest of it."""
+    """A character, with the step at which its probability peaks."""
 
     char: str
     step: int
@@ -32,70 +38,72 @@ class Spike(NamedTuple):
 
 @dataclass(slots=True)
 class _Prefix:
-    """One text so far, with the summed probability of the paths that spell it."""
+    """A hypothesis, with the summed probability of the CTC paths that spell it."""
 
     spikes: tuple[Spike, ...]
-    earned: float
-    """The vocabulary's bonus for the words that are finished."""
+    bonus: float
+    """The word list's log-odds bonus for the words that are finished."""
     after_blank: float = 0.0
+    """The probability of the paths that end in a blank."""
     after_char: float = 0.0
+    """The probability of the paths that end in the last character."""
 
 
 def beam_search(
     log_probs: Floats, alphabet: Alphabet, words: Vocabulary | None = None
 ) -> list[Spike]:
-    """The likeliest text for `[steps, classes]`, with `words` favoured."""
+    """Return the likeliest characters for `log_probs`, `[steps, classes]`, favouring `words`."""
     probs = np.exp(log_probs)
     blank_probs, char_probs = probs[:, BLANK].tolist(), alphabet.without_blank(probs)
-    likeliest = np.argsort(-char_probs, axis=1)[:, :TOP_K].tolist()
-    width, floor = (
-        (_BEAMS_WITH_WORDS, _FLOOR_WITH_WORDS) if words else (BEAM_WIDTH, MIN_PROBABILITY)
-    )
+    top_k = np.argsort(-char_probs, axis=1)[:, :TOP_K].tolist()
+    width = _BEAM_WIDTH_WITH_WORDS if words else BEAM_WIDTH
+    min_probability = _MIN_PROBABILITY_WITH_WORDS if words else MIN_PROBABILITY
 
-    def rank(item: tuple[str, _Prefix], finished: bool = False) -> float:
+    def score(item: tuple[str, _Prefix], finished: bool = False) -> float:
         text, prefix = item
         pending = words.bonus(text.rpartition(" ")[2], finished) if words else 0.0
-        return (prefix.after_blank + prefix.after_char) * math.exp(prefix.earned + pending)
+        return (prefix.after_blank + prefix.after_char) * math.exp(prefix.bonus + pending)
 
     beams = {"": _Prefix((), 0.0, after_blank=1.0)}
-    for step, (row, order) in enumerate(zip(char_probs.tolist(), likeliest, strict=True)):
-        spikes = [Spike(alphabet[i], step, row[i]) for i in order if row[i] >= floor]
+    for step, (row, order) in enumerate(zip(char_probs.tolist(), top_k, strict=True)):
+        spikes = [Spike(alphabet[i], step, row[i]) for i in order if row[i] >= min_probability]
         beams = _advance(beams, blank_probs[step], spikes, words)
         if len(beams) > width:
-            beams = dict(heapq.nlargest(width, beams.items(), key=rank))
-    return list(max(beams.items(), key=lambda item: rank(item, finished=True))[1].spikes)
+            beams = dict(heapq.nlargest(width, beams.items(), key=score))
+    _, best = max(beams.items(), key=lambda item: score(item, finished=True))
+    return list(best.spikes)
 
 
 def _advance(
     beams: dict[str, _Prefix], blank: float, spikes: list[Spike], words: Vocabulary | None
 ) -> dict[str, _Prefix]:
-    """Every prefix after one more step. All are rescaled, so that long inputs cannot underflow."""
+    """Extend every prefix by one step, and rescale them so that long inputs cannot underflow."""
     scale = max(prefix.after_blank + prefix.after_char for prefix in beams.values()) or 1.0
-    base = min(prefix.earned for prefix in beams.values())
-    grown = {
+    min_bonus = min(prefix.bonus for prefix in beams.values())
+    extended = {
         text: _Prefix(
-            old.spikes, old.earned - base, (old.after_blank + old.after_char) / scale * blank
+            old.spikes, old.bonus - min_bonus, (old.after_blank + old.after_char) / scale * blank
         )
         for text, old in beams.items()
     }
     for text, old in beams.items():
         for spike in spikes:
             weight = spike.probability / scale
-            reaching = old.after_blank + old.after_char
-            if text.endswith(spike.char):  # the same character goes on, unless a blank came between
-                _add(grown[text], spike, old.after_char * weight)
-                reaching = old.after_blank
-            if text + spike.char not in grown:
-                earned = old.earned - base
+            extendable = old.after_blank + old.after_char
+            if text.endswith(spike.char):  # CTC merges a repeat, unless a blank came between
+                _add_paths(extended[text], spike, old.after_char * weight)
+                extendable = old.after_blank
+            if text + spike.char not in extended:
+                bonus = old.bonus - min_bonus
                 if words and spike.char == " ":
-                    earned += words.bonus(text.rpartition(" ")[2], finished=True)
-                grown[text + spike.char] = _Prefix((*old.spikes, spike), earned)
-            _add(grown[text + spike.char], spike, reaching * weight * INSERTION_PENALTY)
-    return grown
+                    bonus += words.bonus(text.rpartition(" ")[2], finished=True)
+                extended[text + spike.char] = _Prefix((*old.spikes, spike), bonus)
+            _add_paths(extended[text + spike.char], spike, extendable * weight * INSERTION_PENALTY)
+    return extended
 
 
-def _add(prefix: _Prefix, spike: Spike, probability: float) -> None:
-    """Count more paths that end in the prefix's last character. The weightiest place it in time."""
+def _add_paths(prefix: _Prefix, spike: Spike, probability: float) -> None:
+    """Add paths that end in the prefix's last character. If they dominate, they set its step."""
     last = prefix.spikes[-1]
     if (
         probability > prefix.after_blank + prefix.after_char

@@ -40,7 +40,7 @@ class PhraseSegmenter:
             self.frames += 1
 
     def skip(self, frames: int) -> None:
-        """Add so many frames without a hand, in constant time."""
+        """Add a number of frames without a hand, in constant time."""
         self.push(no_hands(min(frames, PAUSE_FRAMES)))
         self.frames += max(frames - PAUSE_FRAMES, 0)
 

@@ -1,4 +1,4 @@
-"""When each character was shown, and how sure the model is of it."""
+"""Finds when each decoded character was shown, and the model's confidence in it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,31 +11,34 @@ from dactylo.spelling.decoding.beam_search import Spike
 from dactylo.spelling.decoding.decoder import StepOutputs
 from dactylo.spelling.results import Character
 
-_SHOWN = 0.2
+_SHOWN_THRESHOLD = 0.2
+"""A step belongs to a character's hold if `shown` gives it a higher probability than this."""
 
 
 def add_times(
     spikes: Sequence[Spike], outputs: StepOutputs, alphabet: Alphabet, frames: range
 ) -> Iterator[Character]:
-    """Widen each spike to the hold that it belongs to. `frames` is what `outputs` cover."""
+    """Yield each spike as a character that spans its hold. `outputs` cover `frames`."""
 
     def seconds(step: int) -> float:
         return round(min(frames.start + step * FRAMES_PER_STEP, frames.stop) / FPS, 3)
 
-    last = (len(frames) - 1) // FRAMES_PER_STEP  # a clip's final step may lie past its end
-    free = 0
-    for place, spike in enumerate(spikes):
-        limit = spikes[place + 1].step if place + 1 < len(spikes) else last + 1
-        step = max(min(spike.step, last), free)
-        own = alphabet.class_of(spike.char)
-        held = free + np.flatnonzero(outputs.shown[free:limit, own] > _SHOWN)
+    last_step = (len(frames) - 1) // FRAMES_PER_STEP  # a clip's final step may lie past its end
+    previous_end = 0
+    for index, spike in enumerate(spikes):
+        next_spike = spikes[index + 1].step if index + 1 < len(spikes) else last_step + 1
+        step = max(min(spike.step, last_step), previous_end)
+        char_class = alphabet.class_of(spike.char)
+        shown_steps = previous_end + np.flatnonzero(
+            outputs.shown[previous_end:next_spike, char_class] > _SHOWN_THRESHOLD
+        )
         start, end = step, step + 1
-        if len(held):
-            runs = np.split(held, np.flatnonzero(np.diff(held) > 1) + 1)
+        if len(shown_steps):
+            runs = np.split(shown_steps, np.flatnonzero(np.diff(shown_steps) > 1) + 1)
             run = min(runs, key=lambda run: np.abs(run - step).min())
             start, end = int(run[0]), int(run[-1]) + 1
         # The chance that the character is emitted at some step of its hold.
-        missed = -np.expm1(outputs.log_probs[min(start, step) : max(end, step + 1), own])
+        missed = -np.expm1(outputs.log_probs[min(start, step) : max(end, step + 1), char_class])
         confidence = max(1 - float(missed.prod()), spike.probability)
         yield Character(spike.char, seconds(start), seconds(end), round(min(confidence, 1.0), 4))
-        free = end
+        previous_end = end

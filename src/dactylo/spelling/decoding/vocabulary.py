@@ -1,4 +1,4 @@
-"""A user's word list, and how much the search should favour it."""
+"""A user's word list, and the bonus that the beam search gives its words."""
 
 import re
 from bisect import bisect_left
@@ -8,13 +8,13 @@ from pathlib import Path
 from dactylo.errors import DactyloError, logger, pluralize
 from dactylo.tables.delimited import read_text
 
-_A_LETTER = 1.2
-_MOST = 6.0
-"""Bonuses are log-odds. A listed word wins while it is within 400 to 1 of the best reading."""
+_BONUS_PER_LETTER = 1.2
+_MAX_BONUS = 6.0
+"""Bonuses are log-odds, so a listed word can beat a reading that is up to 400 times likelier."""
 
 
 class Vocabulary:
-    """Words to prefer. Listed phrases count word by word, and letter case does not count."""
+    """Words to prefer, in any letter case. A listed phrase counts as its separate words."""
 
     def __init__(self, lines: Iterable[str], alphabet: str, name: str = "The word list") -> None:
         # People list words with commas and quotes too, and neither is ever inside a word.
@@ -29,11 +29,11 @@ class Vocabulary:
             )
 
     def bonus(self, word: str, finished: bool) -> float:
-        """What a word has earned, or an unfinished one may yet earn."""
-        place = bisect_left(self._words, word)
-        nearest = self._words[place] if place < len(self._words) else ""
+        """Return the log-odds bonus of a listed word or, unless `finished`, of a prefix of one."""
+        index = bisect_left(self._words, word)
+        nearest = self._words[index] if index < len(self._words) else ""
         listed = nearest == word if finished else nearest.startswith(word)
-        return min(_A_LETTER * len(word), _MOST) if listed else 0.0
+        return min(_BONUS_PER_LETTER * len(word), _MAX_BONUS) if listed else 0.0
 
 
 Words = str | Path | Iterable[str] | Vocabulary

@@ -1,4 +1,4 @@
-"""Composed clips: handshapes strung together, as a camera and a tracker would report them."""
+"""Composes a clip from handshapes, as a camera and a hand tracker would have recorded it."""
 
 from dataclasses import dataclass
 
@@ -14,51 +14,59 @@ from dactylo.spelling.synth.phrases import random_phrase
 from dactylo.spelling.synth.timeline import smooth_noise
 
 _DRIFT = np.zeros(p.SIZE, np.float32)
-_DRIFT[p.TURN], _DRIFT[p.PLACE], _DRIFT[p.THUMB_POINTS], _DRIFT[p.BEND] = 0.06, 0.07, 0.012, 0.05
+"""The scale of the slow noise on each value of a pose, in radians or palm lengths."""
+_DRIFT[p.ROTATION] = 0.06
+_DRIFT[p.POSITION] = 0.07
+_DRIFT[p.THUMB_POINTS] = 0.012
+_DRIFT[p.BEND] = 0.05
+
+_IDLE_HAND_PROBABILITY = 0.15
+_MIRROR_PROBABILITY = 0.2
+_MAX_RANDOM_PHRASE_LENGTH = 32
 
 
 @dataclass(frozen=True)
 class Composer:
-    """Makes clips with known text. `varied` strays from the table's shapes, for training."""
+    """Makes synthetic clips with known text. `varied` perturbs the shapes, for training."""
 
     shapes: Handshapes
     varied: bool = False
 
     def spell(self, phrase: str, rng: np.random.Generator, pace: float | None = None) -> Clip:
-        """A clip of the phrase at `pace` seconds a letter, or at a random pace."""
+        """Compose a clip of the phrase, at `pace` seconds per letter or at a random pace."""
         signer = self.shapes.pick_signer(rng)
         hand = Hand(self.shapes, signer, rng, self.varied)
         poses, shown, hidden = perform(phrase, hand, pace or random_pace(rng), rng).render(rng)
-        poses += (
-            smooth_noise(len(poses), p.SIZE, rng.uniform(0.4, 1.5), rng)
-            * _DRIFT
-            * rng.uniform(0, 1.5)
-        )
+        drift = smooth_noise(len(poses), p.SIZE, rng.uniform(0.4, 1.5), rng) * _DRIFT
+        poses += drift * rng.uniform(0, 1.5)
 
         frames = no_hands(len(poses))
         frames[~hidden, 1] = p.to_points(poses[~hidden])
-        if rng.random() < 0.15:
+        if rng.random() < _IDLE_HAND_PROBABILITY:
             frames[:, 0] = _idle_hand(hand, len(poses), rng)
+        # From palm lengths to picture widths, somewhere near the picture's middle.
         frames = frames * np.float32(rng.uniform(0.06, 0.13))
         frames[..., :2] += rng.uniform((0.3, 0.45), (0.5, 0.6))
-        return Clip(mirrored(frames) if rng.random() < 0.2 else frames, phrase, signer, shown)
+        if rng.random() < _MIRROR_PROBABILITY:
+            frames = mirrored(frames)
+        return Clip(frames, phrase, signer, shown)
 
-    def improvise(self, rng: np.random.Generator, longest: float = 12) -> Clip:
-        """A clip of a random phrase, from some 2 to `longest` seconds long."""
-        seconds = 2 * (longest / 2) ** rng.random()
+    def improvise(self, rng: np.random.Generator, max_seconds: float = 12) -> Clip:
+        """Compose a clip of a random phrase that lasts from about 2 seconds to `max_seconds`."""
+        seconds = 2 * (max_seconds / 2) ** rng.random()  # log-uniform
         while True:
             pace = random_pace(rng)
             length = round((seconds - 1) / (1.1 * pace + 0.2))
-            if 0 < length <= 32:
+            if 0 < length <= _MAX_RANDOM_PHRASE_LENGTH:
                 clip = self.spell(random_phrase(self.shapes.characters, length, rng), rng, pace)
                 if fits_ctc(clip.phrase, len(clip.frames)):
                     return clip
 
 
 def _idle_hand(hand: Hand, frames: int, rng: np.random.Generator) -> Floats:
-    """The other hand, `[frames, 21, 3]`: low, nearly still, and not always found."""
-    poses = hand.lowered(hand.other()) + smooth_noise(frames, p.SIZE, 1.0, rng) * _DRIFT
-    poses[:, p.PLACE] -= 3, 1
+    """Return the hand that does not spell, `[frames, 21, 3]`: low, still, and at times lost."""
+    poses = hand.lowered(hand.random_still()) + smooth_noise(frames, p.SIZE, 1.0, rng) * _DRIFT
+    poses[:, p.POSITION] -= 3, 1
     points = p.to_points(poses) * np.array([-1, 1, 1], np.float32)
     points[smooth_noise(frames, 1, 0.5, rng)[:, 0] > rng.uniform(0, 3)] = np.nan
     return points

@@ -1,4 +1,4 @@
-"""One imagined person's hand: how it forms each character, and how it rests."""
+"""One simulated person's hand: how it forms each character, and how it rests."""
 
 import numpy as np
 
@@ -7,61 +7,68 @@ from dactylo.spelling.synth import pose as p
 from dactylo.spelling.synth.handshapes import Handshapes
 from dactylo.spelling.synth.variants import apply_variants
 
+# The pose values of a relaxed, open hand.
 _OPEN_THUMB = np.array([0.28, 0.12, 0.1, 0.5, 0.35, 0.18, 0.6, 0.6, 0.24, 0.64, 0.8, 0.3])
 _OPEN_BENDS = np.tile([0.3, 0.65, 0.9], 4)
 _OPEN_SPREADS = np.repeat([0.12, 0.0, -0.1, -0.25], 3)
 _ZIGZAG = np.array([[0, 0], [-1, 0], [0, -1], [-1, -1]])
+"""The wrist's positions at the four corners of a z."""
 _TRACED_WITH = {"j": "i", "z": "d"}
+"""For each moving letter, the still letter that has the same fingers."""
+_MAX_ROTATION_NOISE = 0.8
+"""A take that is more radians than this from the usual is another way to form the letter."""
 
 
 class Hand:
-    """Draws a signer's takes, with the habits of one person laid over them.
+    """Draws poses from a signer's takes, and adds the habits of one random person.
 
-    With `varied`, shapes also stray from the takes, as those of people outside the table do.
+    With `varied` the shapes are also perturbed, to stand for people who are not in the table.
     """
 
     def __init__(
         self, shapes: Handshapes, signer: str, rng: np.random.Generator, varied: bool
     ) -> None:
         self._shapes, self._signer, self._rng, self._varied = shapes, signer, rng, varied
-        # A source holds many people and camera angles; one person's wrist is steadier.
+        # One "signer" of a table may mix people and camera angles. A real wrist varies less.
         self._steadiness = rng.uniform(0.3, 1)
         self._habit = np.zeros(p.SIZE, np.float32)
         if varied:
-            self._habit[p.TURN] = rng.normal(0, (0.2, 0.2, 0.33))
+            self._habit[p.ROTATION] = rng.normal(0, (0.2, 0.2, 0.33))
             self._habit[p.LENGTH] = rng.normal(0, 0.012, 12) + rng.normal(0, 0.012)
             self._habit[p.PALM] = rng.normal(0, 0.012, 12)
-        self._arm = rng.normal(0, (0.3, 0.3, 0.2), (2, 3))  # turning the hand moves the wrist too
+        # Rotating the hand moves the wrist too.
+        self._wrist_offset = rng.normal(0, (0.3, 0.3, 0.2), (2, 3))
+        # Some people show the digits 1 to 5 with the palm towards themselves.
         self._counts_palm_in = varied and rng.random() < 0.25
 
     def form(self, char: str) -> Floats:
-        """The poses `[keys, SIZE]` of a character: one for a still, more for a movement."""
+        """Return a character's key poses, `[keys, SIZE]`: one for a still, more for a movement."""
         rng = self._rng
-        keys = self._take(char)
+        keys = self._pick_take(char)
         if len(keys) > 1:
-            return self._trace(char, keys) + self._habit if self._varied else keys
+            return self._perturb_movement(char, keys) + self._habit if self._varied else keys
         if self._varied:
-            self._vary(keys[0], char)
+            self._perturb_still(keys[0], char)
         if self._counts_palm_in and char in "12345":
             keys[0, p.TWIST] += rng.uniform(2.4, 3.1)
-        keys[0, p.PLACE] += self._arm @ keys[0, p.TURN]
+        keys[0, p.POSITION] += self._wrist_offset @ keys[0, p.ROTATION]
         return keys + self._habit
 
-    def unsteady(self, pose: Floats) -> Floats:
-        """The same shape, as it may have shifted during a long hold."""
+    def shifted(self, pose: Floats) -> Floats:
+        """Return the pose after a small shift, as happens during a long hold."""
         rng, shifted = self._rng, pose.copy()
-        shifted[p.TURN] += rng.normal(0, (0.08, 0.08, 0.15))
-        shifted[p.PLACE] += rng.normal(0, 0.1, 2)
+        shifted[p.ROTATION] += rng.normal(0, (0.08, 0.08, 0.15))
+        shifted[p.POSITION] += rng.normal(0, 0.1, 2)
         shifted[p.BEND] += rng.normal(0, 0.12, 4).repeat(3)
         return shifted
 
-    def other(self) -> Floats:
-        """Some still, for a hand that is searching for the next letter."""
+    def random_still(self) -> Floats:
+        """Return the first pose of a random character."""
         characters = self._shapes.characters
         return np.asarray(self.form(characters[self._rng.integers(len(characters))])[0])
 
     def relaxed(self, pose: Floats, amount: float) -> Floats:
-        """The pose with its fingers let go, by a share from 0 to 1."""
+        """Return the pose blended towards an open hand, by an `amount` from 0 to 1."""
         rng = self._rng
         loose = pose.copy()
         loose[p.THUMB_POINTS] = _OPEN_THUMB + rng.normal(0, 0.03, 12)
@@ -70,50 +77,56 @@ class Hand:
         return pose + amount * (loose - pose)
 
     def lowered(self, pose: Floats) -> Floats:
-        """The hand at rest, on its way out of the picture or in the lap."""
+        """Return the pose at rest, on its way out of the picture or in the lap."""
         rng = self._rng
         rest = self.relaxed(pose, rng.uniform(0.5, 1))
         fallen = rng.uniform(0.1, 1)
-        rest[p.TURN] += fallen * (rng.normal((1.6, 0.4, 2.2), (0.4, 0.4, 0.9)) - rest[p.TURN])
-        rest[p.PLACE] += rng.normal(0.3, 0.5), -rng.uniform(1, 3.5)
+        rest[p.ROTATION] += fallen * (
+            rng.normal((1.6, 0.4, 2.2), (0.4, 0.4, 0.9)) - rest[p.ROTATION]
+        )
+        rest[p.POSITION] += rng.normal(0.3, 0.5), -rng.uniform(1, 3.5)
         return rest
 
-    def _take(self, char: str, anyone: bool = False) -> Floats:
+    def _pick_take(self, char: str, any_signer: bool = False) -> Floats:
+        """Pick a take, and pull its rotation towards the one that is usual for the character."""
         shapes, rng = self._shapes, self._rng
         if self._varied and rng.random() < (0.5 if char.isdigit() else 0.15):
             char = shapes.lookalike(char)
-        keys = shapes.pick(char, shapes.pick_signer(rng, char) if anyone else self._signer, rng)
-        stray = keys[0, p.TURN] - shapes.usual_turn[char]
-        if np.abs(stray).max() < 0.8:  # beyond that it is another way to form the letter
-            keys[:, p.TURN] -= self._steadiness * stray
+        keys = shapes.pick(char, shapes.pick_signer(rng, char) if any_signer else self._signer, rng)
+        deviation = keys[0, p.ROTATION] - shapes.typical_rotation[char]
+        if np.abs(deviation).max() < _MAX_ROTATION_NOISE:
+            keys[:, p.ROTATION] -= self._steadiness * deviation
         return keys
 
-    def _vary(self, pose: Floats, char: str) -> None:
+    def _perturb_still(self, pose: Floats, char: str) -> None:
+        """Blend a still with any signer's, apply the letter's variants and add noise, in place."""
         rng = self._rng
         if rng.random() < 0.5:
-            other = self._take(char, anyone=True)[0]
+            other = self._pick_take(char, any_signer=True)[0]
             pose[p.SHAPE] += rng.uniform(-0.2, 0.7) * (other[p.SHAPE] - pose[p.SHAPE])
         apply_variants(pose, char, rng)
         pose[p.BEND] += rng.normal(0, 0.09, 12) + rng.normal(0, 0.08, 4).repeat(3)
         pose[p.SPREAD] += rng.normal(0, 0.03, 12)
         pose[p.THUMB_POINTS] += np.outer([0.2, 0.5, 0.8, 1], rng.normal(0, 0.045, 3)).ravel()
-        pose[p.TURN] += rng.normal(0, (0.1, 0.1, 0.2) if rng.random() < 0.75 else (0.2, 0.25, 0.6))
+        pose[p.ROTATION] += rng.normal(
+            0, (0.1, 0.1, 0.2) if rng.random() < 0.75 else (0.2, 0.25, 0.6)
+        )
 
-    def _trace(self, char: str, keys: Floats) -> Floats:
-        """Movements come from few people, so give them other fingers, sizes and paths."""
+    def _perturb_movement(self, char: str, keys: Floats) -> Floats:
+        """Vary a movement's fingers, size and path, because few people recorded movements."""
         rng = self._rng
         still = _TRACED_WITH.get(char, " ")
         if still in self._shapes.characters and rng.random() < 0.6:
-            fingers = self._take(still)[0]
+            fingers = self._pick_take(still)[0]
             keys[:, p.PALM.start :] += rng.uniform(0.5, 1) * (fingers - keys)[:, p.PALM.start :]
         if char == "z" and rng.random() < 0.6:
             keys = keys[[1, 1, 1, 1]]
-            keys[:, p.PLACE] = _ZIGZAG * rng.uniform(0.25, 1.1, 2) + rng.normal(0, 0.05, (4, 2))
+            keys[:, p.POSITION] = _ZIGZAG * rng.uniform(0.25, 1.1, 2) + rng.normal(0, 0.05, (4, 2))
             keys[:, p.ROLL] += _ZIGZAG[:, 0] * rng.uniform(0, 0.5)
             keys[:, p.PITCH] += rng.uniform(0, 0.6) - _ZIGZAG[:, 1] * rng.uniform(0, 0.5)
             return keys
-        keys[:, p.TURN] -= rng.uniform(0, 0.4) * (keys[:, p.TURN] - keys[0, p.TURN])
-        keys[:, p.PLACE] *= rng.uniform(0.5, 1.5)
+        keys[:, p.ROTATION] -= rng.uniform(0, 0.4) * (keys[:, p.ROTATION] - keys[0, p.ROTATION])
+        keys[:, p.POSITION] *= rng.uniform(0.5, 1.5)
         if char == "j":
             path = np.linspace(0, 1, len(keys))
             keys[:, p.ROLL] += rng.uniform(0, 1) * (1 - path)

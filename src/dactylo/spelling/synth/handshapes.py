@@ -1,4 +1,4 @@
-"""A table of handshapes, read into poses that can be strung together."""
+"""Reads a table of handshapes into poses, and samples from them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -19,16 +19,20 @@ POINT_COLUMNS = [f"{axis}_{point}" for axis in "xyz" for point in range(POINTS)]
 MOVEMENT_KEYS = 10
 """A movement is kept as this many poses, evenly spaced along its path."""
 
-_PALM_WIDTH = 0.72  # knuckle to knuckle, in palm lengths, when pixels are square
+_PALM_WIDTH = 0.72
+"""The usual distance from the first knuckle to the last, in palm lengths."""
 _ASPECTS = (9 / 16, 3 / 4, 1.0, 4 / 3, 16 / 9)
+"""The common aspect ratios of cameras."""
+_MAX_WEIGHTED_TAKES = 16
+"""More takes per character than this do not make a signer likelier to be sampled."""
 
 Takes = list[Floats]
-"""Recordings of one character: `[1, pose.SIZE]` for a still, more rows for a movement."""
+"""The recordings of one character, each `[1, pose.SIZE]` for a still or longer for a movement."""
 
 
 @dataclass(frozen=True)
 class Handshapes:
-    """Takes by signer and character."""
+    """Recorded poses, indexed as `takes[signer][character]`."""
 
     takes: dict[str, dict[str, Takes]]
 
@@ -37,79 +41,88 @@ class Handshapes:
         return "".join(sorted({char for shapes in self.takes.values() for char in shapes}))
 
     def only(self, signers: Collection[str]) -> "Handshapes":
+        """Return the takes of these signers."""
         return Handshapes({name: self.takes[name] for name in self.takes if name in signers})
 
     def limited_to(self, alphabet: str) -> "Handshapes":
-        kept = {n: {c: own[c] for c in own if c in alphabet} for n, own in self.takes.items()}
+        """Return the takes of these characters."""
+        kept = {
+            signer: {char: takes for char, takes in shapes.items() if char in alphabet}
+            for signer, shapes in self.takes.items()
+        }
         return Handshapes({name: shapes for name, shapes in kept.items() if shapes})
 
     def pick_signer(self, rng: np.random.Generator, char: str | None = None) -> str:
-        """Any signer, or one who has `char`."""
-        names, shares = self._sources[char]
-        return names[int(shares.searchsorted(rng.random()))]
+        """Sample a signer, from those who recorded `char` if it is given."""
+        names, cdf = self._signer_distributions[char]
+        return names[int(cdf.searchsorted(rng.random()))]
 
     def pick(self, char: str, signer: str, rng: np.random.Generator) -> Floats:
-        """One of the signer's takes, or another's where the signer has none."""
+        """Sample a copy of one of the signer's takes, or another signer's if there is none."""
         if char not in self.takes[signer]:
             signer = self.pick_signer(rng, char)
         takes = self.takes[signer][char]
         return takes[rng.integers(len(takes))].copy()
 
     def lookalike(self, char: str) -> str:
-        """The character that shares this one's handshape, or itself."""
+        """Return the character that shares this one's handshape, or this one if none does."""
         pair = next((pair for pair in LOOKALIKES if char in pair), char)
         return next((other for other in pair if other != char and other in self.characters), char)
 
     @cached_property
-    def usual_turn(self) -> dict[str, Floats]:
-        """How the hand is turned for each character: the median of the signers' medians."""
-        turns = defaultdict(list)
+    def typical_rotation(self) -> dict[str, Floats]:
+        """The hand's rotation for each character: the median of the signers' medians."""
+        rotations = defaultdict(list)
         for shapes in self.takes.values():
             for char, takes in shapes.items():
-                turns[char].append(np.median([take[0, p.TURN] for take in takes], axis=0))
-        return {char: np.median(medians, axis=0) for char, medians in turns.items()}
+                rotations[char].append(np.median([take[0, p.ROTATION] for take in takes], axis=0))
+        return {char: np.median(medians, axis=0) for char, medians in rotations.items()}
 
     @cached_property
-    def _sources(self) -> dict[str | None, tuple[list[str], Floats]]:
-        """For each character, who has it and their cumulative shares."""
-        # Sources differ a thousandfold in size, and the large ones are mostly near-duplicates.
+    def _signer_distributions(self) -> dict[str | None, tuple[list[str], Floats]]:
+        """For each character, and None for any: the signers who have it, and their CDF."""
+        # Some signers have a thousand times the takes of others, mostly near-duplicates.
         weight = {
-            name: min(sum(map(len, shapes.values())) / len(shapes), 16) ** 0.5
+            name: min(sum(map(len, shapes.values())) / len(shapes), _MAX_WEIGHTED_TAKES) ** 0.5
             for name, shapes in self.takes.items()
         }
-        sources = {}
+        distributions = {}
         for char in (None, *self.characters):
             names = [name for name in self.takes if char is None or char in self.takes[name]]
-            shares = np.cumsum([weight[name] for name in names])
-            sources[char] = names, shares / shares[-1]
-        return sources
+            cumulative = np.cumsum([weight[name] for name in names])
+            distributions[char] = names, cumulative / cumulative[-1]
+        return distributions
 
 
 def is_handshapes(path: Path) -> bool:
-    """Whether a path names a Parquet file of handshapes."""
+    """Return whether a path is a Parquet file of handshapes."""
     if not path.is_file() or path.suffix.lower() != ".parquet":
         return False
     return "label" in (name.strip().lower() for name in parquet_columns(path))
 
 
 def read_handshapes(path: Path = AVERAGE_HANDSHAPES) -> Handshapes:
-    """Read a Parquet file with one hand a row. `docs/data.md` describes its columns."""
+    """Read a Parquet file with one hand per row, in the columns that the manual describes."""
     takes: dict[str, dict[str, Takes]] = defaultdict(lambda: defaultdict(list))
-    for signer, hands, groups in _by_signer(path):
+    for signer, hands, groups in _read_by_signer(path):
         sizes = palm_size(hands)
         sides = handedness((hands - hands[:, :1]) / sizes[:, None, None])
-        for rows in groups.values():
+        for rows in groups.values():  # make each take a right hand, in palm lengths
             hands[rows] /= np.median(sizes[rows])
             hands[rows, :, 0] *= 1 if sides[rows].sum() >= 0 else -1
         poses = p.to_pose(hands)
         for (char, _), rows in groups.items():
-            poses[rows, p.PLACE] -= poses[rows[0], p.PLACE]
-            takes[signer][char].append(poses[rows] if len(rows) == 1 else _movement(poses[rows]))
+            poses[rows, p.POSITION] -= poses[rows[0], p.POSITION]
+            takes[signer][char].append(
+                poses[rows] if len(rows) == 1 else _movement_keys(poses[rows])
+            )
     return Handshapes({signer: dict(shapes) for signer, shapes in takes.items()})
 
 
-def _by_signer(path: Path) -> Iterator[tuple[str, Floats, dict[tuple[str, object], list[int]]]]:
-    """Each signer's hands in square pixels, with the rows of each character and take."""
+def _read_by_signer(
+    path: Path,
+) -> Iterator[tuple[str, Floats, dict[tuple[str, object], list[int]]]]:
+    """Yield each signer, their hands in square pixels, and the rows of each character and take."""
     table = read_parquet(path)
     table = table.rename_columns([name.strip().lower() for name in table.column_names])
     if missing := [name for name in ["label", *POINT_COLUMNS] if name not in table.column_names]:
@@ -121,23 +134,22 @@ def _by_signer(path: Path) -> Iterator[tuple[str, Floats, dict[tuple[str, object
         table = table.sort_by("frame")
 
     def column(name: str, default: object) -> list[object]:
-        return (
-            list(table[name].to_pylist()) if name in table.column_names else [default] * len(table)
-        )
+        if name not in table.column_names:
+            return [default] * len(table)
+        return list(table[name].to_pylist())
 
-    points = np.stack([numeric_column(path, table, name) for name in POINT_COLUMNS], 1).astype(
-        np.float32
-    )
-    hands = np.nan_to_num(points).reshape(-1, 3, POINTS).transpose(0, 2, 1)
-    usable = detected(points.reshape(-1, 3, POINTS).transpose(0, 2, 1)) & (palm_size(hands) > 0)
+    values = np.stack([numeric_column(path, table, name) for name in POINT_COLUMNS], 1)
+    points = values.astype(np.float32).reshape(-1, 3, POINTS).transpose(0, 2, 1)
+    hands = np.nan_to_num(points)
+    usable = detected(points) & (palm_size(hands) > 0)
     if not usable.any():
         raise DactyloError(f"{path} has no row with a hand in it.")
     if not usable.all():
         logger.warning(f"{path}: skipped {pluralize(int((~usable).sum()), 'row')} without a hand.")
 
     chars = [str(label).strip().lower() for label in column("label", "")]
-    if odd := next((repr(char) for char in chars if len(char) != 1), None):
-        raise DactyloError(f"{path} has the label {odd}. Each label must be one character.")
+    if invalid := next((repr(char) for char in chars if len(char) != 1), None):
+        raise DactyloError(f"{path} has the label {invalid}. Each label must be one character.")
     signers = np.array([str(signer) for signer in column("signer", "signer")])
     aspects = (
         numeric_column(path, table, "aspect")
@@ -148,15 +160,17 @@ def _by_signer(path: Path) -> Iterator[tuple[str, Floats, dict[tuple[str, object
     for signer in np.unique(signers[usable]):
         rows = np.flatnonzero(usable & (signers == signer))
         groups = defaultdict(list)
-        for place, row in enumerate(rows):
-            groups[chars[row], place if take_of[row] is None else take_of[row]].append(place)
-        own = hands[rows]
-        own[..., 1] /= np.where(aspects[rows] > 0, aspects[rows], _guess_aspect(own))[:, None]
-        yield str(signer), own, groups
+        for index, row in enumerate(rows):
+            take = index if take_of[row] is None else take_of[row]
+            groups[chars[row], take].append(index)
+        signer_hands = hands[rows]
+        aspect = np.where(aspects[rows] > 0, aspects[rows], _guess_aspect(signer_hands))
+        signer_hands[..., 1] /= aspect[:, None]
+        yield str(signer), signer_hands, groups
 
 
 def _guess_aspect(hands: Floats) -> float:
-    """The common picture format that gives these palms their natural proportions."""
+    """Return the common aspect ratio under which these palms have natural proportions."""
 
     def error(aspect: float) -> float:
         square = hands / np.array([1, aspect, 1])
@@ -166,18 +180,18 @@ def _guess_aspect(hands: Floats) -> float:
     return min(_ASPECTS, key=error)
 
 
-def _movement(poses: Floats) -> Floats:
-    """Smooth a recording and space it by distance travelled, which drops the holds around it."""
-    poses[:, p.TURN] = np.unwrap(poses[:, p.TURN], axis=0)
+def _movement_keys(poses: Floats) -> Floats:
+    """Smooth a movement and resample it by distance travelled, which drops the holds around it."""
+    poses[:, p.ROTATION] = np.unwrap(poses[:, p.ROTATION], axis=0)
     padded = np.pad(poses, ((1, 1), (0, 0)), mode="edge")
     poses = (padded[:-2] + padded[1:-1] + padded[2:]) / 3
-    travelled = np.linalg.norm(np.diff(poses[:, : p.PLACE.stop], axis=0), axis=1).cumsum()
+    travelled = np.linalg.norm(np.diff(poses[:, : p.POSITION.stop], axis=0), axis=1).cumsum()
     stops = np.linspace(0, 0.95 * travelled[-1], MOVEMENT_KEYS)
     return np.asarray(poses[np.r_[0, travelled].searchsorted(stops)])
 
 
 @cache
 def alphabet_chart() -> dict[str, Floats]:
-    """The average right hand as others see it, for each character: `[poses, 21, 2]`."""
+    """Return each character's average right hand as a viewer sees it, `[poses, 21, 2]`."""
     (shapes,) = read_handshapes().takes.values()
     return {char: p.to_points(takes[0])[..., :2].astype(float) for char, takes in shapes.items()}

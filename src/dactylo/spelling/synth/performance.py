@@ -1,4 +1,4 @@
-"""How a phrase is spelled: the timing of holds, transitions, doubles and spaces."""
+"""Simulates the timing of a spelled phrase: holds, transitions, doubled letters and spaces."""
 
 import numpy as np
 
@@ -8,177 +8,185 @@ from dactylo.spelling.synth.hand import Hand
 from dactylo.spelling.synth.timeline import Timeline
 
 _PACES = {(0.16, 0.4): 0.45, (0.4, 1.0): 0.33, (1.0, 4.0): 0.22}
-"""Seconds a letter for fluent signers, everyday spelling and learners, with their shares."""
+"""Ranges of seconds per letter (fluent, everyday, learner), with their probabilities."""
 
 
 def random_pace(rng: np.random.Generator) -> float:
-    """Seconds a letter."""
+    """Sample a pace in seconds per letter, log-uniformly within one of the ranges."""
     low, high = list(_PACES)[rng.choice(len(_PACES), p=list(_PACES.values()))]
     return float(low * (high / low) ** rng.random())
 
 
 def perform(phrase: str, hand: Hand, pace: float, rng: np.random.Generator) -> Timeline:
-    """Spell a phrase at about `pace` seconds a letter."""
+    """Spell a phrase at about `pace` seconds per letter."""
     words = phrase.split()
     forms = [[hand.form(char) for char in word] for word in words]
     performer = _Performer(hand, pace, rng, forms[0][0][0])
-    for place, (word, keys) in enumerate(zip(words, forms, strict=True)):
-        if place:
-            performer.space()
-        performer.word(word, keys, final=place == len(words) - 1)
-    performer.leave()
-    return performer.line
+    for index, (word, keys) in enumerate(zip(words, forms, strict=True)):
+        if index:
+            performer.add_space()
+        performer.add_word(word, keys, final=index == len(words) - 1)
+    performer.finish()
+    return performer.timeline
 
 
 class _Performer:
+    """Appends letters and spaces to a timeline, in one random person's style."""
+
     def __init__(self, hand: Hand, pace: float, rng: np.random.Generator, first: Floats) -> None:
         self._hand, self._pace, self._rng = hand, pace, rng
-        self._travel = min(pace * rng.uniform(0.45, 0.8), rng.uniform(0.2, 0.55))
+        # The usual seconds from one letter's shape to the next.
+        self._transition = min(pace * rng.uniform(0.45, 0.8), rng.uniform(0.2, 0.55))
+        # Fast signers blend neighbouring letters, and slow ones hesitate between them.
         self._slur = rng.uniform(0, 1) * np.interp(pace, (0.2, 0.6), (0.4, 0))
         self._hesitancy = rng.uniform(0, 1) * np.interp(pace, (0.5, 1.3), (0, 1))
-        self._unevenness = rng.uniform(0.15, 0.45)
-        self._restlessness = rng.uniform(0.02, 0.13)
-        self._place = np.zeros(2, np.float32)
+        self._unevenness = rng.uniform(0.15, 0.45)  # how much the holds differ in length
+        self._restlessness = rng.uniform(0.02, 0.13)  # how far the wrist wanders per letter
+        self._position = np.zeros(2, np.float32)
 
         if rng.random() < 0.4:  # the recording starts with the first letter already formed
-            self.line = Timeline(first)
+            self.timeline = Timeline(first)
         else:
-            self.line = Timeline(hand.lowered(first) if rng.random() < 0.7 else self._idle(first))
+            rest = hand.lowered(first) if rng.random() < 0.7 else self._idle(first)
+            self.timeline = Timeline(rest)
             if rng.random() < 0.6:
-                self.line.hide(rng.uniform(0, 0.6))
+                self.timeline.hide(rng.uniform(0, 0.6))
             if rng.random() < 0.3:
-                self.line.move(self.line.pose, rng.uniform(0, 0.7))
+                self.timeline.move(self.timeline.pose, rng.uniform(0, 0.7))
 
-    def word(self, word: str, forms: list[Floats], final: bool) -> None:
-        rng, line = self._rng, self.line
-        for place, (char, keys) in enumerate(zip(word, forms, strict=True)):
-            first, last = place == 0, place == len(word) - 1
-            travel = self._travel * rng.lognormal(0, 0.2)
-            hold = (self._pace - self._travel) * rng.lognormal(0, self._unevenness)
+    def add_word(self, word: str, forms: list[Floats], final: bool) -> None:
+        """Spell a word from its letters' key poses. `final` is true for the phrase's last."""
+        rng, timeline = self._rng, self.timeline
+        for index, (char, keys) in enumerate(zip(word, forms, strict=True)):
+            first, last = index == 0, index == len(word) - 1
+            transition = self._transition * rng.lognormal(0, 0.2)
+            hold = (self._pace - self._transition) * rng.lognormal(0, self._unevenness)
             if first:
-                travel = rng.uniform(0.2, 0.6) if (line.pose != keys[0]).any() else 0.01
+                transition = rng.uniform(0.2, 0.6) if (timeline.pose != keys[0]).any() else 0.01
                 hold += rng.uniform(0, 0.35)
-            elif char == word[place - 1] and len(keys) == 1:
-                keys = forms[place] = forms[place - 1]
-                travel = self._repeat()
+            elif char == word[index - 1] and len(keys) == 1:
+                keys = forms[index] = forms[index - 1]
+                transition = self._start_double()
             else:
                 # A fluent hand only half forms the letters inside a word.
-                if not last and len(keys) == 1 and word[place + 1] != char:
-                    keys = self._slurred(keys[0], forms[place + 1][0])[None]
+                if not last and len(keys) == 1 and word[index + 1] != char:
+                    keys = self._slurred(keys[0], forms[index + 1][0])[None]
                 if rng.random() < self._hesitancy:
                     self._hesitate(keys[0])
-                self._place += rng.normal(0, self._restlessness, 2)
+                self._position += rng.normal(0, self._restlessness, 2)
             if last:
-                hold += (
-                    rng.uniform(0, 0.45)
-                    if rng.random() < 0.65 or not final
-                    else rng.uniform(0.5, 1.5)
-                )
-            if 2 * char in word[max(place - 1, 0) : place + 2]:
+                is_brief = rng.random() < 0.65 or not final
+                hold += rng.uniform(0, 0.45) if is_brief else rng.uniform(0.5, 1.5)
+            if 2 * char in word[max(index - 1, 0) : index + 2]:
                 hold = max(hold, 0.08)  # both halves of a double are seen, however fast the rest
-            self._show(char, keys, travel, hold)
+            self._add_letter(char, keys, transition, hold)
 
-    def space(self) -> None:
-        """A dropped hand, a relaxed one, or a pause that is long for this pace."""
-        rng, line, hand = self._rng, self.line, self._hand
+    def add_space(self) -> None:
+        """Separate two words by a long pause, a relaxed hand, or a dropped one."""
+        rng, timeline, hand = self._rng, self.timeline, self._hand
         seconds = rng.uniform(0.5, 1.0) + self._pace * rng.uniform(0, 0.6)
         kind = rng.random()
         if kind > 0.88 and self._pace < 0.5:
-            line.move(line.pose, 0.6 + self._pace * rng.uniform(2, 4))
-            start = line.now - 0.3
+            timeline.move(timeline.pose, 0.6 + self._pace * rng.uniform(2, 4))
+            start = timeline.now - 0.3
         elif kind > 0.68 and self._pace < 1:
-            line.move(self._idle(line.pose), rng.uniform(0.15, 0.35))
-            start = line.now
-            line.move(line.pose, seconds * 0.7 + self._pace)
+            timeline.move(self._idle(timeline.pose), rng.uniform(0.15, 0.35))
+            start = timeline.now
+            timeline.move(timeline.pose, seconds * 0.7 + self._pace)
         else:
             if kind > 0.15:
-                line.move(hand.lowered(line.pose), rng.uniform(0.2, 0.5))
-            start = line.now
+                timeline.move(hand.lowered(timeline.pose), rng.uniform(0.2, 0.5))
+            start = timeline.now
             if kind < 0.5:
-                line.hide(seconds)
+                timeline.hide(seconds)
             else:
-                line.move(line.pose, seconds * 0.7)
-        line.mark(" ", start, line.now)
-        self._place = 0.5 * self._place + rng.normal(0, 0.2, 2).astype(np.float32)
+                timeline.move(timeline.pose, seconds * 0.7)
+        timeline.mark(" ", start, timeline.now)
+        self._position = 0.5 * self._position + rng.normal(0, 0.2, 2).astype(np.float32)
 
-    def leave(self) -> None:
-        rng, line = self._rng, self.line
+    def finish(self) -> None:
+        """Usually end with the hand at rest, or out of the picture."""
+        rng, timeline = self._rng, self.timeline
         if rng.random() < 0.6:
-            rest = self._hand.lowered(line.pose) if rng.random() < 0.8 else self._idle(line.pose)
-            line.move(rest, rng.uniform(0.2, 0.7))
+            last = timeline.pose
+            rest = self._hand.lowered(last) if rng.random() < 0.8 else self._idle(last)
+            timeline.move(rest, rng.uniform(0.2, 0.7))
             if rng.random() < 0.3:
-                line.move(rest, rng.uniform(0, 0.7))
+                timeline.move(rest, rng.uniform(0, 0.7))
             if rng.random() < 0.6:
-                line.hide(rng.uniform(0, 0.8))
+                timeline.hide(rng.uniform(0, 0.8))
 
-    def _show(self, char: str, keys: Floats, travel: float, hold: float) -> None:
-        line = self.line
+    def _add_letter(self, char: str, keys: Floats, transition: float, hold: float) -> None:
+        """Move to a letter in `transition` seconds, trace any movement, and hold it."""
+        timeline = self.timeline
         keys = keys.copy()
-        keys[:, p.PLACE] += self._place
-        line.move(keys[0], travel)
-        start = line.now - 0.15 * travel
+        keys[:, p.POSITION] += self._position
+        timeline.move(keys[0], transition)
+        start = timeline.now - 0.15 * transition
         if len(keys) > 1:
             seconds = np.clip(self._pace * 1.2, 0.35, 1.2) * self._rng.uniform(0.8, 1.4)
             spare = max(hold - seconds, 0)
-            line.move(keys[0], min(spare * self._rng.random(), 0.8))
-            start = line.now
+            timeline.move(keys[0], min(spare * self._rng.random(), 0.8))
+            start = timeline.now
             for key in keys[1:]:
-                line.move(key, seconds / (len(keys) - 1))
+                timeline.move(key, seconds / (len(keys) - 1))
             if self._rng.random() < 0.35:  # a quick turn of the wrist often loses the tracker
                 lost = start + seconds * self._rng.uniform(0.3, 0.7)
-                line.lose(lost, lost + self._rng.uniform(0.1, 0.4))
+                timeline.lose_tracking(lost, lost + self._rng.uniform(0.1, 0.4))
             hold = spare * self._rng.random()
-        if hold > 0.8 and self._rng.random() < 0.5:
+        if hold > 0.8 and self._rng.random() < 0.5:  # the hand shifts during a long hold
             steady, shift = hold * self._rng.uniform(0.1, 0.7), self._rng.uniform(0.15, 0.24)
-            line.move(keys[-1], steady)
-            line.move(self._hand.unsteady(keys[-1]), shift)
+            timeline.move(keys[-1], steady)
+            timeline.move(self._hand.shifted(keys[-1]), shift)
             hold -= steady + shift
-        line.move(line.pose, hold)
-        line.mark(char, start, line.now + 0.1 * self._travel)
+        timeline.move(timeline.pose, hold)
+        timeline.mark(char, start, timeline.now + 0.1 * self._transition)
 
     def _slurred(self, pose: Floats, following: Floats) -> Floats:
-        """Each part of the hand lags behind, or already heads for the next letter."""
-        rng, previous = self._rng, self.line.pose
-        lag, lead = (self._slur * rng.uniform(0, 0.8, (2, p.PARTS)))[:, p.PART_OF]
-        lag[: p.PLACE.stop] *= 2  # the wrist and arm are slower than the fingers
+        """Return the pose with each part blended towards the previous letter and the next."""
+        rng, previous = self._rng, self.timeline.pose
+        lag, lead = (self._slur * rng.uniform(0, 0.8, (2, p.NUM_PARTS)))[:, p.PART_OF]
+        lag[: p.POSITION.stop] *= 2  # the wrist and arm are slower than the fingers
         return np.asarray(pose + lag * (previous - pose) + lead * (following - pose), np.float32)
 
-    def _repeat(self) -> float:
-        """Start a double letter, as a slide or a bounce. Returns the seconds left to travel."""
-        rng, line = self._rng, self.line
-        seconds = np.clip(self._travel * rng.uniform(1, 2), 0.2, 0.7)
+    def _start_double(self) -> float:
+        """Start a doubled letter with a slide or a bounce. Returns the seconds left to arrive."""
+        rng, timeline = self._rng, self.timeline
+        seconds = np.clip(self._transition * rng.uniform(1, 2), 0.2, 0.7)
         slides = rng.random() < (0.55 if self._pace < 1 else 0.3)
         slide = slides * rng.uniform(0.35, 0.9) * (-1 if rng.random() < 0.8 else 1)
-        self._place[0] += slide
+        self._position[0] += slide
         if slides and rng.random() < 0.65:
             return float(seconds)
-        between = self._hand.relaxed(line.pose, rng.uniform(0.1 if slides else 0.3, 0.7))
-        between[p.PLACE] += rng.normal((slide / 2, 0), 0.08)
-        line.move(between, seconds / 2)
-        line.move(between, self._pace * rng.uniform(0, 0.12))
+        between = self._hand.relaxed(timeline.pose, rng.uniform(0.1 if slides else 0.3, 0.7))
+        between[p.POSITION] += rng.normal((slide / 2, 0), 0.08)
+        timeline.move(between, seconds / 2)
+        timeline.move(between, self._pace * rng.uniform(0, 0.12))
         return float(seconds / 2)
 
     def _hesitate(self, target: Floats) -> None:
-        """A learner opens the hand between letters, or passes through other shapes."""
-        rng, line = self._rng, self.line
+        """Open the hand or pass through other shapes on the way to `target`, as learners do."""
+        rng, timeline = self._rng, self.timeline
         if rng.random() < 0.15:  # a false start, too brief to be a double
-            held = line.pose
-            line.move(self._hand.relaxed(held, rng.uniform(0.1, 0.5)), self._travel / 2)
-            line.move(self._hand.unsteady(held), self._travel / 2)
-            line.move(line.pose, self._pace * rng.uniform(0, 0.1))
+            current = timeline.pose
+            timeline.move(self._hand.relaxed(current, rng.uniform(0.1, 0.5)), self._transition / 2)
+            timeline.move(self._hand.shifted(current), self._transition / 2)
+            timeline.move(timeline.pose, self._pace * rng.uniform(0, 0.1))
         for _ in range(rng.integers(1, 3)):
             kind = rng.random()
             # Some fingers have already moved on, and some have not.
-            pose = line.pose + (rng.random(p.PARTS) < 0.5)[p.PART_OF] * (target - line.pose)
+            has_moved = (rng.random(p.NUM_PARTS) < 0.5)[p.PART_OF]
+            pose = timeline.pose + has_moved * (target - timeline.pose)
             if kind < 0.4:
                 pose = self._hand.relaxed(pose, rng.uniform(0.3, 1))
             elif kind < 0.7:
-                pose[p.SHAPE] += rng.uniform(0.5, 1) * (self._hand.other() - pose)[p.SHAPE]
-            pose[p.PLACE] = line.pose[p.PLACE] + rng.normal(0, 0.15, 2)
-            line.move(pose, self._travel * rng.uniform(0.4, 0.9))
-            line.move(pose, self._pace * 0.22 * rng.random() ** 2)
+                pose[p.SHAPE] += rng.uniform(0.5, 1) * (self._hand.random_still() - pose)[p.SHAPE]
+            pose[p.POSITION] = timeline.pose[p.POSITION] + rng.normal(0, 0.15, 2)
+            timeline.move(pose, self._transition * rng.uniform(0.4, 0.9))
+            timeline.move(pose, self._pace * 0.22 * rng.random() ** 2)
 
     def _idle(self, pose: Floats) -> Floats:
+        """Return the pose opened and a little lower."""
         idle = self._hand.relaxed(pose, self._rng.uniform(0.7, 1))
         idle[p.Y] -= self._rng.uniform(0, 0.7)
         return idle

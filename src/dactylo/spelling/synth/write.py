@@ -1,4 +1,4 @@
-"""Writes composed clips as a data set folder."""
+"""Writes synthetic clips as a data set folder."""
 
 import csv
 import io
@@ -18,12 +18,12 @@ from dactylo.spelling.data.parquet import write_landmarks
 from dactylo.spelling.synth.composer import Composer
 
 MAX_PHRASE_LENGTH = 1000
-_CLIPS_A_FILE = 1000
+_CLIPS_PER_FILE = 1000
 _COLUMNS = ["path", "file_id", "sequence_id", "participant_id", "phrase", "fps", "origin"]
 
 
 def parse_phrases(lines: Sequence[str], characters: str, name: str) -> list[str]:
-    """The lines that are not empty, as phrases that can be spelled with `characters`."""
+    """Return the non-empty lines as phrases, and check that `characters` can spell them."""
     phrases = [normalize_phrase(line) for line in lines]
     for number, phrase in enumerate(phrases, 1):
         if outside := [char for char in phrase if char not in characters + " "]:
@@ -44,15 +44,15 @@ def parse_phrases(lines: Sequence[str], characters: str, name: str) -> list[str]
 def write_synthetic_dataset(
     composer: Composer, out: Path, count: int, phrases: Sequence[str], seed: int
 ) -> None:
-    """Compose `count` clips: of `phrases` in turn, or without any, of random ones."""
+    """Write `count` clips that cycle through `phrases`, or of random phrases if there are none."""
     (out / "train_landmarks").mkdir(parents=True, exist_ok=True)
     index = io.StringIO()
     rows = csv.writer(index, lineterminator="\n")
     rows.writerow(_COLUMNS)
     with progress("Composing") as advance:
-        for file_id, first in enumerate(range(0, count, _CLIPS_A_FILE), 1):
+        for file_id, first in enumerate(range(0, count, _CLIPS_PER_FILE), 1):
             path, clips = f"train_landmarks/{file_id}.parquet", {}
-            for number in range(first, min(first + _CLIPS_A_FILE, count)):
+            for number in range(first, min(first + _CLIPS_PER_FILE, count)):
                 rng = np.random.default_rng([seed, number])
                 if phrases:
                     clip = composer.spell(phrases[number % len(phrases)], rng)
@@ -67,5 +67,5 @@ def write_synthetic_dataset(
 
     alphabet = with_kaggle_first(composer.shapes.characters)
     write_atomically(out / ALPHABET_FILE, json.dumps({c: i for i, c in enumerate(alphabet)}))
-    # Last, so that a folder with an index is whole.
+    # The index is written last, so that a folder that has one is complete.
     write_atomically(out / INDEX_FILE, index.getvalue())

@@ -1,8 +1,7 @@
-"""Adapting a model to a few recordings, without teaching it that they are all there is.
+"""Adapts a model to a few recordings without overfitting them.
 
-A few takes, mostly of single letters, would be learned by heart, and the letters and spaces that
-they lack would be forgotten. So their handshapes are strung into fresh phrases, with average ones
-for the rest.
+A model would memorise a few takes, mostly of single letters, and forget the letters and spaces that
+they lack. So their handshapes are composed into fresh phrases, with average shapes for the rest.
 """
 
 from dataclasses import replace
@@ -18,30 +17,35 @@ from dactylo.spelling.synth.handshapes import Handshapes, read_handshapes
 from dactylo.spelling.synth.harvest import extract_handshapes
 
 MAX_CLIPS_TO_PERSONALIZE = 1000
-"""More than these can teach a model by themselves."""
+"""A larger data set is fine-tuned on as it is."""
 
-_CLIPS_AN_EPOCH = 384
-_RECORDED, _VARIED = 0.15, 0.5
-_LONGEST_SECONDS = 6
+_CLIPS_PER_EPOCH = 384
+_RECORDED_SHARE = 0.15
+"""The share of an epoch that is the user's clips as they were recorded."""
+_VARIED_SHARE = 0.5
+"""The share of the synthetic clips whose handshapes are perturbed."""
+_MAX_CLIP_SECONDS = 6
 
 
 def personalize(data: TrainingData, decoder: Decoder) -> TrainingData:
+    """Return `data` mixed with synthetic clips of the handshapes that `decoder` finds in it."""
     rng = np.random.default_rng(0)
-    own = extract_handshapes((data.draw(index, rng) for index in range(data.size)), decoder)
+    recorded = extract_handshapes((data.draw(index, rng) for index in range(data.size)), decoder)
     average = {f"average {name}": takes for name, takes in read_handshapes().takes.items()}
-    shapes = Handshapes(average | own.takes).limited_to(decoder.alphabet)
+    shapes = Handshapes(average | recorded.takes).limited_to(decoder.alphabet)
     if not shapes.characters:
         return data
     logger.info(
-        f"Found the hand's own shapes of {own.characters or 'no character'}. Training also on "
+        f"Found the hand's own shapes of {recorded.characters or 'no character'}. Training also on "
         "phrases composed from those and from average ones, so that no letter is forgotten."
     )
     plain, varied = Composer(shapes), Composer(shapes, varied=True)
 
     def draw(_index: int, rng: np.random.Generator) -> Clip:
-        if rng.random() < _RECORDED:
+        if rng.random() < _RECORDED_SHARE:
             return data.draw(int(rng.integers(data.size)), rng)
-        return (varied if rng.random() < _VARIED else plain).improvise(rng, _LONGEST_SECONDS)
+        composer = varied if rng.random() < _VARIED_SHARE else plain
+        return composer.improvise(rng, _MAX_CLIP_SECONDS)
 
     characters = data.characters | {" ", *shapes.characters}
-    return replace(data, size=_CLIPS_AN_EPOCH, draw=draw, characters=characters, personal=True)
+    return replace(data, size=_CLIPS_PER_EPOCH, draw=draw, characters=characters, personal=True)

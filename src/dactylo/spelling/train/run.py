@@ -34,10 +34,10 @@ _CLIPS_TO_CHECK_EXPORT = 8
 
 
 def run_training(
-    source: DataOptions,
+    data_options: DataOptions,
     preset: Preset,
     start: ModelFolder | None,
-    settings: TrainingConfig,
+    config: TrainingConfig,
     device: str,
     folder: ModelFolder,
     resume: bool,
@@ -49,22 +49,22 @@ def run_training(
     device_choice = choose_device(device)
     check_exporter()
     processes = init_process_group(device_choice.device)
-    torch.manual_seed(settings.seed)
+    torch.manual_seed(config.seed)
     model = load_model(start) if start else None  # before the data, which may take long
     architecture, task_class = preset.architecture, preset.architecture.torch_classes().task
     with processes.main_process_first():
-        data = load_training_data(source, settings, architecture)
+        data = load_training_data(data_options, config, architecture)
     if start and model:
-        is_few = data.size <= MAX_CLIPS_TO_PERSONALIZE and not is_handshapes(source.path)
-        if is_few and architecture.decoder_class().aligns:
+        is_small = data.size <= MAX_CLIPS_TO_PERSONALIZE and not is_handshapes(data_options.path)
+        if is_small and architecture.decoder_class().aligns:
             data = personalize(data, load_decoder(start))
         _add_new_characters(model, data)
         origin = hashlib.sha256(start.weights.read_bytes()).hexdigest()
     else:
         model, origin = task_class.new_model(architecture, data), architecture.model_dump_json()
 
-    task = task_class(model, data, preset, settings, origin, processes)
-    result = train(task, settings, device_choice, folder, resume)
+    task = task_class(model, data, preset, config, origin, processes)
+    result = train(task, config, device_choice, folder, resume)
     if not result.writes:
         return result, None, []
 
@@ -77,13 +77,13 @@ def run_training(
     recipe = {
         "warm_up": preset.warm_up,
         "from": start and start.name,
-        "supplemental": source.supplemental,
+        "supplemental": data_options.supplemental,
     }
     manifest = SpellingManifest(
         architecture=model.architecture,
         alphabet=model.alphabet,
         columns=model.architecture.columns,
-        training=result.record(settings, source.path, task.fingerprint)
+        training=result.record(config, data_options.path, task.fingerprint)
         | {name: value for name, value in recipe.items() if value},
         validation=result.validation,
     )

@@ -1,4 +1,4 @@
-"""What every fingerspelling model shares as a task for the trainer: batches and validation."""
+"""The training task that all fingerspelling families share: batching and validation."""
 
 import math
 from abc import abstractmethod
@@ -26,17 +26,20 @@ from dactylo.training.schedule import WARMUP_GROWTH
 from dactylo.training.task import Loss, Task
 from dactylo.training.xla import padded_size
 
-_POOL = 16
-"""So many batches are drawn together and sorted by length, so that little of each is padding."""
-_SCORED = 128
-"""So many training clips are scored after each epoch."""
+_BATCHES_PER_POOL = 16
+"""This many batches are loaded together and bucketed by length, to reduce padding."""
+_TRAINING_METRIC_CLIPS = 128
+"""The number of training clips that are scored after each epoch."""
+_PAD_MULTIPLE = 16
+"""Frames. With few distinct shapes, the backend can reuse its kernels and buffers."""
 
 
 def pad_clips(clips: Sequence[Clip], names: tuple[str, ...], device: torch.device = CPU) -> Tensor:
-    """`[batch, frames, columns]`, padded with NaN to a length that suits `device`."""
-    # Few distinct shapes let the backend reuse its kernels and buffers.
-    longest = padded_size(max(len(clip.frames) for clip in clips) // 16 + 1, device) * 16 - 1
-    columns = np.full((len(clips), longest, len(names)), np.nan, np.float32)
+    """Stack clips as `[batch, frames, columns]`, padded with NaN to suit `device`."""
+    longest = max(len(clip.frames) for clip in clips)
+    # One frame short of the multiple, or `num_steps` would add a step for it.
+    length = padded_size(longest // _PAD_MULTIPLE + 1, device) * _PAD_MULTIPLE - 1
+    columns = np.full((len(clips), length, len(names)), np.nan, np.float32)
     for row, clip in zip(columns, clips, strict=True):
         row[: len(clip.frames)] = clip.columns(names)
     return torch.from_numpy(columns)
@@ -52,7 +55,7 @@ class SpellingTask(Task, Generic[ModelT]):
         model: ModelT,
         data: TrainingData,
         preset: Preset,
-        settings: TrainingConfig,
+        config: TrainingConfig,
         origin: str,
         processes: ProcessGroup = Task.processes,
     ) -> None:
@@ -61,12 +64,12 @@ class SpellingTask(Task, Generic[ModelT]):
         self.fingerprint = f"{data.fingerprint} {origin}"
         if preset.warm_up:
             self.fingerprint += f" {WARMUP_GROWTH[preset.warm_up]}"
-        self.steps_per_epoch = math.ceil(data.size / settings.batch_size)
-        # A handful of held-out takes would choose by chance, and then flatter their choice.
+        self.steps_per_epoch = math.ceil(data.size / config.batch_size)
+        # With a handful of held-out takes, the best epoch would be luck and its score inflated.
         self.keep_last_epoch = data.personal
-        self._data, self._settings = data, settings
-        self._coming: Iterator[dict[int, Clip]] = iter([])
-        self._held: tuple[int, int] | None = None
+        self._data, self._config = data, config
+        self._upcoming_pools: Iterator[dict[int, Clip]] = iter([])
+        self._loaded_pool: tuple[int, int] | None = None  # as (epoch, pool)
         self._batches: list[list[Clip]] = []
 
     @classmethod
@@ -83,32 +86,38 @@ class SpellingTask(Task, Generic[ModelT]):
         """Decode a batch of clips, as the family's `Decoder` will after the export."""
 
     def batch(self, epoch: int, step: int) -> Any:
-        pool = step // _POOL
-        if self._held != (epoch, pool):
-            if self._held != (epoch, pool - 1):
-                rest = range(pool, math.ceil(self.steps_per_epoch / _POOL))
-                self._coming = prefetch(partial(self._load_share, epoch), rest, self.device)
-            self._held, self._batches = (epoch, pool), self._bucket(next(self._coming), epoch, pool)
-        clips = self._batches[step % _POOL]
+        pool = step // _BATCHES_PER_POOL
+        if self._loaded_pool != (epoch, pool):
+            if self._loaded_pool != (epoch, pool - 1):  # a new epoch, or a resumed one
+                remaining = range(pool, math.ceil(self.steps_per_epoch / _BATCHES_PER_POOL))
+                self._upcoming_pools = prefetch(
+                    partial(self._load_pool_shard, epoch), remaining, self.device
+                )
+            self._loaded_pool = epoch, pool
+            self._batches = self._bucket(next(self._upcoming_pools), epoch, pool)
+        clips = self._batches[step % _BATCHES_PER_POOL]
         return self.collate(clips) if clips else None
 
     def validate(self, model: nn.Module) -> dict[str, float]:
-        own = []
-        for clips in self._in_batches(filter(self._can_learn, self._valid_share())):
+        local_losses = []
+        for clips in self._in_batches(filter(self._can_learn, self._validation_shard())):
             batch = send_to_device(self.collate(clips), batch_device(self.device))
-            own.append(torch.stack(self.loss(model, batch)).cpu())
-        losses = self.processes.gather(own)
+            local_losses.append(torch.stack(self.loss(model, batch)).cpu())
+        losses = self.processes.gather(local_losses)
         loss = {"loss": Loss(*torch.stack(losses).sum(0)).mean().item()} if losses else {}
-        return self._metrics(model, self._valid_share()) | loss
+        return self._metrics(model, self._validation_shard()) | loss
 
     def training_metrics(self, model: nn.Module) -> dict[str, float]:
-        return self._metrics(model, sorted(self._sample(_SCORED), key=lambda c: len(c.frames)))
+        return self._metrics(
+            model,
+            sorted(self._training_sample(_TRAINING_METRIC_CLIPS), key=lambda c: len(c.frames)),
+        )
 
-    def _metrics(self, model: nn.Module, own: Iterable[Clip]) -> dict[str, float]:
+    def _metrics(self, model: nn.Module, shard: Iterable[Clip]) -> dict[str, float]:
         """Score every process's clips, with the decoding that `transcribe` will use."""
         predictions = self.processes.gather(
             score_prediction(clip.phrase, text)
-            for clips in self._in_batches(own)
+            for clips in self._in_batches(shard)
             for clip, text in zip(clips, self.transcribe(model, clips), strict=True)
         )
         if not predictions:
@@ -116,11 +125,11 @@ class SpellingTask(Task, Generic[ModelT]):
         result = compute_metrics(predictions)
         return {"score": result.score, "exact": result.exact}
 
-    def _valid_share(self) -> Iterator[Clip]:
+    def _validation_shard(self) -> Iterator[Clip]:
         return self._data.shortest_first(self.processes.shard(self._data.valid))
 
-    def _sample(self, count: int) -> Iterator[Clip]:
-        """This process's share of `count` training clips, which are the same each time."""
+    def _training_sample(self, count: int) -> Iterator[Clip]:
+        """Load this process's shard of `count` training clips, which are the same each time."""
         chosen = self.processes.shard(np.random.default_rng(0).permutation(self._data.size)[:count])
         return (self._data.draw(index, np.random.default_rng(index)) for index in chosen)
 
@@ -135,12 +144,12 @@ class SpellingTask(Task, Generic[ModelT]):
 
     def _in_batches(self, clips: Iterable[Clip]) -> Iterator[list[Clip]]:
         clips = iter(clips)
-        while batch := list(islice(clips, self._settings.batch_size)):
+        while batch := list(islice(clips, self._config.batch_size)):
             yield batch
 
-    def _load_share(self, epoch: int, pool: int) -> dict[int, Clip]:
-        """This process's clips of a pool, augmented, by index. Each clip has its own seed."""
-        seed, size = self._settings.seed, _POOL * self._settings.batch_size
+    def _load_pool_shard(self, epoch: int, pool: int) -> dict[int, Clip]:
+        """Load and augment this process's clips of a pool, by index. Each has its own seed."""
+        seed, size = self._config.seed, _BATCHES_PER_POOL * self._config.batch_size
         order = np.random.default_rng([seed, epoch]).permutation(self._data.size)
         clips = {}
         for index in self.processes.shard(order[pool * size :][:size].tolist()):
@@ -148,15 +157,16 @@ class SpellingTask(Task, Generic[ModelT]):
             clips[index] = self._augment(self._data.draw(index, rng), rng)
         return clips
 
-    def _bucket(self, own: dict[int, Clip], epoch: int, pool: int) -> list[list[Clip]]:
-        """Cut a pool into shuffled batches of like length, and keep this process's clips of each.
+    def _bucket(self, shard: dict[int, Clip], epoch: int, pool: int) -> list[list[Clip]]:
+        """Cut a pool into shuffled batches of similar length, and keep this process's clips.
 
-        A length is known only once its clip is made. The processes exchange them, so that their
-        batches are those of one process.
+        A length is known only after augmentation. The processes exchange lengths, so that together
+        they form the batches that a single process would.
         """
-        size = self._settings.batch_size
-        lengths = self.processes.gather((index, len(clip.frames)) for index, clip in own.items())
+        size = self._config.batch_size
+        lengths = self.processes.gather((index, len(clip.frames)) for index, clip in shard.items())
         order = [index for index, _ in sorted(lengths, key=lambda pair: pair[1])]
-        rng = np.random.default_rng([self._settings.seed, epoch, 2, pool])
+        rng = np.random.default_rng([self._config.seed, epoch, 2, pool])
         starts = rng.permutation(range(0, len(order), size))
-        return [[own[index] for index in order[at : at + size] if index in own] for at in starts]
+        batches = (order[start : start + size] for start in starts)
+        return [[shard[index] for index in batch if index in shard] for batch in batches]

@@ -1,4 +1,4 @@
-"""From the lips and arms to what the network reads. This runs inside the exported graph."""
+"""Computes the features of the lips and arms. This runs inside the exported graph."""
 
 import torch
 from torch import Tensor
@@ -8,38 +8,46 @@ from dactylo.spelling.models.ctc.features import shift_in_time
 
 BODY_FEATURES = 4 * BODY_POINTS + 2
 
-_LIP_PARTNERS = [*range(4), *range(22, 40), *range(4, 22)]
-_ARM_PARTNERS = [*range(6, 12), *range(6)]
+_MIN_SIZE = 1e-5
+"""A part that is smaller than this counts as not seen."""
+
+# For each point, the index of the one that takes its place in a mirror.
+_LIP_MIRROR_ORDER = [*range(4), *range(22, 40), *range(4, 22)]
+_ARM_MIRROR_ORDER = [*range(6, 12), *range(6)]
 
 
 def body_features(columns: Tensor, left_handed: Tensor) -> Tensor:
-    """`[batch, 2 * steps, 104]` to `[batch, steps, features]`, zero for a part that is not seen.
+    """Map `[batch, 2 * steps, 104]` to `[batch, steps, features]`, with zeros for unseen parts.
 
-    Where `left_handed`, which is `[batch]`, the body is mirrored as the hand is.
+    Where `left_handed`, `[batch]`, is true, the body is mirrored as the hand is.
     """
     points = torch.unflatten(columns, -1, (2, BODY_POINTS))
     lips, arms = points[..., : len(LIPS)], points[..., -len(ARMS) :]
-    parts = _part(lips, _LIP_PARTNERS, left_handed), _part(arms, _ARM_PARTNERS, left_handed)
+    parts = (
+        _part_features(lips, _LIP_MIRROR_ORDER, left_handed),
+        _part_features(arms, _ARM_MIRROR_ORDER, left_handed),
+    )
     return torch.cat(parts, -1)
 
 
-def _part(points: Tensor, partners: list[int], left_handed: Tensor) -> Tensor:
-    """`[batch, 2 * steps, 2, points]` about its own centre and in its own size, with its motion."""
+def _part_features(points: Tensor, mirror_order: list[int], left_handed: Tensor) -> Tensor:
+    """Centre and scale one part, `[batch, 2 * steps, 2, points]`, and add its velocity."""
     valid = points.abs() < MAX_COORDINATE
     points = torch.where(valid, points, 0)
     points = points - points.mean(-1, keepdim=True)
     size = (points * points).mean((2, 3), keepdim=True).sqrt()
-    seen = valid.to(points.dtype).amin((2, 3), keepdim=True) * (size > 1e-5)
-    points = points * (seen / size.clamp(min=1e-5))
+    seen = valid.to(points.dtype).amin((2, 3), keepdim=True) * (size > _MIN_SIZE)
+    points = points * (seen / size.clamp(min=_MIN_SIZE))
 
-    x, y = points[..., partners].unbind(2)
+    x, y = points[..., mirror_order].unbind(2)
     points = torch.where(left_handed[:, None, None], torch.cat([-x, y], -1), points.flatten(2))
-    count = _pairs(seen[..., 0])
-    points, seen = _pairs(points) / count.clamp(min=1), count.clamp(max=1)
-    moves = (points - shift_in_time(points, 1)) * (seen * shift_in_time(seen, 1))
-    return torch.cat([0.5 * points, torch.tanh(4 * moves), seen], -1)
+    count = _sum_frame_pairs(seen[..., 0])
+    points, seen = _sum_frame_pairs(points) / count.clamp(min=1), count.clamp(max=1)
+    velocity = (points - shift_in_time(points, 1)) * (seen * shift_in_time(seen, 1))
+    # The factors bring the groups to a similar scale.
+    return torch.cat([0.5 * points, torch.tanh(4 * velocity), seen], -1)
 
 
-def _pairs(x: Tensor) -> Tensor:
-    """The sum of each two frames of `[batch, 2 * steps, features]`."""
+def _sum_frame_pairs(x: Tensor) -> Tensor:
+    """Sum `[batch, 2 * steps, features]` over the two frames of each step."""
     return x.reshape(x.shape[0], -1, 2, x.shape[2]).sum(2)

@@ -17,7 +17,7 @@ from dactylo.spelling.results import Character
 _CONTEXT_FRAMES = 6 * FPS
 """Frames at each end of a window that only give context. Their outputs come from its neighbour."""
 _REFRESHED_STEPS = 4 * FPS // FRAMES_PER_STEP
-"""An approximate tail recomputes so many last steps, with as many before them for context."""
+"""An approximate tail recomputes this many final steps, with as many again for context."""
 _MAX_UNSETTLED_STEPS = 2 * MAX_WINDOW_FRAMES // FRAMES_PER_STEP
 """A word that runs longer than this is cut between two letters."""
 
@@ -39,7 +39,7 @@ class CtcDecoder(Decoder):
 
 
 class SlidingWindowPhrase:
-    """One phrase, read in overlapping windows once it outgrows one. Whole words settle."""
+    """One phrase, decoded in overlapping windows once it outgrows one. It settles word by word."""
 
     def __init__(self, decoder: Decoder, first_frame: int) -> None:
         self._decoder = decoder

@@ -1,4 +1,4 @@
-"""How a CTC model is exported."""
+"""The CTC model's exported graph, and its decoding in tensor operations."""
 
 import math
 
@@ -15,14 +15,15 @@ from dactylo.spelling.export.hand_slots import AssignSlots
 from dactylo.spelling.models.ctc.model import CtcModel
 from dactylo.spelling.models.ctc.tensor_beam_search import tensor_beam_search
 
-_DRIFT_PER_NAT = 0.05
-"""The less sure the model is, the further two beam searches drift apart once they have parted."""
+_TOLERANCE_PER_NAT = 0.05
+"""A near tie widens with the CTC loss, as two searches diverge more where the model is unsure."""
 
 
 class CtcGraph(ExportedGraph[CtcModel]):
     output_names = StepOutputs._fields
 
     positions: Tensor
+    """For each class, its character's index in the alphabet."""
 
     def __init__(self, model: CtcModel) -> None:
         super().__init__(model)
@@ -42,15 +43,17 @@ class CtcGraph(ExportedGraph[CtcModel]):
         classes = tensor_beam_search(self.model(columns[None]).log_probs[0])
         is_letter = ((classes != BLANK) & (classes != self.model.alphabet.space_class)).float()
         # A space is kept if a letter comes right before it, and another some time after.
-        inside = F.pad(is_letter, (1, 0))[:-1] * (is_letter.sum() - is_letter.cumsum(0))
-        return self.positions.index_select(0, classes), (is_letter + inside > 0) & any_hand
+        is_between_letters = F.pad(is_letter, (1, 0))[:-1] * (is_letter.sum() - is_letter.cumsum(0))
+        return self.positions.index_select(0, classes), (
+            is_letter + is_between_letters > 0
+        ) & any_hand
 
     @torch.no_grad()
     def is_near_tie(self, landmarks: Tensor, text: str, other: str, precision: str) -> bool:
         log_probs = self.model(landmarks[None]).log_probs[0]
         loss, other_loss = (self._ctc_loss(log_probs, each) for each in (text, other))
-        lead = other_loss - loss - (len(other) - len(text)) * math.log(INSERTION_PENALTY)
-        return abs(lead) <= NEAR_TIE_LOG_ODDS[precision] + _DRIFT_PER_NAT * loss
+        log_odds = other_loss - loss - (len(other) - len(text)) * math.log(INSERTION_PENALTY)
+        return abs(log_odds) <= NEAR_TIE_LOG_ODDS[precision] + _TOLERANCE_PER_NAT * loss
 
     def _ctc_loss(self, log_probs: Tensor, text: str) -> float:
         classes = torch.tensor(self.model.alphabet.classes_of(text), dtype=torch.long)

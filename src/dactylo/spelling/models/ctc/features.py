@@ -1,4 +1,4 @@
-"""From raw landmarks to what the network reads. This runs inside the exported graph."""
+"""Computes the hand features from raw landmarks. This runs inside the exported graph."""
 
 from itertools import combinations
 
@@ -16,41 +16,52 @@ from dactylo.spelling.data.landmarks import (
 )
 
 _JOINTS = [2, 3, 5, 6, 7, 9, 10, 11, 13, 14, 15, 17, 18]
-_PAIRS = [
+_DISTANCE_PAIRS = [
     *combinations(TIPS, 2),
     *[(tip, 0) for tip in TIPS],
-    *[(4, joint) for joint in _JOINTS[2:]],  # where the thumb is parts a, e, m, n, s and t
+    *[(4, joint) for joint in _JOINTS[2:]],  # the thumb tells a, e, m, n, s and t apart
     *[(3, joint) for joint in (6, 10, 14)],
     *[(8, 5), (12, 9), (16, 13), (20, 17), (6, 10), (7, 11), (10, 14), (14, 18), (8, 11)],
 ]
+"""The landmarks whose distances are features."""
 _BONES = [(point + 1, parent) for point, parent in enumerate(PARENTS)]
 
-SHAPE_FEATURES = 3 * 3 * len(_BONES) + len(_PAIRS)
+SHAPE_FEATURES = 3 * 3 * len(_BONES) + len(_DISTANCE_PAIRS)
 MOTION_FEATURES = 3 * len(TIPS) + 11
+
+# The terms of `_spelling_score`.
+_BASE_ACTIVITY = 0.05
+_UPRIGHT_WEIGHT = 0.5
+_HEIGHT_WEIGHT = 0.7
+
+_BONE_EPSILON = 0.02
+"""Added to a bone's length, in palm lengths, so that a very short one has no strong direction."""
 
 
 class Features(nn.Module):
-    """Picks the hand that spells, makes it a right hand, halves the rate, and describes it."""
+    """Picks the spelling hand, mirrors it to a right hand, and computes features for each step."""
 
     spans: Tensor
+    """`[points, bones + pairs]`: multiplying points by it returns the vectors between them."""
 
     def __init__(self) -> None:
         super().__init__()
-        spans = torch.zeros(POINTS, len(_BONES) + len(_PAIRS))
-        for column, (end, start) in enumerate(_BONES + _PAIRS):
+        spans = torch.zeros(POINTS, len(_BONES) + len(_DISTANCE_PAIRS))
+        for column, (end, start) in enumerate(_BONES + _DISTANCE_PAIRS):
             spans[end, column], spans[start, column] = 1, -1
         self.register_buffer("spans", spans, persistent=False)
 
     def forward(self, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """`[batch, 2 * steps, 126]`, NaN where there is no hand or no frame, to shape and motion.
+        """Map `[batch, 2 * steps, 126]`, NaN where there is no hand or no frame, to features.
 
-        Both are `[batch, steps, features]`, and zero where there is no hand. The third result is
-        whether each clip was left-handed.
+        Returns the shape and the motion, both `[batch, steps, features]` and zero where there is no
+        hand, and whether each clip is left-handed, `[batch]`.
         """
-        # The batch and time share an axis at first, as old TFLite kernels broadcast over four.
+        # Batch and time share an axis at first: old TFLite kernels broadcast over four at most.
         valid = columns.abs() < MAX_COORDINATE
         hands = torch.where(valid, columns, 0).reshape(-1, 3, 2, POINTS)  # frame, axis, hand, point
         seen = valid.to(hands.dtype).reshape(hands.shape)[:, :2].amin(dim=(1, 3), keepdim=True)
+        # Average the two frames of each step.
         hands, count = (x.reshape(-1, 2, *x.shape[1:]).sum(1) for x in (hands * seen, seen))
         hands = (hands / count.clamp(min=1)).permute(0, 2, 3, 1)  # step, hand, point, axis
 
@@ -61,77 +72,88 @@ class Features(nn.Module):
         )
         seen = (size > 1e-6).to(hands.dtype)
 
-        second = _activity(points, wrist, size, seen).diff(dim=-1)[:, 0] > 0
-        points, wrist, size, seen = (_pick(x, second) for x in (points, wrist, size, seen))
+        use_second = _spelling_score(points, wrist, size, seen).diff(dim=-1)[:, 0] > 0
+        points, wrist, size, seen = (
+            _select_hand(x, use_second) for x in (points, wrist, size, seen)
+        )
         left_handed = handedness(points).sum(1) < 0
         side = torch.where(left_handed, -1.0, 1.0)[:, None, None]
         flip = F.pad(side, (0, 2), value=1.0)
         points, wrist = points * flip[:, :, None], wrist * flip[..., :2]
-        return self._shape(points), _motion(points, wrist, size, seen), left_handed
+        return (
+            self._shape_features(points),
+            _motion_features(points, wrist, size, seen),
+            left_handed,
+        )
 
-    def _shape(self, points: Tensor) -> Tensor:
-        """Points in the camera's axes and the palm's, bone directions, and distances."""
+    def _shape_features(self, points: Tensor) -> Tensor:
+        """Concatenate the points in camera and palm axes, bone directions, and distances."""
         points = points.transpose(-1, -2)  # batch, step, axis, point
         spans = points @ self.spans
         lengths = (spans * spans).sum(-2, keepdim=True).sqrt()
         bones = len(_BONES)
-        directions = spans[..., :bones] / (lengths[..., :bones] + 0.02)
+        directions = spans[..., :bones] / (lengths[..., :bones] + _BONE_EPSILON)
 
         along = F.normalize(points[..., 9] + points[..., 13], dim=-1, eps=1e-6)
         normal = F.normalize(_cross(points[..., 5] - points[..., 17], along), dim=-1, eps=1e-6)
         local = torch.stack([_cross(along, normal), along, normal], -2) @ points[..., 1:]
+        # The factors bring the groups to a similar scale.
         parts = [points[..., 1:], 1.5 * local, directions, 2 * lengths[..., bones:]]
         return torch.cat([part.flatten(2) for part in parts], -1)
 
 
-def _activity(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) -> Tensor:
-    """How much each hand looks like spelling, `[batch, 2]`: it is up, and its shape changes."""
+def _spelling_score(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) -> Tensor:
+    """Score each hand, `[batch, 2]`. The one that spells is raised, upright and changes shape."""
     count = seen.sum(1)
     weight = seen / count[:, None].clamp(min=1)
-    reach = (points[..., TIPS, :] ** 2).sum(-1).sqrt()
-    change = (reach - (reach * weight[..., None]).sum(1, keepdim=True)) * seen[..., None]
-    # Jitter does not last from one step to the next, and a handshape does.
-    lasting = ((change * shift_in_time(change, 2)).mean(-1) * weight).sum(1).clamp(min=0).sqrt()
+    extension = (points[..., TIPS, :] ** 2).sum(-1).sqrt()
+    change = (extension - (extension * weight[..., None]).sum(1, keepdim=True)) * seen[..., None]
+    # An autocovariance, because a handshape lasts for several steps and jitter does not.
+    shape_change = (
+        ((change * shift_in_time(change, 2)).mean(-1) * weight).sum(1).clamp(min=0).sqrt()
+    )
     upright = -(points[..., 9, 1] * weight).sum(1)
     palm = (size.sum((1, 2)) / count.sum(1).clamp(min=1)).clamp(min=1e-6)
     height = -(wrist[..., 1] * weight).sum(1) / palm[:, None]
     higher = (height - height.mean(-1, keepdim=True)).clamp(-1, 1)
-    return count.sqrt() * (lasting + 0.05) * (0.5 * upright + 0.7 * higher).exp()
+    activity = count.sqrt() * (shape_change + _BASE_ACTIVITY)
+    return activity * (_UPRIGHT_WEIGHT * upright + _HEIGHT_WEIGHT * higher).exp()
 
 
-def _motion(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) -> Tensor:
-    """Where the hand is and how it moves, in palm lengths."""
+def _motion_features(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) -> Tensor:
+    """Return the hand's position and velocities, in palm lengths, softly clipped to ±2."""
     seen = seen[..., None]
     count = seen.sum(1, keepdim=True).clamp(min=1)
     palm = (size[..., None].sum(1, keepdim=True) / count).clamp(min=1e-6)
-    place = wrist / palm
+    position = wrist / palm
     tips = points[..., TIPS, :].flatten(2)
 
     def change(x: Tensor, steps: int) -> Tensor:
         return (x - shift_in_time(x, steps)) * seen * shift_in_time(seen, steps)
 
-    fingers = change(tips, 1)
-    moves = [
-        4 * change(place, 1),
-        2 * change(place, 4),
-        0.5 * (place - place.sum(1, keepdim=True) / count) * seen,
+    tip_velocity = change(tips, 1)
+    # The factors bring the groups to a similar scale.
+    parts = [
+        4 * change(position, 1),
+        2 * change(position, 4),
+        0.5 * (position - position.sum(1, keepdim=True) / count) * seen,
         4 * change(size[..., None] / palm, 1),
-        3 * fingers,
-        6 * fingers.abs().mean(-1, keepdim=True),
+        3 * tip_velocity,
+        6 * tip_velocity.abs().mean(-1, keepdim=True),
         4 * change(tips, 3).abs().mean(-1, keepdim=True),
         seen * shift_in_time(seen, 1),
         seen,
     ]
-    return 2 * torch.tanh(torch.cat(moves, -1) / 2)
+    return 2 * torch.tanh(torch.cat(parts, -1) / 2)
 
 
-def _pick(x: Tensor, second: Tensor) -> Tensor:
-    """One hand of `[batch, steps, 2, ...]` for each clip."""
-    return torch.where(second.reshape(-1, *[1] * (x.ndim - 2)), x[:, :, 1], x[:, :, 0])
+def _select_hand(x: Tensor, use_second: Tensor) -> Tensor:
+    """Select one hand of `[batch, steps, 2, ...]` for each clip."""
+    return torch.where(use_second.reshape(-1, *[1] * (x.ndim - 2)), x[:, :, 1], x[:, :, 0])
 
 
 def shift_in_time(x: Tensor, steps: int) -> Tensor:
-    """`[batch, time, ...]` shifted later, with zeros first."""
+    """Delay `[batch, time, ...]` by `steps`, and fill the start with zeros."""
     return F.pad(x, (0, 0) * (x.ndim - 2) + (steps, 0))[:, :-steps]
 
 

@@ -18,30 +18,37 @@ from dactylo.spelling.models.ctc.features import MOTION_FEATURES, SHAPE_FEATURES
 from dactylo.spelling.models.ctc.vote import Vote
 from dactylo.spelling.models.model import FrameAttention, SpellingModel
 
+_STEM_LAYERS = 2
+_FEATURE_DROPOUT = 0.08
+_NEW_CLASS_BIAS = -2.0
+
 
 class Scores(NamedTuple):
-    """Each `[batch, steps, classes]`: what is decoded, then the logits of the heads behind it."""
+    """The model's outputs, each `[batch, steps, classes]`."""
 
     log_probs: Tensor
+    """What is decoded: the three heads' logits below, combined by `Vote`."""
     ctc: Tensor
+    """The CTC head's logits."""
     shown: Tensor
-    """Which character the hand is showing at each step."""
+    """The logits of the character that the hand is showing at each step."""
     stem: Tensor
-    """The same, from that step's handshape alone."""
+    """The same as `shown`, but from that step's handshape alone."""
 
 
 class CtcModel(SpellingModel[CtcArchitecture]):
-    """A stem that reads single handshapes, then convolution and attention over time."""
+    """A per-frame MLP (the stem) on the handshape, then convolution and attention over time."""
 
     def __init__(self, architecture: CtcArchitecture, alphabet: Alphabet) -> None:
         super().__init__(architecture, alphabet)
         width = architecture.width
         self.features = Features()
+        # `shape`, `motion` and `body` project those groups of features to the model's width.
         self.shape = nn.Linear(SHAPE_FEATURES, width)
-        self.stem = nn.ModuleList(FeedForward(width, 2 * width) for _ in range(2))
+        self.stem = nn.ModuleList(FeedForward(width, 2 * width) for _ in range(_STEM_LAYERS))
         self.motion = nn.Linear(MOTION_FEATURES, width)
         self.body = nn.Linear(BODY_FEATURES, width, bias=False) if architecture.body else None
-        if self.body:  # if training shows it no body, it will ignore one
+        if self.body:  # so that a model that is trained without a body ignores one
             nn.init.zeros_(self.body.weight)
         self.blocks = nn.ModuleList()
         for _ in range(architecture.stages):
@@ -51,9 +58,10 @@ class CtcModel(SpellingModel[CtcArchitecture]):
             )
             self.blocks.append(ConvolutionBlock(width, architecture.kernel_size))
         self.stem_norm, self.norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        # The output heads, in the order `ctc`, `shown`, `stem`.
         self.heads = nn.ModuleList(nn.Linear(width, alphabet.num_classes) for _ in range(3))
         self.vote = Vote(alphabet)
-        # Recorded clips say nothing about single frames, and at zero these heads claim nothing.
+        # Recorded clips have no frame labels. Starting at zero keeps an untrained head neutral.
         for parameter in self.heads[1:].parameters():
             nn.init.zeros_(parameter)
 
@@ -64,26 +72,31 @@ class CtcModel(SpellingModel[CtcArchitecture]):
         for head in self.heads:
             assert isinstance(head, nn.Linear)
             head.weight = nn.Parameter(F.pad(head.weight.detach(), (0, 0, 0, count)))
-            head.bias = nn.Parameter(F.pad(head.bias.detach(), (0, count), value=-2.0))
+            head.bias = nn.Parameter(F.pad(head.bias.detach(), (0, count), value=_NEW_CLASS_BIAS))
             head.out_features += count
 
     def forward(
         self, columns: Tensor, steps: Tensor | None = None, source: Tensor | None = None
     ) -> Scores:
-        """`columns` is `[batch, frames, columns]`, padded with NaN; `steps` has the clips' lengths.
+        """Score `columns`, `[batch, frames, columns]` padded with NaN. `steps` has the lengths.
 
-        `source` splices clips. That is done once each is a right hand in palm lengths, so that two
-        people's clips can be joined. It is `[batch, steps]`, and indexes all the batch's steps.
+        `source`, `[batch, steps]`, splices clips by indexing the batch's flattened steps. Splicing
+        happens after each clip is normalised to a right hand in palm lengths, so that two people's
+        clips can be joined.
         """
         # Geometry needs full precision, whatever the rest trains in.
         with torch.no_grad(), torch.autocast(columns.device.type, enabled=False):
             parts = self._extract_features(columns)
-        shape, motion, *body = parts if source is None else (x.flatten(0, 1)[source] for x in parts)
+        if source is not None:
+            parts = [part.flatten(0, 1)[source] for part in parts]
+        shape, motion, *body = parts
         position = torch.arange(shape.shape[1], device=shape.device)[None]
+        # True at a clip's own steps, and false at padding.
         padding_mask = position >= 0 if steps is None else position < steps[:, None]
 
-        # The same features are dropped throughout a clip, or a hold would average them back.
-        x = self.shape(shape * F.dropout(torch.ones_like(shape[:, :1]), 0.08, self.training))
+        # One dropout mask for the whole clip, or averaging over a hold would undo the dropout.
+        keep = F.dropout(torch.ones_like(shape[:, :1]), _FEATURE_DROPOUT, self.training)
+        x = self.shape(shape * keep)
         for layer in self.stem:
             x = x + layer(x)
         by_frame = self.stem_norm(x)
@@ -92,8 +105,9 @@ class CtcModel(SpellingModel[CtcArchitecture]):
             x = x + self.body(*body)
         for depth, block in enumerate(self.blocks, 1):
             y = block(x, padding_mask)
-            if self.training and (chance := self.architecture.drop_path * depth / len(self.blocks)):
-                y = x + (y - x) * F.dropout(torch.ones_like(y[:, :1, :1]), chance)
+            drop_rate = self.architecture.drop_path * depth / len(self.blocks)
+            if self.training and drop_rate:  # stochastic depth
+                y = x + (y - x) * F.dropout(torch.ones_like(y[:, :1, :1]), drop_rate)
             x = y
         x = self.norm(x)
         ctc, shown, stem = (
@@ -112,8 +126,8 @@ class CtcModel(SpellingModel[CtcArchitecture]):
         return FrameAttention("".join(spike.char for spike in spikes), frames, weights)
 
     def _extract_features(self, columns: Tensor) -> list[Tensor]:
-        """The hand's shape, its motion and any body, each `[batch, steps, features]`."""
-        # Two empty frames make any length, zero included, at least one whole step.
+        """Return the shape, motion and any body features, each `[batch, steps, features]`."""
+        # Pad with empty frames to a whole number of steps, which is one even for no frames.
         frames = 2 * num_steps(columns.shape[1])
         columns = F.pad(columns, (0, 0, 0, 2), value=float("nan"))[:, :frames]
         shape, motion, left_handed = self.features(columns[..., : len(HAND_COLUMNS)])

@@ -1,4 +1,4 @@
-"""A CTC model as a task for the trainer."""
+"""Trains a CTC model: its optimizers, loss, batches and decoding."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from dactylo.training.task import Loss
 
 
 class CtcTask(SpellingTask[CtcModel]):
-    loss_terms = 3
+    loss_terms = 3  # one for each head
 
     def optimizers(self, lr: float) -> list[Optimizer]:
         model = self.model
@@ -35,9 +35,8 @@ class CtcTask(SpellingTask[CtcModel]):
         batch = self.collate([Clip(clip.frames, body=clip.body) for clip in clips])
         log_probs = model(batch.columns, batch.steps).log_probs.cpu().numpy()
         texts = []
-        for clip, own, steps in zip(clips, log_probs, batch.steps.tolist(), strict=True):
-            spikes = (
-                beam_search(own[:steps], self.model.alphabet) if detected(clip.frames).any() else []
-            )
+        for clip, padded, steps in zip(clips, log_probs, batch.steps.tolist(), strict=True):
+            has_hand = detected(clip.frames).any()
+            spikes = beam_search(padded[:steps], self.model.alphabet) if has_hand else []
             texts.append(" ".join("".join(spike.char for spike in spikes).split()))
         return texts

@@ -74,10 +74,12 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
         return Loss.of((total, (truth != padding).sum()))
 
     def validate(self, model: nn.Module) -> dict[str, float]:
-        return super().validate(model) | self._accuracy(model, self._valid_share())
+        return super().validate(model) | self._accuracy(model, self._validation_shard())
 
     def training_metrics(self, model: nn.Module) -> dict[str, float]:
-        return super().training_metrics(model) | self._accuracy(model, self._sample(_SAMPLE))
+        return super().training_metrics(model) | self._accuracy(
+            model, self._training_sample(_SAMPLE)
+        )
 
     def _accuracy(self, model: nn.Module, clips: Iterator[Clip]) -> dict[str, float]:
         """How often a character is the first choice, or among five, given the right ones before."""
