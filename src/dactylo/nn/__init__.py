@@ -1,1 +1,1 @@
-"""Network blocks that know no task."""
+"""Network blocks that both tasks share."""

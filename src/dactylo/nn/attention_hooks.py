@@ -1,4 +1,4 @@
-"""Records attention weights from any network, without a change to its code."""
+"""A hook that records any network's attention weights, without changing its code."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +12,10 @@ _SOFTMAXES = (F.softmax, torch.softmax, Tensor.softmax)
 
 
 class AttentionRecorder(TorchFunctionMode):
-    """Inside its `with`, `weights` gains a `[batch, heads, queries, keys]` for each attention."""
+    """A context manager that records every attention computed inside it.
+
+    Each one appends a tensor `[batch, heads, queries, keys]` to `weights`.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -27,7 +30,7 @@ class AttentionRecorder(TorchFunctionMode):
     ) -> Any:
         result = function(*args, **kwargs or {})
         if function is F.scaled_dot_product_attention:
-            # The kernel gives no weights, but mixing the rows of an identity matrix does.
+            # The fused kernel hides its weights. Identity values make it return them.
             query, key, _, *rest = args
             identity = torch.eye(key.shape[-2]).to(key).expand(*key.shape[:-1], -1)
             self.weights.append(function(query, key, identity, *rest, **kwargs or {}))

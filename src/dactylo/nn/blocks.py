@@ -1,15 +1,19 @@
-"""Residual blocks over sequences. Padding never changes what they give for real steps.
+"""Residual blocks over sequences: feed-forward, convolution, and local attention with RoPE.
 
-All take `x` as `[batch, steps, width]`, and padding_mask as `[batch, steps]`: false at padding.
+`x` is `[batch, steps, width]`. `padding_mask` is `[batch, steps]`, true at real steps and false at
+padding (the opposite of torch's `key_padding_mask`). Padding never changes a real step's output.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+ROPE_BASE = 500.0
+"""RoPE's theta. Trained weights depend on it, and model folders do not store it."""
+
 
 class FeedForward(nn.Sequential):
-    """Normalise, widen, activate, narrow. The caller adds the residual."""
+    """A pre-norm MLP with SiLU. The caller adds the residual."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__(
@@ -18,7 +22,7 @@ class FeedForward(nn.Sequential):
 
 
 class ConvolutionBlock(nn.Module):
-    """Mixes each channel with its neighbours in time, then the channels with each other."""
+    """A depthwise convolution over time and then an MLP, inside one residual connection."""
 
     def __init__(self, width: int, kernel: int) -> None:
         super().__init__()
@@ -29,41 +33,44 @@ class ConvolutionBlock(nn.Module):
         self.feed_forward = FeedForward(width, 2 * width)
 
     def forward(self, x: Tensor, padding_mask: Tensor) -> Tensor:
-        # As a channels-last picture one pixel high, the sequence needs no copy.
-        picture = (self.norm(x) * padding_mask[..., None])[:, None].permute(0, 3, 1, 2)
-        mixed = self.depthwise(picture).permute(0, 2, 3, 1)[:, 0]
+        # Conv2d on a channels-last image one pixel high can read the sequence without a copy.
+        image = (self.norm(x) * padding_mask[..., None])[:, None].permute(0, 3, 1, 2)
+        mixed = self.depthwise(image).permute(0, 2, 3, 1)[:, 0]
         out: Tensor = x + self.feed_forward(mixed)
         return out
 
 
 class AttentionBlock(nn.Module):
-    """Self-attention with rotary positions, over `reach` steps to either side.
+    """Sliding-window self-attention with RoPE, over `reach` steps to either side.
 
-    The limit makes a long input look, from each step, like the short ones of training.
+    With the window, each step of a long input sees no more than it did in the short training clips.
     """
 
     def __init__(self, width: int, heads: int, reach: int) -> None:
         super().__init__()
         self.heads, self.reach = heads, reach
         self.norm = nn.LayerNorm(width)
-        self.project = nn.Linear(width, 3 * width)
-        self.merge = nn.Linear(width, width)
+        self.project = nn.Linear(width, 3 * width)  # query, key and value
+        self.merge = nn.Linear(width, width)  # the output projection
 
     def forward(self, x: Tensor, padding_mask: Tensor) -> Tensor:
         position = torch.arange(x.shape[1], device=x.device)
         distance = (position[:, None] - position).abs()
-        # Padding may see itself, so that no row of the softmax is empty.
+        # A padded step attends to itself, so that no row of the softmax is fully masked.
         attn_mask = (padding_mask[:, None, None] & (distance <= self.reach)) | (distance == 0)
 
-        projected = self.project(self.norm(x)).unflatten(-1, (3, self.heads, -1))
-        query, key, value = projected.permute(2, 0, 3, 1, 4).unbind()
-        mixed = sdpa(apply_rope(query, position), apply_rope(key, position), value, attn_mask)
-        out: Tensor = x + self.merge(mixed.transpose(1, 2).flatten(2))
+        qkv = self.project(self.norm(x)).unflatten(-1, (3, self.heads, -1))
+        query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind()
+        attended = sdpa(apply_rope(query, position), apply_rope(key, position), value, attn_mask)
+        out: Tensor = x + self.merge(attended.transpose(1, 2).flatten(2))
         return out
 
 
 def sdpa(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor) -> Tensor:
-    """Attention over `[batch, heads, steps, channels]`."""
+    """Apply scaled dot-product attention to `[batch, heads, steps, channels]`.
+
+    `attn_mask` is true where a query may attend to a key.
+    """
     if query.device.type != "cpu" or not torch.is_autocast_enabled("cpu"):
         return F.scaled_dot_product_attention(query, key, value, attn_mask)
     # On a CPU this kernel's backward pass is four times slower in bfloat16.
@@ -71,8 +78,11 @@ def sdpa(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor) -> Tensor
         return F.scaled_dot_product_attention(query.float(), key.float(), value.float(), attn_mask)
 
 
-def apply_rope(x: Tensor, position: Tensor, base: float = 500.0) -> Tensor:
-    """Rotary positions: turn pairs of channels of `[..., steps, channels]` by their step."""
+def apply_rope(x: Tensor, position: Tensor, base: float = ROPE_BASE) -> Tensor:
+    """Apply rotary position embeddings (RoPE) to `[..., steps, channels]`.
+
+    Channel `i` pairs with `i + channels / 2`, and each pair rotates in proportion to `position`.
+    """
     first, second = x.chunk(2, dim=-1)
     pairs = first.shape[-1]
     angle = position[:, None] * base ** (-torch.arange(pairs, device=x.device) / pairs)

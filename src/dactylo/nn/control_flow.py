@@ -1,4 +1,4 @@
-"""Control flow in the forms that survive an export."""
+"""Loops and masked selection, written so that they can be exported."""
 
 from collections.abc import Callable
 
@@ -8,25 +8,26 @@ from torch import Tensor
 State = tuple[Tensor, ...]
 
 
-def while_loop(goes_on: Callable[..., Tensor], step: Callable[..., State], state: State) -> State:
-    """Apply `step` to the state for as long as `goes_on`. Shapes must stay as they are."""
+def while_loop(condition: Callable[..., Tensor], step: Callable[..., State], state: State) -> State:
+    """Apply `step` to the state while `condition` holds. The state's shapes must not change."""
     if torch.compiler.is_exporting():
-        # Or torch would take every size for one that varies, and give up after eight loops.
+        # Otherwise dynamo treats every size as dynamic, and gives up after eight recompilations.
         with torch._dynamo.config.patch(
             assume_static_by_default=True, automatic_dynamic_shapes=False, recompile_limit=1000
         ):
-            return tuple(torch.while_loop(goes_on, step, state))  # type: ignore[no-untyped-call]
-    # Outside an export, torch's operator would first compile both functions.
-    while goes_on(*state):
+            return tuple(torch.while_loop(condition, step, state))  # type: ignore[no-untyped-call]
+    # Outside an export, `torch.while_loop` would first compile both functions.
+    while condition(*state):
         state = step(*state)
     return state
 
 
 def true_indices(keep: Tensor, ranks: Tensor) -> Tensor:
-    """Where in `[..., steps]` the true values of `ranks` `[..., n]`, counted from 0, are.
+    """Return the indices `[..., n]` of chosen true values in `keep`, which is `[..., steps]`.
 
-    A rank past the last true value gives the last step. Unlike a mask, this has a known shape.
+    `ranks` is `[..., n]`: 0 chooses the first true value, 1 the second, and so on. A rank past the
+    last one returns the last step. Unlike boolean indexing, the result has a static shape.
     """
-    so_far = keep.to(ranks.dtype).cumsum(-1)
-    places = (so_far[..., None, :] <= ranks[..., None]).to(ranks.dtype).sum(-1).long()
-    return places.clamp(max=keep.shape[-1] - 1)
+    true_counts = keep.to(ranks.dtype).cumsum(-1)
+    indices = (true_counts[..., None, :] <= ranks[..., None]).to(ranks.dtype).sum(-1).long()
+    return indices.clamp(max=keep.shape[-1] - 1)
