@@ -1,1 +1,4 @@
-"""One training loop for every task. Only `settings` can be imported without torch."""
+"""The training loop that every task shares. Start at `trainer.py` and `task.py`.
+
+Only `config`, `results` and `schedule` can be imported without torch.
+"""

@@ -1,4 +1,9 @@
-"""A run's whole state in one safetensors file, so that it is replaced in one step."""
+"""Saving and resuming a run, and loading a finished model's weights.
+
+A checkpoint is a single safetensors file, so that it can be replaced atomically. Its tensors are
+named `group/name`. The groups are `model`, `average` (the EMA), `best`, and
+`optimizer.<index>.<parameter>`. The metadata key `position` holds the `TrainerState` as JSON.
+"""
 
 import re
 from collections import defaultdict
@@ -12,7 +17,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dactylo.errors import DactyloError, require_file
+from dactylo.errors import DactyloError, arg, require_file
 from dactylo.files import atomic_path, remove_partials
 from dactylo.modeldir import FORMAT, Manifest, ModelFolder
 from dactylo.training.config import TrainingConfig, differing_option
@@ -21,26 +26,29 @@ from dactylo.training.results import Epoch, read_history
 
 _OTHER_DATA = "other data or another starting point"
 _SYSTEM_ERROR = re.compile(r"I/O error: (?P<text>.+?) \(os error (?P<number>\d+)\)")
-"""safetensors gives the system's error only inside its own message."""
+"""Finds an OS error, which safetensors reports only as text in its own message."""
 
 
 class TrainerState(BaseModel):
-    """How far a run has come."""
+    """How far a run has come. Checkpoints store these fields by name."""
 
     format: int = FORMAT
     settings: TrainingConfig
     fingerprint: str
     steps: int = 0
     seconds: float = 0.0
+    """The time budget used so far, including `opening`."""
     opening: float = 0.0
+    """The seconds spent before the first step."""
     closing: float = 0.0
-    """The seconds that went before the first step, and those kept for after the last."""
+    """The seconds reserved for the work after the last step."""
     lr: float = 0.0
     epoch_steps: int = 0
     epoch_loss: float = 0.0
+    """The sum of the losses of the current epoch's steps."""
     epoch_rates: list[tuple[int, float]] = []
     next_rate: float = 0.0
-    """The share of the run at which the learning rate is next recorded."""
+    """The progress, from 0 to 1, at which the learning rate is next added to `epoch_rates`."""
     history: list[Epoch] = []
     best_epoch: int = 0
     finished: bool = False
@@ -50,22 +58,23 @@ class TrainerState(BaseModel):
 class Checkpoint:
     """Everything that changes while a model trains."""
 
-    position: TrainerState
+    state: TrainerState
     model: nn.Module
     optimizers: Sequence[Optimizer]
-    average: EMA
+    ema: EMA
     best: dict[str, Tensor] = field(default_factory=dict)
+    """The weights of the best epoch so far, on the CPU."""
 
     def weights(self) -> dict[str, Tensor]:
-        """The model's state without its frozen parameters, which may be most of it."""
+        """Return the state dict without frozen parameters, which may be most of the model."""
         frozen = {name for name, p in self.model.named_parameters() if not p.requires_grad}
         return {name: t for name, t in self.model.state_dict().items() if name not in frozen}
 
     def save(self, path: Path) -> None:
-        groups = {"model": self.weights(), "average": self.average.weights, "best": self.best}
+        groups = {"model": self.weights(), "average": self.ema.weights, "best": self.best}
         for index, optimizer in enumerate(self.optimizers):
-            for parameter, state in optimizer.state_dict()["state"].items():
-                groups[f"optimizer.{index}.{parameter}"] = state
+            for parameter, optimizer_state in optimizer.state_dict()["state"].items():
+                groups[f"optimizer.{index}.{parameter}"] = optimizer_state
         tensors = {
             f"{group}/{name}": tensor.cpu().contiguous()
             for group, named in groups.items()
@@ -73,51 +82,58 @@ class Checkpoint:
         }
         remove_partials(path.parent)
         with atomic_path(path) as partial:
-            try:  # by way of bytes, a save would take twice the state's memory on top
-                save_file(tensors, partial, {"position": self.position.model_dump_json()})
+            try:  # serializing to bytes first would take twice the state's size in extra memory
+                save_file(tensors, partial, {"position": self.state.model_dump_json()})
             except SafetensorError as error:
                 if cause := _SYSTEM_ERROR.search(str(error)):
                     raise OSError(int(cause["number"]), cause["text"]) from error
                 raise
 
     def restore(self, path: Path, matches_fingerprint: Callable[[str], bool]) -> None:
-        """Go on from a checkpoint with the same settings, whose fingerprint `continues` accepts."""
+        """Load a checkpoint, or raise if its options or its fingerprint are another run's."""
         try:
             with safe_open(path, "pt") as file:
                 stored = TrainerState.model_validate_json(file.metadata()["position"])
             tensors = load_file(path)
         except (SafetensorError, ValueError, TypeError, KeyError) as error:
-            raise DactyloError(f"{path} is damaged. Start again with --overwrite.") from error
-        _check_same_run(path, stored, self.position.settings, matches_fingerprint)
-        stored.fingerprint = self.position.fingerprint
+            raise DactyloError(
+                f"{path} is damaged. Start again with {arg('overwrite', True)}."
+            ) from error
+        _check_same_run(path, stored, self.state.settings, matches_fingerprint)
+        stored.fingerprint = self.state.fingerprint
 
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
         for key, tensor in tensors.items():
             group, name = key.split("/")
-            groups[group][name] = tensor.clone()  # lets go of the file, which will be replaced
+            groups[group][name] = tensor.clone()  # unmaps the file, which the next save replaces
         if _shapes(groups["model"]) != _shapes(self.weights()):
-            raise _another_run(path, _OTHER_DATA)
-        self.position, self.best = stored, groups["best"]
-        self.average.weights = groups["average"]
+            raise _different_run_error(path, _OTHER_DATA)
+        self.state, self.best = stored, groups["best"]
+        self.ema.weights = groups["average"]
         self.model.load_state_dict(groups["model"], strict=False)
         for index, optimizer in enumerate(self.optimizers):
             prefix = f"optimizer.{index}."
-            state = {int(k.removeprefix(prefix)): groups[k] for k in groups if k.startswith(prefix)}
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+            optimizer_state = {
+                int(group.removeprefix(prefix)): named
+                for group, named in groups.items()
+                if group.startswith(prefix)
+            }
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": optimizer_state})
 
     def restore_finished(
         self, folder: ModelFolder, matches_fingerprint: Callable[[str], bool]
     ) -> None:
-        """Take up the same run from its model, as it may have been stopped after writing that."""
-        record, position = folder.read(Manifest).training, self.position
-        history, had = read_history(folder), differing_option(record, position.settings)
-        if had or not history or not matches_fingerprint(str(record.get("fingerprint"))):
+        """Load this run from its finished model, in case it was stopped just after writing it."""
+        record, state = folder.read(Manifest).training, self.state
+        history = read_history(folder)
+        difference = differing_option(record, state.settings)
+        if difference or not history or not matches_fingerprint(str(record.get("fingerprint"))):
             raise DactyloError(
-                f"{folder.path} holds a finished model, which had {had or _OTHER_DATA}. "
-                "Choose another --out, or use --overwrite."
+                f"{folder.path} holds a finished model, which had {difference or _OTHER_DATA}. "
+                f"Choose another {arg('out')}, or use {arg('overwrite', True)}."
             )
-        position.history, position.best_epoch = history, record["kept_epoch"]
-        position.finished = True
+        state.history, state.best_epoch = history, record["kept_epoch"]
+        state.finished = True
         load_weights(self.model, folder)
 
 
@@ -129,15 +145,16 @@ def _check_same_run(
 ) -> None:
     if stored.format > FORMAT:
         raise DactyloError(f"{path} was written by a newer dactylo. Upgrade to resume it.")
-    had = differing_option(stored.settings.model_dump(), wanted)
-    if had or not matches_fingerprint(stored.fingerprint):
-        raise _another_run(path, had or _OTHER_DATA)
+    difference = differing_option(stored.settings.model_dump(), wanted)
+    if difference or not matches_fingerprint(stored.fingerprint):
+        raise _different_run_error(path, difference or _OTHER_DATA)
 
 
-def _another_run(path: Path, had: str) -> DactyloError:
+def _different_run_error(path: Path, difference: str) -> DactyloError:
     return DactyloError(
-        f"The run in {path.parents[1]} had {had}. "
-        "Repeat the first command with --resume, or start again with --overwrite."
+        f"The run in {path.parents[1]} had {difference}. "
+        f"Repeat the first command with {arg('resume', True)}, "
+        f"or start again with {arg('overwrite', True)}."
     )
 
 
@@ -146,7 +163,7 @@ def _shapes(weights: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
 
 
 def load_weights(model: nn.Module, folder: ModelFolder) -> None:
-    """Fill `model`, and leave it ready to run."""
+    """Load a model folder's weights into `model`, and put it in eval mode."""
     require_file(folder.weights)
     try:
         model.eval().load_state_dict(load_file(folder.weights))

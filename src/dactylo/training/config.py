@@ -1,4 +1,4 @@
-"""The settings that every training run takes, and what it gives back."""
+"""The options that every training run takes, with their defaults and their checks."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, arg
 
 DEFAULT_BATCH_SIZE = 32
 """For text. Each fingerspelling preset has its own."""
@@ -18,15 +18,20 @@ DEVICES = ("auto", "cpu", "cuda", "mps", "xla")
 
 
 def check_device_name(device: str) -> str:
-    """Check `--device`. It is not one of the settings, as a run may resume on another device."""
+    """Check a device's name, and return it in lower case.
+
+    The device is not one of the `TrainingOptions`, because a run may resume on another device.
+    """
     name = str(device).lower()
     if name not in DEVICES and not re.fullmatch(r"cuda:(0|[1-9]\d?)", name):
-        raise DactyloError(f"There is no --device '{device}'. Choose from: {', '.join(DEVICES)}.")
+        raise DactyloError(
+            f"There is no {arg('device')} '{device}'. Choose from: {', '.join(DEVICES)}."
+        )
     return name
 
 
 class TrainingOptions(BaseModel):
-    """The settings as a user gives them. A task fills in the length and the rate, if left out."""
+    """The options as a user passed them. A task fills in the length and `lr` if they are None."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -40,32 +45,35 @@ class TrainingOptions(BaseModel):
 
     @classmethod
     def checked(cls, **values: Any) -> Self:
-        """A request, or an error that names the flag."""
+        """Build the options, or raise a `DactyloError` that names the first invalid argument."""
         try:
             return cls(**values)
         except ValidationError as error:
             first = error.errors()[0]
-            flag = str(first["loc"][0]).replace("_", "-")
-            raise DactyloError(f"--{flag} is {first['input']}. {first['msg']}.") from error
+            name = arg(str(first["loc"][0]))
+            raise DactyloError(f"{name} is {first['input']}. {first['msg']}.") from error
 
     def with_defaults(
         self, *, epochs: int, lr: float, minutes: float | None = None
     ) -> "TrainingConfig":
-        """The request with a task's defaults."""
+        """Fill in a task's defaults. Its length applies only if the user set neither budget."""
         length = {} if self.epochs or self.minutes else {"epochs": epochs, "minutes": minutes}
-        return TrainingConfig(**self.model_dump() | length | {"lr": self.lr or lr})
+        values = self.model_dump() | length | {"lr": self.lr or lr}
+        return TrainingConfig(**values)
 
 
 class TrainingConfig(TrainingOptions):
-    """How long and how fast to train. With both `epochs` and `minutes`, the first to end counts."""
+    """The options with defaults filled in. A run ends when `epochs` or `minutes` runs out."""
 
     lr: float = Field(gt=0)
 
 
 def differing_option(stored: Mapping[str, Any], wanted: TrainingOptions) -> str | None:
-    """The first flag in which an earlier run differed, as it had it."""
+    """Describe an earlier run's value for the first option that differs, or return None.
+
+    The description completes the sentence "The run had ...".
+    """
     for name, value in wanted:
-        if (had := stored.get(name)) != value:
-            flag = f"--{name.replace('_', '-')}"
-            return f"no {flag}" if had is None else f"{flag} {had}"
+        if (earlier := stored.get(name)) != value:
+            return f"no {arg(name)}" if earlier is None else arg(name, earlier)
     return None

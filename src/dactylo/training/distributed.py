@@ -1,4 +1,4 @@
-"""Data parallelism under a launcher, which is accelerate's work, and its one-process stand-in."""
+"""Data parallelism through accelerate, with the same interface for a single process."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -13,14 +13,14 @@ from torch import Tensor, nn
 
 T = TypeVar("T")
 
-_WORLD_SIZES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
-_LONGEST_WAIT = timedelta(hours=4)
-"""The others wait while the first process prepares a corpus."""
+_WORLD_SIZE_VARIABLES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
+_TIMEOUT = timedelta(hours=4)
+"""Long, because the other processes wait while the first one prepares a corpus."""
 
 
 def is_launched() -> bool:
-    """Whether a launcher started this process as one of several."""
-    return bool(get_int_from_env(_WORLD_SIZES, 1) > 1)
+    """Return whether a launcher, such as torchrun, started this process as one of several."""
+    return bool(get_int_from_env(_WORLD_SIZE_VARIABLES, 1) > 1)
 
 
 def init_process_group(device: torch.device) -> "ProcessGroup":
@@ -31,35 +31,35 @@ def init_process_group(device: torch.device) -> "ProcessGroup":
 class ProcessGroup:
     """The processes of a run. All must call the same methods in the same order.
 
-    This base class is a lone process. It makes no `Accelerator`, as the first of those fixes the
-    device and the precision for the whole program, the caller's own training included.
+    This base class is a single process. It creates no `Accelerator`, because the first one fixes
+    the device and the precision for the whole program, including the caller's own training.
     """
 
     rank = 0
     count = 1
 
     def shard(self, items: Iterable[T]) -> list[T]:
-        """This process's part of the items. It is empty if there are too few to go round."""
+        """Return this process's part of the items, which is empty if there are too few."""
         return list(items)
 
-    def gather(self, own: Iterable[T]) -> list[T]:
-        """Every process's items, by rank. Of shares, that is the order that they came in."""
-        return list(own)
+    def gather(self, local: Iterable[T]) -> list[T]:
+        """Concatenate every process's items by rank. This undoes `shard`."""
+        return list(local)
 
-    def sum(self, own: Tensor) -> Tensor:
-        """The element-wise sum over the processes."""
-        return own
+    def sum(self, local: Tensor) -> Tensor:
+        """Sum a tensor element-wise over the processes (all-reduce)."""
+        return local
 
-    def max(self, *own: float) -> list[float]:
-        """The greatest of each value among the processes, so that all decide alike."""
-        return list(own)
+    def max(self, *local: float) -> list[float]:
+        """Return each value's maximum over the processes, so that all make the same decision."""
+        return list(local)
 
     def data_parallel(self, module: nn.Module) -> nn.Module:
-        """Give all processes the first one's weights, and average their gradients from now on."""
+        """Copy rank 0's weights to every process, and average their gradients from now on."""
         return module
 
     def main_process_first(self) -> AbstractContextManager[object]:
-        """For work that fills a machine's cache, which its other processes then only read."""
+        """Return a context that each machine's first process runs first, to fill a cache."""
         return nullcontext()
 
 
@@ -67,10 +67,10 @@ class _DistributedGroup(ProcessGroup):
     def __init__(self, device: torch.device) -> None:
         self._accelerator = Accelerator(
             cpu=device.type == "cpu",
-            # The setting is global, and a caller may have its own. The trainer never accumulates.
+            # This setting is global, so keep the caller's value. The trainer never accumulates.
             gradient_accumulation_steps=GradientState().num_steps,
             kwargs_handlers=[
-                InitProcessGroupKwargs(timeout=_LONGEST_WAIT),
+                InitProcessGroupKwargs(timeout=_TIMEOUT),
                 # Some backbones skip layers at random, or have weights that no output depends on.
                 DistributedDataParallelKwargs(find_unused_parameters=True),
             ],
@@ -79,18 +79,18 @@ class _DistributedGroup(ProcessGroup):
         self.rank, self.count = self._accelerator.process_index, self._accelerator.num_processes
 
     def shard(self, items: Iterable[T]) -> list[T]:
-        with self._accelerator.split_between_processes(list(items)) as own:
-            return list(own)
+        with self._accelerator.split_between_processes(list(items)) as local:
+            return list(local)
 
-    def gather(self, own: Iterable[T]) -> list[T]:
-        return list(self._accelerator.gather_for_metrics(list(own), use_gather_object=True))
+    def gather(self, local: Iterable[T]) -> list[T]:
+        return list(self._accelerator.gather_for_metrics(list(local), use_gather_object=True))
 
-    def sum(self, own: Tensor) -> Tensor:
-        total: Tensor = self._accelerator.reduce(own, "sum")
+    def sum(self, local: Tensor) -> Tensor:
+        total: Tensor = self._accelerator.reduce(local, "sum")
         return total
 
-    def max(self, *own: float) -> list[float]:
-        values = torch.tensor([own], dtype=torch.float32, device=self._accelerator.device)
+    def max(self, *local: float) -> list[float]:
+        values = torch.tensor([local], dtype=torch.float32, device=self._accelerator.device)
         return list(self._accelerator.gather(values).amax(dim=0).tolist())
 
     def data_parallel(self, module: nn.Module) -> nn.Module:

@@ -1,4 +1,4 @@
-"""Optimizers for networks that are trained from scratch."""
+"""The optimizers: AdamW, Muon, and RAdam with Lookahead."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -8,81 +8,96 @@ from torch import Tensor, nn, optim
 
 from dactylo.training.devices import has_bfloat16
 
+_LOOKAHEAD_STEPS = 5
+_LOOKAHEAD_ALPHA = 0.5
+"""How far the slow weights move towards the fast ones, every `_LOOKAHEAD_STEPS`."""
+
+_MUON_MOMENTUM = 0.95
+_MUON_WEIGHT_DECAY = 0.05
+_MUON_UPDATE_RMS = 0.2
+"""About that of AdamW's updates, so that both optimizers can use one learning rate."""
+_NEWTON_SCHULZ_STEPS = 5
+_NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)
+
 
 def muon_and_adamw(
     model: nn.Module, hidden: Collection[nn.Module], lr: float
 ) -> list[optim.Optimizer]:
-    """Muon for the dense layers inside `hidden`, and AdamW for every other parameter."""
+    """Create Muon for the linear layers' weights inside `hidden`, and AdamW for the rest."""
     matrices = [
         layer.weight for part in hidden for layer in part.modules() if isinstance(layer, nn.Linear)
     ]
-    taken = set(matrices)
-    others = [parameter for parameter in model.parameters() if parameter not in taken]
+    for_muon = set(matrices)
+    others = [parameter for parameter in model.parameters() if parameter not in for_muon]
     return [Muon(matrices, lr), adamw(others, lr, weight_decay=0)]
 
 
 def adamw(parameters: list[nn.Parameter], lr: float, weight_decay: float) -> optim.AdamW:
-    """AdamW, with its fused kernel on the devices that have one."""
+    """Create AdamW, with its fused kernel on the devices that have one."""
     fused = parameters[0].device.type != "xla"
     return optim.AdamW(parameters, lr, weight_decay=weight_decay, fused=fused)
 
 
 class LookaheadRAdam(optim.RAdam):
-    """RAdam, whose weights go back half-way to where they were after every five steps.
+    """RAdam with Lookahead and decoupled weight decay.
 
-    Each step shrinks the weights by `weight_decay` times the current rate.
+    Every few steps, slow weights move towards the model's, and the model restarts from them.
+    Each step shrinks the weights by `weight_decay` times the current learning rate.
     """
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(parameters, lr, weight_decay=weight_decay, decoupled_weight_decay=True)
 
     def step(self, closure: Any = None) -> Any:
-        moving = [p for group in self.param_groups for p in group["params"] if p.grad is not None]
-        # RAdam sets a parameter's state up only if it is empty, so the slow weights join it after.
-        starts = {p: p.detach().clone() for p in moving if not self.state[p]}
+        updated = [p for group in self.param_groups for p in group["params"] if p.grad is not None]
+        # RAdam initializes a state only if it is empty, so add the slow weights after its step.
+        initial = {p: p.detach().clone() for p in updated if not self.state[p]}
         super().step(closure)
-        for parameter in moving:
+        for parameter in updated:
             state = self.state[parameter]
-            if parameter in starts:
-                state["slow"] = starts[parameter]
-            if state["step"] % 5 == 0:
-                parameter.detach().copy_(state["slow"].lerp_(parameter.detach(), 0.5))
+            if parameter in initial:
+                state["slow"] = initial[parameter]
+            if state["step"] % _LOOKAHEAD_STEPS == 0:
+                parameter.detach().copy_(state["slow"].lerp_(parameter.detach(), _LOOKAHEAD_ALPHA))
 
 
 class Muon(optim.Optimizer):
-    """Nesterov momentum with each matrix's update made orthogonal, at AdamW's scale.
+    """Nesterov momentum with each matrix's update orthogonalized, and scaled to match AdamW's.
 
-    torch's own always works in bfloat16, which most laptops' processors must emulate.
+    `torch.optim.Muon` always works in bfloat16, which most laptops' processors must emulate.
     """
 
     def __init__(self, matrices: Iterable[Tensor], lr: float) -> None:
-        super().__init__(matrices, {"lr": lr, "momentum": 0.95, "weight_decay": 0.05})
+        defaults = {"lr": lr, "momentum": _MUON_MOMENTUM, "weight_decay": _MUON_WEIGHT_DECAY}
+        super().__init__(matrices, defaults)
         device = self.param_groups[0]["params"][0].device
         self._dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
 
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            lr, kept = group["lr"], group["momentum"]
+            lr, beta = group["lr"], group["momentum"]
             for matrix in group["params"]:
                 momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-                momentum.lerp_(matrix.grad, 1 - kept)
-                update = _orthogonal(matrix.grad.lerp(momentum, kept).to(self._dtype))
+                momentum.lerp_(matrix.grad, 1 - beta)
+                update = _orthogonalize(matrix.grad.lerp(momentum, beta).to(self._dtype))
                 weights = matrix.detach().mul_(1 - lr * group["weight_decay"])
-                weights.sub_(update, alpha=0.2 * lr * max(matrix.shape) ** 0.5)
+                weights.sub_(update, alpha=_MUON_UPDATE_RMS * lr * max(matrix.shape) ** 0.5)
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
-    """Push every singular value towards 1, by five steps of a Newton-Schulz iteration."""
+def _orthogonalize(matrix: Tensor) -> Tensor:
+    """Push every singular value towards 1 with a Newton-Schulz iteration."""
     if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonal(matrix.T.contiguous()).T
+        return _orthogonalize(matrix.T.contiguous()).T
     x: Tensor = matrix / matrix.norm().clamp(min=1e-7)
-    for _ in range(5):
+    a, b, c = _NEWTON_SCHULZ_COEFFICIENTS
+    for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = x @ x.T
-        x = _addmm(x, _addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        polynomial = _addmm(gram, gram, gram, beta=b, alpha=c)
+        x = _addmm(x, polynomial, x, beta=a)
     return x
 
 
-def _addmm(start: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float = 1) -> Tensor:
-    if start.device.type == "xla":  # which leaves the scaled form to the CPU
-        return beta * start + alpha * (left @ right)
-    return torch.addmm(start, left, right, beta=beta, alpha=alpha)
+def _addmm(addend: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float = 1) -> Tensor:
+    if addend.device.type == "xla":  # torch_xla would run a scaled addmm on the CPU
+        return beta * addend + alpha * (left @ right)
+    return torch.addmm(addend, left, right, beta=beta, alpha=alpha)

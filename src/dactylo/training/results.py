@@ -1,4 +1,4 @@
-"""What a training run gives back, and its history file."""
+"""The result of a training run, and the file that holds its history."""
 
 import hashlib
 import json
@@ -26,9 +26,9 @@ class Epoch:
     train_loss: float
     validation: dict[str, float]
     training: dict[str, float] = field(default_factory=dict)
-    """Any figures on a sample of the training data."""
+    """Metrics on a sample of the training data, if the task has any."""
     rates: tuple[tuple[int, float], ...] = ()
-    """The step and its learning rate, for some of the epoch's steps."""
+    """`(step, learning rate)` for a sample of the epoch's steps."""
 
 
 @dataclass(frozen=True)
@@ -40,16 +40,16 @@ class TrainingResult:
     best: Epoch
     """The epoch whose weights were kept: the last one, if there was no validation."""
     validation: dict[str, float]
-    """The figures of the model as it was written."""
+    """The validation metrics of the exported model."""
     intervals: dict[str, Interval] = field(default_factory=dict)
-    """For the headline ones."""
+    """Confidence intervals for the headline metrics, by name."""
     writes: bool = True
-    """False in all but one of a launcher's processes. Those do not wait for the folder."""
+    """True in the one process that writes the folder. The others return without waiting for it."""
     device: str = "cpu"
     """The kind of device that trained it, such as `cuda`."""
 
     def record(self, settings: TrainingConfig, data: Path, fingerprint: str) -> dict[str, Any]:
-        """What a manifest keeps of the run."""
+        """Return what a manifest stores about the run, as its `training` field."""
         kept = {"kept_epoch": self.best.epoch, "steps": self.best.steps}
         source = {"data": data.resolve().name, "fingerprint": short_hash(fingerprint)}
         return settings.model_dump() | source | kept
@@ -60,11 +60,12 @@ def short_hash(fingerprint: str) -> str:
 
 
 def history_lines(history: Iterable[Epoch]) -> str:
+    """Format the epochs as the contents of `history.jsonl`."""
     return "".join(json.dumps(asdict(epoch)) + "\n" for epoch in history)
 
 
 def read_history(folder: ModelFolder) -> list[Epoch]:
-    """Empty where a folder has none, or a damaged one, as a model works without it."""
+    """Read a folder's history. It is empty if missing or damaged, as a model works without it."""
     lines = folder.history.read_bytes().splitlines() if folder.history.is_file() else []
     try:
         return list(map(TypeAdapter(Epoch).validate_json, lines))

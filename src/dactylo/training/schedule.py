@@ -1,36 +1,46 @@
-"""How far along a run is, and the learning rate at that point."""
+"""Learning-rate schedules: warmup and decay as functions of a run's progress, from 0 to 1.
+
+They take progress instead of a step, so that a run with a time budget also finishes its decay.
+"""
 
 import math
 
 from dactylo.training.config import TrainingConfig
 
 WARMUP_GROWTH = {"double": 2.0, "tenfold": 10.0}
-"""The choices for `stepped_warmup_cosine_decay`: what each stair multiplies the rate by."""
+"""The choices for `stepped_warmup_cosine_decay`: the factor from one warmup stage to the next."""
 
-_WARM_UP = 0.04
-_DECAY = 0.7
+_WARMUP_FRACTION = 0.04
+_DECAY_FRACTION = 0.7
+_MIN_LR_MULTIPLIER = 0.01
+_MIN_TRAINING_SHARE = 0.25
+"""The share of a time budget that training steps get, however long the other work takes."""
 
 
-def fraction_done(
-    settings: TrainingConfig, epochs: float, seconds: float, set_aside: float
-) -> float:
-    """The share of the run that is behind it, by whichever of its budgets runs out first.
+def fraction_done(config: TrainingConfig, epochs: float, seconds: float, overhead: float) -> float:
+    """Return a run's progress from 0 to 1, by its epochs or its time, whichever is further on.
 
-    `seconds` count from the first step, and `set_aside` are those of the budget for other work.
+    `seconds` counts from the first step. `overhead` is the seconds of the budget that go to work
+    before the first step and after the last.
     """
-    by_epochs = epochs / settings.epochs if settings.epochs else 0.0
-    budget = 60 * (settings.minutes or math.inf)
-    by_clock = seconds / max(budget - set_aside, budget / 4)
+    by_epochs = epochs / config.epochs if config.epochs else 0.0
+    budget = 60 * (config.minutes or math.inf)
+    by_clock = seconds / max(budget - overhead, budget * _MIN_TRAINING_SHARE)
     return min(1.0, max(by_epochs, by_clock))
 
 
-def warmup_stable_decay(share: float) -> float:
-    """The share of the peak rate: a short warm-up, a plateau, and a straight line down."""
-    return max(0.01, min(share / _WARM_UP, 1.0, (1 - share) / _DECAY))
+def warmup_stable_decay(progress: float) -> float:
+    """Return the multiplier of the peak rate: a linear warmup, a plateau, and a linear decay."""
+    warmup, decay = progress / _WARMUP_FRACTION, (1 - progress) / _DECAY_FRACTION
+    return max(_MIN_LR_MULTIPLIER, min(warmup, 1.0, decay))
 
 
-def stepped_warmup_cosine_decay(share: float, rise: float) -> float:
-    """Ten stairs in the first tenth, each `rise` times the last. Then from the peak to zero."""
-    if (stair := int(share * 100 + 1e-9)) < 10:
-        return float(rise ** (stair - 10))
-    return (1 + math.cos(math.pi * (share - 0.1) / 0.9)) / 2
+def stepped_warmup_cosine_decay(progress: float, growth: float) -> float:
+    """Return the multiplier of the peak rate: a stepped warmup, then a cosine decay to zero.
+
+    The warmup has ten stages of 1% of the run, each at `growth` times the rate of the one before.
+    """
+    percent = int(progress * 100 + 1e-9)  # rounding error must not delay a stage
+    if percent < 10:
+        return float(growth ** (percent - 10))
+    return (1 + math.cos(math.pi * (progress - 0.1) / 0.9)) / 2

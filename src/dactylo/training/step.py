@@ -1,4 +1,4 @@
-"""One training step: the loss over every process's share of a batch, and the update."""
+"""One training step: the forward and backward passes, gradient clipping, and the update."""
 
 import copy
 import math
@@ -10,47 +10,50 @@ from accelerate.utils import send_to_device
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, arg
 from dactylo.training.devices import OnDevice, batch_device
 from dactylo.training.task import Loss, Task
 from dactylo.training.xla import mark_step
 
 
 class Stepper:
-    """Takes steps with a task's model, on the device that the model is on."""
+    """Runs training steps on a task's model, on the device that the model is on."""
 
     def __init__(self, task: Task, lr: float, seed: int) -> None:
         self._task, self._seed = task, seed
         self.model = OnDevice(task.model, task.device)
         self._objective: nn.Module = _Objective(task, self.model)
         self.optimizers: Sequence[Optimizer] = task.optimizers(lr)
-        self._peaks = [[group["lr"] for group in each.param_groups] for each in self.optimizers]
+        self._peak_lrs = [[group["lr"] for group in opt.param_groups] for opt in self.optimizers]
 
     def distribute(self) -> None:
-        """From here on, keep the weights the same in every process."""
+        """Wrap the model for data parallelism, so that every process has the same weights."""
         self._objective = self._task.processes.data_parallel(self._objective)
 
     def loss(self, batch: Any, steps: int) -> tuple[Tensor, float]:
-        """This process's part of the loss, and the whole batch's. `steps` have been taken."""
-        processes = self._task.processes
-        # Seeded by step, so that a checkpoint needs no generator's state.
-        torch.manual_seed((self._seed * 1_000_003 + steps + processes.rank * 2**27) % 2**32)
-        own = self._objective.train()(send_to_device(batch, batch_device(self._task.device)))
-        whole = Loss(*processes.sum(torch.stack(own).detach()))
-        # DistributedDataParallel averages the gradients, and those of the parts must add up.
-        part = Loss(own.totals, whole.counts).mean() * processes.count
-        return part, _finite(whole.mean(), steps)
+        """Return the loss that this process backpropagates, and the whole batch's mean loss.
 
-    def step(self, batch: Any, steps: int, factor: float) -> float:
-        """Update the weights at `factor` times the peak rate, and give the batch's loss."""
-        part, loss = self.loss(batch, steps)
-        torch.autograd.backward(part)
-        mark_step(self._task.device)  # so that the update is one program for every shape
-        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self._task.max_grad_norm)
-        _finite(norm, steps)
-        for optimizer, peaks in zip(self.optimizers, self._peaks, strict=True):
-            for group, peak in zip(optimizer.param_groups, peaks, strict=True):
-                group["lr"] = peak * factor
+        `steps` is the number of steps taken so far.
+        """
+        processes = self._task.processes
+        # Reseed from the step and the rank, so that a checkpoint needs no RNG state.
+        torch.manual_seed((self._seed * 1_000_003 + steps + processes.rank * 2**27) % 2**32)
+        local = self._objective.train()(send_to_device(batch, batch_device(self._task.device)))
+        combined = Loss(*processes.sum(torch.stack(local).detach()))
+        # The shards' gradients must be summed, so undo DistributedDataParallel's averaging.
+        local_loss = Loss(local.totals, combined.counts).mean() * processes.count
+        return local_loss, _require_finite(combined.mean(), steps)
+
+    def step(self, batch: Any, steps: int, lr_multiplier: float) -> float:
+        """Update the weights at `lr_multiplier` times the peak rate, and return the loss."""
+        local_loss, loss = self.loss(batch, steps)
+        torch.autograd.backward(local_loss)
+        mark_step(self._task.device)  # so that a TPU compiles the update once for all shapes
+        grad_norm = nn.utils.clip_grad_norm_(self.model.parameters(), self._task.max_grad_norm)
+        _require_finite(grad_norm, steps)
+        for optimizer, peak_lrs in zip(self.optimizers, self._peak_lrs, strict=True):
+            for group, peak_lr in zip(optimizer.param_groups, peak_lrs, strict=True):
+                group["lr"] = peak_lr * lr_multiplier
             optimizer.step()
             optimizer.zero_grad()
         mark_step(self._task.device)
@@ -58,17 +61,17 @@ class Stepper:
 
 
 def trial_step(task: Task, lr: float, seed: int, device: torch.device) -> None:
-    """Take a real step on `device` with a copy of the model, so that a failure spoils nothing."""
+    """Try a real step on `device`. It uses a copy of the model, so a failure harms nothing."""
     trial = copy.copy(task)
     trial.model = copy.deepcopy(task.model).to(device)
-    Stepper(trial, lr, seed).step(trial.batch(0, 0), steps=0, factor=1)
+    Stepper(trial, lr, seed).step(trial.batch(0, 0), steps=0, lr_multiplier=1)
     next(trial.model.parameters()).cpu()  # a GPU reports its errors only when a result is fetched
 
 
 class _Objective(nn.Module):
     """A model and its loss as one module.
 
-    DistributedDataParallel needs one forward pass a step, and a loss may run its model many times.
+    DistributedDataParallel needs one forward pass a step, but a loss may run the model many times.
     """
 
     def __init__(self, task: Task, model: nn.Module) -> None:
@@ -83,10 +86,11 @@ class _Objective(nn.Module):
         return Loss.of(*[(zero, 0)] * self._task.loss_terms)
 
 
-def _finite(value: Tensor, steps: int) -> float:
+def _require_finite(value: Tensor, steps: int) -> float:
     if not math.isfinite(number := value.item()):
         raise DactyloError(
             f"The loss stopped being a number at step {steps}. "
-            "Any checkpoint is from before that. Start again with a lower --lr and --overwrite."
+            "Any checkpoint is from before that. "
+            f"Start again with a lower {arg('lr')} and {arg('overwrite', True)}."
         )
     return number

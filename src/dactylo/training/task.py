@@ -1,4 +1,4 @@
-"""What the trainer needs to know about a task."""
+"""The interface between the trainer and a task: its model, batches, loss and metrics."""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from dactylo.training.schedule import warmup_stable_decay
 
 
 class Loss(NamedTuple):
-    """A loss before it is averaged, so that those of several processes can be added up."""
+    """A loss as sums and counts, so that it can be averaged exactly over several processes."""
 
     totals: Tensor
     """`[terms]`: each term, summed over the batch and multiplied by its weight in the loss."""
@@ -22,40 +22,41 @@ class Loss(NamedTuple):
 
     @classmethod
     def of(cls, *terms: tuple[Tensor, Tensor | int]) -> "Loss":
-        """From each term's total and count."""
+        """Build a loss from one `(total, count)` pair for each term."""
         totals = torch.stack([total for total, _ in terms])
         return cls(totals, torch.stack([torch.as_tensor(n).to(totals) for _, n in terms]))
 
     def mean(self) -> Tensor:
-        """The sum of the terms' means."""
+        """Average each term over its count, and return the sum of the terms."""
         return (self.totals / self.counts.clamp(min=1)).sum()
 
 
 class Task(ABC):
-    """A model with its data and its loss. Each process works on its own share of the data."""
+    """A model with its data and its loss. Each process works on its own shard of the data."""
 
     model: nn.Module
     processes = ProcessGroup()
     fingerprint: str
-    """Changes when the data or the model's starting point does."""
+    """Identifies the data and the initial model, so that only the same run can be resumed."""
     steps_per_epoch: int
     loss_terms = 1
+    """The number of terms in the `Loss` that `loss` returns."""
     ema_steps = 0
-    """Validate and keep the weights' average over about so many steps. 0 for the last ones."""
+    """The horizon of the EMA of the weights, which is validated and kept. 0 turns the EMA off."""
     keep_last_epoch = False
     """Whether to keep the last epoch, whatever validation says."""
     max_grad_norm = 1.0
-    """A gradient with a larger norm is scaled down to this."""
+    """The limit for gradient clipping, on the norm over all parameters."""
 
     @abstractmethod
     def optimizers(self, lr: float) -> list[Optimizer]:
-        """Optimizers at their peak rates, which the trainer then scales."""
+        """Create the optimizers at their peak learning rates, which the trainer then scales."""
 
     @abstractmethod
     def batch(self, epoch: int, step: int) -> Any:
-        """This process's share of a batch, as tensors in any container, or None if it is empty.
+        """Return this process's shard of a batch, as tensors in any container, or None if empty.
 
-        Equal arguments give an equal batch, so resuming is exact.
+        The same arguments must return the same batch, so that resuming is exact.
         """
 
     @abstractmethod
@@ -63,21 +64,24 @@ class Task(ABC):
 
     @abstractmethod
     def validate(self, model: nn.Module) -> dict[str, float]:
-        """Figures on all held-out data, of which `score` picks the best epoch, or none."""
+        """Return metrics on all the validation data, or `{}` if there is none.
+
+        The epoch with the highest `score` is the one that is kept.
+        """
 
     def prepare(self) -> None:  # noqa: B027
-        """Whatever fitting comes before the first step. A resumed run has it behind it."""
+        """Do any fitting that comes before the first step. A resumed run skips this."""
 
-    def lr_multiplier(self, share: float) -> float:
-        """The share of the peak rate, once `share` of the run is done."""
-        return warmup_stable_decay(share)
+    def lr_multiplier(self, progress: float) -> float:
+        """Return the fraction of the peak learning rate at `progress`, which runs from 0 to 1."""
+        return warmup_stable_decay(progress)
 
     def training_metrics(self, model: nn.Module) -> dict[str, float]:
-        """Figures on training data, to log beside the loss."""
+        """Return metrics on the training data, to log beside the loss."""
         return {}
 
     def matches_fingerprint(self, stored: str) -> bool:
-        """Whether a checkpoint's fingerprint, or a model's digest of one, is this run's."""
+        """Check that a checkpoint's fingerprint, or a manifest's hash of one, is this run's."""
         return stored in {self.fingerprint, short_hash(self.fingerprint)}
 
     @property

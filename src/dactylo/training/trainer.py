@@ -1,4 +1,4 @@
-"""The training loop. It knows no model and no data."""
+"""The training loop, with validation, checkpoints and Ctrl-C. It works on any `Task`."""
 
 import signal
 import time
@@ -23,32 +23,34 @@ from dactylo.training.step import Stepper, trial_step
 from dactylo.training.task import Task
 
 CHECKPOINT_SECONDS = 120
-_TIDY_STEPS, _RATES_KEPT = 50, 200
+"""The time between checkpoints within an epoch."""
+_TRIM_HEAP_STEPS = 50
+_LR_SAMPLES = 200
+"""About how many learning rates the history records over a whole run."""
 _CLOSING_VALIDATIONS = 4
-"""The time kept for the last validation and for scoring the exports, in validations."""
+"""The time reserved for the last validation and for scoring the exports, in validation passes."""
 
 
 def train(
     task: Task,
-    settings: TrainingConfig,
+    config: TrainingConfig,
     device_choice: DeviceChoice,
     folder: ModelFolder,
     resume: bool,
     spent: float = 0.0,
 ) -> TrainingResult:
-    """Train `task.model` and leave it on the CPU with the weights of its best epoch.
+    """Train `task.model`, and leave it on the CPU with the weights of its best epoch.
 
-    `spent` seconds of the budget went into reading the data and the model.
-    The checkpoint stays until the caller has written the model with `folder.finish`, which it must
-    do only where the result `writes`. Ctrl-C saves the run, and is then raised.
+    `spent` is the seconds of the time budget already used to load the data and the model.
+    The checkpoint stays until the caller writes the model with `folder.finish`, which it must do
+    only if `result.writes`. Ctrl-C saves a checkpoint, and then raises `KeyboardInterrupt`.
     """
     started = time.monotonic()
-    task.model.to(
-        device_choice.verified(partial(trial_step, task, settings.lr, settings.seed)).device
-    )
+    device_choice = device_choice.verified(partial(trial_step, task, config.lr, config.seed))
+    task.model.to(device_choice.device)
     spent += time.monotonic() - started
     with deferred_interrupt() as interrupted:
-        result = _Trainer(task, settings, folder, interrupted).run(resume, spent)
+        result = _Trainer(task, config, folder, interrupted).run(resume, spent)
     trim_heap()
     if interrupted.is_set():
         raise KeyboardInterrupt
@@ -57,14 +59,14 @@ def train(
 
 class _Trainer:
     def __init__(
-        self, task: Task, settings: TrainingConfig, folder: ModelFolder, interrupted: Event
+        self, task: Task, config: TrainingConfig, folder: ModelFolder, interrupted: Event
     ) -> None:
-        self._task, self._settings, self._folder = task, settings, folder
+        self._task, self._config, self._folder = task, config, folder
         self._processes, self._interrupted = task.processes, interrupted
-        self._writes = task.processes.rank == 0
-        self._stepper = Stepper(task, settings.lr, settings.seed)
-        self._state = Checkpoint(
-            TrainerState(settings=settings, fingerprint=task.fingerprint),
+        self._is_main = task.processes.rank == 0
+        self._stepper = Stepper(task, config.lr, config.seed)
+        self._checkpoint = Checkpoint(
+            TrainerState(settings=config, fingerprint=task.fingerprint),
             task.model,
             self._stepper.optimizers,
             EMA(task.model, task.ema_steps),
@@ -73,144 +75,161 @@ class _Trainer:
         self._stopping = False
 
     def run(self, resume: bool, spent: float) -> TrainingResult:
-        state, device, count = self._state, self._task.device, self._processes.count
+        checkpoint, device, count = self._checkpoint, self._task.device, self._processes.count
         resumed = resume and self._restore()
-        logger.info(
-            f"Using {describe_device(device)}{f', in {count} processes' if count > 1 else ''}."
-        )
+        in_processes = f", in {count} processes" if count > 1 else ""
+        logger.info(f"Using {describe_device(device)}{in_processes}.")
         if not resumed:
-            state.position.seconds = spent
+            checkpoint.state.seconds = spent
             with autocast(device):
                 self._task.prepare()
         self._stepper.distribute()
-        if not resumed:
+        if not resumed:  # record the untrained model as epoch 0
             with torch.no_grad():
                 _, loss = self._stepper.loss(self._task.batch(0, 0), steps=0)
             self._end_epoch(loss)
         with progress("Training") as advance:
-            while not state.position.finished:
-                self._end_epoch(self._epoch(advance))
+            while not checkpoint.state.finished:
+                self._end_epoch(self._train_epoch(advance))
 
-        state.model.cpu().eval().load_state_dict(state.best, strict=False)
-        history = tuple(state.position.history)
-        best = history[state.position.best_epoch]
+        checkpoint.model.cpu().eval().load_state_dict(checkpoint.best, strict=False)
+        history = tuple(checkpoint.state.history)
+        best = history[checkpoint.state.best_epoch]
         return TrainingResult(
-            self._folder.path, history, best, best.validation, {}, self._writes, device.type
+            self._folder.path,
+            history,
+            best,
+            best.validation,
+            writes=self._is_main,
+            device=device.type,
         )
 
     def _restore(self) -> bool:
-        """Take up the run in the folder. False if it has none."""
-        state, folder = self._state, self._folder
+        """Resume the run in the folder. Return False if it has none."""
+        checkpoint, folder = self._checkpoint, self._folder
         found = folder.checkpoint.is_file() or folder.manifest.is_file()
         if len(set(self._processes.gather([found]))) > 1:
             raise DactyloError(f"Not every process can see {folder.path}. Use a shared disk.")
         if folder.checkpoint.is_file():
-            state.restore(folder.checkpoint, self._task.matches_fingerprint)
-            logger.info(f"Resuming in epoch {len(state.position.history)}.")
+            checkpoint.restore(folder.checkpoint, self._task.matches_fingerprint)
+            logger.info(f"Resuming in epoch {len(checkpoint.state.history)}.")
         elif found:
-            state.restore_finished(folder, self._task.matches_fingerprint)
+            checkpoint.restore_finished(folder, self._task.matches_fingerprint)
             logger.info("This run had finished training.")
         else:
             logger.info(f"{folder.path} has no checkpoint, so training starts afresh.")
         return found
 
-    def _epoch(self, advance: UpdateProgress) -> float:
-        """Train to the end of the epoch or of the budget, and give the mean loss."""
-        position = self._state.position
-        epoch = len(position.history)
-        while position.epoch_steps < self._task.steps_per_epoch:
-            share = self._share_done()
+    def _train_epoch(self, advance: UpdateProgress) -> float:
+        """Train to the end of the epoch or of the budget, and return the mean loss."""
+        state = self._checkpoint.state
+        epoch = len(state.history)
+        while state.epoch_steps < self._task.steps_per_epoch:
+            done = self._update_progress()
             if self._stopping:
                 self._save()
                 raise KeyboardInterrupt
-            if share == 1 and position.epoch_steps:
+            if done == 1 and state.epoch_steps:
                 break
-            factor = self._task.lr_multiplier(share)
-            position.epoch_loss += self._step(epoch, position.epoch_steps, factor)
-            position.epoch_steps += 1
-            position.steps += 1
-            if share >= position.next_rate:
-                position.epoch_rates.append((position.steps, position.lr))
-                position.next_rate = share + 1 / _RATES_KEPT
-            advance(share, f"epoch {epoch}, loss {position.epoch_loss / position.epoch_steps:.3f}")
-            if position.steps % _TIDY_STEPS == 0:
+            lr_multiplier = self._task.lr_multiplier(done)
+            state.epoch_loss += self._step(epoch, state.epoch_steps, lr_multiplier)
+            state.epoch_steps += 1
+            state.steps += 1
+            if done >= state.next_rate:
+                state.epoch_rates.append((state.steps, state.lr))
+                state.next_rate = done + 1 / _LR_SAMPLES
+            advance(done, f"epoch {epoch}, loss {state.epoch_loss / state.epoch_steps:.3f}")
+            if state.steps % _TRIM_HEAP_STEPS == 0:
                 trim_heap()
             if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
                 self._save()
-        return position.epoch_loss / position.epoch_steps
+        return state.epoch_loss / state.epoch_steps
 
-    def _step(self, epoch: int, step: int, factor: float) -> float:
-        position = self._state.position
-        loss = self._stepper.step(self._task.batch(epoch, step), position.steps, factor)
-        self._state.average.update(position.steps)
-        position.lr = self._settings.lr * factor
+    def _step(self, epoch: int, step: int, lr_multiplier: float) -> float:
+        state = self._checkpoint.state
+        loss = self._stepper.step(self._task.batch(epoch, step), state.steps, lr_multiplier)
+        self._checkpoint.ema.update(state.steps)
+        state.lr = self._config.lr * lr_multiplier
         return loss
 
     def _end_epoch(self, loss: float) -> None:
-        state, position = self._state, self._state.position
+        """Validate the EMA weights, keep them if they are the best, then save and log the epoch."""
+        checkpoint, state = self._checkpoint, self._checkpoint.state
         started = time.monotonic()
-        with torch.no_grad(), state.average.applied():
-            figures = self._task.validate(self._stepper.model.eval())
-            taken = time.monotonic() - started
-            seen = self._task.training_metrics(self._stepper.model)
-            best = position.history[position.best_epoch].validation if position.history else {}
-            if not best or self._task.keep_last_epoch or figures["score"] >= best["score"]:
-                position.best_epoch = len(position.history)
-                state.best = {name: t.to("cpu", copy=True) for name, t in state.weights().items()}
-        position.finished = self._share_done() == 1 and position.steps > 0
-        if not position.steps:
-            position.opening, position.closing = position.seconds, _CLOSING_VALIDATIONS * taken
+        with torch.no_grad(), checkpoint.ema.applied():
+            metrics = self._task.validate(self._stepper.model.eval())
+            validation_seconds = time.monotonic() - started
+            training_metrics = self._task.training_metrics(self._stepper.model)
+            best = state.history[state.best_epoch].validation if state.history else {}
+            if not best or self._task.keep_last_epoch or metrics["score"] >= best["score"]:
+                state.best_epoch = len(state.history)
+                checkpoint.best = {
+                    name: t.to("cpu", copy=True) for name, t in checkpoint.weights().items()
+                }
+        state.finished = self._update_progress() == 1 and state.steps > 0
+        if not state.steps:
+            state.opening = state.seconds
+            state.closing = _CLOSING_VALIDATIONS * validation_seconds
         epoch = Epoch(
-            len(position.history),
-            position.steps,
-            position.seconds,
-            position.lr,
-            loss,
-            validation=figures,
-            training=seen,
-            rates=tuple(position.epoch_rates),
+            epoch=len(state.history),
+            steps=state.steps,
+            seconds=state.seconds,
+            lr=state.lr,
+            train_loss=loss,
+            validation=metrics,
+            training=training_metrics,
+            rates=tuple(state.epoch_rates),
         )
-        position.history.append(epoch)
-        position.epoch_steps, position.epoch_loss, position.epoch_rates = 0, 0.0, []
+        state.history.append(epoch)
+        state.epoch_steps, state.epoch_loss, state.epoch_rates = 0, 0.0, []
         self._save()
-        # A model that is to be replaced keeps its own history until then.
-        if self._writes and not self._folder.manifest.is_file():
-            write_atomically(self._folder.history, history_lines(position.history))
-        scored = f", validation score {figures['score']:.3f}" if figures else ""
-        when = f"Epoch {epoch.epoch}" if epoch.epoch else "At the start"
-        named = "".join(f", training {name} {x:.3f}" for name, x in seen.items())
-        logger.info(f"{when}: loss {loss:.3f}{named}{scored} ({position.seconds / 60:.1f} min)")
+        # A finished model that this run will overwrite keeps its history until then.
+        if self._is_main and not self._folder.manifest.is_file():
+            write_atomically(self._folder.history, history_lines(state.history))
+        _log_epoch(epoch)
 
-    def _share_done(self) -> float:
-        position, now = self._state.position, time.monotonic()
-        own = position.seconds + now - self._clock, position.closing, self._interrupted.is_set()
-        position.seconds, position.closing, stopping = self._processes.max(*own)
+    def _update_progress(self) -> float:
+        """Agree with the other processes on the time and on stopping, and return the progress."""
+        state, now = self._checkpoint.state, time.monotonic()
+        state.seconds, state.closing, stopping = self._processes.max(
+            state.seconds + now - self._clock, state.closing, self._interrupted.is_set()
+        )
         self._clock, self._stopping = now, bool(stopping)
-        epochs = position.steps / self._task.steps_per_epoch
-        seconds, aside = position.seconds - position.opening, position.opening + position.closing
-        return fraction_done(self._settings, epochs, seconds, aside)
+        epochs = state.steps / self._task.steps_per_epoch
+        overhead = state.opening + state.closing
+        return fraction_done(self._config, epochs, state.seconds - state.opening, overhead)
 
     def _save(self) -> None:
         trim_heap()
-        if self._writes:
-            self._state.save(self._folder.checkpoint)
+        if self._is_main:
+            self._checkpoint.save(self._folder.checkpoint)
         self._saved_at = time.monotonic()
+
+
+def _log_epoch(epoch: Epoch) -> None:
+    when = f"Epoch {epoch.epoch}" if epoch.epoch else "At the start"
+    metrics = [f"loss {epoch.train_loss:.3f}"]
+    metrics += [f"training {name} {value:.3f}" for name, value in epoch.training.items()]
+    if epoch.validation:
+        metrics.append(f"validation score {epoch.validation['score']:.3f}")
+    logger.info(f"{when}: {', '.join(metrics)} ({epoch.seconds / 60:.1f} min)")
 
 
 @contextmanager
 def deferred_interrupt() -> Iterator[Event]:
-    """The event is set by Ctrl-C or a request to terminate. A second one stops at once."""
-    asked = Event()
+    """Yield an event that Ctrl-C or SIGTERM sets. A second signal interrupts at once."""
+    interrupted = Event()
 
     def handle(*_: object) -> None:
-        if asked.is_set():
+        if interrupted.is_set():
             raise KeyboardInterrupt
-        asked.set()
+        interrupted.set()
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
-    before = {number: signal.signal(number, handle) for number in numbers}
+    # Only the main thread may set signal handlers.
+    signals = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
+    previous = {number: signal.signal(number, handle) for number in signals}
     try:
-        yield asked
+        yield interrupted
     finally:
-        for number, handler in before.items():
+        for number, handler in previous.items():
             signal.signal(number, handler)
