@@ -1,4 +1,4 @@
-"""Text classification: a text to its labels. `dactylo.spelling` has the same layout.
+"""Text classification, from a text to its labels. `dactylo.spelling` has the same layout.
 
-Torch is imported only by `train/`, `attention.py`, `export.py`, and each family's network.
+Only `train/`, `attention.py`, `export.py` and the networks in `models/` import torch.
 """

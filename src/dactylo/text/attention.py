@@ -1,4 +1,4 @@
-"""A text model's attention over one text."""
+"""The attention maps of a text model on one text."""
 
 import torch
 
@@ -10,11 +10,11 @@ from dactylo.text.inference import load_windower
 from dactylo.text.models.model import load_model
 
 MAX_TOKENS = 96
-"""A map of more could not be read."""
+"""A map of more tokens would be too dense to read."""
 
 
 def attention_map(folder: ModelFolder, name: str, text: str) -> Attention | None:
-    """None for a model that has no attention."""
+    """Return every layer's attention over the start of `text`, or None if the model has none."""
     windower = load_windower(folder, min(folder.read(TextManifest).window, MAX_TOKENS))
     first, *rest = windower([text])[0]
     if rest:
@@ -24,10 +24,13 @@ def attention_map(folder: ModelFolder, name: str, text: str) -> Attention | None
         return None
 
     tokenizer = windower.tokenizer
-    decoded = (tokenizer.decode([each], skip_special_tokens=False) for each in first.tolist())
+    decoded = (
+        tokenizer.decode([token_id], skip_special_tokens=False) for token_id in first.tolist()
+    )
     tokens = columns = tuple(token.strip() or "␣" for token in decoded)
     weights = torch.cat(layers)
-    if remembered := weights.shape[-1] - len(tokens):  # Transformer-XL's
-        memory = weights[..., :remembered].sum(dim=-1, keepdim=True)
-        weights, columns = torch.cat([memory, weights[..., remembered:]], -1), ("(memory)", *tokens)
+    if memory_length := weights.shape[-1] - len(tokens):  # Transformer-XL's, drawn as one column
+        memory = weights[..., :memory_length].sum(dim=-1, keepdim=True)
+        weights = torch.cat([memory, weights[..., memory_length:]], dim=-1)
+        columns = ("(memory)", *tokens)
     return Attention(name, text, tokens, columns, weights.numpy())

@@ -1,4 +1,4 @@
-"""Labels texts with a trained model, without torch."""
+"""The public `Classifier`, which labels texts with a trained model and needs no torch."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -10,7 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from dactylo.errors import DactyloError, logger, pluralize
+from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import with_progress
 from dactylo.tables.cells import MAX_CHARACTERS, Record, as_text
@@ -23,15 +23,15 @@ from dactylo.text.inference import Scorer
 from dactylo.text.results import Classification
 
 _BLANK = Classification(None, (), None, {})
-_ADDED = {"prediction": pa.string(), "confidence": pa.float64()}
+_ADDED_COLUMNS = {"prediction": pa.string(), "confidence": pa.float64()}
 
 
 class Classifier:
-    """A text model. Get one from `dactylo.load`.
+    """A trained text model. Get one from `dactylo.load`.
 
-    Every method's `threshold` replaces the stored ones. In a multi-class task, which has none, a
-    text whose best score is below it gets no label. `explain` adds each word's effect, at the
-    cost of one more reading of the text for each.
+    In every method, `threshold` replaces the stored thresholds. A multi-class task stores none,
+    and with `threshold` a text whose best score is below it gets no label. `explain` adds each
+    word's effect, at the cost of one more pass over the text for each word.
     """
 
     def __init__(self, folder: ModelFolder) -> None:
@@ -49,18 +49,20 @@ class Classifier:
         threshold: float | None = None,
         explain: bool = False,
     ) -> list[Classification]:
-        """One result for each text, in their order. None and NaN are blank texts."""
+        """Return one result for each text, in order. None and NaN count as blank texts."""
         texts = [texts] if isinstance(texts, str) else texts
         return list(self.classify_each(texts, threshold=threshold, explain=explain))
 
     def classify_each(
         self, texts: Iterable[str | None], *, threshold: float | None = None, explain: bool = False
     ) -> Iterator[Classification]:
-        """The same as a stream, in memory that does not grow with the number of texts."""
+        """Yield one result for each text, in memory that does not grow with their number."""
         if threshold is not None and not 0 <= threshold <= 1:
-            raise DactyloError(f"--threshold is {threshold}. It must be from 0 to 1.")
-        pairs = self._stream(map(_checked, texts), threshold)
-        return (self._explained(text, result) if explain else result for text, result in pairs)
+            raise DactyloError(f"{arg('threshold')} is {threshold}. It must be from 0 to 1.")
+        pairs = self._stream(map(_checked_text, texts), threshold)
+        return (
+            self._with_explanation(text, result) if explain else result for text, result in pairs
+        )
 
     def classify_file(
         self,
@@ -70,9 +72,9 @@ class Classifier:
         explain: bool = False,
         **table: Unpack[TableArguments],
     ) -> Iterator[Classification]:
-        """One result for each row of a table, or each line of a text file."""
+        """Yield one result for each row of a table, or for each line of a text file."""
         source = self._open(Path(path), TableOptions(**table))
-        return (result for _, result in self._rows(source, threshold, explain))
+        return (result for _, result in self._classify_rows(source, threshold, explain))
 
     def write_labelled(
         self,
@@ -84,9 +86,10 @@ class Classifier:
         watch: Callable[[Classification], object] | None = None,
         **table: Unpack[TableArguments],
     ) -> int:
-        """Write a file's rows, or some texts, with `prediction` and `confidence` added.
+        """Write a file's rows, or some texts, with `prediction` and `confidence` columns added.
 
-        The format follows the suffix of `output`. `watch` sees each result. Gives the row count.
+        The suffix of `output` sets the format, and `watch` is called with each result. Returns the
+        number of rows.
         """
         with ExitStack() as stack:
             if isinstance(source, str | Path):
@@ -95,36 +98,36 @@ class Classifier:
                 texts = TextTable(stack.enter_context(temporary_table(source)), 0)
             check_output(texts.table, Path(output))
 
-            def extended(row: Record, result: Classification) -> Record:
+            def add_prediction(row: Record, result: Classification) -> Record:
                 if watch:
                     watch(result)
                 confidence = result.confidence and round(result.confidence, 4)
-                why = [format_explanation(result.explanation) or None] if explain else []
-                return [*row, self.joined(result) or None, confidence, *why]
+                explanation = [format_explanation(result.explanation) or None] if explain else []
+                return [*row, self.joined(result) or None, confidence, *explanation]
 
-            rows = starmap(extended, self._rows(texts, threshold, explain))
-            added = _ADDED | ({"explanation": pa.string()} if explain else {})
+            rows = starmap(add_prediction, self._classify_rows(texts, threshold, explain))
+            added = _ADDED_COLUMNS | ({"explanation": pa.string()} if explain else {})
             write_with_columns(texts.table, added, rows, Path(output))
         return texts.table.size
 
     def joined(self, result: Classification) -> str:
-        """A result's labels as the training table wrote them in one cell."""
+        """Join a result's labels into one cell, with the separator of the training table."""
         return (self.manifest.multi_label or "").join(result.labels)
 
     def as_dict(self, result: Classification, explain: bool = False) -> dict[str, Any]:
-        """A result as `classify --json` and the server give it."""
+        """Return a result as the JSON object that the command line and the server output."""
         keys = ["labels" if self.manifest.multi_label else "label", "confidence", "scores"]
-        why = {"explanation": list(map(asdict, result.explanation))} if explain else {}
-        return {key: getattr(result, key) for key in keys} | why
+        explanation = {"explanation": list(map(asdict, result.explanation))} if explain else {}
+        return {key: getattr(result, key) for key in keys} | explanation
 
     def _open(self, path: Path, options: TableOptions) -> TextTable:
         return open_texts(path, options, self.manifest.columns, labelled=False)
 
-    def _rows(
+    def _classify_rows(
         self, source: TextTable, threshold: float | None, explain: bool
     ) -> Iterator[tuple[Record, Classification]]:
-        rows, again = tee(source.table.rows())
-        texts = (row[source.text] for row in again)
+        rows, for_texts = tee(source.table.rows())
+        texts = (row[source.text] for row in for_texts)
         results = self.classify_each(texts, threshold=threshold, explain=explain)
         blank = 0
         for row, result in with_progress(
@@ -140,12 +143,14 @@ class Classifier:
     ) -> Iterator[tuple[str, Classification]]:
         for chunk in self.scorer.chunks(texts):
             results: Iterator[Classification] = iter([])
-            if filled := [text for text in chunk if text.strip()]:
-                scores = self.scorer(filled)
-                results = map(self._result, scores, self.manifest.choose(scores, threshold))
+            if non_blank := [text for text in chunk if text.strip()]:
+                scores = self.scorer(non_blank)
+                results = map(
+                    self._to_classification, scores, self.manifest.choose(scores, threshold)
+                )
             yield from ((text, next(results) if text.strip() else _BLANK) for text in chunk)
 
-    def _explained(self, text: str, result: Classification) -> Classification:
+    def _with_explanation(self, text: str, result: Classification) -> Classification:
         if result is _BLANK:
             return result
         labels = result.labels or [max(result.scores, key=result.scores.__getitem__)]
@@ -153,18 +158,18 @@ class Classifier:
             result, explanation=explain_by_occlusion(self.scorer, text, result.scores, labels)
         )
 
-    def _result(self, scores: np.ndarray, chosen: np.ndarray) -> Classification:
-        places = sorted(np.flatnonzero(chosen), key=lambda place: -scores[place])
-        labels = tuple(self.labels[place] for place in places)
+    def _to_classification(self, scores: np.ndarray, chosen: np.ndarray) -> Classification:
+        indices = sorted(np.flatnonzero(chosen), key=lambda index: -scores[index])
+        labels = tuple(self.labels[index] for index in indices)
         if self.manifest.multi_label:
             confidence = np.where(chosen, scores, 1 - scores).min()
         else:
-            confidence = scores[places[0]] if places else scores.max()
-        named = dict(zip(self.labels, scores.tolist(), strict=True))
-        return Classification(labels[0] if labels else None, labels, float(confidence), named)
+            confidence = scores[indices[0]] if indices else scores.max()
+        by_label = dict(zip(self.labels, scores.tolist(), strict=True))
+        return Classification(labels[0] if labels else None, labels, float(confidence), by_label)
 
 
-def _checked(cell: Any) -> str:
+def _checked_text(cell: Any) -> str:
     text = as_text(cell)
     if len(text) > MAX_CHARACTERS:
         raise DactyloError(f"A text is over {MAX_CHARACTERS:,} characters. Split it.")

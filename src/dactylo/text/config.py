@@ -1,4 +1,4 @@
-"""What a text model's `dactylo.json` holds."""
+"""A text model's configuration: its `dactylo.json`, a user's options, and the default epochs."""
 
 import math
 from dataclasses import dataclass
@@ -15,47 +15,57 @@ from dactylo.text.models.base import Architecture
 from dactylo.text.models.registry import FAMILIES
 
 MIN_WINDOW = 8
+POOLINGS = ("first", "mean", "last", "attention")
+
+_FINE_TUNING_EPOCHS = 3
+_SCRATCH_EPOCHS = 6
+_MIN_STEPS = 300
+"""A small table gets more epochs until it has this many steps, up to `_MAX_EPOCHS`."""
+_MAX_EPOCHS = 30
 
 
 class ClassifierManifest(DecisionRule, Manifest):
-    """What a single model and an ensemble share."""
+    """The fields that a single model and an ensemble share."""
 
     task: Literal["text"] = "text"
     columns: Columns
     members: tuple[str, ...] = ()
-    """An ensemble's models, by the names that they had. `ModelFolder.member` finds each."""
+    """The original names of an ensemble's models. `ModelFolder.member` finds each."""
 
 
 class TextManifest(ClassifierManifest):
-    """A single model."""
+    """The manifest of a single model.
+
+    Its JSON feeds a fingerprint (see `train/fingerprint.py`), so the order and the stored names
+    of its fields, including the inherited ones, must not change.
+    """
 
     backbone: str
     window: int = Field(ge=MIN_WINDOW)
+    """The most tokens in one window, which users set as `max_length`."""
     pooling: str
     architecture: Annotated[SerializeAsAny[Architecture], parse_by_kind(FAMILIES)]
 
     def diagram(self, shapes: WeightShapes) -> list[Stage]:
         """List the model's layers in the order that its input passes them."""
+        width = shapes["centre"][0]
         stages = [
             Stage(f"Text, in windows of up to {self.window:,} tokens", ("tokens",)),
-            *self.architecture.stages_of(shapes["centre"][0], self.pooling),
+            *self.architecture.stages_of(width, self.pooling),
             Stage("Head", (len(self.labels),), r"^head"),
         ]
         return count_parameters(stages, shapes)
 
 
 def member_folders(folder: ModelFolder) -> list[ModelFolder]:
-    """An ensemble's models, or else the model itself."""
+    """Return the folders of an ensemble's members, or just `folder` for a single model."""
     members = folder.read(ClassifierManifest).members
-    return [folder.member(place) for place in range(len(members))] or [folder]
-
-
-POOLINGS = ("first", "mean", "last", "attention")
+    return [folder.member(index) for index in range(len(members))] or [folder]
 
 
 @dataclass(frozen=True)
 class ModelOptions:
-    """The model that a user asks for. None leaves a choice to the backbone."""
+    """The model that a user asks for. None means the backbone's default."""
 
     backbone: str
     vectors: Path | None = None
@@ -63,10 +73,7 @@ class ModelOptions:
     pooling: str | None = None
 
 
-_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 3, 300, 30
-
-
 def default_epochs(steps_per_epoch: int, pretrained: bool) -> int:
-    """Small tables get more."""
-    epochs = _EPOCHS if pretrained else 2 * _EPOCHS
-    return min(max(epochs, math.ceil(_FEWEST_STEPS / steps_per_epoch)), _MOST_EPOCHS)
+    """Return the number of epochs for a run whose length the user did not set."""
+    epochs = _FINE_TUNING_EPOCHS if pretrained else _SCRATCH_EPOCHS
+    return min(max(epochs, math.ceil(_MIN_STEPS / steps_per_epoch)), _MAX_EPOCHS)

@@ -1,11 +1,11 @@
-"""The manifest of several models that answer as one."""
+"""Building and tuning the manifest of an ensemble, which averages its members' scores."""
 
 from collections.abc import Sequence
 from statistics import fmean
 
 from dactylo.errors import DactyloError, abbreviate
 from dactylo.modeldir import ModelFolder
-from dactylo.text.calibration import tune_thresholds
+from dactylo.text.calibration import DEFAULT_THRESHOLD, tune_thresholds
 from dactylo.text.config import ClassifierManifest, TextManifest
 from dactylo.text.data.examples import Example, label_matrix
 from dactylo.text.evaluation import evaluate_scores, headline_metrics
@@ -15,7 +15,7 @@ from dactylo.text.results import TextEvaluation
 
 
 def ensemble_manifest(members: Sequence[ModelFolder], names: Sequence[str]) -> ClassifierManifest:
-    """With the first member's labels and columns, and the mean of all their thresholds."""
+    """Build a manifest with the first member's labels and columns, and the mean thresholds."""
     manifests = [member.read(TextManifest) for member in members]
     first = manifests[0]
     for name, other in zip(names, manifests, strict=True):
@@ -25,7 +25,7 @@ def ensemble_manifest(members: Sequence[ModelFolder], names: Sequence[str]) -> C
         multi_label=first.multi_label,
         positive=first.positive,
         thresholds={
-            label: fmean(_threshold(each, label) for each in manifests)
+            label: fmean(_member_threshold(each, label) for each in manifests)
             for label in first.labels
             if label in first.thresholded
         },
@@ -38,27 +38,27 @@ def ensemble_manifest(members: Sequence[ModelFolder], names: Sequence[str]) -> C
 def tune_ensemble(
     manifest: ClassifierManifest, members: Sequence[ModelFolder], examples: Sequence[Example]
 ) -> tuple[ClassifierManifest, TextEvaluation]:
-    """With the thresholds and the figures that the members' mean scores give on `examples`."""
+    """Tune the thresholds on `examples`, and return the new manifest with its evaluation."""
     scores = Scorer(manifest, members)([example.text for example in examples])
     manifest = tune_thresholds(manifest, scores, label_matrix(manifest, examples))
     result = evaluate_scores(manifest, scores, examples)
     return manifest.model_copy(update={"validation": headline_metrics(result)}), result
 
 
-def _threshold(member: TextManifest, label: str) -> float:
-    own = next(each for each in member.labels if label_key(each) == label_key(label))
-    if member.positive and member.positive != own:  # it was trained to find the other one
-        return 1 - member.thresholds.get(member.positive, 0.5)
-    return member.thresholds.get(own, 0.5)
+def _member_threshold(member: TextManifest, label: str) -> float:
+    """Return a member's threshold for one of the ensemble's labels, however it spells it."""
+    spelling = next(each for each in member.labels if label_key(each) == label_key(label))
+    if member.positive and member.positive != spelling:  # its positive class is the other one
+        return 1 - member.thresholds.get(member.positive, DEFAULT_THRESHOLD)
+    return member.thresholds.get(spelling, DEFAULT_THRESHOLD)
 
 
 def _check_same_task(name: str, one: TextManifest, other_name: str, other: TextManifest) -> None:
-    differences = [
-        f"only {whose} has {abbreviate(alone, 5)}"
-        for whose, own, rest in ((name, one, other), (other_name, other, one))
-        if (keys := set(map(label_key, rest.labels)))
-        and (alone := [repr(label) for label in own.labels if label_key(label) not in keys])
-    ]
+    differences = []
+    for owner, manifest, compared in (name, one, other), (other_name, other, one):
+        keys = set(map(label_key, compared.labels))
+        if unique := [repr(label) for label in manifest.labels if label_key(label) not in keys]:
+            differences.append(f"only {owner} has {abbreviate(unique, 5)}")
     if differences:
         raise DactyloError(
             f"The models have different labels: {', and '.join(differences)}. "

@@ -1,4 +1,4 @@
-"""Scores a model on labelled texts."""
+"""Evaluation of a text model: metrics, confusions, curves and mistakes, in constant memory."""
 
 import heapq
 from collections import Counter
@@ -11,7 +11,7 @@ import numpy as np
 
 from dactylo.progress import with_progress
 from dactylo.tables.options import TableOptions
-from dactylo.text.calibration import DecisionRule, Matrix
+from dactylo.text.calibration import DEFAULT_THRESHOLD, DecisionRule, Matrix
 from dactylo.text.data.columns import open_texts
 from dactylo.text.data.examples import Example, examples_for_model, label_matrix
 from dactylo.text.inference import Scorer
@@ -31,61 +31,65 @@ from dactylo.text.results import (
     TextEvaluation,
 )
 
+_MAX_MISTAKES = 50
+_MAX_MISTAKE_CHARACTERS = 500
+_CALIBRATION_BINS = 10
+_CURVE_THRESHOLDS = np.array([0, 1, 2, 5, *range(10, 1000, 10), 995, 998, 999]) / 1000
+"""Finer at the ends, where a rare label's threshold and a confident model's scores lie."""
+_LENGTH_EDGES = np.array([1, *(20 * 2**step for step in range(17))])
+"""The bins of text length for `by_length`, in characters."""
+
 
 def evaluate_table(model: Scorer, path: Path, options: TableOptions) -> TextEvaluation:
-    """The figures of a model's labels against a table's own, in memory that does not grow."""
+    """Evaluate a model against a table's labels, streaming its rows."""
     source = open_texts(path, options, model.manifest.columns, labelled=True)
     examples = examples_for_model(source, model.manifest, options)
     return evaluate_examples(model, with_progress(examples, source.table.size, "Evaluating"))
 
 
 def evaluate_examples(model: Scorer, examples: Iterable[Example]) -> TextEvaluation:
-    tally, (rows, again) = Evaluator(model.manifest), tee(examples)
-    for texts in model.chunks(example.text for example in again):
-        tally.add(list(islice(rows, len(texts))), model(texts))
-    return tally.result()
+    evaluator = Evaluator(model.manifest)
+    rows, for_texts = tee(examples)
+    for texts in model.chunks(example.text for example in for_texts):
+        evaluator.add(list(islice(rows, len(texts))), model(texts))
+    return evaluator.result()
 
 
 def evaluate_scores(
     rule: DecisionRule, scores: Matrix, examples: Sequence[Example]
 ) -> TextEvaluation:
-    """The same from scores that are at hand, `[examples, labels]`."""
-    tally = Evaluator(rule)
-    tally.add(examples, scores)
-    return tally.result()
+    """Evaluate scores `[examples, labels]` that are already computed."""
+    evaluator = Evaluator(rule)
+    evaluator.add(examples, scores)
+    return evaluator.result()
 
 
 def headline_metrics(result: TextEvaluation) -> dict[str, float]:
-    """What the history and the manifest keep."""
-    kept = {"score": result.score, "accuracy": result.accuracy, "macro_f1": result.macro_f1}
-    guessed = {
+    """Return the metrics that the history and the manifest store."""
+    metrics = {"score": result.score, "accuracy": result.accuracy, "macro_f1": result.macro_f1}
+    if result.f1 is not None:
+        metrics["f1"] = result.f1
+    return metrics | {
         "baseline_accuracy": result.baseline.accuracy,
         "baseline_macro_f1": result.baseline.macro_f1,
     }
-    return kept | ({} if result.f1 is None else {"f1": result.f1}) | guessed
-
-
-MISTAKES_KEPT, MISTAKE_CHARACTERS = 50, 500
-
-# Finer at the ends, where a rare label's threshold and a sure model's scores lie.
-_THRESHOLDS = np.array([0, 1, 2, 5, *range(10, 1000, 10), 995, 998, 999]) / 1000
-_BINS = 10
-_LENGTHS = np.array([1, *(20 * 2**step for step in range(17))])
 
 
 class Evaluator:
-    """Its memory does not grow with the number of rows."""
+    """Accumulates an evaluation batch by batch. Its memory does not grow with the rows."""
 
     def __init__(self, rule: DecisionRule) -> None:
         self._rule = rule
         self._outcomes: Counter[Outcome] = Counter()
-        self._lengths = np.zeros((2, len(_LENGTHS)), np.int64)
-        self._passed = np.zeros((2, len(_THRESHOLDS)), np.int64)
-        self._bins = np.zeros((3, _BINS))
+        # For each bin: the count, and how many were correct.
+        self._by_length = np.zeros((2, len(_LENGTH_EDGES)), np.int64)
+        self._by_threshold = np.zeros((2, len(_CURVE_THRESHOLDS)), np.int64)
+        # For each bin: the count, the sum of the scores, and how many were correct.
+        self._calibration = np.zeros((3, _CALIBRATION_BINS))
         self._mistakes: list[Mistake] = []
 
     def add(self, examples: Sequence[Example], scores: Matrix) -> None:
-        """`scores` is `[examples, labels]`."""
+        """Count a batch of examples, with their calibrated `scores` as `[examples, labels]`."""
         rule = self._rule
         truth, chosen = label_matrix(rule, examples), rule.choose(scores)
         outcomes = [
@@ -93,38 +97,50 @@ class Evaluator:
             for example, labels in zip(examples, rule.names(chosen), strict=True)
         ]
         self._outcomes.update(outcomes)
-        exact = np.array([true == given for true, given in outcomes])
+        exact = np.array([true == predicted for true, predicted in outcomes])
         lengths = [len(example.text.strip()) for example in examples]
-        self._lengths += _counts(_LENGTHS, np.array(lengths), exact)
+        self._by_length += _histogram(_LENGTH_EDGES, np.array(lengths), exact)
 
-        claims, right = self._claims(scores, truth)
-        self._passed += _counts(_THRESHOLDS, claims, right)
-        bins = np.minimum(claims * _BINS, _BINS - 1).astype(int)
-        self._bins += [np.bincount(bins, weights, _BINS) for weights in (None, claims, right)]
+        probabilities, correct = self._thresholded_scores(scores, truth)
+        self._by_threshold += _histogram(_CURVE_THRESHOLDS, probabilities, correct)
+        bins = np.minimum(probabilities * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+        self._calibration += [
+            np.bincount(bins, weights, _CALIBRATION_BINS)
+            for weights in (None, probabilities, correct)
+        ]
 
-        sureness = np.where(chosen, scores, 1 - scores if rule.multi_label else 0)
-        sureness = (sureness * (chosen != truth)).max(axis=1)
+        # A mistake's confidence is that of the row's most confident wrong decision.
+        decisions = np.where(chosen, scores, 1 - scores if rule.multi_label else 0)
+        confidences = (decisions * (chosen != truth)).max(axis=1).tolist()
         mistakes = (
-            Mistake(examples[at].text.strip()[:MISTAKE_CHARACTERS], *outcomes[at], sure)
-            for at, sure in compress(enumerate(sureness.tolist()), ~exact)
+            Mistake(example.text.strip()[:_MAX_MISTAKE_CHARACTERS], *labels, confidence)
+            for example, labels, confidence in compress(
+                zip(examples, outcomes, confidences, strict=True), ~exact
+            )
         )
         distinct = dict.fromkeys([*self._mistakes, *mistakes])
-        self._mistakes = heapq.nlargest(MISTAKES_KEPT, distinct, key=lambda each: each.confidence)
+        self._mistakes = heapq.nlargest(_MAX_MISTAKES, distinct, key=lambda each: each.confidence)
 
     def result(self) -> TextEvaluation:
-        positive, (curve, stored) = self._rule.positive, self._curve()
+        positive = self._rule.positive
+        curve, stored = self._precision_recall()
         return replace(
             metrics_from_counts(self._outcomes, positive),
             intervals=metric_intervals(self._outcomes, positive),
             confusions=self._confusions(),
             by_length=tuple(
-                LengthScore(int(_LENGTHS[at]), int(_LENGTHS[at + 1]) - 1, rows, right / rows)
-                for at, (rows, right) in enumerate(self._lengths.T.tolist())
+                LengthScore(
+                    int(_LENGTH_EDGES[index]),
+                    int(_LENGTH_EDGES[index + 1]) - 1,
+                    rows,
+                    correct / rows,
+                )
+                for index, (rows, correct) in enumerate(self._by_length.T.tolist())
                 if rows
             ),
             calibration=tuple(
-                ScoreBin(int(count), total / count, right / count)
-                for count, total, right in self._bins.T.tolist()
+                ScoreBin(int(count), total / count, correct / count)
+                for count, total, correct in self._calibration.T.tolist()
                 if count
             ),
             mistakes=tuple(self._mistakes),
@@ -132,42 +148,53 @@ class Evaluator:
             stored=stored,
         )
 
-    def _claims(self, scores: Matrix, truth: np.ndarray) -> tuple[Matrix, np.ndarray]:
-        """The scores that a threshold applies to, and whether each one's label is true."""
+    def _thresholded_scores(self, scores: Matrix, truth: np.ndarray) -> tuple[Matrix, np.ndarray]:
+        """Return the scores that a threshold applies to, and whether each one's label is true."""
         rule = self._rule
         if rule.multi_label:
             return scores.ravel(), truth.ravel()
-        places = rule.labels.index(rule.positive) if rule.positive else scores.argmax(1)
+        columns = rule.labels.index(rule.positive) if rule.positive else scores.argmax(1)
         rows = np.arange(len(scores))
-        return scores[rows, places], truth[rows, places]
+        return scores[rows, columns], truth[rows, columns]
 
-    def _curve(self) -> tuple[tuple[CurvePoint, ...], CurvePoint]:
-        positive, true, given, right = self._rule.positive, 0, 0, 0
-        for both, rows in self._outcomes.items():
-            truth, guess = ({x for x in labels if positive in (x, None)} for labels in both)
-            true, given = true + rows * len(truth), given + rows * len(guess)
-            right += rows * len(truth & guess)
-        passed, found = self._passed[:, ::-1].cumsum(axis=1)[:, ::-1].tolist()
+    def _precision_recall(self) -> tuple[tuple[CurvePoint, ...], CurvePoint]:
+        """Return the precision-recall curve, and the point that the stored thresholds reach."""
+        positive = self._rule.positive
+        actual = predicted = true_positives = 0
+        for (truth, guess), rows in self._outcomes.items():
+            # A binary task counts only its positive label, and any other task every label.
+            counted = {positive} if positive is not None else {*truth, *guess}
+            actual += rows * len(counted.intersection(truth))
+            predicted += rows * len(counted.intersection(guess))
+            true_positives += rows * len(counted.intersection(truth, guess))
+        precision = safe_divide(true_positives, predicted)
+        recall = safe_divide(true_positives, actual)
+        stored = self._rule.thresholds.get(positive, DEFAULT_THRESHOLD) if positive else None
+
+        # Summing from the top bin down counts the scores at or above each threshold.
+        counts, hits = self._by_threshold[:, ::-1].cumsum(axis=1)[:, ::-1].tolist()
         curve = tuple(
-            CurvePoint(threshold, hits / claims, safe_divide(hits, true))
-            for threshold, claims, hits in zip(_THRESHOLDS.tolist(), passed, found, strict=True)
-            if claims
+            CurvePoint(threshold, correct / count, safe_divide(correct, actual))
+            for threshold, count, correct in zip(
+                _CURVE_THRESHOLDS.tolist(), counts, hits, strict=True
+            )
+            if count
         )
-        stored = self._rule.thresholds.get(positive, 0.5) if positive else None
-        return curve, CurvePoint(stored, safe_divide(right, given), safe_divide(right, true))
+        return curve, CurvePoint(stored, precision, recall)
 
     def _confusions(self) -> tuple[Confusion, ...]:
+        """Count pairs of a true and a predicted label, the most frequent first."""
         pairs: Counter[tuple[str | None, str | None]] = Counter()
-        for (truth, guess), rows in sorted(self._outcomes.items()):
-            pairs.update({(label, label): rows for label in truth if label in guess})
-            if truth != guess:
-                missed: list[str | None] = [label for label in truth if label not in guess]
-                extra: list[str | None] = [label for label in guess if label not in truth]
+        for (truth, predicted), rows in sorted(self._outcomes.items()):
+            pairs.update({(label, label): rows for label in truth if label in predicted})
+            if truth != predicted:
+                missed: list[str | None] = [label for label in truth if label not in predicted]
+                extra: list[str | None] = [label for label in predicted if label not in truth]
                 pairs.update(dict.fromkeys(product(missed or [None], extra or [None]), rows))
         return tuple(Confusion(*pair, rows) for pair, rows in pairs.most_common())
 
 
-def _counts(edges: np.ndarray, values: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`[2, edges]`: how many values lie from each edge to the next, and how many are `right`."""
+def _histogram(edges: np.ndarray, values: np.ndarray, correct: np.ndarray) -> np.ndarray:
+    """Return `[2, edges]`: the values from each edge to the next, and how many are `correct`."""
     bins = np.searchsorted(edges, values, side="right") - 1
-    return np.stack([np.bincount(each, minlength=len(edges)) for each in (bins, bins[right])])
+    return np.stack([np.bincount(each, minlength=len(edges)) for each in (bins, bins[correct])])

@@ -1,4 +1,4 @@
-"""Which words moved a prediction, measured by leaving each out."""
+"""Explanations by occlusion: leave out each word, and measure how the scores change."""
 
 import re
 import unicodedata
@@ -10,9 +10,15 @@ import numpy as np
 from dactylo.text.inference import Scorer
 from dactylo.text.results import Influence
 
-_MOST_PARTS, _FEWEST_PARTS, _CHARACTERS = 200, 4, 1_000_000
-"""Each part costs a reading of the text, so a long one is cut into fewer, of several words."""
-_MOST_NAMED = 5
+_MAX_SPANS = 200
+_MIN_SPANS = 4
+_CHARACTER_BUDGET = 1_000_000
+"""Each span costs one pass over the text, so a long text gets fewer spans, of several words."""
+
+_MAX_WORDS_SHOWN = 5
+_MAX_EFFECT_RATIO = 20
+"""A word is not shown if the strongest effect is this many times larger than its own."""
+_MIN_EFFECT = 1e-3
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"  # kana and Chinese characters
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
@@ -21,50 +27,51 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 def explain_by_occlusion(
     model: Scorer, text: str, scores: dict[str, float], labels: Sequence[str]
 ) -> tuple[Influence, ...]:
-    """For each of `labels`, each word's effect on its score, in the order of the text."""
-    parts = _parts(text)
-    without = model([_left_out(text, *part) for part in parts])
+    """Return each word's effect on the score of each of `labels`, in the order of the text."""
+    spans = _spans(text)
+    occluded_scores = model([_occlude(text, *span) for span in spans])
     return tuple(
         Influence(text[start:end], start, end, label, scores[label] - score)
         for label in labels
         for (start, end), score in zip(
-            parts, without[:, model.manifest.labels.index(label)].tolist(), strict=True
+            spans, occluded_scores[:, model.manifest.labels.index(label)].tolist(), strict=True
         )
     )
 
 
 def _strongest(influences: Sequence[Influence]) -> list[Influence]:
-    """The largest effects first, less those that are slight beside the largest."""
-    first, *rest = sorted(influences, key=lambda each: -abs(each.effect))[:_MOST_NAMED]
-    return [first, *(each for each in rest if abs(each.effect) > max(abs(first.effect) / 20, 1e-3))]
+    """Return the largest effects first, without those that are negligible beside the largest."""
+    first, *rest = sorted(influences, key=lambda each: -abs(each.effect))[:_MAX_WORDS_SHOWN]
+    cutoff = max(abs(first.effect) / _MAX_EFFECT_RATIO, _MIN_EFFECT)
+    return [first, *(each for each in rest if abs(each.effect) > cutoff)]
 
 
 def format_explanation(influences: Sequence[Influence]) -> str:
-    """'refund +0.62, please -0.08', after its label's name where there are several."""
+    """Format the strongest effects as 'refund +0.620, please -0.080', by label if several."""
     labels = dict.fromkeys(each.label for each in influences)
-    return "; ".join(
-        (f"{label}: " if len(labels) > 1 else "")
-        + ", ".join(
-            f"{each.word[:60]} {each.effect:+.3f}"
-            for each in _strongest([each for each in influences if each.label == label])
-        )
-        for label in labels
-    )
+    parts = []
+    for label in labels:
+        strongest = _strongest([each for each in influences if each.label == label])
+        words = ", ".join(f"{each.word[:60]} {each.effect:+.3f}" for each in strongest)
+        parts.append(f"{label}: {words}" if len(labels) > 1 else words)
+    return "; ".join(parts)
 
 
-def _parts(text: str) -> list[tuple[int, int]]:
-    words = [_without_punctuation(match) for match in _WORD.finditer(text)]
-    count = min(len(words), _MOST_PARTS, max(_FEWEST_PARTS, _CHARACTERS // len(text)))
+def _spans(text: str) -> list[tuple[int, int]]:
+    """Return the `(start, end)` of each word, or of each group of words in a long text."""
+    words = [_strip_punctuation(match) for match in _WORD.finditer(text)]
+    count = min(len(words), _MAX_SPANS, max(_MIN_SPANS, _CHARACTER_BUDGET // len(text)))
     cuts = np.linspace(0, len(words), count + 1).round().astype(int).tolist()
     return [(words[first][0], words[after - 1][1]) for first, after in pairwise(cuts)]
 
 
-def _without_punctuation(word: re.Match[str]) -> tuple[int, int]:
-    own = [at for at, char in enumerate(word[0]) if unicodedata.category(char)[0] != "P"]
-    return (word.start() + own[0], word.start() + own[-1] + 1) if own else word.span()
+def _strip_punctuation(word: re.Match[str]) -> tuple[int, int]:
+    """Return a word's span without the punctuation at its ends, unless it has nothing else."""
+    kept = [index for index, char in enumerate(word[0]) if unicodedata.category(char)[0] != "P"]
+    return (word.start() + kept[0], word.start() + kept[-1] + 1) if kept else word.span()
 
 
-def _left_out(text: str, start: int, end: int) -> str:
-    """With one of its spaces, as some tokenizers read two in a row as a token."""
+def _occlude(text: str, start: int, end: int) -> str:
+    """Remove a span and the space before it, as some tokenizers make a token of two spaces."""
     before = text[:start]
     return (before[:-1] if before[-1:] == " " else before) + text[end:]

@@ -1,4 +1,4 @@
-"""A text model's ONNX graph: checked against torch, and tuned on held-out rows."""
+"""Exporting a text model to ONNX, checking it against torch, and calibrating the result."""
 
 from collections.abc import Sequence
 
@@ -18,25 +18,36 @@ from dactylo.text.models.model import TextModel, load_model
 from dactylo.text.results import TextEvaluation
 from dactylo.text.train.temperature_scaling import fit_calibration
 
-_SENTENCES = ("Why has my parcel not come yet? I paid for it two weeks ago.", "Thanks, I love it!")
+PARITY_TEXTS = 8
+"""The number of a user's texts on which an export is compared with torch."""
+_SAMPLE_TEXTS = (
+    "Why has my parcel not come yet? I paid for it two weeks ago.",
+    "Thanks, I love it!",
+)
+"""Used for that comparison when there are no validation texts."""
 
 
 def trace_to_onnx(model: TextModel) -> bytes:
-    """The graph in float32."""
-    example = _inputs([np.arange(length, dtype=np.int32) % 2 for length in (7, 5, 3)])
+    """Export the model as a float32 graph that takes any number of windows and tokens."""
+    example = _as_inputs([np.arange(length, dtype=np.int32) % 2 for length in (7, 5, 3)])
     return to_onnx(model, example, {name: {0: "windows", 1: "tokens"} for name in INPUTS}, OUTPUTS)
 
 
 def parity_inputs(windower: Windower, texts: Sequence[str]) -> list[Inputs]:
-    """Batches unlike the traced one: padded, of one short text, and of full length."""
-    *some, short, long = windower([*texts, "a", " ".join([texts[0][:200]] * windower.window)])
-    return [_inputs([text[0] for text in some]), _inputs([short[0]]), _inputs(list(long[:2]))]
+    """Build batches of other shapes than the traced one: padded, very short, and full length."""
+    long_text = " ".join([texts[0][:200]] * windower.window)
+    *ordinary, short, long = windower([*texts, "a", long_text])
+    return [
+        _as_inputs([text[0] for text in ordinary]),
+        _as_inputs([short[0]]),
+        _as_inputs(list(long[:2])),
+    ]
 
 
 def calibrate_graph(
     manifest: TextManifest, graph: bytes, texts: Sequence[Windows], examples: Sequence[Example]
 ) -> tuple[TextManifest, TextEvaluation]:
-    """The manifest with the calibration, thresholds and figures that this very graph gives."""
+    """Fit the calibration and thresholds to this graph. Return the manifest and the evaluation."""
     logits = Network(graph)(texts)
     manifest = fit_calibration(manifest, logits, examples)
     result = evaluate_scores(manifest, manifest.scores(logits), examples)
@@ -46,18 +57,23 @@ def calibrate_graph(
 def export_onnx(
     folder: ModelFolder, precision: str, examples: Sequence[Example]
 ) -> tuple[TextManifest, bytes, float]:
-    """A single model's manifest, fitted to any `examples`, a new graph, and its gap from torch."""
+    """Export a single model at `precision`, and recalibrate it on `examples` if there are any.
+
+    Returns the new manifest, the graph, and the difference between its outputs and torch's.
+    """
     manifest = folder.read(TextManifest)
     windower, model = load_windower(folder, manifest.window), load_model(folder)
     graph = quantize(trace_to_onnx(model), precision)
     texts = [example.text for example in examples]
-    trials = parity_inputs(windower, texts[:8] or [*_SENTENCES, *manifest.labels[:4]])
-    gap = check_parity(model, graph, trials, precision)
+    batches = parity_inputs(
+        windower, texts[:PARITY_TEXTS] or [*_SAMPLE_TEXTS, *manifest.labels[:4]]
+    )
+    difference = check_parity(model, graph, batches, precision)
     if examples:
-        own = list(match_label_spelling(examples, manifest))
-        manifest, _ = calibrate_graph(manifest, graph, windower(texts), own)
-    return manifest.model_copy(update={"precision": precision}), graph, gap
+        respelled = list(match_label_spelling(examples, manifest))
+        manifest, _ = calibrate_graph(manifest, graph, windower(texts), respelled)
+    return manifest.model_copy(update={"precision": precision}), graph, difference
 
 
-def _inputs(windows: Sequence[Windows]) -> Inputs:
+def _as_inputs(windows: Sequence[Windows]) -> Inputs:
     return dict(zip(INPUTS, map(torch.tensor, pad_windows(windows)), strict=True))

@@ -1,4 +1,4 @@
-"""Scores labels against the truth."""
+"""Classification metrics (accuracy, precision, recall and F1), with bootstrap intervals."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
@@ -13,7 +13,7 @@ from dactylo.text.results import Baseline, LabelScore, TextEvaluation
 
 Array = NDArray[Any]
 Outcome = tuple[tuple[str, ...], tuple[str, ...]]
-"""A row's true labels and those that it was given, both sorted."""
+"""A row's true labels and its predicted labels, both sorted."""
 
 
 @overload
@@ -26,56 +26,57 @@ def f1_score(true_positives: Any, actual: Any, predicted: Any) -> Any:
     return 2 * true_positives / (total + (total == 0))
 
 
-def outcome(truth: Collection[str], given: Collection[str]) -> Outcome:
-    return tuple(sorted(set(truth))), tuple(sorted(set(given)))
+def outcome(truth: Collection[str], predicted: Collection[str]) -> Outcome:
+    return tuple(sorted(set(truth))), tuple(sorted(set(predicted)))
 
 
 def compute_metrics(
     rows: Iterable[tuple[Collection[str], Collection[str]]], positive: str | None
 ) -> TextEvaluation:
-    """Score one or more rows, each its true labels and those that it was given."""
+    """Compute the metrics of one or more rows, each a pair of true and predicted labels."""
     return metrics_from_counts(Counter(outcome(*row) for row in rows), positive)
 
 
 def metrics_from_counts(outcomes: Counter[Outcome], positive: str | None) -> TextEvaluation:
-    """The headline figures, and each label's."""
-    true: Counter[str] = Counter()
-    given: Counter[str] = Counter()
-    right: Counter[str] = Counter()
+    """Compute the headline, per-label and baseline metrics from each outcome's row count."""
+    actual: Counter[str] = Counter()
+    predicted: Counter[str] = Counter()
+    hits: Counter[str] = Counter()
     for (truth, guess), rows in outcomes.items():
-        true.update(dict.fromkeys(truth, rows))
-        given.update(dict.fromkeys(guess, rows))
-        right.update(dict.fromkeys(set(truth) & set(guess), rows))
+        actual.update(dict.fromkeys(truth, rows))
+        predicted.update(dict.fromkeys(guess, rows))
+        hits.update(dict.fromkeys(set(truth) & set(guess), rows))
     by_label = {
         label: LabelScore(
-            safe_divide(right[label], given[label]),
-            safe_divide(right[label], true[label]),
-            f1_score(right[label], true[label], given[label]),
-            true[label],
+            safe_divide(hits[label], predicted[label]),
+            safe_divide(hits[label], actual[label]),
+            f1_score(hits[label], actual[label], predicted[label]),
+            actual[label],
         )
-        for label in sorted(true | given, key=lambda label: (-true[label], label))
+        for label in sorted(actual | predicted, key=lambda label: (-actual[label], label))
     }
-    count, commonest = outcomes.total(), next(iter(by_label), "")
+    count, majority = outcomes.total(), next(iter(by_label), "")
 
     def accuracy_of_always(*labels: str) -> float:
         return sum(rows for (truth, _), rows in outcomes.items() if truth == labels) / count
 
-    if accuracy_of_always() > accuracy_of_always(commonest):
-        commonest = ""
+    # In a multi-label task, always predicting no label may be the better baseline.
+    if accuracy_of_always() > accuracy_of_always(majority):
+        majority = ""
 
     def f1_of_always(label: str) -> float:
-        return f1_score(true[label], true[label], count)
+        return f1_score(actual[label], actual[label], count)
 
     return TextEvaluation(
         rows=count,
         accuracy=sum(rows for (truth, guess), rows in outcomes.items() if truth == guess) / count,
         macro_f1=fmean([each.f1 for each in by_label.values()] or [0]),
-        micro_f1=f1_score(right.total(), true.total(), given.total()),
-        f1=f1_score(right[positive], true[positive], given[positive]) if positive else None,
+        micro_f1=f1_score(hits.total(), actual.total(), predicted.total()),
+        f1=f1_score(hits[positive], actual[positive], predicted[positive]) if positive else None,
         baseline=Baseline(
-            commonest,
-            max(accuracy_of_always(), accuracy_of_always(commonest)),
-            safe_divide(f1_of_always(commonest), len(true)),
+            majority,
+            max(accuracy_of_always(), accuracy_of_always(majority)),
+            safe_divide(f1_of_always(majority), len(actual)),
             f1_of_always(positive) if positive else None,
         ),
         by_label=by_label,
@@ -83,21 +84,21 @@ def metrics_from_counts(outcomes: Counter[Outcome], positive: str | None) -> Tex
 
 
 def metric_intervals(outcomes: Counter[Outcome], positive: str | None) -> dict[str, Interval]:
-    """Bootstrap the headline metrics, which this computes on arrays for speed."""
-    kinds = sorted(outcomes)  # so that the order of the rows does not move an interval
-    labels = {label for truth, guess in kinds for label in truth + guess} | {positive or ""}
+    """Bootstrap confidence intervals for the headline metrics, computed on arrays for speed."""
+    distinct = sorted(outcomes)  # so that the order of the rows does not move an interval
+    labels = {label for truth, guess in distinct for label in truth + guess} | {positive or ""}
     ids = {label: index for index, label in enumerate(sorted(labels))}
-    exact = np.array([truth == guess for truth, guess in kinds])
+    exact = np.array([truth == guess for truth, guess in distinct])
 
-    def counter(labels_by_kind: Iterable[Iterable[str]]) -> Callable[[Counts], Array]:
-        """Make a function from each kind's number of rows to each label's."""
-        pairs = [(kind, ids[label]) for kind, own in enumerate(labels_by_kind) for label in own]
-        kind, label = np.array(pairs, np.int64).reshape(-1, 2).T
-        return lambda counts: np.bincount(label, counts[kind], len(ids))
+    def counter(labels_by_outcome: Iterable[Iterable[str]]) -> Callable[[Counts], Array]:
+        """Make a function from the row count of each outcome to that of each label."""
+        pairs = [(i, ids[name]) for i, names in enumerate(labels_by_outcome) for name in names]
+        outcome_ids, label_ids = np.array(pairs, np.int64).reshape(-1, 2).T
+        return lambda counts: np.bincount(label_ids, counts[outcome_ids], len(ids))
 
-    count_hits = counter(set(truth) & set(guess) for truth, guess in kinds)
-    count_actual = counter(truth for truth, _ in kinds)
-    count_predicted = counter(guess for _, guess in kinds)
+    count_hits = counter(set(truth) & set(guess) for truth, guess in distinct)
+    count_actual = counter(truth for truth, _ in distinct)
+    count_predicted = counter(guess for _, guess in distinct)
 
     def metrics(counts: Counts) -> dict[str, float]:
         hits, actual, predicted = count_hits(counts), count_actual(counts), count_predicted(counts)
@@ -108,7 +109,7 @@ def metric_intervals(outcomes: Counter[Outcome], positive: str | None) -> dict[s
             "micro_f1": f1_score(hits.sum(), actual.sum(), predicted.sum()),
         } | ({"f1": f1[ids[positive]]} if positive else {})
 
-    return bootstrap_intervals([outcomes[each] for each in kinds], metrics)
+    return bootstrap_intervals([outcomes[each] for each in distinct], metrics)
 
 
 def safe_divide(part: float, whole: float) -> float:

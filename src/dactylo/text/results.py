@@ -1,4 +1,4 @@
-"""What classifying and scoring give back."""
+"""The results of classifying texts, evaluating a model, and comparing backbones."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 from dactylo.bootstrap import Interval
 
 METRIC_NAMES = {"f1": "F1", "macro_f1": "macro-F1", "accuracy": "accuracy"}
-"""The headline figures, by the names that people read."""
+"""The display name of each headline metric."""
 
 
 @dataclass(frozen=True)
 class Influence:
-    """How much lower a label's score is without `word`, which is `text[start:end]`."""
+    """One word's effect on a label: how much lower its score is without `text[start:end]`."""
 
     word: str
     start: int
@@ -22,21 +22,23 @@ class Influence:
 
 @dataclass(frozen=True)
 class Classification:
-    """What a model says of one text. A blank text has no label, no confidence and no scores."""
+    """A model's prediction for one text. A blank text has no label, confidence or scores."""
 
     label: str | None
     """In a multi-label task, the likeliest of `labels`."""
     labels: tuple[str, ...]
     """Every label that applies, the likeliest first."""
     confidence: float | None
-    """The score of `label`. In a multi-label task, that of the least sure yes or no."""
+    """The score of `label`. In a multi-label task, that of the least confident yes or no."""
     scores: dict[str, float]
     explanation: tuple[Influence, ...] = ()
-    """With `explain`: every word, for each of `labels`, or for the likeliest if there is none."""
+    """With `explain`: each word's effect on each of `labels`, or on the top label if none."""
 
 
 @dataclass(frozen=True)
 class LabelScore:
+    """The metrics of one label. `rows` is its support: the rows that truly have it."""
+
     precision: float
     recall: float
     f1: float
@@ -45,18 +47,21 @@ class LabelScore:
 
 @dataclass(frozen=True)
 class Baseline:
-    """The figures of always guessing the commonest label, or "" if none is right more often."""
+    """The metrics of always predicting `label`, the most common one.
+
+    `label` is "" if always predicting no label is right more often.
+    """
 
     label: str
     accuracy: float
     macro_f1: float
     f1: float | None = None
-    """In a binary task, that of always guessing the positive label. The other would give 0."""
+    """In a binary task, the F1 of always predicting the positive label. The other scores 0."""
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """How many rows of one label were given another, or the same. None stands for no label."""
+    """One cell of the confusion matrix. `given` is the prediction, and None means no label."""
 
     true: str | None
     given: str | None
@@ -65,7 +70,7 @@ class Confusion:
 
 @dataclass(frozen=True)
 class LengthScore:
-    """The texts of `least` to `most` characters."""
+    """The accuracy on texts of `least` to `most` characters."""
 
     least: int
     most: int
@@ -75,7 +80,7 @@ class LengthScore:
 
 @dataclass(frozen=True)
 class CurvePoint:
-    """What `threshold` gives: for the positive label, or else over all labels together."""
+    """Precision and recall at `threshold`: of the positive label, or else micro-averaged."""
 
     threshold: float | None
     precision: float
@@ -84,7 +89,7 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class ScoreBin:
-    """The scores in one tenth of the range: their number, their mean, and the share that hold."""
+    """One bin of a reliability diagram: its size, its mean score, and the share that is right."""
 
     count: int
     score: float
@@ -93,40 +98,46 @@ class ScoreBin:
 
 @dataclass(frozen=True)
 class Mistake:
+    """A misclassified text, with its true labels and the predicted (`given`) ones."""
+
     text: str
     true: tuple[str, ...]
     given: tuple[str, ...]
     confidence: float
-    """The given label's score. In a multi-label task, that of the surest wrong yes or no."""
+    """The predicted label's score, or in a multi-label task the most confident wrong decision's."""
 
 
 @dataclass(frozen=True)
 class TextEvaluation:
-    """`accuracy` is the share of rows with exactly the right labels."""
+    """A model's metrics on labelled texts.
+
+    `accuracy` is the share of rows with exactly the right labels.
+    """
 
     rows: int
     accuracy: float
     macro_f1: float
-    """The mean over the labels that are true of a row or given to one."""
+    """The mean F1 over the labels that occur in the truth or in the predictions."""
     micro_f1: float
     f1: float | None
-    """The positive label's, in a binary task."""
+    """The positive label's F1, in a binary task."""
     baseline: Baseline
     by_label: dict[str, LabelScore]
     intervals: dict[str, Interval] = field(default_factory=dict)
-    """For each headline figure, by its name."""
+    """Confidence intervals for the headline metrics, by name."""
     confusions: tuple[Confusion, ...] = ()
     by_length: tuple[LengthScore, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
+    """The precision-recall curve."""
     stored: CurvePoint | None = None
-    """What the stored thresholds give."""
+    """Precision and recall at the model's stored thresholds."""
     calibration: tuple[ScoreBin, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
-    """The most confident ones."""
+    """The most confident mistakes."""
 
     @property
     def measure(self) -> str:
-        """The name of the figure that `score` is."""
+        """The name of the metric that `score` returns."""
         return "macro_f1" if self.f1 is None else "f1"
 
     @property
@@ -136,40 +147,42 @@ class TextEvaluation:
 
     @property
     def score(self) -> float:
-        """The figure that picks an epoch: `f1` where there is one, and else `macro_f1`."""
+        """The metric that selects the best epoch: `f1` in a binary task, and else `macro_f1`."""
         return self.macro_f1 if self.f1 is None else self.f1
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """One backbone's model, which is in the folder `name`."""
+    """One backbone's model in a comparison. It is saved in the subfolder `name`."""
 
     name: str
     backbone: str
     score: float
     interval: Interval
     speed: float
-    """In texts a second."""
+    """Texts classified per second."""
     size: int
-    """Of its graph, in bytes."""
+    """The size of its ONNX graph, in bytes."""
     precision: str
     minutes: float
-    """Spent on training."""
+    """The time spent on training."""
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """Several backbones, trained and scored on the same split of one table."""
+
     data: str
     rows: int
-    """Held out, and scored on."""
+    """The number of held-out rows that the models were scored on."""
     measure: str
     """`f1` in a binary task, and else `macro_f1`."""
     guessed: float
-    """The score of always guessing one label."""
+    """The baseline's score, from always predicting one label."""
     settings: dict[str, Any]
     fingerprint: str
-    """Of the rows, so that a rerun on others is noticed."""
+    """A hash of the rows, to detect a rerun on other data."""
     models: tuple[Candidate, ...] = ()
-    """The best first."""
+    """Sorted by score, the best first."""
     failures: dict[str, str] = field(default_factory=dict)
-    """Why each backbone that has no model failed."""
+    """The error message of each backbone that failed."""

@@ -1,4 +1,4 @@
-"""Which columns of a table hold the texts and the labels."""
+"""Finding the columns of a table that hold the texts and the labels."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from dactylo.errors import DactyloError, logger
+from dactylo.errors import DactyloError, arg, logger
 from dactylo.tables.cells import NUMBER, as_text, name_key, non_empty_cells
 from dactylo.tables.options import TableOptions
 from dactylo.tables.table import SAMPLE_ROWS, Table, open_table
 
-_NAMES = {
+_USUAL_NAMES = {
     "text": {
         *("text", "texts", "sentence", "question", "question_text", "message", "review"),
         *("comment", "comment_text", "review_text", "content", "body", "tweet", "utterance"),
@@ -23,6 +23,9 @@ _NAMES = {
         *("tags", "emotion"),
     },
 }
+"""The column names that suggest each role."""
+_MAX_SAMPLE_STRIDE = 100
+"""The widest gap between sampled rows, so that only the start of a huge table is read."""
 
 
 class Columns(BaseModel, frozen=True):
@@ -34,7 +37,7 @@ class Columns(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class TextTable:
-    """A table with the places of its texts and, if they were asked for, its labels."""
+    """A table with the index of its text column and, if one was asked for, its label column."""
 
     table: Table
     text: int
@@ -49,29 +52,35 @@ class TextTable:
 
 
 def open_texts(path: Path, options: TableOptions, known: Columns, labelled: bool) -> TextTable:
-    """Open a table, and choose its columns: by flag, a model's `known` ones, name or content."""
+    """Open a table and choose its text column, and its label column if `labelled`.
+
+    The options come first, then the `known` columns that a model was trained on, then the
+    columns' names, and last their contents.
+    """
     if options.multi_label == "":
-        raise DactyloError("--multi-label is empty. Give the mark between labels, such as '|'.")
+        raise DactyloError(
+            f"{arg('multi_label')} is empty. Give the mark between labels, such as '|'."
+        )
     asked = [options.text_column, options.label_column, known.text, known.label]
     names = {name for name in asked if name and not name.isdigit()}
-    table = open_table(path, names.union(*_NAMES.values()), options, lines=not labelled)
+    table = open_table(path, names.union(*_USUAL_NAMES.values()), options, lines=not labelled)
     if labelled and len(table.columns) == 1:
         raise DactyloError(
             f"{path} has one column, and needs one of texts and one of labels. "
-            "If it has more, name their separator with --delimiter."
+            f"If it has more, name their separator with {arg('delimiter')}."
         )
     if labelled and not table.size:
         raise DactyloError(f"{path} has a header and no rows.")
 
-    chooser = _Chooser(table)
-    text = chooser.flagged("text", options.text_column)
-    label = chooser.flagged("label", options.label_column) if labelled else None
+    chooser = _ColumnChooser(table)
+    text = chooser.requested("text", options.text_column)
+    label = chooser.requested("label", options.label_column) if labelled else None
     if text is not None and text == label:
-        raise DactyloError("--text-column and --label-column name the same column.")
+        raise DactyloError(f"{arg('text_column')} and {arg('label_column')} name the same column.")
     if text is None:
-        text = chooser.choose("text", known.text, label, chooser.wordy)
+        text = chooser.choose("text", known.text, label, chooser.text_like)
     if label is None and labelled:
-        label = chooser.choose("label", known.label, text, chooser.repeating)
+        label = chooser.choose("label", known.label, text, chooser.label_like)
 
     chosen = TextTable(table, text, label)
     if len(table.columns) > 1:
@@ -81,28 +90,30 @@ def open_texts(path: Path, options: TableOptions, known: Columns, labelled: bool
     return chosen
 
 
-class _Chooser:
+class _ColumnChooser:
+    """Finds the column for a role, which is "text" or "label"."""
+
     def __init__(self, table: Table) -> None:
         self._table = table
         self._keys = [name_key(column) for column in table.columns]
-        # From all through the table, which may be sorted by label.
-        rows = list(
-            islice(table.rows(), 0, 100 * SAMPLE_ROWS, 1 + min(table.size // SAMPLE_ROWS, 99))
-        )
+        # Spread the sample over the table, which may be sorted by label.
+        stride = min(1 + table.size // SAMPLE_ROWS, _MAX_SAMPLE_STRIDE)
+        rows = list(islice(table.rows(), 0, _MAX_SAMPLE_STRIDE * SAMPLE_ROWS, stride))
         self._cells = [
-            non_empty_cells([row[place] for row in rows]) for place in range(len(self._keys))
+            non_empty_cells([row[index] for row in rows]) for index in range(len(self._keys))
         ]
 
-    def flagged(self, role: str, name: str | None) -> int | None:
+    def requested(self, role: str, name: str | None) -> int | None:
+        """Return the column that the user asked for by name or number, or None if they did not."""
         if name is None:
             return None
-        places = [at for at, column in enumerate(self._table.columns) if column == name]
-        places = places or self._named({name_key(name)})
-        if not places and name.isdecimal() and 1 <= int(name) <= len(self._keys):
+        indices = [i for i, column in enumerate(self._table.columns) if column == name]
+        indices = indices or self._find({name_key(name)})
+        if not indices and name.isdecimal() and 1 <= int(name) <= len(self._keys):
             return int(name) - 1
-        if len(places) != 1:
-            raise self._error(role, f"has {'several columns' if places else 'no column'} {name!r}")
-        return places[0]
+        if len(indices) != 1:
+            raise self._error(role, f"has {'several columns' if indices else 'no column'} {name!r}")
+        return indices[0]
 
     def choose(
         self,
@@ -111,53 +122,55 @@ class _Chooser:
         taken: int | None,
         plausible: Callable[[Sequence[int]], list[int]],
     ) -> int:
-        table, free = self._table, [at for at in range(len(self._keys)) if at != taken]
-        remembered = [at for at in self._named({name_key(known)} if known else ()) if at in free]
-        named = [at for at in self._named(_NAMES[role]) if at in free]
+        """Guess a column other than `taken`. `plausible` filters columns by their contents."""
+        table, free = self._table, [i for i in range(len(self._keys)) if i != taken]
+        remembered = [i for i in self._find({name_key(known)} if known else ()) if i in free]
+        named = [i for i in self._find(_USUAL_NAMES[role]) if i in free]
         if len(self._keys) == 1 and table.has_header and not (remembered or named):
             raise DactyloError(
                 f"{table.path}: cannot tell whether {table.columns[0]!r} is a header or a text. "
-                "Use --text-column 1 for a header, or --no-header."
+                f"Use {arg('text_column', '1')} for a header, or {arg('no_header', True)}."
             )
         if table.has_header and remembered:
-            fitting = remembered
+            candidates = remembered
         elif len(named) == 1 or len(free) == 1:
-            fitting = named or free
+            candidates = named or free
         else:
-            # A place is a weak memory, so in a table without names the content speaks first.
-            fitting = named or plausible(free)
-            fitting = fitting if len(fitting) == 1 else remembered or fitting
-        if len(fitting) != 1:
+            # Without a header, a remembered position is weak evidence, so contents come first.
+            candidates = named or plausible(free)
+            candidates = candidates if len(candidates) == 1 else remembered or candidates
+        if len(candidates) != 1:
             raise self._error(role, f"has no one column that plainly holds the {role}s")
-        return fitting[0]
+        return candidates[0]
 
-    def wordy(self, places: Sequence[int]) -> list[int]:
-        """Columns of words, less those that are much shorter than the longest."""
+    def text_like(self, indices: Sequence[int]) -> list[int]:
+        """Return the columns of words, except those much shorter than the longest."""
         lengths = {
-            at: fmean(map(len, cells))
-            for at in places
-            if (cells := self._cells[at]) and any(" " in c or not c.isascii() for c in cells)
+            i: fmean(map(len, cells))
+            for i in indices
+            if (cells := self._cells[i]) and any(" " in c or not c.isascii() for c in cells)
         }
-        return [at for at, length in lengths.items() if length > max(lengths.values()) / 2]
+        return [i for i, length in lengths.items() if length > max(lengths.values()) / 2]
 
-    def repeating(self, places: Sequence[int]) -> list[int]:
-        """Columns whose values come again and again, and are no measurements."""
+    def label_like(self, indices: Sequence[int]) -> list[int]:
+        """Return the columns whose values repeat and are not numeric measurements."""
         return [
-            at
-            for at in places
-            if 1 < len(values := set(self._cells[at])) <= len(self._cells[at]) / 2
+            i
+            for i in indices
+            if 1 < len(values := set(self._cells[i])) <= len(self._cells[i]) / 2
             and not all(NUMBER.fullmatch(value) and len(value) > 4 for value in values)
         ]
 
-    def _named(self, keys: Collection[str]) -> list[int]:
-        return [at for at, key in enumerate(self._keys) if key in keys]
+    def _find(self, keys: Collection[str]) -> list[int]:
+        return [i for i, key in enumerate(self._keys) if key in keys]
 
     def _error(self, role: str, problem: str) -> DactyloError:
         table = self._table
         listed = [repr(name) for name in table.columns]
         if not table.has_header:
             first = next(table.rows())
-            listed = [f"{at} ({as_text(cell)[:20]!r})" for at, cell in enumerate(first, 1)]
+            listed = [f"{i} ({as_text(cell)[:20]!r})" for i, cell in enumerate(first, 1)]
+        option = arg(f"{role}_column")
         return DactyloError(
-            f"{table.path} {problem}. Choose with --{role}-column from: {', '.join(listed[:40])}."
+            f"{table.path} {problem}. Choose with {option} from: {', '.join(listed[:40])}."
         )

@@ -1,4 +1,4 @@
-"""Labelled texts, from a table."""
+"""Reading labelled texts from a table."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dactylo.errors import DactyloError, logger, pluralize
+from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.tables.cells import as_text
 from dactylo.tables.options import TableOptions
 from dactylo.text.calibration import DecisionRule
@@ -23,18 +23,22 @@ class Example(NamedTuple):
 
 
 def label_matrix(rule: DecisionRule, examples: Sequence[Example]) -> NDArray[np.bool_]:
-    """`[examples, labels]`: where a label applies."""
-    places = {label: place for place, label in enumerate(rule.labels)}
-    truth = np.zeros((len(examples), len(places)), bool)
+    """Return multi-hot labels, `[examples, labels]`. Labels that `rule` lacks are ignored."""
+    indices = {label: index for index, label in enumerate(rule.labels)}
+    truth = np.zeros((len(examples), len(indices)), bool)
     for row, example in enumerate(examples):
-        truth[row, [places[label] for label in example.labels if label in places]] = True
+        truth[row, [indices[label] for label in example.labels if label in indices]] = True
     return truth
 
 
 def iter_examples(source: TextTable, separator: str | None) -> Iterator[Example]:
-    """The rows that have a text and a label, as typed. The others are counted in a note."""
+    """Yield the rows that have a text and a label, as typed, and warn about the others.
+
+    With a `separator`, a blank label cell is kept, and means that no label applies.
+    """
     assert source.label is not None
-    path, no_text, no_label, usable = source.table.path, 0, 0, 0
+    path = source.table.path
+    no_text = no_label = usable = 0
     for row in source.table.rows():
         text, labels = as_text(row[source.text]), split_labels(row[source.label], separator)
         if not text.strip():
@@ -57,7 +61,7 @@ def iter_examples(source: TextTable, separator: str | None) -> Iterator[Example]
 
 
 def read_examples(path: Path, model: ClassifierManifest, options: TableOptions) -> list[Example]:
-    """A whole table, to tune a finished model on."""
+    """Read a whole table into memory, to tune a finished model on."""
     source = open_texts(path, options, model.columns, labelled=True)
     return list(examples_for_model(source, model, options))
 
@@ -65,40 +69,41 @@ def read_examples(path: Path, model: ClassifierManifest, options: TableOptions) 
 def examples_for_model(
     source: TextTable, rule: DecisionRule, options: TableOptions
 ) -> Iterator[Example]:
-    """A table's examples with their labels spelled as a model's are, to score that model on."""
+    """Check that a table's labels suit a model, and yield its examples in the model's spelling."""
     path = source.table.path
     if options.multi_label and not rule.multi_label:
-        raise DactyloError("This model gives one label a text. Leave out --multi-label.")
+        raise DactyloError(f"This model gives one label a text. Leave out {arg('multi_label')}.")
     separator = options.multi_label or rule.multi_label
-    own = set(map(label_key, rule.labels))
+    known_keys = set(map(label_key, rule.labels))
 
     # A first pass, so that the wrong column or separator is refused before the model runs.
-    typed = Counter(
+    counts = Counter(
         label.strip()
         for row in source.table.rows()
         for label in split_labels(row[source.label or 0], separator)
     )
-    unknown = [label for label, _ in typed.most_common() if label_key(label) not in own]
-    if unknown and len(unknown) == len(typed):
+    unknown = [label for label, _ in counts.most_common() if label_key(label) not in known_keys]
+    if unknown and len(unknown) == len(counts):
         raise DactyloError(
             f"{path} has labels such as {unknown[0][:60]!r}, and none of the model's, such as "
-            f"{rule.labels[0]!r}. Check --label-column."
+            f"{rule.labels[0]!r}. Check {arg('label_column')}."
         )
     if unknown and separator and (mark := guess_separator([*unknown, *rule.labels])):
         raise DactyloError(
-            f'{path} seems to join its labels with {mark!r}. Use --multi-label "{mark}".'
+            f"{path} seems to join its labels with {mark!r}. Use {arg('multi_label', mark)}."
         )
     if unknown:
         logger.warning(
             f"{path} has {pluralize(len(unknown), 'label')} that the model never saw, such as "
-            f"{unknown[0]!r}, in {pluralize(sum(typed[label] for label in unknown), 'row')}. "
+            f"{unknown[0]!r}, in {pluralize(sum(counts[label] for label in unknown), 'row')}. "
             "They are scored as wrong."
         )
     yield from match_label_spelling(iter_examples(source, separator), rule)
 
 
 def match_label_spelling(examples: Iterable[Example], rule: DecisionRule) -> Iterator[Example]:
-    """With their labels spelled as a model's are."""
-    own = {label_key(label): label for label in rule.labels}
+    """Respell labels as the model does. An unknown label keeps its first spelling."""
+    spellings = {label_key(label): label for label in rule.labels}
     for text, labels in examples:
-        yield Example(text, tuple(own.setdefault(label_key(x), x.strip()) for x in labels))
+        respelled = (spellings.setdefault(label_key(label), label.strip()) for label in labels)
+        yield Example(text, tuple(respelled))

@@ -21,10 +21,10 @@ POOLING_WEIGHTS = r"^(pooling|centre|spread|query)"
 
 @dataclass(frozen=True)
 class BackboneRequest:
-    """The backbone that a user names, with what a new one needs to know of the data."""
+    """The backbone that a user names, with what an untrained one needs to know about the data."""
 
     name: str
-    """A short name, a name on the hub, or a folder."""
+    """A short name, a model's name on the Hugging Face hub, or a folder."""
     texts: Sequence[str]
     """The training texts, from which a backbone that is not pretrained takes its vocabulary."""
     num_labels: int
@@ -35,7 +35,7 @@ class Architecture(StoredConfig):
     """A backbone's hyperparameters as `dactylo.json` stores them, and the way to its family."""
 
     short_names: ClassVar[tuple[str, ...]]
-    """The family's choices for `train text --backbone`."""
+    """The family's choices for the `backbone` argument of `train_text`."""
     model_types: ClassVar[tuple[str, ...]] = ()
     """The checkpoint folders that it loads in place of transformers, by their `model_type`."""
     takes_vectors: ClassVar[bool] = False

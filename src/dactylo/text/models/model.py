@@ -1,4 +1,8 @@
-"""A text classifier in torch: a backbone's encoder, pooling, and a head."""
+"""A text classifier in torch: a backbone's encoder, pooling, and a linear head.
+
+`padding_mask` is 1 at real tokens and 0 at padding. `TextModel` calls it `attention_mask`, as
+transformers does, because its arguments name the inputs of the ONNX graph.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,32 +18,39 @@ from dactylo.text.config import TextManifest
 from dactylo.text.models.base import Architecture
 from dactylo.training.checkpoint import load_weights
 
+_MINILM_LR = 1e-4
+_MINILM_SIZE = 384 * 6
+"""MiniLM's width times its layers. Other backbones' learning rates are scaled from it."""
+_LR_SIZE_EXPONENT = 0.75
+_MAX_LR_SCALE = 3
+
 
 class Encoder(nn.Module):
-    """Ids and a mask, both `[windows, tokens]`, to states `[windows, tokens, width]`."""
+    """Maps ids and a padding mask, both `[windows, tokens]`, to `[windows, tokens, width]`."""
 
     width: int
 
-    def attention(self, ids: Tensor, mask: Tensor) -> list[Tensor]:
-        """Each layer's weights, `[windows, heads, queries, keys]`."""
-        watch = AttentionRecorder()
-        with torch.no_grad(), watch:
-            self(ids, mask)
-        return watch.weights
+    def attention(self, ids: Tensor, padding_mask: Tensor) -> list[Tensor]:
+        """Return each layer's attention weights, `[windows, heads, queries, keys]`."""
+        recorder = AttentionRecorder()
+        with torch.no_grad(), recorder:
+            self(ids, padding_mask)
+        return recorder.weights
 
 
 class Regularization(NamedTuple):
-    """What keeps a model from learning its rows by heart."""
+    """The settings that limit overfitting."""
 
     weight_decay: float
     ema_epochs: float
+    """The horizon of the EMA of the weights, in epochs."""
     word_dropout: float
-    """The share of words that are shown as unknown, which is id 0 in our own vocabularies."""
+    """The share of tokens replaced by id 0, the unknown word in the vocabularies that we build."""
 
 
 @dataclass(frozen=True)
 class Backbone:
-    """An encoder as training starts from it, with the settings that suit it."""
+    """An encoder before training, with its tokenizer and its default hyperparameters."""
 
     name: str
     architecture: Architecture
@@ -48,54 +59,57 @@ class Backbone:
     pretrained: bool
     lr: float
     window: int
+    """The default number of tokens in a window."""
     max_window: int
     pooling: str = "mean"
     regularization: Regularization | None = None
-    """Its own, in place of the usual ones for fine-tuning or for training from nothing."""
+    """None selects the default for fine-tuning, or for training from scratch."""
 
 
 def fine_tuning_lr(width: int, layers: int) -> float:
-    """Wider and deeper backbones need gentler steps: 1e-4 for MiniLM, and 3.5e-5 for BERT."""
-    return float(f"{1e-4 * min(3, (384 * 6 / (width * layers)) ** 0.75):.2g}")
+    """Return a peak rate that falls with a backbone's size: 1e-4 for MiniLM, 3.5e-5 for BERT."""
+    scale = min(_MAX_LR_SCALE, (_MINILM_SIZE / (width * layers)) ** _LR_SIZE_EXPONENT)
+    return float(f"{_MINILM_LR * scale:.2g}")  # rounded to two significant digits
 
 
 class TextModel(nn.Module):
-    """Gives each window its logits, and its relevance to the text that it is part of."""
+    """Computes each window's logits, and its relevance, which weights it in `pool_windows`."""
 
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, encoder: Encoder, pooling: str, classes: int) -> None:
+    def __init__(self, encoder: Encoder, pooling: str, num_labels: int) -> None:
         super().__init__()
         self.encoder, self.pooling = encoder, Pooling(pooling, encoder.width)
-        # Some backbones have channels a hundred times larger than the rest.
+        # The features' mean and standard deviation, which the linear probe sets. Some backbones
+        # have channels a hundred times larger than the rest.
         self.register_buffer("centre", torch.zeros(encoder.width))
         self.register_buffer("spread", torch.ones(encoder.width))
-        self.head = nn.Linear(encoder.width, classes)
-        self.query = nn.Parameter(torch.zeros(encoder.width))
+        self.head = nn.Linear(encoder.width, num_labels)
+        self.query = nn.Parameter(torch.zeros(encoder.width))  # scores a window's relevance
 
     def features(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """`[windows, width]`."""
+        """Return each window's pooled and standardized features, `[windows, width]`."""
         states = self.encoder(input_ids, attention_mask).float()
         pooled: Tensor = self.pooling(states, attention_mask.bool())
         return (pooled - self.centre) / self.spread
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
-        """`[windows, tokens]` twice, to `[windows, classes]` and `[windows]`."""
+        """Map `[windows, tokens]` to logits `[windows, labels]` and relevance `[windows]`."""
         features = self.features(input_ids, attention_mask)
         return self.head(features).float(), (features * self.query).sum(dim=-1)
 
 
-def pool_windows(logits: Tensor, relevance: Tensor, member: Tensor) -> Tensor:
-    """Attention over each text's windows. `member` is `[texts, windows]`; gives `[texts, classes]`.
+def pool_windows(logits: Tensor, relevance: Tensor, membership: Tensor) -> Tensor:
+    """Pool the logits of each text's windows by attention, and return `[texts, labels]`.
 
-    The head is linear, so this equals a head on the joined features.
+    `membership` is `[texts, windows]`. The head is linear, so this equals pooling the features.
     """
-    return torch.where(member, relevance, -torch.inf).softmax(dim=1) @ logits
+    return torch.where(membership, relevance, -torch.inf).softmax(dim=1) @ logits
 
 
 def load_model(folder: ModelFolder) -> TextModel:
-    """A finished model's network, in torch."""
+    """Load a finished model's torch network, in eval mode."""
     manifest = folder.read(TextManifest)
     encoder = manifest.architecture.build_encoder()
     model = TextModel(encoder, manifest.pooling, len(manifest.labels))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, arg
 from dactylo.tables.delimited import read_text
 from dactylo.text.models.base import Architecture, BackboneRequest
 from dactylo.text.models.pretrained.config import PretrainedArchitecture
@@ -51,7 +51,7 @@ def load_backbone(
 
 
 def _family_of(backbone: str) -> type[Architecture]:
-    """Find the family for a short name or a checkpoint folder. All else is for transformers."""
+    """Find the family for a short name or a checkpoint folder. The default is transformers."""
     if family := short_names().get(backbone):
         return family
     is_folder = Path(backbone).is_dir()
@@ -66,6 +66,6 @@ def read_checkpoint_config(folder: str) -> dict[str, Any]:
         return dict(json.loads(read_text(Path(folder, "config.json"))))
     except (DactyloError, ValueError, TypeError) as error:
         raise DactyloError(
-            f"{folder} has no readable config.json. For --backbone, name a folder that "
+            f"{folder} has no readable config.json. For {arg('backbone')}, name a folder that "
             "transformers saved."
         ) from error

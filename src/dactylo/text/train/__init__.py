@@ -1,1 +1,1 @@
-"""Trains a text classifier with the shared trainer in `dactylo.training`."""
+"""Training a text classifier with the shared trainer in `dactylo.training`. Start at `run.py`."""

@@ -1,4 +1,4 @@
-"""Recognises the model that a text run started from, so that only the same run is resumed."""
+"""A fingerprint of the model that a text run starts from, so that only the same run resumes."""
 
 import hashlib
 from collections.abc import Iterable
@@ -7,13 +7,15 @@ from pathlib import Path
 
 from torch import Tensor
 
-from dactylo.errors import logger
+from dactylo.errors import arg, logger
 from dactylo.text.config import TextManifest
 from dactylo.text.models.model import TextModel
 from dactylo.training.results import short_hash
 
-_MARK = "2:"
+_VERSION_PREFIX = "2:"
+"""Tells a current hash from one that dactylo 0.1.0 stored."""
 _SAMPLED_WEIGHTS = 4096
+"""The number of values that are hashed from the start of each tensor."""
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,9 @@ class Origin:
     """Hashes of a model before its training."""
 
     current: str = ""
-    """Of what stays the same on another machine, and with other versions of the libraries."""
+    """Covers only what stays the same on another machine, or with other library versions."""
     first_release: str = ""
-    """What 0.1.0 stored. It covers random weights too, and transformers' version."""
+    """The hash that 0.1.0 stored. It also covers random weights and transformers' version."""
     uses_transformers: bool = False
 
     @classmethod
@@ -31,31 +33,38 @@ class Origin:
         parameters, architecture = list(model.encoder.parameters()), manifest.architecture
         choices = [manifest.backbone, manifest.window, manifest.pooling, manifest.labels]
         choices += [manifest.multi_label, vectors and vectors.stat().st_size]
-        # A checkpoint holds every other weight, and its shapes are checked.
-        frozen = (each for each in parameters if not each.requires_grad)
+        # Trainable weights need no hash: a checkpoint holds them, and their shapes are checked.
+        frozen = (parameter for parameter in parameters if not parameter.requires_grad)
         return cls(
-            _MARK + _hash(ascii(choices), frozen),
+            _VERSION_PREFIX + _hash(ascii(choices), frozen),
             _hash(manifest.model_dump_json(exclude={"members"}), parameters),
             architecture.stores_library_version,
         )
 
     def matches_fingerprint(self, data: str, stored: str) -> bool:
-        """Whether a stored fingerprint, or its digest, is of this model and the hash `data`."""
+        """Check that a stored fingerprint, or its short hash, is of this model and this data.
+
+        `data` is `TrainingData.fingerprint`.
+        """
         known = {f"{data} {origin}" for origin in (self.current, self.first_release)}
         if stored in known | set(map(short_hash, known)):
             return True
-        if self.uses_transformers and stored.startswith(f"{data} ") and _MARK not in stored:
+        if (
+            self.uses_transformers
+            and stored.startswith(f"{data} ")
+            and _VERSION_PREFIX not in stored
+        ):
             logger.warning(
                 "This run was begun by dactylo 0.1.0 on the same data, with another version of "
-                "transformers or another --backbone, --pooling or --max-length. "
-                "Make sure that those three are as they were."
+                f"transformers or another {arg('backbone')}, {arg('pooling')} or "
+                f"{arg('max_length')}. Make sure that those three are as they were."
             )
             return True
         return False
 
 
 def _hash(text: str, weights: Iterable[Tensor]) -> str:
-    result = hashlib.sha256(text.encode())
-    for each in weights:
-        result.update(each.detach().flatten()[:_SAMPLED_WEIGHTS].numpy().tobytes())
-    return result.hexdigest()
+    digest = hashlib.sha256(text.encode())
+    for tensor in weights:
+        digest.update(tensor.detach().flatten()[:_SAMPLED_WEIGHTS].numpy().tobytes())
+    return digest.hexdigest()

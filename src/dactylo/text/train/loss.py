@@ -11,27 +11,27 @@ from dactylo.text.data.examples import Example, label_matrix
 
 
 def target_matrix(rule: DecisionRule, examples: Sequence[Example]) -> Tensor:
-    """`[examples, labels]`: 1 where a label applies."""
+    """Return multi-hot float targets, `[examples, labels]`."""
     return torch.from_numpy(label_matrix(rule, examples)).float()
 
 
 def log_loss(rule: DecisionRule, logits: Tensor, truth: Tensor) -> Tensor:
-    """The negative log-likelihood of `[texts, labels]`, summed over the texts."""
+    """Return the cross-entropy of logits `[texts, labels]`, summed over the texts."""
     if rule.multi_label:
         return F.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
     return F.cross_entropy(logits, truth, reduction="sum")
 
 
 def minimize_lbfgs(loss: Callable[[], Tensor], parameters: Sequence[Tensor], steps: int) -> None:
-    """Move `parameters` to the minimum of a smooth, convex loss."""
-    search = torch.optim.LBFGS(
+    """Minimize a smooth, convex loss with L-BFGS, updating `parameters` in place."""
+    optimizer = torch.optim.LBFGS(
         parameters, max_iter=steps, history_size=10, line_search_fn="strong_wolfe"
     )
 
     def closure() -> Tensor:
-        search.zero_grad()
+        optimizer.zero_grad()
         value = loss()
         torch.autograd.backward(value)
         return value.detach()
 
-    search.step(closure)  # type: ignore[no-untyped-call]
+    optimizer.step(closure)  # type: ignore[no-untyped-call]

@@ -1,4 +1,7 @@
-"""Text classification as a task for the trainer."""
+"""Text classification as a `Task` for the trainer.
+
+A padding mask is 1 at real tokens and 0 at padding.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -37,29 +40,36 @@ from dactylo.training.optimizers import adamw
 from dactylo.training.task import Loss, Task
 from dactylo.training.xla import padded_size
 
-_TOKENS_A_TEXT = 64
-"""A batch of texts longer than this has fewer of them, so that memory stays flat."""
-_READ_TOKENS = 1024
-_PROBE_ROWS, _PROBE_TOKENS, _PROBE_SHARE = 10_000, 250_000, 0.1
-"""The most that fitting the head may take, the last as a share of `--minutes`."""
-_SAMPLE_TOKENS = 20_000
-"""So much of the training data is scored after each epoch."""
-_SMOOTHING = 0.1
-_QUERY_RATE = 30
-"""Attention over windows starts from nothing, and at a fine-tuning rate it would stay there."""
+_TOKENS_PER_TEXT = 64
+"""A batch has at most `batch_size` times this many tokens, which bounds its memory."""
+_EVAL_BATCH_TOKENS = 1024
+_TRAINING_SAMPLE_TOKENS = 20_000
+"""The amount of training data that is scored after each epoch."""
 
+# The limits on the linear probe, which stops at whichever comes first.
+_PROBE_MAX_ROWS = 10_000
+_PROBE_MAX_TOKENS = 250_000
+_PROBE_MAX_TIME_SHARE = 0.1
+"""As a share of the run's `minutes`."""
+_PROBE_CHUNK_ROWS = 256
+"""The rows that are encoded between two checks of the time."""
 
-_FINE_TUNING, _FROM_NOTHING = Regularization(0.01, 0.5, 0), Regularization(0.3, 2, 0.1)
+_LABEL_SMOOTHING = 0.1
+_QUERY_LR_MULTIPLIER = 30
+"""`TextModel.query` starts at zero, and a fine-tuning learning rate would leave it there."""
+_FINE_TUNING = Regularization(weight_decay=0.01, ema_epochs=0.5, word_dropout=0)
+_FROM_SCRATCH = Regularization(weight_decay=0.3, ema_epochs=2, word_dropout=0.1)
 
 
 class Batch(NamedTuple):
     ids: Tensor
+    """`[windows, tokens]`."""
     mask: Tensor
-    """Both `[windows, tokens]`."""
-    member: Tensor
-    """`[texts, windows]`: which windows are each text's."""
+    """`[windows, tokens]`: the padding mask."""
+    membership: Tensor
+    """`[texts, windows]`: true where a window belongs to a text."""
     truth: Tensor
-    """`[texts, labels]`."""
+    """`[texts, labels]`: multi-hot targets."""
 
 
 class TextTask(Task):
@@ -71,7 +81,7 @@ class TextTask(Task):
         backbone: Backbone,
         data: TrainingData,
         windower: Windower,
-        request: TrainingOptions,
+        options: TrainingOptions,
         origin: Origin,
         processes: ProcessGroup = Task.processes,
     ) -> None:
@@ -79,18 +89,19 @@ class TextTask(Task):
         self.fingerprint = f"{data.fingerprint} {origin.current}"
         self.train = windower([example.text for example in data.train])
         self.valid = windower([example.text for example in data.valid])
-        if long := sum(len(text) > 1 for text in self.train):
-            logger.info(f"Reading {pluralize(long, 'long text')} in overlapping windows.")
-        self._pretrained, self._data, self._request = backbone.pretrained, data, request
-        self._tokens, self._window = request.batch_size * _TOKENS_A_TEXT, windower.window
+        if num_long := sum(len(text) > 1 for text in self.train):
+            logger.info(f"Reading {pluralize(num_long, 'long text')} in overlapping windows.")
+        self._pretrained, self._data, self._options = backbone.pretrained, data, options
+        self._batch_tokens, self._window = options.batch_size * _TOKENS_PER_TEXT, windower.window
         self._sizes = np.array([text.size for text in self.train])
-        self._cuts = list(
-            batch_by_length(np.sort(self._sizes).tolist(), self._tokens, request.batch_size)
+        self._batch_slices = list(
+            batch_by_length(np.sort(self._sizes).tolist(), self._batch_tokens, options.batch_size)
         )
-        self._plan: tuple[int, list[np.ndarray]] = (-1, [])
-        self.steps_per_epoch = len(self._cuts)
-        usual = _FINE_TUNING if backbone.pretrained else _FROM_NOTHING
-        self._regularization = backbone.regularization or usual
+        self._shuffled_epoch = -1
+        self._batch_rows: list[np.ndarray] = []
+        self.steps_per_epoch = len(self._batch_slices)
+        default = _FINE_TUNING if backbone.pretrained else _FROM_SCRATCH
+        self._regularization = backbone.regularization or default
         self.ema_steps = int(self._regularization.ema_epochs * self.steps_per_epoch)
 
     def matches_fingerprint(self, stored: str) -> bool:
@@ -100,98 +111,113 @@ class TextTask(Task):
         query = self.model.query
         rest = [p for p in self.model.parameters() if p.requires_grad and p is not query]
         optimizer = adamw(rest, lr, self._regularization.weight_decay)
-        optimizer.add_param_group({"params": [query], "lr": lr * _QUERY_RATE})
+        optimizer.add_param_group({"params": [query], "lr": lr * _QUERY_LR_MULTIPLIER})
         return [optimizer]
 
     def prepare(self) -> None:
-        """Fit the head of a pretrained backbone, on as many rows as a little time allows."""
+        """Start a pretrained backbone's head from a linear probe on a sample of the rows."""
         if not self._pretrained:
             return
-        minutes, model = self._request.minutes, self.model.eval()
-        deadline = time.monotonic() + (minutes * 60 * _PROBE_SHARE if minutes else np.inf)
-        rows = np.random.default_rng(self._request.seed).permutation(len(self.train))
-        rows = rows[: 1 + np.searchsorted(self._sizes[rows].cumsum(), _PROBE_TOKENS)]
-        own = self.processes.shard(rows[:_PROBE_ROWS].tolist())
+        minutes, model = self._options.minutes, self.model.eval()
+        deadline = time.monotonic() + (minutes * 60 * _PROBE_MAX_TIME_SHARE if minutes else np.inf)
+        rows = self._sample_rows(np.random.default_rng(self._options.seed), _PROBE_MAX_TOKENS)
+        shard = self.processes.shard(rows[:_PROBE_MAX_ROWS].tolist())
         done: list[tuple[int, Matrix]] = []
 
-        def features(ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-            return call_on(self.device, model.features, ids, mask), torch.zeros(len(ids))
+        def features(ids: Tensor, padding_mask: Tensor) -> tuple[Tensor, Tensor]:
+            relevance = torch.zeros(len(ids))  # so a text's windows are simply averaged
+            return call_on(self.device, model.features, ids, padding_mask), relevance
 
         with progress("Fitting the head") as advance:
-            for start in range(0, len(own), 256):
-                some = own[start:][:256]
-                vectors = self._read(features, [self.train[at] for at in some])
-                done += zip(some, vectors, strict=True)
-                advance(start / len(own), "")
+            for start in range(0, len(shard), _PROBE_CHUNK_ROWS):
+                chunk = shard[start : start + _PROBE_CHUNK_ROWS]
+                vectors = self._predict(features, [self.train[row] for row in chunk])
+                done += zip(chunk, vectors, strict=True)
+                advance(start / len(shard), "")
                 if time.monotonic() > deadline:
                     break
         done = self.processes.gather(done)
         x = torch.from_numpy(np.stack([vector for _, vector in done]))
-        truth = target_matrix(self._data.rule, [self._data.train[at] for at, _ in done])
+        truth = target_matrix(self._data.rule, [self._data.train[row] for row, _ in done])
         with torch.autocast("cpu", enabled=False):
             fit_head(model, self._data.rule, x, truth)
         logger.info(f"Fitted the head on {pluralize(len(x), 'row')}.")
 
     def batch(self, epoch: int, step: int) -> Batch | None:
-        """Texts of like length, so that almost nothing is padding."""
-        if self._plan[0] != epoch:
-            rng = np.random.default_rng([self._request.seed, epoch])
+        """Return texts of similar length, so that the batch has almost no padding."""
+        if self._shuffled_epoch != epoch:
+            rng = np.random.default_rng([self._options.seed, epoch])
+            # Sort by size with ties in random order, cut into batches, and shuffle the batches.
             order = np.lexsort([rng.random(len(self._sizes)), self._sizes])
-            self._plan = epoch, [order[self._cuts[at]] for at in rng.permutation(len(self._cuts))]
-        if not (rows := self.processes.shard(self._plan[1][step])):
+            batches = [order[span] for span in self._batch_slices]
+            self._batch_rows = [batches[index] for index in rng.permutation(len(batches))]
+            self._shuffled_epoch = epoch
+        if not (rows := self.processes.shard(self._batch_rows[step])):
             return None
         texts = [self.train[row] for row in rows]
         tokens = self._padded_length(max(text.shape[1] for text in texts))
-        ids, mask = pad_windows([window for text in texts for window in text], tokens)
-        member = np.eye(len(rows), dtype=bool).repeat([len(text) for text in texts], axis=1)
+        ids, padding_mask = pad_windows([window for text in texts for window in text], tokens)
+        membership = np.eye(len(rows), dtype=bool).repeat([len(text) for text in texts], axis=1)
         truth = target_matrix(self._data.rule, [self._data.train[row] for row in rows])
-        return Batch(torch.tensor(ids), torch.tensor(mask), torch.tensor(member), truth)
+        return Batch(torch.tensor(ids), torch.tensor(padding_mask), torch.tensor(membership), truth)
 
     def loss(self, model: nn.Module, batch: Batch) -> Loss:
-        ids, at_once = batch.ids, max(1, self._tokens // batch.ids.shape[1])
-        if model.training and (hidden := self._regularization.word_dropout):
-            ids = ids * F.dropout(torch.ones_like(ids, dtype=torch.float32), hidden).bool()
-        if len(ids) <= at_once:
+        ids, max_windows = batch.ids, max(1, self._batch_tokens // batch.ids.shape[1])
+        if model.training and (word_dropout := self._regularization.word_dropout):
+            keep = F.dropout(torch.ones_like(ids, dtype=torch.float32), word_dropout).bool()
+            ids = ids * keep  # id 0 is the unknown word
+        if len(ids) <= max_windows:
             logits, relevance = model(ids, batch.mask)
-        else:  # one huge text: its parts are computed again for the backward pass, not kept
-            parts = zip(*(torch.split(x, at_once) for x in (ids, batch.mask)), strict=True)
+        else:  # one huge text: run it in parts with gradient checkpointing, to bound the memory
+            parts = zip(*(torch.split(x, max_windows) for x in (ids, batch.mask)), strict=True)
             outputs = [checkpoint(model, *part, use_reentrant=False) for part in parts]
             logits, relevance = (torch.cat(each) for each in zip(*outputs, strict=True))
-        return self._loss(pool_windows(logits, relevance, batch.member), batch.truth)
+        return self._loss(pool_windows(logits, relevance, batch.membership), batch.truth)
 
     def validate(self, model: nn.Module) -> dict[str, float]:
         return self._metrics(model, self.valid, self._data.valid) if self.valid else {}
 
     def training_metrics(self, model: nn.Module) -> dict[str, float]:
-        rows = np.random.default_rng([self._request.seed, 0, 1]).permutation(len(self.train))
-        rows = rows[: 1 + np.searchsorted(self._sizes[rows].cumsum(), _SAMPLE_TOKENS)]
-        texts, examples = [self.train[at] for at in rows], [self._data.train[at] for at in rows]
+        rng = np.random.default_rng([self._options.seed, 0, 1])  # the same sample at every epoch
+        rows = self._sample_rows(rng, _TRAINING_SAMPLE_TOKENS)
+        texts = [self.train[row] for row in rows]
+        examples = [self._data.train[row] for row in rows]
         return {"score": self._metrics(model, texts, examples)["score"]}
+
+    def _sample_rows(self, rng: np.random.Generator, tokens: int) -> np.ndarray:
+        """Draw random training rows until they add up to `tokens`."""
+        rows = rng.permutation(len(self.train))
+        return rows[: 1 + np.searchsorted(self._sizes[rows].cumsum(), tokens)]
 
     def _metrics(
         self, model: nn.Module, texts: Sequence[Windows], examples: Sequence[Example]
     ) -> dict[str, float]:
-        own, rule = self.processes.shard(texts), self._data.rule
-        logits = np.concatenate(self.processes.gather([self._read(model, own)] if own else []))
+        """Calibrate on these examples, and return the metrics on them and the loss."""
+        shard, rule = self.processes.shard(texts), self._data.rule
+        logits = np.concatenate(
+            self.processes.gather([self._predict(model, shard)] if shard else [])
+        )
         loss = self._loss(torch.from_numpy(logits), target_matrix(rule, examples)).mean()
         result = score_logits(fit_calibration(rule, logits, examples), logits, examples)
         return headline_metrics(result) | {"loss": loss.item()}
 
     def _loss(self, logits: Tensor, truth: Tensor) -> Loss:
         if not self._data.rule.multi_label:
-            truth = truth.lerp(truth.mean(dim=1, keepdim=True), _SMOOTHING)
+            truth = truth.lerp(truth.mean(dim=1, keepdim=True), _LABEL_SMOOTHING)
         return Loss.of((log_loss(self._data.rule, logits, truth), len(logits)))
 
     def _padded_length(self, tokens: int) -> int:
         return min(padded_size(tokens, self.device), self._window)
 
-    def _read(
+    def _predict(
         self, network: Callable[[Tensor, Tensor], Sequence[Tensor]], texts: Sequence[Windows]
     ) -> Matrix:
-        def forward(ids: Ids, mask: Ids) -> list[Matrix]:
-            more = (0, self._padded_length(ids.shape[1]) - ids.shape[1])
+        """Run `network` without gradients, and pool its outputs over each text's windows."""
+
+        def forward(ids: Ids, padding_mask: Ids) -> list[Matrix]:
+            padding = (0, self._padded_length(ids.shape[1]) - ids.shape[1])
             with torch.no_grad():
-                outputs = network(*(F.pad(torch.tensor(x), more) for x in (ids, mask)))
+                outputs = network(*(F.pad(torch.tensor(x), padding) for x in (ids, padding_mask)))
             return [output.cpu().numpy() for output in outputs]
 
-        return run_in_batches(texts, forward, _READ_TOKENS)
+        return run_in_batches(texts, forward, _EVAL_BATCH_TOKENS)

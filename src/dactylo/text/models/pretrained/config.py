@@ -4,11 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from dactylo.introspection import Stage
-from dactylo.text.models.base import (
-    Architecture,
-    BackboneRequest,
-    transformer_stages,
-)
+from dactylo.text.models.base import Architecture, BackboneRequest, transformer_stages
 
 if TYPE_CHECKING:
     from dactylo.text.models.model import Backbone, Encoder

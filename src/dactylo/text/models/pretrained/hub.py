@@ -1,4 +1,4 @@
-"""Gets a model from the Hugging Face hub, or from its cache, or says why neither has it."""
+"""Fetching a model from the Hugging Face hub or its cache, with a clear error if both fail."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,43 +14,44 @@ from huggingface_hub import (
     scan_cache_dir,
 )
 
-from dactylo.errors import DactyloError, logger
+from dactylo.errors import DactyloError, arg, logger
 from dactylo.text.models.registry import short_names
 
 T = TypeVar("T")
 
-_NAMES = f"The short names are: {', '.join(short_names())}."
-_SIGN_IN = "set HF_TOKEN to a token that may read it"
-_OTHERWISE = "or give --backbone a local folder or 'scratch'."
+_SHORT_NAMES_HINT = f"The short names are: {', '.join(short_names())}."
+_TOKEN_HINT = "set HF_TOKEN to a token that may read it"
 
 
 class _HubError(errors.OfflineModeIsEnabled):
-    """A failed request. The client retries other errors for minutes, and this kind never."""
+    """A failed request. The hub's client retries other errors for minutes, but never this type."""
 
 
 def from_hub(name: str, load: Callable[[str], T]) -> T:
-    """What `load` makes of a model's name or, if the hub fails, of a cached copy's folder."""
+    """Return `load(name)`, or if the hub fails, `load(folder)` for a cached copy of the model."""
     try:
         with _without_retries():
-            _check_listed(name)
+            _check_config_exists(name)
             return load(name)
     except Exception as error:  # each model's own code may raise anything
         failure = _failed_request(error)
-        cause, remedy = _diagnosis(failure) if failure else ("the hub's copy did not load", "")
+        cause, remedy = _diagnose(failure) if failure else ("the hub's copy did not load", "")
         copies = _cached_copies(name)
         for folder in copies:
-            with suppress(Exception):  # only loading shows whether a copy is whole
+            with suppress(Exception):  # only loading shows whether a copy is complete
                 loaded = load(folder)
                 logger.warning(f"Using the cached copy of {name}, as {cause}.")
                 return loaded
         if failure is None:
             raise
-        part = ", and its cached copy is incomplete" if copies else ""
-        raise DactyloError(f"Cannot fetch the backbone {name}: {cause}{part}. {remedy}") from error
+        cache_note = ", and its cached copy is incomplete" if copies else ""
+        raise DactyloError(
+            f"Cannot fetch the backbone {name}: {cause}{cache_note}. {remedy}"
+        ) from error
 
 
-def _check_listed(name: str) -> None:
-    """Ask for the one file that every model has, as transformers takes its absence for damage."""
+def _check_config_exists(name: str) -> None:
+    """Check that the hub has the `config.json`. transformers reports a missing one as damage."""
     try:
         if get_hf_file_metadata(hf_hub_url(name, "config.json")).commit_hash is None:
             raise errors.FileMetadataError
@@ -60,9 +61,9 @@ def _check_listed(name: str) -> None:
 
 @contextmanager
 def _without_retries() -> Iterator[None]:
-    """End at the first failed request. The client has no setting for that, so wrap its session.
+    """Stop at the first failed request. The client has no setting for that, so wrap its session.
 
-    The failure is raised again at the end, as transformers goes on without a tokenizer's file.
+    The failure is raised again on exit, because transformers carries on without a tokenizer file.
     """
     session: Any = get_session()
     send = session.send
@@ -70,17 +71,19 @@ def _without_retries() -> Iterator[None]:
 
     def send_once(request: Any, **options: Any) -> Any:
         if not failures:
-            limits = request.extensions["timeout"]  # the client gives some requests none
-            limits |= {step: constants.HF_HUB_ETAG_TIMEOUT for step in limits if not limits[step]}
+            timeouts = request.extensions["timeout"]  # the client sets none on some requests
+            timeouts |= {
+                step: constants.HF_HUB_ETAG_TIMEOUT for step in timeouts if not timeouts[step]
+            }
             try:
                 response = send(request, **options)
                 if response.status_code != 404:  # transformers asks for files that few models have
                     hf_raise_for_status(response)
                 return response
-            except Exception as error:  # the client's transport has changed, and its errors with it
-                listing = str(request.url).startswith(f"{constants.ENDPOINT}/api/")
-                if listing and isinstance(error, errors.HfHubHTTPError):
-                    # A mirror may have only files, and transformers can do with those.
+            except Exception as error:  # the error types depend on the client's version
+                is_api_call = str(request.url).startswith(f"{constants.ENDPOINT}/api/")
+                if is_api_call and isinstance(error, errors.HfHubHTTPError):
+                    # A mirror may serve files but no API, which is enough for transformers.
                     raise _HubError(error.response.status_code) from error
                 failures.append(error)
         raise _HubError from failures[0]
@@ -95,20 +98,20 @@ def _without_retries() -> Iterator[None]:
 
 
 def _failed_request(error: BaseException | None) -> BaseException | None:
-    """The client's own error, from under those that transformers wraps it in."""
+    """Unwrap the hub client's error from transformers' errors, or return None if there is none."""
     while error and not isinstance(error, _HubError):
         error = error.__cause__
     return error and error.__cause__
 
 
-def _diagnosis(error: BaseException) -> tuple[str, str]:
-    """The cause and the remedy."""
+def _diagnose(error: BaseException) -> tuple[str, str]:
+    """Return the cause of a failed request and its remedy, as parts of a message."""
     if isinstance(error, errors.HfHubHTTPError):
-        return _refusal(error)
+        return _diagnose_http_error(error)
     if isinstance(error, errors.HFValidationError):
-        return "it is no folder, and no name of a model on the Hugging Face hub", _NAMES
+        return "it is no folder, and no name of a model on the Hugging Face hub", _SHORT_NAMES_HINT
     if isinstance(error, errors.OfflineModeIsEnabled):
-        return "HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set", f"Unset it, {_OTHERWISE}"
+        return "HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set", f"Unset it, {_or_work_offline()}"
     if isinstance(error, errors.FileMetadataError):
         return (
             f"what answers at {constants.ENDPOINT} is no Hugging Face hub",
@@ -116,15 +119,15 @@ def _diagnosis(error: BaseException) -> tuple[str, str]:
         )
     detail = str(error).strip().split("\n")[0].rstrip(".") or type(error).__name__
     if type(error).__name__ == "ProxyError":  # of httpx or httpx2, by the client's release
-        return _blocked(detail)
+        return _diagnose_proxy(detail)
     return (
         f"the Hugging Face hub cannot be reached ({detail})",
-        f"Check the network and try again, {_OTHERWISE}",
+        f"Check the network and try again, {_or_work_offline()}",
     )
 
 
-def _refusal(error: errors.HfHubHTTPError) -> tuple[str, str]:
-    status, said = error.response.status_code, error.response.headers.get("X-Error-Message")
+def _diagnose_http_error(error: errors.HfHubHTTPError) -> tuple[str, str]:
+    status, reason = error.response.status_code, error.response.headers.get("X-Error-Message")
     # To a request without a token, the hub answers 401 for a wrong name too.
     if status == 401 and "Authorization" in error.response.request.headers:
         return (
@@ -132,13 +135,16 @@ def _refusal(error: errors.HfHubHTTPError) -> tuple[str, str]:
             "Replace or unset HF_TOKEN, or if it is not set, run: hf auth logout",
         )
     if isinstance(error, errors.GatedRepoError):
-        return "it is gated", f"Ask for access on its page at the Hugging Face hub, and {_SIGN_IN}."
+        return (
+            "it is gated",
+            f"Ask for access on its page at the Hugging Face hub, and {_TOKEN_HINT}.",
+        )
     if isinstance(error, errors.RemoteEntryNotFoundError):
-        return "it has no config.json, so it is no model for transformers", _NAMES
+        return "it has no config.json, so it is no model for transformers", _SHORT_NAMES_HINT
     if status in {401, 404}:
         return (
             "it is no folder, and the Hugging Face hub shows no model of that name",
-            f"If it is private, {_SIGN_IN}. {_NAMES}",
+            f"If it is private, {_TOKEN_HINT}. {_SHORT_NAMES_HINT}",
         )
     if status == 429:
         return (
@@ -146,24 +152,35 @@ def _refusal(error: errors.HfHubHTTPError) -> tuple[str, str]:
             "Try again in five minutes. With a token in HF_TOKEN, the limit is higher.",
         )
     if status >= 500 or status == 408:
-        return f"the Hugging Face hub has a server error ({status})", f"Try later, {_OTHERWISE}"
-    if said:
-        cause = f"the Hugging Face hub refuses it ({status}: {said.rstrip('.')})"
-        return cause, f"Set HF_TOKEN to a token that may read it, {_OTHERWISE}"
-    # The hub itself gives its reason. A mirror refuses every name that it lacks in this way.
-    cause, remedy = _blocked(str(status))
-    return cause, f"{remedy} Check the name too. {_NAMES}"
+        return (
+            f"the Hugging Face hub has a server error ({status})",
+            f"Try later, {_or_work_offline()}",
+        )
+    if reason:
+        cause = f"the Hugging Face hub refuses it ({status}: {reason.rstrip('.')})"
+        return cause, f"Set HF_TOKEN to a token that may read it, {_or_work_offline()}"
+    # The real hub would give a reason. This is a proxy, or a mirror that lacks the model.
+    cause, remedy = _diagnose_proxy(str(status))
+    return cause, f"{remedy} Check the name too. {_SHORT_NAMES_HINT}"
 
 
-def _blocked(answer: str) -> tuple[str, str]:
+def _diagnose_proxy(answer: str) -> tuple[str, str]:
     return (
         f"a proxy or firewall blocks the Hugging Face hub ({answer})",
-        f"Have it allow {constants.ENDPOINT}, set HF_ENDPOINT to a mirror, {_OTHERWISE}",
+        f"Have it allow {constants.ENDPOINT}, set HF_ENDPOINT to a mirror, {_or_work_offline()}",
     )
 
 
+def _or_work_offline() -> str:
+    """Return the end of a remedy: the choices that need no hub."""
+    return f"or give {arg('backbone')} a local folder or 'scratch'."
+
+
 def _cached_copies(name: str) -> list[str]:
-    """The main branch's folders, newest first. A broken download hides the last whole one."""
+    """List the cached snapshots of the main branch, newest first.
+
+    Older ones are included, because a broken download hides the last complete one.
+    """
     try:
         repos = scan_cache_dir(constants.HF_HUB_CACHE).repos
     except (errors.CacheNotFound, OSError):

@@ -1,4 +1,7 @@
-"""Backbones from the transformers library, by hub name or from a folder."""
+"""Backbones from the transformers library, by hub name or from a folder.
+
+`padding_mask` is transformers' `attention_mask`: 1 at real tokens and 0 at padding.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,7 +11,7 @@ from typing import Any
 
 from dactylo.text.models.base import BackboneRequest
 
-# Read when the hub's client is imported. Fetching a model should do nothing else.
+# Fetching a model should send no other requests. These must be set before the imports below.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
@@ -18,7 +21,7 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.utils import logging
 
-from dactylo.errors import DactyloError, first_sentence, logger
+from dactylo.errors import DactyloError, arg, first_sentence, logger
 from dactylo.progress import console
 from dactylo.text.models.model import Backbone, Encoder, fine_tuning_lr
 from dactylo.text.models.pretrained.config import CHECKPOINTS, PretrainedArchitecture
@@ -28,8 +31,12 @@ MAX_PARAMETERS = 500_000_000
 """In float32, more would not fit the 2 GB of one ONNX file."""
 
 _WINDOW = 256
-# On a CPU, plain attention trains faster than the fused kernel, and it always exports.
-_OPTIONS: dict[str, Any] = {
+_DEFAULT_MAX_POSITIONS = 4096
+"""For a model whose configuration states no limit."""
+_LANGUAGE_SAMPLE_TEXTS = 500
+_LANGUAGE_SAMPLE_CHARACTERS = 500
+# On a CPU, eager attention trains faster than the fused kernel, and it always exports.
+_MODEL_OPTIONS: dict[str, Any] = {
     "trust_remote_code": False,
     "dtype": torch.float32,
     "attn_implementation": "eager",
@@ -37,7 +44,10 @@ _OPTIONS: dict[str, Any] = {
 
 
 class PretrainedEncoder(Encoder):
-    """Of an encoder-decoder, only the encoder: it sees the whole text, at half the cost."""
+    """Wraps a transformers model.
+
+    Of an encoder-decoder it keeps only the encoder, which sees the whole text at half the cost.
+    """
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -47,26 +57,27 @@ class PretrainedEncoder(Encoder):
             self.model.pooler = None
         self.width = model.config.hidden_size
 
-    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        states: Tensor = self.model(input_ids=ids, attention_mask=mask)[0]
+    def forward(self, ids: Tensor, padding_mask: Tensor) -> Tensor:
+        states: Tensor = self.model(input_ids=ids, attention_mask=padding_mask)[0]
         return states
 
     @classmethod
     def untrained(cls, architecture: PretrainedArchitecture) -> "PretrainedEncoder":
-        """The shape alone, to load a model folder's weights into. It needs no network."""
-        with _quiet():
+        """Build the model with random weights, offline, to load a model folder's weights into."""
+        with _quiet_transformers():
             config = AutoConfig.for_model(**architecture.config)
-            return cls(AutoModel.from_config(config, **_OPTIONS))
+            return cls(AutoModel.from_config(config, **_MODEL_OPTIONS))
 
 
 def pretrained_backbone(request: BackboneRequest) -> Backbone:
+    """Load a backbone from a local folder, or else from the Hugging Face hub."""
     source = CHECKPOINTS.get(request.name, request.name)
     if source == CHECKPOINTS["minilm"] and not _looks_english(request.texts):
         logger.warning(
             "These texts may not be English, which is all that minilm knows. "
-            "For other languages, use --backbone minilm-multilingual."
+            f"For other languages, use {arg('backbone', 'minilm-multilingual')}."
         )
-    with _quiet():
+    with _quiet_transformers():
         logger.info(f"Loading {source}.")
         try:
             if Path(source).is_dir():
@@ -81,59 +92,65 @@ def pretrained_backbone(request: BackboneRequest) -> Backbone:
 
 def _looks_english(texts: Sequence[str]) -> bool:
     """Return whether at most 1% of the letters in a sample of the texts are outside ASCII."""
-    sample = (text[:500] for text in texts[:: 1 + len(texts) // 500])
+    stride = 1 + len(texts) // _LANGUAGE_SAMPLE_TEXTS
+    sample = (text[:_LANGUAGE_SAMPLE_CHARACTERS] for text in texts[::stride])
     letters = [char for text in sample for char in text if char.isalpha()]
     return sum(not char.isascii() for char in letters) <= len(letters) / 100
 
 
 def _load(source: str, name: str) -> Backbone:
-    where: dict[str, Any] = {"local_files_only": Path(source).is_dir(), "trust_remote_code": False}
-    config = AutoConfig.from_pretrained(source, **where)
+    source_options: dict[str, Any] = {
+        "local_files_only": Path(source).is_dir(),
+        "trust_remote_code": False,
+    }
+    config = AutoConfig.from_pretrained(source, **source_options)
     architecture = PretrainedArchitecture(config=config.to_diff_dict())
     with torch.device("meta"):
-        size = sum(p.numel() for p in PretrainedEncoder.untrained(architecture).parameters())
-    if size > MAX_PARAMETERS:
+        num_parameters = sum(
+            p.numel() for p in PretrainedEncoder.untrained(architecture).parameters()
+        )
+    if num_parameters > MAX_PARAMETERS:
         raise DactyloError(
-            f"{source} has {size:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
-            "Choose a smaller --backbone."
+            f"{source} has {num_parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
+            f"Choose a smaller {arg('backbone')}."
         )
 
-    wrapped = AutoTokenizer.from_pretrained(source, **where)
-    if len(wrapped) <= len(wrapped.all_special_ids):  # what transformers makes without any files
+    tokenizer = AutoTokenizer.from_pretrained(source, **source_options)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # the stub made when files are missing
         raise DactyloError(f"{source} has no tokenizer. Save one beside the model.")
     # On a GPU, transformers would otherwise fetch compiled kernels from the hub, and run them.
-    options = _OPTIONS | where | {"use_kernels": False}
-    model, report = AutoModel.from_pretrained(source, output_loading_info=True, **options)
-    if missing := [key for key in report["missing_keys"] if "pooler" not in key]:
+    options = _MODEL_OPTIONS | source_options | {"use_kernels": False}
+    model, loading_info = AutoModel.from_pretrained(source, output_loading_info=True, **options)
+    if missing := [key for key in loading_info["missing_keys"] if "pooler" not in key]:
         logger.warning(f"{source} lacks {len(missing)} of its weights, which start at random.")
     encoder = PretrainedEncoder(model).eval()
-    # Most of a multilingual model is its embeddings, which few rows could improve.
+    # Freeze the embeddings: they are most of a multilingual model, and gain little from few rows.
     encoder.model.get_input_embeddings().requires_grad_(False)
 
-    longest = min(wrapped.model_max_length, _positions(encoder.model))
+    max_window = min(tokenizer.model_max_length, _max_positions(encoder.model))
     return Backbone(
         name,
         architecture,
         encoder,
-        Tokenizer.from_str(wrapped.backend_tokenizer.to_str()),
+        Tokenizer.from_str(tokenizer.backend_tokenizer.to_str()),
         pretrained=True,
         lr=fine_tuning_lr(encoder.width, config.num_hidden_layers),
-        window=min(_WINDOW, longest),
-        max_window=longest,
+        window=min(_WINDOW, max_window),
+        max_window=max_window,
         pooling="last" if _is_causal(encoder) else "mean",
     )
 
 
-def _positions(model: Any) -> int:
-    """RoBERTa and its kin count positions from after their padding id."""
+def _max_positions(model: Any) -> int:
+    """Return the longest input. RoBERTa-style models start their positions after the padding id."""
     table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
-    padding = getattr(table, "padding_idx", None)
-    rows: int = getattr(model.config, "max_position_embeddings", 4096)
-    return rows if padding is None else rows - int(padding) - 1
+    padding_id = getattr(table, "padding_idx", None)
+    rows: int = getattr(model.config, "max_position_embeddings", _DEFAULT_MAX_POSITIONS)
+    return rows if padding_id is None else rows - int(padding_id) - 1
 
 
 def _is_causal(encoder: Encoder) -> bool:
-    """Configurations do not say so alike, so try whether a first token sees the second."""
+    """Test whether the first token ignores the second. Configurations share no flag for this."""
     ids = torch.tensor([[5, 6], [5, 7]])
     with torch.no_grad():
         one, other = encoder(ids, torch.ones_like(ids))[:, 0]
@@ -141,8 +158,8 @@ def _is_causal(encoder: Encoder) -> bool:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Loading reports every weight of a task's head that a bare encoder leaves out."""
+def _quiet_transformers() -> Iterator[None]:
+    """Silence transformers, which would list every head weight that a bare encoder leaves out."""
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     if not console.is_terminal:

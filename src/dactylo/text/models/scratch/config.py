@@ -6,11 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from dactylo.introspection import Stage
-from dactylo.text.models.base import (
-    Architecture,
-    BackboneRequest,
-    transformer_stages,
-)
+from dactylo.text.models.base import Architecture, BackboneRequest, transformer_stages
 
 if TYPE_CHECKING:
     from dactylo.text.models.model import Backbone, Encoder

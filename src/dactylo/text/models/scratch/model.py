@@ -1,4 +1,7 @@
-"""The `scratch` backbone: a small transformer encoder over whole words."""
+"""The `scratch` backbone: a small transformer encoder over whole words.
+
+`padding_mask` is 1 at real tokens and 0 at padding.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +14,11 @@ from dactylo.text.models.model import Backbone, Encoder
 from dactylo.text.models.scratch.config import ScratchArchitecture
 from dactylo.text.models.word_vocabulary import most_common_words, read_vectors, word_tokenizer
 
-_WORDS = 5000
+_MAX_WORDS = 5000
+_LR = 1e-3
+_WINDOW = 1000
+_MAX_WINDOW = 4096
+_EMBEDDING_INIT_STD = 0.1
 
 
 class ScratchEncoder(Encoder):
@@ -27,24 +34,33 @@ class ScratchEncoder(Encoder):
             for _ in range(config.layers)
         )
 
-    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, ids: Tensor, padding_mask: Tensor) -> Tensor:
         position = torch.arange(ids.shape[1], device=ids.device)
         x: Tensor = self.dropout(self.words(ids) + sinusoids(position, self.width))
         for layer in self.layers:
-            x = layer(x, mask.bool())
+            x = layer(x, padding_mask.bool())
         return x
 
 
 def scratch_backbone(texts: Sequence[str], vectors: Path | None) -> Backbone:
-    words = most_common_words(texts, _WORDS)
-    start = read_vectors(vectors, words) if vectors else None
+    """Build an untrained backbone with the words of `texts`, and GloVe embeddings if given."""
+    words = most_common_words(texts, _MAX_WORDS)
+    glove = read_vectors(vectors, words) if vectors else None
     config = ScratchArchitecture(vocab_size=len(words))
-    if start is not None:
-        config = ScratchArchitecture(vocab_size=len(words), width=start.shape[1])
+    if glove is not None:
+        config = ScratchArchitecture(vocab_size=len(words), width=glove.shape[1])
     encoder = ScratchEncoder(config)
     with torch.no_grad():
-        encoder.words.weight.copy_(0.1 * encoder.words.weight if start is None else start)
+        embeddings = encoder.words.weight
+        embeddings.copy_(_EMBEDDING_INIT_STD * embeddings if glove is None else glove)
     tokenizer = word_tokenizer(words, lowercase=True)
     return Backbone(
-        "scratch", config, encoder, tokenizer, False, lr=1e-3, window=1000, max_window=4096
+        "scratch",
+        config,
+        encoder,
+        tokenizer,
+        pretrained=False,
+        lr=_LR,
+        window=_WINDOW,
+        max_window=_MAX_WINDOW,
     )

@@ -6,11 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from dactylo.introspection import Stage
-from dactylo.text.models.base import (
-    POOLING_WEIGHTS,
-    Architecture,
-    BackboneRequest,
-)
+from dactylo.text.models.base import POOLING_WEIGHTS, Architecture, BackboneRequest
 
 if TYPE_CHECKING:
     from dactylo.text.models.model import Backbone, Encoder
@@ -23,7 +19,7 @@ class TfIdfArchitecture(Architecture):
 
     kind: Literal["tfidf"] = "tfidf"
     max_ngram: int = Field(5, ge=2, alias="longest")
-    """The n-grams have from 2 to so many characters."""
+    """The longest n-gram, in characters. The shortest has 2."""
     buckets: int = Field(2**17, ge=2)
     """The number of features that the n-grams are hashed into."""
     width: PositiveInt

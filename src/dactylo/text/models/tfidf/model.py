@@ -1,6 +1,7 @@
 """The `tfidf` backbone: a linear model on TF-IDF of character n-grams.
 
-It is an encoder like any other, so that it trains, exports and ships as they do.
+It is written as an `Encoder`, so that it trains and exports like every other backbone.
+`padding_mask` is 1 at real tokens and 0 at padding.
 """
 
 from collections import Counter
@@ -16,12 +17,23 @@ from dactylo.text.models.model import Backbone, Encoder, Regularization
 from dactylo.text.models.tfidf.config import TfIdfArchitecture
 from dactylo.text.models.word_vocabulary import UNKNOWN
 
-_WINDOW, _CHARACTERS, _SURVEYED = 512, 5000, 50_000
-_PRIME = 2**31 - 1
+_WINDOW = 512
+_LR = 0.003
+_MAX_WIDTH = 32
+"""The rank of the linear model, in a task with more labels than this."""
+_MAX_CHARACTERS = 5000
+"""The size of the vocabulary."""
+_MAX_IDF_TEXTS = 50_000
+"""The size of the sample from which the vocabulary and the IDF are computed."""
+_IDF_BATCH_SIZE = 256
+
+# The rolling hash of n-grams. Trained weights depend on it.
+_HASH_BASE = 1_000_003
+_HASH_MODULUS = 2**31 - 1
 
 
 class TfIdfEncoder(Encoder):
-    """The mean of a window's states is its TF-IDF vector times a matrix."""
+    """An encoder whose states, once mean-pooled, are the window's TF-IDF vector times a matrix."""
 
     idf: Tensor
 
@@ -32,60 +44,76 @@ class TfIdfEncoder(Encoder):
         nn.init.zeros_(self.grams.weight)
         self.register_buffer("idf", torch.ones(config.buckets))
 
-    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        grams, padding_mask = self.buckets(ids, mask)
-        count = (grams[..., None] == grams[..., None, :]).sum(dim=-1).float()
-        value = (1 + count.log()) * self.idf[grams] * padding_mask
-        norm = (value.square() / count).sum(dim=(1, 2), keepdim=True).clamp(min=1e-6).sqrt()
-        # An n-gram's value is shared among its places.
-        weight = value / count / norm * mask.sum(dim=1)[:, None, None]
-        states: Tensor = (self.grams(grams) * weight[..., None]).sum(dim=1)
+    def forward(self, ids: Tensor, padding_mask: Tensor) -> Tensor:
+        ngrams, is_complete = self.buckets(ids, padding_mask)
+        count = (ngrams[..., None] == ngrams[..., None, :]).sum(dim=-1).float()
+        tfidf = (1 + count.log()) * self.idf[ngrams] * is_complete  # sublinear TF
+        norm = (tfidf.square() / count).sum(dim=(1, 2), keepdim=True).clamp(min=1e-6).sqrt()
+        # Split each n-gram's value among its occurrences, and cancel mean pooling's division.
+        weight = tfidf / count / norm * padding_mask.sum(dim=1)[:, None, None]
+        states: Tensor = (self.grams(ngrams) * weight[..., None]).sum(dim=1)
         return states
 
-    def buckets(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The n-grams from each place, and which are real: `[windows, lengths, tokens]`."""
-        codes, grams, padding_mask = (ids + 1) * mask, [], []
-        running = codes
+    def buckets(self, ids: Tensor, padding_mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Hash the n-grams that start at each token, and mark those that end before the padding.
+
+        Both results are `[windows, n-gram lengths, tokens]`. An incomplete n-gram gets bucket 0.
+        """
+        codes = (ids + 1) * padding_mask  # 0 at padding
+        ngrams, is_complete = [], []
+        hashes = codes
         for _ in range(self.config.max_ngram - 1):
             codes = F.pad(codes[:, 1:], (0, 1))
-            running = (running * 1_000_003 + codes) % _PRIME
-            grams.append(torch.where(codes > 0, 1 + running % (self.config.buckets - 1), 0))
-            padding_mask.append(codes > 0)
-        return torch.stack(grams, dim=1), torch.stack(padding_mask, dim=1)
+            hashes = (hashes * _HASH_BASE + codes) % _HASH_MODULUS
+            ngrams.append(torch.where(codes > 0, 1 + hashes % (self.config.buckets - 1), 0))
+            is_complete.append(codes > 0)
+        return torch.stack(ngrams, dim=1), torch.stack(is_complete, dim=1)
 
 
-def tfidf_backbone(texts: Sequence[str], classes: int) -> Backbone:
-    texts = texts[:: 1 + len(texts) // _SURVEYED]
-    config, tokenizer = TfIdfArchitecture(width=min(classes, 32)), _character_tokenizer(texts)
-    encoder, seen = TfIdfEncoder(config), torch.zeros(config.buckets)
+def tfidf_backbone(texts: Sequence[str], num_labels: int) -> Backbone:
+    """Build an untrained backbone, with its vocabulary and its IDF from `texts`."""
+    texts = texts[:: 1 + len(texts) // _MAX_IDF_TEXTS]
+    config = TfIdfArchitecture(width=min(num_labels, _MAX_WIDTH))
+    tokenizer = _character_tokenizer(texts)
+    encoder, document_counts = TfIdfEncoder(config), torch.zeros(config.buckets)
     windows = [text[0] for text in Windower(tokenizer, _WINDOW)(texts)]
-    for start in range(0, len(windows), 256):
-        grams, _ = encoder.buckets(*map(torch.tensor, pad_windows(windows[start : start + 256])))
-        rows = torch.arange(len(grams))[:, None, None] * config.buckets
-        seen += (torch.unique(grams + rows) % config.buckets).bincount(minlength=config.buckets)
-    encoder.idf.copy_((1 + ((1 + len(windows)) / (1 + seen)).log()) * (seen > 0))
+    for start in range(0, len(windows), _IDF_BATCH_SIZE):
+        ids, padding_mask = pad_windows(windows[start : start + _IDF_BATCH_SIZE])
+        ngrams, _ = encoder.buckets(torch.tensor(ids), torch.tensor(padding_mask))
+        # Offset each text's buckets, so that `unique` keeps an n-gram once for each text.
+        offsets = torch.arange(len(ngrams))[:, None, None] * config.buckets
+        present = torch.unique(ngrams + offsets) % config.buckets
+        document_counts += present.bincount(minlength=config.buckets)
+    smoothed_idf = 1 + ((1 + len(windows)) / (1 + document_counts)).log()
+    encoder.idf.copy_(smoothed_idf * (document_counts > 0))
     return Backbone(
         "tfidf",
         config,
         encoder,
         tokenizer,
         pretrained=False,
-        lr=0.003,
+        lr=_LR,
         window=_WINDOW,
         max_window=_WINDOW,
-        regularization=Regularization(0.01, 1, 0),
+        regularization=Regularization(weight_decay=0.01, ema_epochs=1, word_dropout=0),
     )
 
 
 def _character_tokenizer(texts: Sequence[str]) -> Tokenizer:
-    """Lower case, with a space at each end, so that n-grams can mark where every word does."""
-    spaced = normalizers.Replace(Regex(r"\s+"), " ")
-    rules = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase(), spaced])
-    counts = Counter(char for text in texts for char in rules.normalize_str(clean_text(text)))
-    characters = dict.fromkeys([UNKNOWN, " ", *(c for c, _ in counts.most_common(_CHARACTERS))])
-    vocabulary = {char: at for at, char in enumerate(characters)}
+    """Build a lower-casing character tokenizer.
+
+    It adds a space at each end, so that the first and last words have boundaries like the others.
+    """
+    collapse_spaces = normalizers.Replace(Regex(r"\s+"), " ")
+    normalizer = normalizers.Sequence(
+        [normalizers.NFKC(), normalizers.Lowercase(), collapse_spaces]
+    )
+    counts = Counter(char for text in texts for char in normalizer.normalize_str(clean_text(text)))
+    common = [char for char, _ in counts.most_common(_MAX_CHARACTERS)]
+    characters = dict.fromkeys([UNKNOWN, " ", *common])
+    vocabulary = {char: index for index, char in enumerate(characters)}
     tokenizer = Tokenizer(models.BPE(vocabulary, [], unk_token=UNKNOWN))
-    tokenizer.normalizer = rules
+    tokenizer.normalizer = normalizer
     tokenizer.post_processor = processors.TemplateProcessing(
         "edge $A edge", special_tokens=[{"id": "edge", "ids": [1], "tokens": [" "]}]
     )

@@ -1,4 +1,4 @@
-"""Starts Transformer-XL from a folder in the format of `transfo-xl-wt103`."""
+"""Loading a pretrained Transformer-XL from a folder in the format of `transfo-xl-wt103`."""
 
 import pickle
 from pathlib import Path
@@ -13,10 +13,12 @@ from dactylo.tables.delimited import TextFile
 from dactylo.text.models.model import Backbone, fine_tuning_lr
 from dactylo.text.models.registry import read_checkpoint_config
 from dactylo.text.models.transformer_xl.config import TransformerXLArchitecture
-from dactylo.text.models.transformer_xl.model import XLEncoder
+from dactylo.text.models.transformer_xl.model import MAX_WINDOW, XLEncoder
 from dactylo.text.models.word_vocabulary import UNKNOWN, word_tokenizer
 
-_SETTINGS = {
+_WINDOW = 256
+
+_CONFIG_KEYS = {
     "vocab_size": "vocab_size",
     "cutoffs": "cutoffs",
     "div_val": "div_val",
@@ -33,7 +35,8 @@ _SETTINGS = {
     "layer_norm_epsilon": "epsilon",
     "dropout": "dropout",
 }
-_NAMES = {
+"""Maps the keys of transformers' `config.json` to `TransformerXLArchitecture`'s fields."""
+_WEIGHT_NAMES = {
     "word_emb.emb_layers": "words.tables",
     "word_emb.emb_projs": "words.projections",
     "dec_attn.r_net": "distance_key",
@@ -45,17 +48,19 @@ _NAMES = {
     "pos_ff.CoreNet.3": "feed_forward.narrow",
     "pos_ff.layer_norm": "feed_forward_norm",
 }
+"""Maps parts of transformers' state-dict keys to those of `XLEncoder`."""
 
 
 def xl_from_folder(folder: Path) -> Backbone:
+    """Load a checkpoint as a backbone, with its embeddings frozen."""
     stored = read_checkpoint_config(str(folder))
     try:
         config = TransformerXLArchitecture(
-            **{_SETTINGS[key]: stored[key] for key in _SETTINGS if key in stored}
+            **{field: stored[key] for key, field in _CONFIG_KEYS.items() if key in stored}
         )
         words = _read_words(folder / "vocab.txt", config.vocab_size)
         encoder = XLEncoder(config)
-        weights = _renamed(_read_weights(folder), config.layers)
+        weights = _convert_weights(_read_weights(folder), config.layers)
         encoder.load_state_dict({name: weights[name] for name in encoder.state_dict()})
     except (ValueError, KeyError, RuntimeError, SafetensorError, pickle.PickleError) as error:
         raise DactyloError(
@@ -69,8 +74,8 @@ def xl_from_folder(folder: Path) -> Backbone:
         word_tokenizer(words, lowercase=False),
         pretrained=True,
         lr=fine_tuning_lr(config.width, config.layers),
-        window=256,
-        max_window=4096,
+        window=_WINDOW,
+        max_window=MAX_WINDOW,
         pooling="last",
     )
 
@@ -94,19 +99,23 @@ def _read_weights(folder: Path) -> dict[str, Tensor]:
     raise DactyloError(f"{folder} has neither model.safetensors nor pytorch_model.bin.")
 
 
-def _renamed(stored: dict[str, Tensor], layers: int) -> dict[str, Tensor]:
+def _convert_weights(stored: dict[str, Tensor], layers: int) -> dict[str, Tensor]:
+    """Rename a checkpoint's weights for `XLEncoder`, and split its fused QKV projections."""
     weights: dict[str, Tensor] = {}
     for key, tensor in stored.items():
         name = key.removeprefix("transformer.")
         # One bias may serve all layers, and safetensors keeps a shared tensor once.
         if (bias := name.rpartition(".")[2]) in {"r_w_bias", "r_r_bias"}:
             for layer in range(layers):
-                weights.setdefault(f"layers.{layer}.{_NAMES[f'dec_attn.{bias}']}", tensor)
-        for theirs, ours in _NAMES.items():
-            name = name.replace(theirs, ours)
-        owner, joined, _ = name.partition("dec_attn.qkv_net")
-        if joined:
+                weights.setdefault(f"layers.{layer}.{_WEIGHT_NAMES[f'dec_attn.{bias}']}", tensor)
+        for old, new in _WEIGHT_NAMES.items():
+            name = name.replace(old, new)
+        layer_prefix, is_qkv, _ = name.partition("dec_attn.qkv_net")
+        if is_qkv:
             query, key_value = tensor.tensor_split([len(tensor) // 3])
-            weights |= {f"{owner}query.weight": query, f"{owner}key_value.weight": key_value}
+            weights |= {
+                f"{layer_prefix}query.weight": query,
+                f"{layer_prefix}key_value.weight": key_value,
+            }
         weights[f"{name}.weight" if "projections" in name else name] = tensor
     return weights

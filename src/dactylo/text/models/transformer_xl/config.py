@@ -7,11 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from dactylo.introspection import Stage
-from dactylo.text.models.base import (
-    Architecture,
-    BackboneRequest,
-    transformer_stages,
-)
+from dactylo.text.models.base import Architecture, BackboneRequest, transformer_stages
 
 if TYPE_CHECKING:
     from dactylo.text.models.model import Backbone, Encoder
@@ -28,7 +24,7 @@ class TransformerXLArchitecture(Architecture):
     cutoffs: tuple[PositiveInt, ...]
     """The ids at which each rarer cluster of the adaptive embedding starts."""
     div_val: PositiveInt = Field(2, alias="shrink")
-    """Each cluster's embeddings are so many times narrower than those of the one before."""
+    """The factor by which each cluster's embeddings are narrower than the previous cluster's."""
     embedding_width: PositiveInt = 128
     width: PositiveInt = 128
     layers: PositiveInt = 2
@@ -39,7 +35,7 @@ class TransformerXLArchitecture(Architecture):
     same_length: bool = True
     """Whether every token attends to exactly `mem_len` tokens, wherever it is in its segment."""
     clamp_len: int = Field(-1, alias="farthest")
-    """Greater distances count as this one. Below 1, there is no limit."""
+    """Relative distances are clamped to this. Below 1, there is no limit."""
     pre_norm: bool = False
     epsilon: float = 1e-5
     dropout: float = 0.1

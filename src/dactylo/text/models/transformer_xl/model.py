@@ -1,4 +1,7 @@
-"""Transformer-XL (Dai et al., 2019): relative positions, memory, and adaptive embeddings."""
+"""Transformer-XL (Dai et al., 2019): relative positions, memory, and adaptive embeddings.
+
+`padding_mask` is 1 at real tokens and 0 at padding. `attn_mask` is true where a query may attend.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,7 +15,15 @@ from dactylo.text.models.transformer_xl.config import TransformerXLArchitecture
 from dactylo.text.models.word_vocabulary import most_common_words, word_tokenizer
 
 SEGMENT = 128
-_WORDS, _CUTOFFS = 20_000, (2000, 8000)
+"""The number of tokens in a training segment."""
+MAX_WINDOW = 4096
+
+# For a model that is trained from scratch.
+_MAX_WORDS = 20_000
+_CUTOFFS = (2000, 8000)
+_LR = 1e-3
+_WINDOW = 512
+_EMBEDDING_INIT_STD = 0.02
 
 
 class AdaptiveEmbedding(nn.Module):
@@ -21,45 +32,47 @@ class AdaptiveEmbedding(nn.Module):
     def __init__(self, config: TransformerXLArchitecture) -> None:
         super().__init__()
         self.scale = config.width**0.5
-        self.bands = list(
-            pairwise([0, *(config.cutoffs if config.div_val > 1 else ()), config.vocab_size])
-        )
+        cutoffs = config.cutoffs if config.div_val > 1 else ()
+        self.clusters = list(pairwise([0, *cutoffs, config.vocab_size]))
         self.tables, self.projections = nn.ModuleList(), nn.ModuleList()
-        for band, (start, end) in enumerate(self.bands):
-            width = config.embedding_width // config.div_val**band
+        for cluster, (start, end) in enumerate(self.clusters):
+            width = config.embedding_width // config.div_val**cluster
             table = nn.Embedding(end - start, width)
-            nn.init.normal_(table.weight, std=0.02)
+            nn.init.normal_(table.weight, std=_EMBEDDING_INIT_STD)
             self.tables.append(table)
-            plain = config.div_val == 1 and width == config.width
+            same_width = config.div_val == 1 and width == config.width
             self.projections.append(
-                nn.Identity() if plain else nn.Linear(width, config.width, False)
+                nn.Identity() if same_width else nn.Linear(width, config.width, bias=False)
             )
 
     def forward(self, ids: Tensor) -> Tensor:
-        """`[batch, steps]` to `[batch, steps, width]`. No shape depends on the ids."""
-        parts = [
-            project(table((ids - start).clamp(0, end - start - 1)))
-            * ((ids >= start) & (ids < end))[..., None]
-            for (start, end), table, project in zip(
-                self.bands, self.tables, self.projections, strict=True
-            )
-        ]
+        """Embed `[batch, steps]` as `[batch, steps, width]`.
+
+        Every id is looked up in every cluster and then masked, so that no shape depends on the ids.
+        """
+        parts = []
+        for (start, end), table, project in zip(
+            self.clusters, self.tables, self.projections, strict=True
+        ):
+            vectors = project(table((ids - start).clamp(0, end - start - 1)))
+            in_cluster = (ids >= start) & (ids < end)
+            parts.append(vectors * in_cluster[..., None])
         embedded: Tensor = torch.stack(parts).sum(dim=0) * self.scale
         return embedded
 
 
 class RelativeLayer(nn.Module):
-    """Attention by content and by distance, over the memory and the segment, then feed-forward."""
+    """Relative-position attention over the memory and the segment, then a feed-forward network."""
 
     def __init__(self, config: TransformerXLArchitecture) -> None:
         super().__init__()
         self.heads, self.pre_norm = config.heads, config.pre_norm
-        inner = config.heads * config.head_width
-        self.query = nn.Linear(config.width, inner, bias=False)
-        self.key_value = nn.Linear(config.width, 2 * inner, bias=False)
-        self.distance_key = nn.Linear(config.width, inner, bias=False)
-        self.merge = nn.Linear(inner, config.width, bias=False)
-        # The paper's u and v: what every query asks of content, and of distance.
+        all_heads = config.heads * config.head_width
+        self.query = nn.Linear(config.width, all_heads, bias=False)
+        self.key_value = nn.Linear(config.width, 2 * all_heads, bias=False)
+        self.distance_key = nn.Linear(config.width, all_heads, bias=False)
+        self.merge = nn.Linear(all_heads, config.width, bias=False)  # the output projection
+        # The paper's u and v: biases added to every query, for the content and the distance terms.
         self.content_bias = nn.Parameter(torch.zeros(config.heads, config.head_width))
         self.distance_bias = nn.Parameter(torch.zeros(config.heads, config.head_width))
         self.feed_forward = ReluFeedForward(config.width, config.ffn_width)
@@ -68,37 +81,37 @@ class RelativeLayer(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(
-        self, x: Tensor, memory: Tensor, codes: Tensor, distance: Tensor, attn_mask: Tensor
+        self, x: Tensor, memory: Tensor, encodings: Tensor, distance: Tensor, attn_mask: Tensor
     ) -> Tensor:
-        """`x` is `[batch, steps, width]`, and `memory` `[batch or 1, remembered, width]`.
+        """Transform `x`, `[batch, steps, width]`, given `memory`, `[batch or 1, mem_len, width]`.
 
-        `codes` is `[distances, width]`. `distance` indexes it, and like `attn_mask` is
-        `[steps, remembered + steps]`.
+        `encodings` is `[distances, width]`, the sinusoids of each relative distance. `distance`
+        indexes it, and like `attn_mask` is `[steps, mem_len + steps]`.
         """
         if self.pre_norm:
             normed, memory = self.attention_norm(x), self.attention_norm(memory)
-            x = x + self._attend(normed, memory, codes, distance, attn_mask)
+            x = x + self._attend(normed, memory, encodings, distance, attn_mask)
             out: Tensor = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
         else:
-            x = self.attention_norm(x + self._attend(x, memory, codes, distance, attn_mask))
+            x = self.attention_norm(x + self._attend(x, memory, encodings, distance, attn_mask))
             out = self.feed_forward_norm(x + self.dropout(self.feed_forward(x)))
         return out
 
     def _attend(
-        self, x: Tensor, memory: Tensor, codes: Tensor, distance: Tensor, attn_mask: Tensor
+        self, x: Tensor, memory: Tensor, encodings: Tensor, distance: Tensor, attn_mask: Tensor
     ) -> Tensor:
         query = split_heads(self.query(x), self.heads).float()
-        remembered = self.key_value(memory).expand(x.shape[0], -1, -1)
-        both = torch.cat([remembered, self.key_value(x)], dim=1).float()
-        key, value = split_heads(both, 2 * self.heads).chunk(2, dim=1)
+        from_memory = self.key_value(memory).expand(x.shape[0], -1, -1)
+        keys_and_values = torch.cat([from_memory, self.key_value(x)], dim=1).float()
+        key, value = split_heads(keys_and_values, 2 * self.heads).chunk(2, dim=1)
 
-        distance_keys = split_heads(self.distance_key(codes), self.heads)
+        distance_keys = split_heads(self.distance_key(encodings), self.heads)
         by_distance = (query + self.distance_bias[:, None]) @ distance_keys.mT
         scores = by_distance.gather(-1, distance.expand(x.shape[0], self.heads, -1, -1)).float()
         scores = scores + (query + self.content_bias[:, None]) @ key.mT
         scores = (scores / query.shape[-1] ** 0.5).masked_fill(~attn_mask, -torch.inf)
-        mixed = scores.softmax(dim=-1) @ value
-        out: Tensor = self.dropout(self.merge(mixed.transpose(1, 2).flatten(2)))
+        attended = scores.softmax(dim=-1) @ value
+        out: Tensor = self.dropout(self.merge(attended.transpose(1, 2).flatten(2)))
         return out
 
 
@@ -110,11 +123,11 @@ class XLEncoder(Encoder):
         self.dropout = nn.Dropout(config.dropout)
         self.layers = nn.ModuleList(RelativeLayer(config) for _ in range(config.layers))
 
-    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """It is causal, so padding at the end changes nothing and the mask is not needed.
+    def forward(self, ids: Tensor, padding_mask: Tensor) -> Tensor:
+        """Encode the ids. Attention is causal, so trailing padding needs no mask.
 
-        With `same_length`, where segments are cut does not change the states. Training then goes
-        by segments, whose cost is linear in the length, and the exported graph takes one pass.
+        With `same_length`, the states do not depend on where segments are cut. Training then runs
+        in segments, at a cost linear in the length, while the exported graph takes one pass.
         """
         if not (self.training and self.config.same_length):
             return self.segment(ids)[0]
@@ -127,28 +140,28 @@ class XLEncoder(Encoder):
     def segment(
         self, ids: Tensor, memories: Sequence[Tensor] | None = None
     ) -> tuple[Tensor, list[Tensor]]:
-        """A segment's states, and each layer's memory for the next. The first one is zeros."""
+        """Return a segment's states and each layer's next memory. The first memory is zeros."""
         config, x = self.config, self.dropout(self.words(ids))
         keys = torch.arange(config.mem_len + ids.shape[1], device=ids.device)
         distance = keys[config.mem_len :, None] - keys
         attn_mask = distance >= 0
         if config.same_length:
             attn_mask = attn_mask & (distance < config.mem_len)
-        farthest = config.clamp_len if config.clamp_len > 0 else None
-        codes = sinusoids(keys.clamp(0, farthest), config.width)
+        max_distance = config.clamp_len if config.clamp_len > 0 else None
+        encodings = sinusoids(keys.clamp(0, max_distance), config.width)
 
         memories = memories or [x.new_zeros(1, config.mem_len, config.width)] * config.layers
-        kept = []
+        next_memories = []
         for layer, memory in zip(self.layers, memories, strict=True):
-            seen = torch.cat([memory.expand(x.shape[0], -1, -1), x], dim=1)
-            kept.append(seen[:, ids.shape[1] :].detach())
-            x = layer(x, memory, codes, distance.clamp(min=0), attn_mask)
-        return x, kept
+            context = torch.cat([memory.expand(x.shape[0], -1, -1), x], dim=1)
+            next_memories.append(context[:, ids.shape[1] :].detach())
+            x = layer(x, memory, encodings, distance.clamp(min=0), attn_mask)
+        return x, next_memories
 
 
 def xl_backbone(texts: Sequence[str]) -> Backbone:
-    """A small one, to train from nothing."""
-    words = most_common_words(texts, _WORDS)
+    """Build a small untrained Transformer-XL with the words of `texts`."""
+    words = most_common_words(texts, _MAX_WORDS)
     config = TransformerXLArchitecture(
         vocab_size=len(words), cutoffs=tuple(c for c in _CUTOFFS if c < len(words))
     )
@@ -159,7 +172,7 @@ def xl_backbone(texts: Sequence[str]) -> Backbone:
         XLEncoder(config),
         tokenizer,
         pretrained=False,
-        lr=1e-3,
-        window=512,
-        max_window=4096,
+        lr=_LR,
+        window=_WINDOW,
+        max_window=MAX_WINDOW,
     )
