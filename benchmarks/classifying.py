@@ -1,4 +1,7 @@
-"""Classifying with the same weights as transformers' pipeline, in new processes. See `table.py`."""
+"""Times `dactylo classify` against transformers' pipeline. `table.py` runs this.
+
+Both run the same weights, each in a new process.
+"""
 
 import math
 import subprocess
@@ -9,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import pipeline
 import torch
-from measure import ROUNDS, Race, multiply_rate, seconds, texts_in
+from measure import ROUNDS, Race, peak_flops, seconds, texts_in
 from transformers import AutoConfig, AutoTokenizer
 
 import dactylo
@@ -23,7 +26,7 @@ from dactylo.text.models.model import load_model
 
 
 def save_for_peer(model: Path, out: str) -> None:
-    """With the calibration and the threshold folded into the head."""
+    """Save the model for transformers, with its calibration and threshold folded into the head."""
     manifest, ours = ModelFolder(model).read(TextManifest), load_model(ModelFolder(model))
     names = dict(enumerate(manifest.labels))
     peer = pipeline.MeanPooled(
@@ -41,16 +44,17 @@ def save_for_peer(model: Path, out: str) -> None:
 
 
 def timed(*arguments: object) -> tuple[float, list[str]]:
+    """Run Python with these arguments, and return the seconds taken and the labels printed."""
     start, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
     labels = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).split()
     return time.perf_counter() - start, labels
 
 
-def a_file(model: Path, table: Path) -> Race:
+def race_on_file(model: Path, table: Path) -> Race:
     texts, manifest = texts_in(table), dactylo.load_classifier(model).manifest
     with TemporaryDirectory() as folder:
         save_for_peer(model, folder)
-        peer = pipeline.opened(folder)
+        peer = pipeline.load_pipeline(folder)
         peer(texts[:8])
         best = min(
             (4, 8, 16, 32, 64, 128), key=lambda n: seconds(lambda: peer(texts[:256], batch_size=n))
@@ -67,18 +71,18 @@ def a_file(model: Path, table: Path) -> Race:
         compute_metrics(zip(truth, zip(labels), strict=True), manifest.positive).f1
         for _, labels in rounds[0]
     )
-    taken = min(own for (own, _), _ in rounds)
+    taken = min(our_time for (our_time, _), _ in rounds)
     tokens = sum(each.size for each in load_windower(ModelFolder(model), manifest.window)(texts))
     weights = sum(x.parameters for x in dactylo.inspect(model).layers if ".layer." in x.name)
     return Race(
-        [other / own for (own, _), (other, _) in rounds],
+        [their_time / our_time for (our_time, _), (their_time, _) in rounds],
         f"{len(texts) / taken:.0f} rows a second, at "
-        f"{2 * weights * tokens / taken / multiply_rate():.0%} of the multiply rate. "
-        f"F1 {ours:.3f} against {theirs:.3f}, at the peer's best batch size of {best}.",
+        f"{2 * weights * tokens / taken / peak_flops():.0%} of the peak FLOPS. "
+        f"F1 {ours:.3f} against {theirs:.3f}, at the pipeline's best batch size of {best}.",
     )
 
 
-def one_text(model: Path) -> Race:
+def race_on_one_text(model: Path) -> Race:
     text = "Why is the sky blue?"
     with TemporaryDirectory() as folder:
         save_for_peer(model, folder)
@@ -91,5 +95,7 @@ def one_text(model: Path) -> Race:
         ]
     if any(ours != theirs for (_, ours), (_, theirs) in rounds):
         raise RuntimeError("The two gave different labels.")
-    fastest = min(own for (own, _), _ in rounds)
-    return Race([other / own for (own, _), (other, _) in rounds], f"{fastest:.2f} s")
+    fastest = min(our_time for (our_time, _), _ in rounds)
+    return Race(
+        [their_time / our_time for (our_time, _), (their_time, _) in rounds], f"{fastest:.2f} s"
+    )

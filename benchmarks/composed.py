@@ -1,9 +1,6 @@
-"""Score a model on synthetic addresses, numbers and names, composed from other people's hands.
+"""Scores a model on synthetic addresses, numbers and names, composed from unseen hands."""
 
-python benchmarks/composed.py handshapes-eval.parquet [MODEL]
-"""
-
-import sys
+import argparse
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +17,7 @@ from dactylo.spelling.synth.handshapes import read_handshapes
 
 CLIPS = 300
 PACES = {"fluent": 0.2, "quick": 0.35, "everyday": 0.7, "learner": 2.5}
+"""Seconds for each letter."""
 
 FIRST = "anna bill carmen dmitri emma fatima greg hannah isaac kofi lee maxwell nguyen otto pippa"
 LAST = "abbott brooks chavarria dwyer fox gupta hill kowalski murray okafor quinn vaughn webb"
@@ -42,8 +40,8 @@ KINDS: dict[str, Callable[[Random], str]] = {
 }
 
 
-def main(handshapes: str, model: str = "builtin") -> None:
-    composer, reader = Composer(read_handshapes(Path(handshapes))), dactylo.load(model)
+def main(handshapes: Path, model: str) -> None:
+    composer, reader = Composer(read_handshapes(handshapes)), dactylo.load_transcriber(model)
     random, rng = Random(0), np.random.default_rng(0)
 
     def read(phrase: str, pace: float | None = None) -> Prediction:
@@ -73,4 +71,9 @@ def main(handshapes: str, model: str = "builtin") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("handshapes", type=Path, help="A handshapes file of unseen signers.")
+    parser.add_argument(
+        "model", nargs="?", default="builtin", help="A model folder. Default: builtin."
+    )
+    main(**vars(parser.parse_args()))

@@ -1,21 +1,19 @@
-"""Time and memory for preparing and training on 20,000 synthetic clips, beside 2,000.
+"""Measures the time and memory to prepare and train on 2,000 and 20,000 synthetic clips.
 
-python benchmarks/corpus.py EMPTY_FOLDER
-
-It needs 5 GB there. One composed file of 1,000 clips, in Kaggle's layout and with noise for the
-face and pose, is linked under 20 names.
+It composes one file of 1,000 clips in Kaggle's layout, with noise for the face and the pose, and
+links that file under 20 names.
 """
 
+import argparse
 import csv
 import shutil
-import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measure import command, heading, row, seconds, spread
+from measure import ROUNDS, command, heading, row, seconds, spread
 
 import dactylo
 from dactylo.spelling.data.augment import augment
@@ -31,11 +29,11 @@ from dactylo.spelling.synth.phrases import random_phrase
 from dactylo.spelling.synth.timeline import smooth_noise
 
 PARTS = {"face": 468, "left_hand": 21, "pose": 33, "right_hand": 21}
-CLIPS_A_FILE, ROUNDS = 1000, 3
+CLIPS_PER_FILE = 1000
 
 
 def like_kaggle(composer: Composer, rng: np.random.Generator) -> Clip:
-    """About 160 frames and 18 characters, with no hand in about 41% of the frames."""
+    """Compose about 160 frames and 18 characters, with no hand in about 41% of frames."""
     phrase = random_phrase(composer.shapes.characters, int(rng.integers(6, 31)), rng)
     clip = composer.spell(phrase, rng, pace=0.3)
     length = min(807, 1 + int(len(phrase) * rng.lognormal(2.12, 0.4)))
@@ -46,14 +44,14 @@ def like_kaggle(composer: Composer, rng: np.random.Generator) -> Clip:
 
 def write_file(path: Path) -> list[str]:
     composer, rng = Composer(read_handshapes()), np.random.default_rng(0)
-    clips = [like_kaggle(composer, rng) for _ in range(CLIPS_A_FILE)]
+    clips = [like_kaggle(composer, rng) for _ in range(CLIPS_PER_FILE)]
     lengths = [len(clip.frames) for clip in clips]
     values = np.concatenate([clip.columns(HAND_COLUMNS) for clip in clips])
     hands = dict(zip(HAND_COLUMNS, values.T, strict=True))
     columns = {"frame": np.concatenate([np.arange(length) for length in lengths])}
     for name in (f"{a}_{part}_{i}" for a in "xyz" for part in PARTS for i in range(PARTS[part])):
         columns[name] = hands[name] if name in hands else rng.random(len(values), np.float32)
-    columns["sequence_id"] = np.repeat(range(CLIPS_A_FILE), lengths)
+    columns["sequence_id"] = np.repeat(range(CLIPS_PER_FILE), lengths)
     pq.write_table(pa.table(columns), path)
     return [clip.phrase for clip in clips]
 
@@ -134,4 +132,6 @@ def main(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root", type=Path, help="An empty folder with room for 5 GB.")
+    main(**vars(parser.parse_args()))

@@ -1,4 +1,4 @@
-"""Fine-tuning, beside the usual notebook and transformers' Trainer. See `table.py`."""
+"""Times fine-tuning against the usual notebook and transformers' Trainer. `table.py` runs this."""
 
 import time
 from itertools import count
@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-from measure import ROUNDS, Race, multiply_rate, request, seconds
+from measure import ROUNDS, Race, peak_flops, seconds, training_options
 from transformers import (
     AutoModelForSequenceClassification,
     AutoTokenizer,
@@ -30,37 +30,41 @@ from dactylo.training.devices import CPU, DeviceChoice, has_bfloat16
 from dactylo.training.results import TrainingResult
 from dactylo.training.trainer import train
 
-OUR_STEPS, NOTEBOOK_STEPS, ROWS = 24, 3, 9000
+OUR_STEPS = 24
+NOTEBOOK_STEPS = 3
+"""The steps that are timed in each round, for dactylo and for the notebook."""
+ROWS = 9000
+"""The rows that are used in the race to the same F1."""
 
 
-def trained(
-    kind: type[TextTask], name: str, data: TrainingData, asked: TrainingOptions
+def train_task(
+    task_class: type[TextTask], name: str, data: TrainingData, options: TrainingOptions
 ) -> tuple[TextTask, TrainingResult]:
-    torch.manual_seed(asked.seed)
+    torch.manual_seed(options.seed)
     backbone = load_backbone(name, [], None)
     model = TextModel(backbone.encoder, backbone.pooling, len(data.rule.labels))
-    task = kind(
-        model, backbone, data, Windower(backbone.tokenizer, backbone.window), asked, Origin()
+    task = task_class(
+        model, backbone, data, Windower(backbone.tokenizer, backbone.window), options, Origin()
     )
     with TemporaryDirectory() as out:
         return task, train(
             task,
-            asked.with_defaults(epochs=1, lr=backbone.lr),
+            options.with_defaults(epochs=1, lr=backbone.lr),
             DeviceChoice(),
             ModelFolder(Path(out)),
             False,
         )
 
 
-class Clocked(TextTask):
-    """The first steps of an epoch, and nothing else."""
+class TimedTask(TextTask):
+    """A task that runs only the first steps of an epoch, and records when each one starts."""
 
     def prepare(self) -> None:
         self.steps_per_epoch, self.seen = OUR_STEPS + 2, []
 
     def batch(self, epoch: int, step: int) -> Batch:
         batch = super().batch(epoch, step)
-        if epoch and step:  # the first one makes the optimizer's state
+        if epoch and step:  # the first step also allocates the optimizer's state
             self.seen.append((time.perf_counter(), len(batch.ids), int(batch.mask.sum())))
         return batch
 
@@ -69,7 +73,7 @@ class Clocked(TextTask):
 
 
 def rows_a_second(table: Path) -> Race:
-    data = load_training_data(table, None, TableOptions(), request(valid_share=0))
+    data = load_training_data(table, None, TableOptions(), training_options(valid_share=0))
     name, ratios, rates, work = CHECKPOINTS["distilbert"], [], [], []
     tokenizer = AutoTokenizer.from_pretrained(name)
     peer = AutoModelForSequenceClassification.from_pretrained(name).train()
@@ -78,14 +82,14 @@ def rows_a_second(table: Path) -> Race:
     def notebook_step() -> None:
         texts, labels = zip(*data.train[next(starts) :][:16], strict=True)
         padding = {"padding": "max_length", "max_length": 192, "truncation": True}
-        truth = torch.tensor([data.rule.positive in own for own in labels]).long()
+        truth = torch.tensor([data.rule.positive in row_labels for row_labels in labels]).long()
         peer(**tokenizer(list(texts), return_tensors="pt", **padding), labels=truth).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
 
     notebook_step()
     for seed in range(ROUNDS):
-        task, _ = trained(Clocked, "distilbert", data, request(seed=seed))
+        task, _ = train_task(TimedTask, "distilbert", data, training_options(seed=seed))
         times, rows, tokens = zip(*task.seen, strict=True)
         taken = times[-1] - times[0]
         weights = sum(each.numel() for each in task.model.parameters() if each.requires_grad)
@@ -93,12 +97,12 @@ def rows_a_second(table: Path) -> Race:
         work.append(6 * weights * sum(tokens[:-1]) / taken)
         theirs = 16 * NOTEBOOK_STEPS / sum(seconds(notebook_step) for _ in range(NOTEBOOK_STEPS))
         ratios.append(rates[-1] / theirs)
-    rate, share = sum(rates) / ROUNDS, sum(work) / ROUNDS / multiply_rate()
-    return Race(ratios, f"{rate:.0f} rows a second, at {share:.0%} of the multiply rate")
+    rate, share = sum(rates) / ROUNDS, sum(work) / ROUNDS / peak_flops()
+    return Race(ratios, f"{rate:.0f} rows a second, at {share:.0%} of the peak FLOPS")
 
 
 def stock_trainer(data: TrainingData, seed: int) -> tuple[float, float]:
-    """The seconds for one epoch and its validation, and the F1 with a tuned threshold."""
+    """Return the Trainer's seconds for an epoch and validation, and its F1 at a tuned threshold."""
     set_seed(seed)
     name, positive = CHECKPOINTS["minilm"], data.rule.labels.index
     tokenizer = AutoTokenizer.from_pretrained(name)
@@ -135,21 +139,21 @@ def stock_trainer(data: TrainingData, seed: int) -> tuple[float, float]:
 
 
 def time_to_f1(table: Path) -> Race:
-    """dactylo gets ever more of the Trainer's time as `--minutes`, until it has the same F1."""
+    """Give dactylo a growing share of the Trainer's time, until it reaches the Trainer's F1."""
     ratios, pairs = [], []
     for seed in range(ROUNDS):
         data = load_training_data(
-            table, None, TableOptions(), request(limit=ROWS, valid_share=0.2, seed=seed)
+            table, None, TableOptions(), training_options(limit=ROWS, valid_share=0.2, seed=seed)
         )
         theirs, goal = stock_trainer(data, seed)
         ratio = 0.0
         for share in 0.25, 0.45, 0.9:
-            _, result = trained(
-                TextTask, "minilm", data, request(minutes=share * theirs / 60, seed=seed)
+            _, result = train_task(
+                TextTask, "minilm", data, training_options(minutes=share * theirs / 60, seed=seed)
             )
             if reached := [each for each in result.history if each.validation["f1"] >= goal]:
                 ratio = theirs / reached[0].seconds
                 break
         ratios.append(ratio)
-        pairs.append(f"{result.validation['f1']:.3f} for {goal:.3f}")
+        pairs.append(f"{result.validation['f1']:.3f} against {goal:.3f}")
     return Race(ratios, f"F1 {', '.join(pairs)}")

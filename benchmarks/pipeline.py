@@ -1,10 +1,8 @@
-"""The peer for classifying: transformers' pipeline, in a process of its own.
+"""Classifies with transformers' pipeline. `classifying.py` times this in a process of its own."""
 
-python benchmarks/pipeline.py MODEL_FOLDER BATCH_SIZE TEXT_OR_CSV
-"""
-
+import argparse
 import csv
-import sys
+from pathlib import Path
 
 from torch import Tensor
 from transformers import AutoTokenizer, BertForSequenceClassification, pipeline
@@ -12,7 +10,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 
 class MeanPooled(BertForSequenceClassification):
-    """dactylo's head, so that both sides run the same weights."""
+    """BERT with dactylo's mean pooling, so that both sides compute the same function."""
 
     def forward(self, attention_mask: Tensor, **inputs: Tensor) -> SequenceClassifierOutput:
         states, mask = (
@@ -24,16 +22,23 @@ class MeanPooled(BertForSequenceClassification):
         )
 
 
-def opened(folder: str) -> object:
+def load_pipeline(folder: str) -> object:
     model, tokenizer = MeanPooled.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
     return pipeline("text-classification", model=model, tokenizer=tokenizer, device="cpu")
 
 
-if __name__ == "__main__":
-    folder, batch_size, source = sys.argv[1:]
+def main(folder: str, batch_size: int, source: str) -> None:
     texts = [source]
     if source.endswith(".csv"):
-        with open(source, newline="", encoding="utf-8") as file:  # noqa: PTH123
+        with Path(source).open(newline="", encoding="utf-8") as file:
             texts = [row["question_text"] for row in csv.DictReader(file)]
-    for result in opened(folder)(texts, batch_size=int(batch_size)):
+    for result in load_pipeline(folder)(texts, batch_size=batch_size):
         print(result["label"])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", help="A model that classifying.py saved for transformers.")
+    parser.add_argument("batch_size", type=int, help="Texts in each batch.")
+    parser.add_argument("source", help="A text, or a CSV file with a question_text column.")
+    main(**vars(parser.parse_args()))

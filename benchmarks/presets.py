@@ -1,9 +1,6 @@
-"""CTC beside the encoder-decoder at an equal budget, on synthetic clips of unseen hands.
+"""Trains the CTC and encoder-decoder presets for the same time, and scores them on unseen hands."""
 
-python benchmarks/presets.py TRAIN_HANDSHAPES TEST_HANDSHAPES FOLDER MINUTES [PRESET ...]
-"""
-
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -23,16 +20,16 @@ REDUCED = {
 
 
 class ShortPhrases(Composer):
-    """Two to six characters, with about 5 frames each, as Kaggle's clips have with a hand."""
+    """Composes two to six characters of about 5 frames each, like Kaggle's frames with a hand."""
 
-    def improvise(self, rng: np.random.Generator) -> Clip:
+    def improvise(self, rng: np.random.Generator, max_seconds: float = 12) -> Clip:
         phrase = random_phrase(self.shapes.characters, int(rng.integers(2, 7)), rng)
         clip = self.spell(phrase, rng, pace=rng.uniform(0.3, 0.5))
         spelling = np.flatnonzero(clip.shown)
         return clip.sampled(np.arange(spelling[0], spelling[-1], 2.5))
 
 
-def main(train: Path, test: Path, folder: Path, minutes: str, presets: list[str]) -> None:
+def main(train: Path, test: Path, folder: Path, minutes: float, presets: list[str]) -> None:
     corpora = [("train", train, 60_000), ("valid", train, 300), ("test", test, 1000)]
     for seed, (name, shapes, clips) in enumerate(corpora):
         if not (folder / name / "train.csv").exists():
@@ -51,4 +48,10 @@ def main(train: Path, test: Path, folder: Path, minutes: str, presets: list[str]
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:4]), sys.argv[4], sys.argv[5:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("train", type=Path, help="A handshapes file to train on.")
+    parser.add_argument("test", type=Path, help="A handshapes file of other signers.")
+    parser.add_argument("folder", type=Path, help="A folder for the composed clips and the models.")
+    parser.add_argument("minutes", type=float, help="The time to train each preset.")
+    parser.add_argument("presets", nargs="*", help=f"Default: {' '.join(REDUCED)}.")
+    main(**vars(parser.parse_args()))

@@ -1,10 +1,7 @@
-"""What a report adds to evaluating 100,000 rows, made by repeating a table's.
+"""Measures the time that a report adds to evaluating 100,000 rows."""
 
-python benchmarks/reports.py TEXT_MODEL LABELLED_CSV
-"""
-
+import argparse
 import csv
-import sys
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +15,7 @@ ROWS = 100_000
 
 
 def main(model: Path, table: Path) -> None:
-    """Once, as most of the report's time goes into importing its libraries."""
+    """Measure only once, because most of the report's time goes into importing its libraries."""
     with TemporaryDirectory() as folder, table.open(newline="", encoding="utf-8") as source:
         large, report = Path(folder, "large.csv"), Path(folder, "report.html")
         header, *rows = csv.reader(source)
@@ -35,4 +32,7 @@ def main(model: Path, table: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="A text model's folder.")
+    parser.add_argument("table", type=Path, help="A labelled CSV file, whose rows are repeated.")
+    main(**vars(parser.parse_args()))

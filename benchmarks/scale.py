@@ -1,24 +1,22 @@
-"""Time and memory at one and at ten times a size, over a table's rows, repeated and numbered.
+"""Measures the time and memory of the text commands on a table and on one ten times as long."""
 
-python benchmarks/scale.py QUORA_TRAIN_CSV
-"""
-
+import argparse
 import csv
-import sys
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measure import Cost, command, heading, megabytes_now, request, row, seconds
+from measure import Cost, command, heading, megabytes_now, row, seconds, training_options
 
 from dactylo.tables.options import TableOptions
 from dactylo.text.data.splits import load_training_data
 
-USUAL, WHOLE = 32_000, 1_300_000
+BASE_ROWS = 32_000
+FULL_QUORA_ROWS = 1_300_000
 
 
 def repeated(table: Path, count: int, folder: Path) -> Path:
-    """Numbered, as a text that comes twice is read once."""
+    """Write a table of `count` rows. Each text is numbered, because duplicates are read once."""
     with table.open(newline="", encoding="utf-8") as file:
         rows = [(each["question_text"], each["target"]) for each in csv.DictReader(file)]
     with (path := folder / f"{count}.csv").open("w", newline="", encoding="utf-8") as file:
@@ -37,15 +35,17 @@ def show(work: str, *costs: Cost) -> None:
 
 def reading(table: Path) -> Cost:
     kept = []
-    taken = seconds(lambda: kept.append(load_training_data(table, None, TableOptions(), request())))
+    taken = seconds(
+        lambda: kept.append(load_training_data(table, None, TableOptions(), training_options()))
+    )
     return Cost(taken, megabytes_now())
 
 
 def main(table: Path) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        tables = [repeated(table, count, folder) for count in (USUAL, 10 * USUAL)]
-        heading("Work", f"{USUAL:,} rows", f"{10 * USUAL:,} rows", "Ratio of times")
+        tables = [repeated(table, count, folder) for count in (BASE_ROWS, 10 * BASE_ROWS)]
+        heading("Work", f"{BASE_ROWS:,} rows", f"{10 * BASE_ROWS:,} rows", "Ratio of times")
         show("Reading and splitting", *map(reading, tables))
         flags = ["--out", folder / "m", "--overwrite"]
         linear = [*flags, "--backbone", "tfidf", "--epochs", 1]
@@ -56,12 +56,15 @@ def main(table: Path) -> None:
         show(
             "Classifying with it", *(command("classify", folder / "m", t, *output) for t in tables)
         )
-        whole = repeated(table, WHOLE, folder)
+        whole = repeated(table, FULL_QUORA_ROWS, folder)
         cost = command("train", "text", whole, *flags, "--minutes", 4, "--valid-share", 0.002)
-        print(
-            f"MiniLM on {WHOLE:,} rows: {cost.seconds / 60:.1f} min, {cost.megabytes / 1000:.1f} GB"
-        )
+        took = f"{cost.seconds / 60:.1f} min, {cost.megabytes / 1000:.1f} GB"
+        print(f"MiniLM on {FULL_QUORA_ROWS:,} rows: {took}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "table", type=Path, help="A CSV file with the columns question_text and target."
+    )
+    main(**vars(parser.parse_args()))

@@ -1,8 +1,6 @@
-"""The server under load. Its clients, a real browser among them, share its cores.
+"""Measures the server under load. Its clients, including a real browser, share its cores."""
 
-python benchmarks/serving.py TEXT_MODEL TEXTS_TABLE VIDEO [camera] [hour] [streams] [classify]
-"""
-
+import argparse
 import asyncio
 import json
 import shutil
@@ -17,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
-from measure import megabytes_now, seconds, spread, texts_in
+from measure import ROUNDS, megabytes_now, seconds, spread, texts_in
 from playwright.sync_api import sync_playwright
 from websockets.asyncio.client import connect
 
@@ -26,7 +24,11 @@ from dactylo.spelling.data.landmarks import FPS, detected, no_hands
 from dactylo.spelling.synth.composer import Composer
 from dactylo.spelling.synth.handshapes import read_handshapes
 
-STREAMS, CLIENTS, ROUNDS, SECONDS = 20, 16, 3, 40
+PARTS = "camera", "streams", "classify", "hour"
+STREAMS = 20
+CLIENTS = 16
+SECONDS = 40
+"""How long the camera and each stream run."""
 TIMED_REPLIES = """
 window.waits = [];
 window.WebSocket = class extends WebSocket {
@@ -41,7 +43,7 @@ window.WebSocket = class extends WebSocket {
 
 
 def composed(seed: int, length: int) -> np.ndarray:
-    """So many seconds of phrases, with pauses between them."""
+    """Compose `length` seconds of phrases, with pauses between them."""
     composer, rng, parts = Composer(read_handshapes()), np.random.default_rng(seed), []
     while sum(map(len, parts)) < length * FPS:
         parts += [composer.improvise(rng).frames, no_hands(3 * FPS)]
@@ -49,7 +51,7 @@ def composed(seed: int, length: int) -> np.ndarray:
 
 
 def camera(port: int, video: Path) -> None:
-    """The video loops with no pause, so the phrase grows to the longest that is ever read."""
+    """Time the live page. The video loops without a pause, so the phrase grows to its limit."""
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         clip = Path(folder, "clip.y4m")
         with av.open(video) as source, av.open(clip, "w") as out:
@@ -72,7 +74,7 @@ def camera(port: int, video: Path) -> None:
 
 
 def hour() -> None:
-    """The same ten minutes six times, read twice a second."""
+    """Stream the same ten minutes six times, and read the text twice a second."""
     frames, stream, laps = composed(0, 600), dactylo.load("builtin").stream(), []
     for lap in range(6):
         started = time.process_time()
@@ -95,9 +97,9 @@ def streams(port: int) -> None:
     ]
     waits: list[float] = []
 
-    async def client(own: list[str]) -> dict:
+    async def client(outgoing: list[str]) -> dict:
         async def send() -> None:
-            for number, message in enumerate(own):
+            for number, message in enumerate(outgoing):
                 await asyncio.sleep(start + number / FPS - time.monotonic())
                 await socket.send(message)
             await socket.send('{"action": "finish"}')
@@ -127,7 +129,7 @@ def streams(port: int) -> None:
 
 
 def classify(port: int, model: Path, table: Path) -> None:
-    """Against the library at its best, which has all the texts in one call, and one at a time."""
+    """Time `/v1/classify` against the library, given all texts at once and one at a time."""
     texts, library = list(islice(cycle(texts_in(table)), 2048)), dactylo.load_classifier(model)
 
     def client(requests: list[str]) -> None:
@@ -169,11 +171,18 @@ def main(model: Path, table: Path, video: Path, chosen: list[str]) -> None:
                 "classify": lambda: classify(port, model, table),
                 "hour": hour,
             }
-            for name in chosen or parts:
+            for name in chosen or PARTS:
                 parts[name]()
         finally:
             server.terminate()
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:4]), sys.argv[4:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="A text model's folder.")
+    parser.add_argument("table", type=Path, help="A table of texts.")
+    parser.add_argument(
+        "video", type=Path, help="A video of a spelling hand, to use as the camera."
+    )
+    parser.add_argument("chosen", nargs="*", metavar="part", help=f"Default: {' '.join(PARTS)}.")
+    main(**vars(parser.parse_args()))

@@ -1,8 +1,6 @@
-"""Speed and memory, each beside a peer in the same run. Linux only, for core pinning.
+"""Measures the built-in model's speed and memory. Linux only, because it pins a core."""
 
-python benchmarks/speed.py DATA_SET_FOLDER VIDEO
-"""
-
+import argparse
 import os
 import subprocess
 import sys
@@ -22,7 +20,7 @@ COMMAND = [sys.executable, "-m", "dactylo", "transcribe"]
 
 
 def landmarks(data: Path) -> None:
-    """Against the clock, on one core, with the reading of files included."""
+    """Measure how many times faster than real time clips are read, including their files."""
     entries = read_entries(data)
     length = sum(len(clip.frames) / entries[place].fps for place, clip in read_clips(entries))
     reader = dactylo.load()
@@ -31,7 +29,7 @@ def landmarks(data: Path) -> None:
 
 
 def start_up(data: Path) -> None:
-    """A new process to its first line, beside one that only imports ONNX Runtime and Arrow."""
+    """Time a new process to its first line, beside one that only imports ONNX Runtime and Arrow."""
 
     def first_line(arguments: list[str]) -> float:
         start = time.perf_counter()
@@ -44,7 +42,7 @@ def start_up(data: Path) -> None:
             process.kill()
         return taken
 
-    # The peer inherits the switch by which dactylo turns off ONNX Runtime's telemetry.
+    # This process inherits the variable with which dactylo turns off ONNX Runtime's telemetry.
     peer = [sys.executable, "-uc", "import onnxruntime, pyarrow.parquet; print()"]
     pairs = [(first_line([*COMMAND, str(data)]), first_line(peer)) for _ in range(ROUNDS)]
     print("start to first result, seconds:", spread([ours for ours, _ in pairs]))
@@ -52,7 +50,7 @@ def start_up(data: Path) -> None:
 
 
 def looped(video: Path, length: int, out: Path) -> Path:
-    """The video again and again for `length` seconds, at 10 frames a second to save time."""
+    """Write the video in a loop for `length` seconds, at 10 frames a second to save time."""
     with av.open(video) as source:
         stride = max(1, round(source.streams.video[0].average_rate / 10))
         frames = list(source.decode(video=0))[::stride]
@@ -85,4 +83,7 @@ def main(data: Path, video: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="A data set folder of landmark files.")
+    parser.add_argument("video", type=Path, help="A video of a spelling hand.")
+    main(**vars(parser.parse_args()))

@@ -1,14 +1,8 @@
-"""Races dactylo against its peers, and writes the table in docs/speed.md.
+"""Times dactylo against other tools, and rewrites that table's rows in docs/benchmarks.md."""
 
-python benchmarks/table.py DATA_FOLDER QUORA_MODEL [RACE ...]
-
-QUORA_MODEL is MiniLM trained on the Quora sample, as `text_scores.py` leaves it. Races that are not
-named keep their rows.
-"""
-
+import argparse
 import os
 import re
-import sys
 from pathlib import Path
 
 import classifying
@@ -17,7 +11,16 @@ import tflite_speed
 import tracking
 from measure import Race, spread
 
-PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+RACES = {
+    "rows": ["quora"],
+    "f1": ["quora"],
+    "file": ["quora", "model"],
+    "text": ["model"],
+    "video": ["videos"],
+    "tflite": [],
+}
+"""Each race, and the options that it needs."""
 
 
 def hardware() -> str:
@@ -28,27 +31,48 @@ def hardware() -> str:
 
 
 def write(work: str, result: Race) -> None:
+    """Replace the page's row for `work` with this result."""
     line = f"| {work} | {spread(result.ratios, 1)} | {result.detail} | {hardware()} |"
     print(line, flush=True)
-    page, found = re.subn(rf"(?m)^\| {re.escape(work)} \|.*$", lambda _: line, PAGE.read_text())
+    page, found = re.subn(
+        rf"(?m)^\| {re.escape(work)} \|.*$", lambda _: line, PAGE.read_text("utf-8")
+    )
     if found != 1:
         raise RuntimeError(f"{PAGE} must have one row that starts with {work!r}.")
-    PAGE.write_text(page)
+    PAGE.write_text(page, "utf-8")
 
 
-def main(data: Path, model: Path, chosen: list[str]) -> None:
-    train, test = (data / "text" / "quora" / f"{part}.csv" for part in ("train", "test"))
+def main(quora: Path, model: Path, videos: Path, chosen: list[str]) -> None:
     races = {
-        "rows": ("Fine-tuning, rows a second", lambda: fine_tuning.rows_a_second(train)),
-        "f1": ("Time to the same F1", lambda: fine_tuning.time_to_f1(train)),
-        "file": ("Classifying a file", lambda: classifying.a_file(model, test)),
-        "text": ("Classifying one text", lambda: classifying.one_text(model)),
-        "video": ("Video to text", lambda: tracking.race(data / "spelling" / "videos")),
+        "rows": (
+            "Fine-tuning, rows a second",
+            lambda: fine_tuning.rows_a_second(quora / "train.csv"),
+        ),
+        "f1": ("Time to the same F1", lambda: fine_tuning.time_to_f1(quora / "train.csv")),
+        "file": ("Classifying a file", lambda: classifying.race_on_file(model, quora / "test.csv")),
+        "text": ("Classifying one text", lambda: classifying.race_on_one_text(model)),
+        "video": ("Video to text", lambda: tracking.race(videos)),
         "tflite": ("Landmarks to text in TFLite", tflite_speed.race),
     }
-    for work, run in map(races.__getitem__, chosen or races):
+    for work, run in map(races.__getitem__, chosen or RACES):
         write(work, run())
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quora", type=Path, help="A folder with Quora's train.csv and test.csv.")
+    parser.add_argument("--model", type=Path, help="MiniLM, as text_scores.py trains it on Quora.")
+    parser.add_argument("--videos", type=Path, help="A data set folder of videos.")
+    parser.add_argument(
+        "chosen",
+        nargs="*",
+        metavar="race",
+        help=f"Default: {' '.join(RACES)}. Other rows are kept.",
+    )
+    arguments = vars(parser.parse_args())
+    for race in arguments["chosen"] or RACES:
+        if race not in RACES:
+            parser.error(f"There is no race '{race}'. Choose from: {', '.join(RACES)}.")
+        if missing := [f"--{name}" for name in RACES[race] if arguments[name] is None]:
+            parser.error(f"The race '{race}' needs {' and '.join(missing)}.")
+    main(**arguments)

@@ -1,9 +1,6 @@
-"""Each backbone's score, size and speed after the same brief training.
+"""Measures each backbone's accuracy, size and speed after one epoch on 1,000 rows."""
 
-python benchmarks/text_backbones.py TRAIN_TABLE TEST_TABLE [BACKBONE ...]
-"""
-
-import sys
+import argparse
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +10,7 @@ from measure import command, heading, row
 import dactylo
 from dactylo.text.models.registry import short_names
 
-BRIEFLY = ["--limit", 1000, "--epochs", 1]
+SHORT_RUN = ["--limit", 1000, "--epochs", 1]
 
 
 def main(train: Path, test: Path, backbones: list[str]) -> None:
@@ -22,7 +19,7 @@ def main(train: Path, test: Path, backbones: list[str]) -> None:
     rates = []
     for backbone in backbones or short_names():
         with tempfile.TemporaryDirectory() as out:
-            cost = command("train", "text", train, "--out", out, "--backbone", backbone, *BRIEFLY)
+            cost = command("train", "text", train, "--out", out, "--backbone", backbone, *SHORT_RUN)
             model, start = dactylo.load_classifier(out), time.perf_counter()
             result = dactylo.evaluate(model, test)
             rates.append(result.rows / (time.perf_counter() - start))
@@ -39,4 +36,8 @@ def main(train: Path, test: Path, backbones: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("train", type=Path, help="A labelled table to train on.")
+    parser.add_argument("test", type=Path, help="A labelled table to score on.")
+    parser.add_argument("backbones", nargs="*", help="Default: all that have a short name.")
+    main(**vars(parser.parse_args()))

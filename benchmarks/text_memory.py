@@ -1,10 +1,7 @@
-"""Peak memory of classifying a million rows, beside ten thousand.
+"""Measures the peak memory of classifying ten thousand rows and a million rows."""
 
-python benchmarks/text_memory.py MODEL TABLE
-"""
-
+import argparse
 import csv
-import sys
 import tempfile
 from itertools import cycle
 from pathlib import Path
@@ -22,7 +19,7 @@ def main(model: Path, table: Path) -> None:
             with path.open("w", newline="", encoding="utf-8") as file:
                 writer = csv.writer(file)
                 writer.writerow(["id", "text"])
-                # Numbered, as a text that comes twice is read once.
+                # Each text is numbered, because duplicates are classified only once.
                 writer.writerows((n, f"{text} {n}") for n, text in zip(range(count), cycle(texts)))
             cost = command("classify", model, path, "--output", Path(folder, "labelled.csv"))
         peaks.append(cost.megabytes)
@@ -31,4 +28,7 @@ def main(model: Path, table: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="A text model's folder.")
+    parser.add_argument("table", type=Path, help="A table of texts, which are repeated.")
+    main(**vars(parser.parse_args()))

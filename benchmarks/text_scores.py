@@ -1,13 +1,10 @@
-"""Test scores with the default settings, beside TF-IDF with a linear model. Needs scikit-learn.
+"""Scores the default settings on public data sets, beside scikit-learn's TF-IDF baseline."""
 
-python benchmarks/text_scores.py TEXT_DATA_FOLDER MODELS_FOLDER [RUN ...]
-"""
-
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
-from measure import command, heading, request, row
+from measure import command, heading, row, training_options
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
@@ -21,8 +18,7 @@ from dactylo.text.data.splits import load_training_data
 from dactylo.text.train.loss import target_matrix
 from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
 
-GLOVE = Path("glove", "glove.6B.50d.subset.txt")
-RUNS = {  # the data set, the minutes and the measure
+RUNS = {  # each run's data folder, minutes and metric
     "quora": ("quora", 15, "f1"),
     "banking77": ("banking77", 10, "accuracy"),
     "goemotions": ("goemotions", 20, "macro_f1"),
@@ -31,9 +27,9 @@ RUNS = {  # the data set, the minutes and the measure
 }
 
 
-def linear(train: Path, test: Path, options: TableOptions) -> dactylo.TextEvaluation:
-    """Words and character n-grams, with the same split and the same tuning of thresholds."""
-    data = load_training_data(train, None, options, request())
+def tfidf_baseline(train: Path, test: Path, options: TableOptions) -> dactylo.TextEvaluation:
+    """Score TF-IDF with logistic regression, using dactylo's split and threshold tuning."""
+    data = load_training_data(train, None, options, training_options())
     source = open_texts(test, options, data.columns, labelled=True)
     unseen = list(examples_for_model(source, data.rule, options))
     features = make_union(
@@ -50,24 +46,37 @@ def linear(train: Path, test: Path, options: TableOptions) -> dactylo.TextEvalua
     return score_logits(fit_calibration(data.rule, valid_logits, data.valid), logits, unseen)
 
 
-def main(root: Path, models: Path, names: list[str]) -> None:
-    heading("Run", "Budget", "Measure", "dactylo", "TF-IDF", "Took", "Peak memory", "Kept")
+def main(root: Path, models: Path, names: list[str], glove: Path | None) -> None:
+    heading("Run", "Budget", "Metric", "dactylo", "TF-IDF", "Took", "Peak memory", "Kept")
     for name in names or RUNS:
-        folder, minutes, measure = RUNS[name]
+        folder, minutes, metric = RUNS[name]
         (train,), (test,) = ((root / folder).glob(f"{part}.*") for part in ("train", "test"))
         flags = {
             "goemotions": ["--multi-label", "|"],
             "umsab": ["--backbone", "minilm-multilingual"],
-            "quora-scratch": ["--backbone", "scratch", "--vectors", root / GLOVE],
+            "quora-scratch": ["--backbone", "scratch", "--vectors", glove],
         }.get(name, [])
         out = models / name
         cost = command("train", "text", train, "--out", out, "--minutes", minutes, *flags)
         model = dactylo.load_classifier(out)
-        peer = linear(train, test, TableOptions(multi_label=model.manifest.multi_label))
-        scores = (f"{getattr(each, measure):.3f}" for each in (dactylo.evaluate(model, test), peer))
+        peer = tfidf_baseline(train, test, TableOptions(multi_label=model.manifest.multi_label))
+        scores = (f"{getattr(each, metric):.3f}" for each in (dactylo.evaluate(model, test), peer))
         took, memory = f"{cost.seconds / 60:.1f} min", f"{cost.megabytes / 1000:.1f} GB"
-        row(name, f"{minutes} min", measure, *scores, took, memory, model.manifest.precision)
+        row(name, f"{minutes} min", metric, *scores, took, memory, model.manifest.precision)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "root",
+        type=Path,
+        help="A folder that holds quora, banking77, goemotions and umsab, "
+        "each with a train and a test table.",
+    )
+    parser.add_argument("models", type=Path, help="A folder for the trained models.")
+    parser.add_argument("names", nargs="*", metavar="run", help=f"Default: {' '.join(RUNS)}.")
+    parser.add_argument("--glove", type=Path, help="A GloVe text file, for quora-scratch.")
+    arguments = parser.parse_intermixed_args()
+    if "quora-scratch" in (arguments.names or RUNS) and not arguments.glove:
+        parser.error("The run quora-scratch needs --glove.")
+    main(**vars(arguments))

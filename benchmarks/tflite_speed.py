@@ -1,11 +1,10 @@
-"""Each preset in TFLite on one core, beside the encoder-decoder decoded the original's way.
+"""Times each preset in TFLite on one core, beside the encoder-decoder without a KV cache.
 
-python benchmarks/tflite_speed.py
-
-The weights are random. That is the worst case for a CTC model, whose search then has work at every
-step. The encoder-decoders are set to stop after 18 characters.
+The weights are random. That is the worst case for a CTC model, whose beam search then has work to
+do at every step. The encoder-decoders are made to stop after 18 characters.
 """
 
+import argparse
 from collections.abc import Collection
 from functools import partial
 from statistics import median
@@ -26,7 +25,10 @@ from dactylo.spelling.models.registry import all_presets, get_preset
 from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
 from dactylo.spelling.models.seq2seq.model import Seq2SeqModel
 
-FRAMES, CHARACTERS, ROUNDS = 160, 18, 30
+FRAMES = 160
+CHARACTERS = 18
+"""With `FRAMES`, about the average clip of Kaggle's corpus."""
+ROUNDS = 30
 
 Key = tuple[str, str]
 """A model and a precision."""
@@ -38,13 +40,14 @@ class Original(Seq2SeqModel):
 
 @torch.no_grad()
 def stop_in_time(model: Seq2SeqModel) -> None:
+    """Set the decoder's weights so that it ends its text after `CHARACTERS` characters."""
     decoder, sign = model.decoder, torch.randn(model.decoder.positions.shape[1])
     decoder.positions[:CHARACTERS], decoder.positions[CHARACTERS:] = -9 * sign, 9 * sign
     decoder.head.weight[model.tokens.pad :] = sign
 
 
-def measured(names: Collection[str]) -> tuple[list[dict[Key, float]], dict[Key, int]]:
-    """Each round's seconds, and the files' sizes, for the original and the named presets."""
+def measure_models(names: Collection[str]) -> tuple[list[dict[Key, float]], dict[Key, int]]:
+    """Return each round's seconds and the file sizes, for the original and the named presets."""
     torch.manual_seed(0)
     models = {"original": Original(Seq2SeqArchitecture(positions=128), Alphabet(KAGGLE_ALPHABET))}
     models |= {name: build_model(get_preset(name).architecture, KAGGLE_ALPHABET) for name in names}
@@ -68,21 +71,23 @@ def measured(names: Collection[str]) -> tuple[list[dict[Key, float]], dict[Key, 
 
 
 def race() -> Race:
-    rounds, _ = measured(["large"])
+    rounds, _ = measure_models(["large"])
     ours, theirs = ([each[name, "fp32"] for each in rounds] for name in ("large", "original"))
-    ratios = [other / own for own, other in zip(ours, theirs, strict=True)]
+    ratios = [their_time / our_time for our_time, their_time in zip(ours, theirs, strict=True)]
     return Race(ratios, f"{1000 * median(ours):.0f} ms a clip, on one core")
 
 
 def main() -> None:
-    rounds, sizes = measured(all_presets())
+    rounds, sizes = measure_models(all_presets())
     heading("Model", "Precision", "Size", "Milliseconds a clip", "Times as fast as the original")
     for name, precision in sizes:
-        own = [each[name, precision] for each in rounds]
+        times = [each[name, precision] for each in rounds]
         ratios = [each["original", precision] / each[name, precision] for each in rounds]
         size = f"{sizes[name, precision] / 1e6:.1f} MB"
-        row(name, precision, size, spread([1000 * each for each in own], 0), spread(ratios, 1))
+        row(name, precision, size, spread([1000 * each for each in times], 0), spread(ratios, 1))
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.parse_args()
     main()

@@ -1,11 +1,9 @@
-"""Video to text, beside bare MediaPipe on every frame. See `table.py`.
+"""Compares the LiteRT hand tracker with MediaPipe's, on a data set of videos.
 
-Run alone, it sets the LiteRT landmarker beside MediaPipe's:
-
-python benchmarks/tracking.py VIDEOS_FOLDER
+`table.py` also uses this module, to time video to text against plain MediaPipe on every frame.
 """
 
-import sys
+import argparse
 import time
 from contextlib import closing
 from pathlib import Path
@@ -25,11 +23,11 @@ from dactylo.spelling.video.mediapipe_landmarker import MediaPipeLandmarker
 from dactylo.spelling.video.pictures import pictures
 from dactylo.spelling.video.weights import hand_model
 
-KINDS = MediaPipeLandmarker, LiteRtLandmarker
+LANDMARKERS = MediaPipeLandmarker, LiteRtLandmarker
 
 
 def bare_mediapipe(video: Path) -> list[tuple[np.ndarray, float]]:
-    """Decode every frame and search it for two hands. Gives the hands and the time."""
+    """Search every frame for two hands, and return each frame's hands and timestamp."""
     found, weights = [], hand_model().read_bytes()
     with av.open(video) as container, closing(MediaPipeLandmarker(weights, 2)) as peer:
         for frame in container.decode(video=0):
@@ -42,7 +40,7 @@ def bare_mediapipe(video: Path) -> list[tuple[np.ndarray, float]]:
 
 
 def race(videos: Path) -> Race:
-    """The peer's landmarks are read by the same model, off its clock."""
+    """Time dactylo against plain MediaPipe, which is not charged for decoding its landmarks."""
     reader, entries, ratios = dactylo.load("builtin"), read_dataset(videos).entries, []
     for _ in range(ROUNDS):
         spent, frames, ours, theirs = np.zeros(2), 0, [], []
@@ -62,10 +60,13 @@ def race(videos: Path) -> Race:
 
 
 def agreement(videos: list[Path]) -> None:
-    """Show both landmarkers every picture, and measure each hand against the other's nearest."""
+    """Run both trackers on every picture, and print how far apart their hands are."""
     weights, same_count, distances = hand_model().read_bytes(), [], []
     for video in videos:
-        with closing(KINDS[0](weights, 2)) as first, closing(KINDS[1](weights, 2)) as second:
+        with (
+            closing(LANDMARKERS[0](weights, 2)) as first,
+            closing(LANDMARKERS[1](weights, 2)) as second,
+        ):
             for picture in pictures(video):
                 theirs, ours = first.find(picture.rgb), second.find(picture.rgb)
                 same_count.append(len(ours) == len(theirs))
@@ -75,8 +76,8 @@ def agreement(videos: list[Path]) -> None:
                         for hand in theirs
                     ]
     row("Pictures with as many hands", f"{sum(same_count):,} of {len(same_count):,}")
-    median, most = np.percentile(distances, [50, 99])
-    row("Distance in palm lengths", f"median {median:.4f}, 99th percentile {most:.3f}")
+    median, percentile_99 = np.percentile(distances, [50, 99])
+    row("Distance in palm lengths", f"median {median:.4f}, 99th percentile {percentile_99:.3f}")
 
 
 def main(videos: Path) -> None:
@@ -86,7 +87,7 @@ def main(videos: Path) -> None:
     for _ in range(ROUNDS):
         spent, texts = np.zeros(2), ([], [])
         for entry in entries:
-            for at, kind in enumerate(KINDS):
+            for at, kind in enumerate(LANDMARKERS):
                 with patch.object(landmarker, "require_landmarker", return_value=kind):
                     start = time.process_time()
                     texts[at].append(reader.transcribe(entry.path).text)
@@ -102,4 +103,8 @@ def main(videos: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "videos", type=Path, help="A data set folder of videos, with their phrases."
+    )
+    main(**vars(parser.parse_args()))

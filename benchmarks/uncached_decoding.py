@@ -1,4 +1,4 @@
-"""The encoder-decoder without its KV cache: the peer that it is timed and tested against."""
+"""Decodes the encoder-decoder without its KV cache, as a reference for benchmarks and tests."""
 
 import torch
 from torch import Tensor

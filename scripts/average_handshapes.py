@@ -1,9 +1,6 @@
-"""Rebuild the package's table of average handshapes from an openly licensed table.
+"""Rebuilds the package's table of average handshapes from an openly licensed handshapes file."""
 
-python scripts/average_handshapes.py handshapes-open.parquet
-"""
-
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +16,14 @@ from dactylo.spelling.synth.handshapes import (
 )
 from dactylo.spelling.synth.pose import to_points
 
-PALM, WRIST = 0.15, (0.5, 0.7, 0.0)
+PALM = 0.15
+WRIST = (0.5, 0.7, 0.0)
+"""The palm's length and the wrist's position in the picture, in picture widths."""
 
 
 def average(shapes: Handshapes, char: str) -> Floats:
-    """The median of the sources' medians, in joint angles, so that each source counts once."""
-    medians = [np.median(own[char], axis=0) for own in shapes.takes.values() if char in own]
+    """Return the median of the sources' median joint angles, so that each source counts once."""
+    medians = [np.median(takes[char], axis=0) for takes in shapes.takes.values() if char in takes]
     return to_points(np.median(medians, axis=0)) * PALM + WRIST
 
 
@@ -42,4 +41,8 @@ def main(source: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "source", type=Path, help="The handshapes file that the built-in model's card describes."
+    )
+    main(**vars(parser.parse_args()))

@@ -1,8 +1,10 @@
-"""Uses an installed dactylo as a new user would: `check_install.py video` or `serve`.
+"""Checks an installed dactylo by using it as a new user would.
 
-It needs only what that extra installs, so it finds what the tests' own packages would hide.
+It imports only what the extra installs, so it finds a missing dependency that the test suite's own
+packages would hide.
 """
 
+import argparse
 import json
 import runpy
 import subprocess
@@ -24,7 +26,7 @@ def dactylo(*arguments: object) -> subprocess.CompletedProcess[str]:
 
 
 def write_video(path: Path) -> None:
-    """A second of a drawn open hand."""
+    """Write a one-second video of a drawn open hand."""
     picture = runpy.run_path(str(TESTS / "spelling" / "video" / "drawn.py"))["draw"](
         (320 + 290j, 0)
     )
@@ -62,7 +64,9 @@ def check_serve(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    (extra,) = sys.argv[1:]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("extra", choices=["video", "serve"], help="The extra that is installed.")
+    extra = parser.parse_args().extra
     with TemporaryDirectory() as scratch:
         {"video": check_video, "serve": check_serve}[extra](Path(scratch))
     print(f"dactylo[{extra}] works on Python {sys.version.split()[0]}, with PyAV {av.__version__}.")

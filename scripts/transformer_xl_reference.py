@@ -1,15 +1,13 @@
 """Records tiny random Transformer-XLs and their hidden states, for the tests to compare with.
 
-It needs transformers 4.57, the last release with the model, in a throw-away environment:
-python scripts/transformer_xl_reference.py tests/text/models/xl_reference
+Run it in a throw-away environment with transformers 4.57, the last release that has the model.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
-from transformers import TransfoXLConfig, TransfoXLLMHeadModel
 
 WORDS = ["<eos>", "<unk>", *(f"w{number}" for number in range(28))]
 SEGMENTS = [5, 9, 1, 7]
@@ -29,6 +27,9 @@ VARIANTS = {
 
 
 def main(out: Path) -> None:
+    # Imported here, so that --help also works with a later transformers.
+    from transformers import TransfoXLConfig, TransfoXLLMHeadModel
+
     # 4.57 calls type_as(dtype=...), which torch does not have, where it means a plain cast.
     torch.Tensor.type_as = lambda self, other=None, dtype=None: self.to(dtype or other.dtype)
     torch.manual_seed(0)
@@ -36,7 +37,7 @@ def main(out: Path) -> None:
         config = TransfoXLConfig(len(WORDS), **SHARED, **settings)
         model = TransfoXLLMHeadModel(config).eval().requires_grad_(False)
         for parameter in model.parameters():
-            parameter.normal_(std=0.5)  # the usual start is so small that faults would hide
+            parameter.normal_(std=0.5)  # the default weights are so small that bugs would hide
         ids, memories, states = torch.randint(len(WORDS), (2, sum(SEGMENTS))), None, []
         for segment in ids.split(SEGMENTS, dim=1):
             state, memories = model.transformer(segment, memories, return_dict=False)
@@ -52,4 +53,8 @@ def main(out: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "out", type=Path, help="The folder to write: tests/text/models/xl_reference."
+    )
+    main(**vars(parser.parse_args()))
