@@ -76,6 +76,39 @@ def test_no_row_that_a_csv_writer_wrote_is_lost_or_changed(rows, mark):
         assert opened(Path(folder, "t.csv"), delimited([NAMES, *rows], mark)) == (NAMES, rows)
 
 
+@pytest.mark.parametrize("mark", ",;\t|")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["I'm sorry :( I love Ann, Bo, and Cy!", "a"], ['It\'s "fine", I said.', "a"]],
+        [["Well, is it late?", "1,5"], ["No, it is not.", "2,25"]],
+        [['Wait, it says "no".', "fear;joy"], ["Is it, though?", "anger;joy"], ["Yes.", "joy"]],
+        [["Two\nlines.", "a", "7,5"], ["One; or two?", "a", "8,5"]],
+        [["Visa | Maestro?", "1"], ['It says "no".', "2"], ["Why?", "3"]],
+    ],
+    ids=["quotes", "decimal commas", "several labels", "line ends", "mark in the first text"],
+)
+def test_the_delimiter_is_found_without_a_header(tmp_path, rows, mark):
+    assert opened(tmp_path / "t.csv", delimited(rows, mark))[1] == rows
+
+
+def test_quoted_line_ends_do_not_hide_a_tab(tmp_path):
+    content = '"Two\nlines, or so."\t"a"\t"7,5"\n"One, or two?"\t"a"\t"8,5"\n'
+    rows = [["Two\nlines, or so.", "a", "7,5"], ["One, or two?", "a", "8,5"]]
+    assert opened(tmp_path / "t.csv", content)[1] == rows
+
+
+def test_ragged_rows_do_not_hide_the_delimiter(tmp_path):
+    content = "Remark,Kind,Note,By\nUp | down,a\nIn | out,b,late\nNeither,a,early,Ann\n"
+    assert opened(tmp_path / "t.csv", content)[0] == ["Remark", "Kind", "Note", "By"]
+
+
+def test_a_space_after_each_delimiter_does_not_hide_the_quotes(tmp_path):
+    content = 'a, Is it up | down?\nb, "Well, no, not now."\na, "Yes, it is."\n'
+    rows = [["a", "Is it up | down?"], ["b", "Well, no, not now."], ["a", "Yes, it is."]]
+    assert opened(tmp_path / "t.csv", content)[1] == rows
+
+
 def test_stray_quotes_in_a_tsv_file_swallow_no_row(tmp_path):
     rows = [["ham", '"open, and so on'], ["spam", "a, b, c"], ["ham", 'closed"']]
     text = "".join("\t".join(row) + "\n" for row in rows)

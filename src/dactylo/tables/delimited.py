@@ -3,9 +3,9 @@
 import codecs
 import csv
 import io
-import tempfile
+from collections import Counter
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -18,7 +18,9 @@ from dactylo.tables.cells import MAX_CHARACTERS, Record
 ONE_COLUMN = "\x1f"
 """The delimiter of a file that has none."""
 
-_SNIFFED_LINES = 200
+_DELIMITERS = "\t|;,"
+"""A tie goes to the earlier one, which is less likely to be punctuation or a decimal comma."""
+_SAMPLE_LINES = 200
 _LONGEST_LINE = 20 * MAX_CHARACTERS
 """So that a file with no line ends is refused before it fills the memory."""
 
@@ -96,7 +98,7 @@ class Delimited:
     """Whether it was typed with a space after each delimiter."""
 
     def records(self) -> Iterator[Record]:
-        """Read by `csv`, which unlike DuckDB gives ragged and empty rows as they are."""
+        """Yield the rows as they are in the file, ragged and empty ones included."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
         with closing(self.file.ended_lines(newline="")) as lines:
             reader = csv.reader(
@@ -121,7 +123,7 @@ class Delimited:
 
 def dialect(file: TextFile, delimiter: str | None) -> Delimited:
     """How to split a file."""
-    table = Delimited(file, delimiter or _sniff(file))
+    table = Delimited(file, delimiter or _guess_delimiter(file))
     if table.delimiter != "\t":
         return table
     # TSV has no quoting by its definition, yet spreadsheets write some. Quotes count only if
@@ -133,19 +135,31 @@ def dialect(file: TextFile, delimiter: str | None) -> Delimited:
     return replace(table, quoted=not swallows)
 
 
-def _sniff(file: TextFile) -> str:
-    import duckdb  # slow to import, and most commands read no table
+def _guess_delimiter(file: TextFile) -> str:
+    """Return the delimiter that splits the first lines most evenly.
 
-    sample = "\n".join(islice(filter(str.strip, file.lines()), _SNIFFED_LINES)) + "\n"
-    if "\t" in sample and file.path.suffix.lower() in {".tsv", ".tab"}:
+    `csv.Sniffer` is misled by punctuation in texts, and its patterns can backtrack for minutes.
+    """
+    sample = list(islice(filter(str.strip, file.lines()), _SAMPLE_LINES))
+    if file.path.suffix.lower() in {".tsv", ".tab"} and any("\t" in line for line in sample):
         return "\t"
-    query = """select Delimiter from sniff_csv(?, all_varchar=true, header=false, comment='',
-               null_padding=true, strict_mode=false, max_line_size=8000000)"""
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        # A copy, as DuckDB knows few encodings and takes some file names for patterns.
-        copy = Path(folder, "sample.csv")
-        copy.write_text(sample, "utf-8")
-        try:
-            return str(database.execute(query, [str(copy)]).fetchall()[0][0])
-        except duckdb.Error:
-            return ","  # reading will name the line that is wrong
+    scores = {delimiter: _delimiter_score(sample, delimiter) for delimiter in _DELIMITERS}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] else ","
+
+
+def _delimiter_score(lines: list[str], delimiter: str) -> float:
+    """Return the share of rows that a delimiter splits, plus the share that it splits alike.
+
+    The first term keeps a table with ragged rows ahead of a mark that only some texts hold.
+    """
+    # A wrong delimiter leaves quotes inside cells, which ends a strict reading. TSV allows them.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=delimiter != "\t")
+    widths, lines_read = [], 0
+    with suppress(csv.Error):
+        for record in reader:
+            widths.append(len(record))
+            lines_read = reader.line_num
+    rows = len(widths) + len(lines) - lines_read  # a line after an error counts as not split
+    counts = Counter(width for width in widths if width > 1)
+    return (counts.total() + max(counts.values())) / rows if counts else 0
