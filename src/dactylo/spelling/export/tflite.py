@@ -32,7 +32,7 @@ class EndToEnd(nn.Module):
 
     def __init__(self, model: SpellingModel[Any], alphabet: str) -> None:
         super().__init__()
-        self.graph = graph_of(model)
+        self.network = graph_of(model)  # not `graph`, which torch.fx takes for its own
         one_hot = torch.eye(len(alphabet))[[alphabet.index(char) for char in model.alphabet]]
         self.register_buffer("one_hot", one_hot, persistent=False)
 
@@ -40,7 +40,7 @@ class EndToEnd(nn.Module):
         # TFLite's kernels fail on no frames. An empty one that makes the count odd adds no step.
         empty = torch.full((1, inputs.shape[1]), torch.nan)
         landmarks = torch.cat([inputs, empty])[: inputs.shape[0] // 2 * 2 + 1]
-        characters, is_text = self.graph.decode(landmarks)
+        characters, is_text = self.network.decode(landmarks)
         order = true_indices(is_text, torch.arange(is_text.shape[0]).float())
         rows = F.embedding(characters.index_select(0, order), self.one_hot)
         count = is_text.float().sum().long().item()
