@@ -3,6 +3,7 @@
 import math
 
 import torch
+from rapidfuzz.distance import Prefix
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -51,9 +52,22 @@ class CtcGraph(ExportedGraph[CtcModel]):
     @torch.no_grad()
     def is_near_tie(self, landmarks: Tensor, text: str, other: str, precision: str) -> bool:
         log_probs = self.model(landmarks[None]).log_probs[0]
+        fork = Prefix.similarity(text, other)
+        text, other = (self._restore_space(log_probs, each, fork) for each in (text, other))
         loss, other_loss = (self._ctc_loss(log_probs, each) for each in (text, other))
         log_odds = other_loss - loss - (len(other) - len(text)) * math.log(INSERTION_PENALTY)
         return abs(log_odds) <= NEAR_TIE_LOG_ODDS[precision] + _TOLERANCE_PER_NAT * loss
+
+    def _restore_space(self, log_probs: Tensor, text: str, at: int) -> str:
+        """Put back a space that was collapsed at `at`, if the text is likelier with it.
+
+        A search that drops the last word of "a b" has read "a ", which is reported as "a".
+        """
+        spaced = f"{text[:at]} {text[at:]}"
+        if " " not in self.model.alphabet or spaced.split() != text.split():
+            return text
+        gain = self._ctc_loss(log_probs, text) - self._ctc_loss(log_probs, spaced)
+        return spaced if gain + math.log(INSERTION_PENALTY) > 0 else text
 
     def _ctc_loss(self, log_probs: Tensor, text: str) -> float:
         classes = torch.tensor(self.model.alphabet.classes_of(text), dtype=torch.long)
