@@ -1,6 +1,7 @@
-"""Scoring texts against their phrases."""
+"""The character error rate and the other metrics of predicted texts against true phrases."""
 
 import heapq
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +13,12 @@ from rapidfuzz.process import cdist
 from dactylo.bootstrap import Counts, Interval, bootstrap_intervals
 from dactylo.spelling.results import Edit, Evaluation, Guess, PhraseLength, Prediction
 
+WORST_CLIPS_KEPT = 50
+
+_BASELINE_CANDIDATES = 20
+"""The number of commonest phrases that are tried as a constant prediction."""
+_LENGTH_BINS = 8
+
 
 def score_prediction(
     phrase: str, text: str, signer: str | None = None, clip: int | str | None = None
@@ -20,7 +27,7 @@ def score_prediction(
 
 
 def compute_metrics(predictions: Sequence[Prediction]) -> Evaluation:
-    """Scores over all clips and by signer. Every phrase must have a character."""
+    """Compute the metrics over all clips and by signer. No phrase may be empty."""
     by_signer = defaultdict(list)
     for prediction in predictions:
         if prediction.signer is not None:
@@ -45,13 +52,8 @@ def character_error_rate(predictions: Sequence[Prediction]) -> float:
     return edits / sum(len(each.phrase) for each in predictions)
 
 
-WORST_CLIPS_KEPT = 50
-
-_GUESSES, _LENGTH_GROUPS = 20, 8
-
-
 def evaluate_predictions(predictions: Sequence[Prediction]) -> Evaluation:
-    """The scores of `summarise`, with every detail."""
+    """Extend `compute_metrics` with confidence intervals, a baseline and an error analysis."""
     wrong = [each for each in predictions if each.distance]
     edits = Counter(
         pair
@@ -62,7 +64,7 @@ def evaluate_predictions(predictions: Sequence[Prediction]) -> Evaluation:
     return replace(
         compute_metrics(predictions),
         intervals=_intervals(predictions),
-        baseline=_best_guess([each.phrase for each in predictions]),
+        baseline=_constant_baseline([each.phrase for each in predictions]),
         signer_clips=dict(Counter(e.signer for e in predictions if e.signer is not None)),
         by_length=_by_length(predictions),
         distances=tuple(np.bincount([each.distance for each in predictions]).tolist()),
@@ -72,39 +74,46 @@ def evaluate_predictions(predictions: Sequence[Prediction]) -> Evaluation:
 
 
 def align_characters(phrase: str, text: str) -> list[tuple[str, str]]:
-    """Each true character with what it was read as. An added or dropped one is paired with ''."""
+    """Pair each true character with its prediction, and an insertion or deletion with ''."""
     pairs: list[tuple[str, str]] = []
     for edit in Levenshtein.opcodes(phrase, text):
         true, read = phrase[edit.src_start : edit.src_end], text[edit.dest_start : edit.dest_end]
-        pairs += [(true[at : at + 1], read[at : at + 1]) for at in range(max(len(true), len(read)))]
+        pairs += [(true[i : i + 1], read[i : i + 1]) for i in range(max(len(true), len(read)))]
     return pairs
 
 
 def _intervals(predictions: Sequence[Prediction]) -> dict[str, Interval]:
+    """Bootstrap the metrics over clips, which are grouped by their distance and length."""
     pairs = [(each.distance, len(each.phrase)) for each in predictions]
-    kinds, seen = np.unique(pairs, axis=0, return_counts=True)
-    distance, length = kinds.T
+    unique_pairs, frequencies = np.unique(pairs, axis=0, return_counts=True)
+    distance, length = unique_pairs.T
 
-    def figures(counts: Counts) -> dict[str, float]:
+    def metrics(counts: Counts) -> dict[str, float]:
         cer = counts @ distance / (counts @ length)
         return {"score": 1 - cer, "cer": cer, "exact": counts[distance == 0].sum() / counts.sum()}
 
-    return bootstrap_intervals(seen, figures)
+    return bootstrap_intervals(frequencies, metrics)
 
 
-def _best_guess(phrases: Sequence[str]) -> Guess:
-    guesses = ["", *(phrase for phrase, _ in Counter(sorted(phrases)).most_common(_GUESSES))]
+def _constant_baseline(phrases: Sequence[str]) -> Guess:
+    """Find the one text that scores best when it is predicted for every clip."""
+    guesses = [
+        "",
+        *(phrase for phrase, _ in Counter(sorted(phrases)).most_common(_BASELINE_CANDIDATES)),
+    ]
     edits = cdist(guesses, phrases, scorer=Levenshtein.distance).sum(axis=1)
     text, cer = guesses[edits.argmin()], int(edits.min()) / sum(map(len, phrases))
     return Guess(text, 1 - cer, phrases.count(text) / len(phrases))
 
 
 def _by_length(predictions: Sequence[Prediction]) -> tuple[PhraseLength, ...]:
-    width = -(-max(len(each.phrase) for each in predictions) // _LENGTH_GROUPS)
+    width = math.ceil(max(len(each.phrase) for each in predictions) / _LENGTH_BINS)
     groups = defaultdict(list)
     for each in predictions:
         groups[(len(each.phrase) - 1) // width].append(each)
     return tuple(
-        PhraseLength(at * width + 1, (at + 1) * width, len(group), 1 - character_error_rate(group))
-        for at, group in sorted(groups.items())
+        PhraseLength(
+            index * width + 1, (index + 1) * width, len(group), 1 - character_error_rate(group)
+        )
+        for index, group in sorted(groups.items())
     )

@@ -1,4 +1,4 @@
-"""A clip beside what the model made of each moment, for a player to draw."""
+"""A clip with the model's probabilities at each step, which a report plays back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from dactylo.spelling.data.landmarks import Floats, upper_hand
 from dactylo.spelling.decoding.decoder import Decoder, StepOutputs
 from dactylo.spelling.results import Prediction
 
-_CLIPS = 4
+_MAX_REPLAYS = 4
 
 
 @dataclass(frozen=True)
@@ -25,22 +25,23 @@ class Replay:
 
 
 def choose_replays(predictions: Sequence[Prediction]) -> list[int]:
-    """The places of a few clips from the worst to the best, of those in which anything was read."""
-    places = [at for at, each in enumerate(predictions) if each.text]
-    places.sort(key=lambda at: -predictions[at].distance)
+    """Return the indices of a few clips with a non-empty text, from the worst to the best."""
+    indices = [index for index, each in enumerate(predictions) if each.text]
+    indices.sort(key=lambda index: -predictions[index].distance)
     # Most clips of a good model are right, and one of those is enough.
-    places = places[: max(_CLIPS, 1 + sum(predictions[at].distance > 0 for at in places))]
-    if not places:
+    num_wrong = sum(predictions[index].distance > 0 for index in indices)
+    indices = indices[: max(_MAX_REPLAYS, num_wrong + 1)]
+    if not indices:
         return []
-    ranks = np.linspace(0, len(places) - 1, _CLIPS).round().astype(int)
-    return [places[rank] for rank in dict.fromkeys(ranks.tolist())]
+    ranks = np.linspace(0, len(indices) - 1, _MAX_REPLAYS).round().astype(int)
+    return [indices[rank] for rank in dict.fromkeys(ranks.tolist())]
 
 
 def make_replay(decoder: Decoder, clip: Clip, prediction: Prediction) -> Replay:
     hand = upper_hand(clip.frames[:MAX_WINDOW_FRAMES:FRAMES_PER_STEP, ..., :2])
-    played = Replay(prediction, hand, {})
+    replay = Replay(prediction, hand, {})
     if not decoder.aligns:
-        return played
+        return replay
     probabilities = StepOutputs(*decoder.run(clip)).probabilities[: len(hand)]
     by_character = decoder.alphabet.without_blank(probabilities).T
-    return replace(played, letters=dict(zip(decoder.alphabet, by_character, strict=True)))
+    return replace(replay, letters=dict(zip(decoder.alphabet, by_character, strict=True)))

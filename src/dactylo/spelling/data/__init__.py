@@ -1,1 +1,1 @@
-"""Landmark clips: their layout, the files that hold them, and their augmentation."""
+"""Landmark clips: their layout, the files that hold them, the splits, and augmentation."""

@@ -1,4 +1,4 @@
-"""Landmarks in the shapes that users hold them, made into the frames that models take."""
+"""Converts the landmark arrays that users pass into clips, and preprocesses them."""
 
 from collections.abc import Sized
 from dataclasses import replace
@@ -23,7 +23,9 @@ from dactylo.spelling.data.landmarks import (
 
 FPS_RANGE = (1, 1000)
 
-_MOST_OBLONG = 1e6
+_MAX_ASPECT = 1e6
+
+# MediaPipe Holistic's points: 468 of the face, the left hand, 33 of the pose, the right hand.
 _HOLISTIC_POINTS = 543
 _HOLISTIC_HANDS = [range(468, 489), range(522, 543)]
 _HOLISTIC_BODY = [*LIPS, *(489 + point for point in ARMS)]
@@ -36,26 +38,30 @@ def check_fps(fps: float) -> None:
 
 
 def preprocess(clip: Clip, fps: float, aspect: float, stable_slots: bool = True) -> Clip:
-    """MediaPipe's coordinates in square pixels, at 30 fps, and with `stable_slots`, steadied."""
+    """Clean a raw clip, make its pixels square, and resample it to 30 fps.
+
+    With `stable_slots`, each physical hand is also kept in one slot.
+    """
     check_fps(fps)
     if len(clip.frames) / fps > MAX_SECONDS:
         raise DactyloError(f"A clip may last {MAX_SECONDS // 3600} hours at most. Split it.")
-    frames = _squared(clip.frames, aspect)
+    frames = _to_square_pixels(clip.frames, aspect)
     body = None if clip.body is None else (clip.body / [1, aspect]).astype(np.float32)
-    return replace(
-        clip, frames=assign_slots(frames) if stable_slots else frames, body=body
-    ).at_model_rate(fps)
+    if stable_slots:
+        frames = assign_slots(frames)
+    return replace(clip, frames=frames, body=body).at_model_rate(fps)
 
 
 def as_hands(frame: ArrayLike | None, aspect: float) -> Floats:
-    """The hands that one frame has, `[0 to 2, 21, 3]`, in square pixels."""
+    """Return the hands in one frame of any layout, as `[0 to 2, 21, 3]` in square pixels."""
     empty = frame is None or (isinstance(frame, Sized) and not len(frame))
-    hands = _squared(no_hands(1) if empty else as_clip(cast(ArrayLike, [frame])).frames, aspect)[0]
+    frames = no_hands(1) if empty else as_clip(cast(ArrayLike, [frame])).frames
+    hands = _to_square_pixels(frames, aspect)[0]
     return np.asarray(hands[detected(hands)])
 
 
-def _squared(frames: Floats, aspect: float) -> Floats:
-    if not 1 / _MOST_OBLONG < aspect < _MOST_OBLONG:
+def _to_square_pixels(frames: Floats, aspect: float) -> Floats:
+    if not 1 / _MAX_ASPECT < aspect < _MAX_ASPECT:
         raise DactyloError(f"The aspect is the picture's width over its height, not {aspect:g}.")
     frames = clean_landmarks(frames)
     frames[..., 1] /= aspect
@@ -63,17 +69,17 @@ def _squared(frames: Floats, aspect: float) -> Floats:
 
 
 def clean_landmarks(frames: Floats) -> Floats:
-    """A copy of `[time, 2, 21, 3]` with NaN for every hand that is none, and 0 for no depth."""
+    """Copy `[time, 2, 21, 3]`, with NaN for every invalid hand and 0 for a missing depth."""
     frames = frames.astype(np.float32)
     frames[..., 2] = np.nan_to_num(frames[..., 2], posinf=0, neginf=0)
     # Many programs write one value, such as 0, for a hand that was not found.
-    flat = (frames[:, :, 1:, :2] == frames[:, :, :1, :2]).all(axis=(2, 3))
-    frames[flat | ~(np.abs(frames) < MAX_COORDINATE).all(axis=(2, 3))] = np.nan
+    is_constant = (frames[:, :, 1:, :2] == frames[:, :, :1, :2]).all(axis=(2, 3))
+    frames[is_constant | ~(np.abs(frames) < MAX_COORDINATE).all(axis=(2, 3))] = np.nan
     return frames
 
 
 def as_clip(landmarks: ArrayLike) -> Clip:
-    """Any of the layouts that `Transcriber.transcribe` lists."""
+    """Convert an array in any layout that `Transcriber.transcribe` lists to a clip."""
     try:
         array = np.asarray(landmarks, np.float32)
     except (TypeError, ValueError) as error:

@@ -1,6 +1,7 @@
-"""The wanted columns of landmark files and videos, kept so that any clip can be mapped at once.
+"""An on-disk cache of the landmarks in Parquet files and videos, for random access to clips.
 
-Each source file has a file of float32 rows, and an index that says which version it was made from.
+Each source file has a file of float32 rows, which is memory-mapped, and a JSON index that says
+which version of the source it was made from.
 """
 
 import hashlib
@@ -24,7 +25,7 @@ from dactylo.spelling.data.parquet import ClipId, is_parquet, missing_body_colum
 from dactylo.spelling.video.tracker import Tracker, track
 
 _VERSION = 1
-_BYTES = np.dtype(np.float32).itemsize
+_BYTES_PER_VALUE = np.dtype(np.float32).itemsize
 
 
 class Span(NamedTuple):
@@ -33,10 +34,12 @@ class Span(NamedTuple):
     start: int
     frames: int
     with_hand: int
+    """The number of frames that have a hand."""
 
 
 class _Index(BaseModel):
     stamp: tuple[int, ...]
+    """Changes whenever the source, the hand model or the cache's format does."""
     width: int
     digest: str
     lacking: list[str]
@@ -45,18 +48,20 @@ class _Index(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class CachedFile:
+    """The cached landmarks of one source file: `width` float32 columns in the file `rows`."""
+
     rows: Path
     width: int
     digest: str
-    """Of the values, so it is the same for a copy of the source."""
+    """A hash of the values, so a copy of the source has the same one."""
     lacking: list[str]
     """The columns of lips and arms that the source does not have."""
 
     def clip(self, span: Span) -> Clip:
-        """A clip as stored. Only its own rows are mapped, so memory does not grow with the file."""
+        """Load a raw clip. Only its own rows are mapped, so memory does not grow with the file."""
         if not span.frames:
             return Clip(no_hands(0))
-        offset = span.start * self.width * _BYTES
+        offset = span.start * self.width * _BYTES_PER_VALUE
         mapped = np.memmap(self.rows, np.float32, "r", offset, (span.frames, self.width))
         return Clip.of_columns(np.array(mapped))
 
@@ -65,33 +70,33 @@ class CachedFile:
 class ClipCache:
     folder: Path
     hand_model: Path | None = None
-    """What videos are tracked with, in place of the weights that are fetched."""
+    """A MediaPipe `.task` file to track videos with, instead of the downloaded weights."""
 
     @classmethod
     def at(cls, folder: str | Path | None, hand_model: str | Path | None = None) -> "ClipCache":
-        """In `folder`, or in the user's cache folder, as the data's own may be read-only."""
+        """Use `folder`, or by default the user's cache folder, as the data's may be read-only."""
         if hand_model:
             require_file(Path(hand_model))
-        place = Path(folder) if folder else platformdirs.user_cache_path("dactylo") / "clips"
-        return cls(place, Path(hand_model) if hand_model else None)
+        location = Path(folder) if folder else platformdirs.user_cache_path("dactylo") / "clips"
+        return cls(location, Path(hand_model) if hand_model else None)
 
     def open(self, source: Path) -> tuple[CachedFile, dict[ClipId, Span]]:
-        """A file's clips. It is read only if it is new or has changed."""
+        """Return a source's cached file and clips. It is read only if it is new or has changed."""
         require_file(source)
         status = source.stat()
         # A copy may keep the size and the modification time, but never the inode's change time.
         stamp: tuple[int, ...] = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         stamp += () if is_parquet(source) else self._hand_model_stamp
         rows = self.folder / f"{hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]}.f32"
-        if not (index := _stored(rows, stamp)):
-            if not is_parquet(source) and self.tracker_fault:
-                raise DactyloError(self.tracker_fault)
-            index = _store(source, rows, stamp, self.hand_model)
+        if not (index := _read_index(rows, stamp)):
+            if not is_parquet(source) and self.tracker_error:
+                raise DactyloError(self.tracker_error)
+            index = _write_entry(source, rows, stamp, self.hand_model)
         return CachedFile(rows, index.width, index.digest, index.lacking), dict(index.spans)
 
     @cached_property
-    def tracker_fault(self) -> str | None:
-        """Why no video can be tracked, if none can. Finding out once spares a wait for each."""
+    def tracker_error(self) -> str | None:
+        """Why the hand tracker cannot start, or None. Cached, so each video does not retry it."""
         try:
             with Tracker(self.hand_model):
                 return None
@@ -103,16 +108,20 @@ class ClipCache:
         return (zlib.crc32(self.hand_model.read_bytes()),) if self.hand_model else ()
 
 
-def _stored(rows: Path, stamp: tuple[int, ...]) -> _Index | None:
+def _read_index(rows: Path, stamp: tuple[int, ...]) -> _Index | None:
+    """Return the index of a cached file, or None if it is missing, stale or damaged."""
     with suppress(FileNotFoundError, ValueError):
         index = _Index.model_validate_json(rows.with_suffix(".json").read_bytes())
-        size = sum(span.frames for _, span in index.spans) * index.width * _BYTES
+        size = sum(span.frames for _, span in index.spans) * index.width * _BYTES_PER_VALUE
         if index.stamp == stamp and rows.stat().st_size == size:
             return index
     return None
 
 
-def _store(source: Path, rows: Path, stamp: tuple[int, ...], hand_model: Path | None) -> _Index:
+def _write_entry(
+    source: Path, rows: Path, stamp: tuple[int, ...], hand_model: Path | None
+) -> _Index:
+    """Read or track a source, and write its rows and then its index."""
     rows.parent.mkdir(parents=True, exist_ok=True)
     if is_parquet(source):
         clips, lacking = read_landmarks(source, body=True), missing_body_columns(source)

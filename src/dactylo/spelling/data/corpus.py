@@ -1,4 +1,4 @@
-"""A data set at any scale: its clips in the cache, and an account of those that are no use."""
+"""Loads a data set of any size through the cache, and reports the clips that cannot be used."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ MAX_TRAINING_FRAMES = 2 * MAX_WINDOW_FRAMES
 
 @dataclass(frozen=True, slots=True)
 class CachedClip:
-    """A clip in the cache. It is small, as one is held for every clip of a corpus."""
+    """A handle to a clip in the cache. It is small, as a corpus keeps one for every clip."""
 
     name: str
     phrase: str
@@ -35,11 +35,11 @@ class CachedClip:
 
     @property
     def length(self) -> int:
-        """In frames as models take them."""
+        """The number of frames after resampling to 30 fps."""
         return frames_at_model_rate(self.span.frames, self.fps)
 
     def load(self, architecture: Architecture) -> Clip:
-        """The clip as the readers would give it to a model."""
+        """Load the clip, preprocessed as `Transcriber` would for this architecture."""
         clip, stable_slots = self.file.clip(self.span), architecture.stable_slots
         clip = replace(clip, phrase=self.phrase, signer=self.signer)
         if self.tracked:
@@ -48,7 +48,7 @@ class CachedClip:
         return preprocess(clip, self.fps, self.aspect, stable_slots)
 
     def why_unlearnable(self, architecture: Architecture) -> str | None:
-        """Why a model of this architecture cannot learn from the clip, if it cannot."""
+        """Say why a model of this architecture cannot learn from the clip, or return None."""
         if self.length > MAX_TRAINING_FRAMES:
             return f"longer than {MAX_TRAINING_FRAMES // FPS} seconds"
         reason = architecture.why_unlearnable(self.phrase, self.length)
@@ -57,7 +57,7 @@ class CachedClip:
 
 @dataclass(frozen=True)
 class Problem:
-    """Clips that share a fault, each by its `sequence_id` or its row."""
+    """A `cause` and the clips that it affects, each named by its `sequence_id` or its row."""
 
     cause: str
     clips: tuple[str, ...]
@@ -72,40 +72,40 @@ class Corpus:
     problems: list[Problem] = field(default_factory=list)
     """The clips that could not be read."""
     lacking: dict[Path, list[str]] = field(default_factory=dict)
-    """For the landmark files that lack any, the columns of lips and arms."""
+    """The missing columns of the lips and arms, for each landmark file that lacks some."""
 
 
 def load_corpus(entries: Sequence[Entry], cache: ClipCache) -> Corpus:
-    """Bring the entries' files into the cache. One that cannot be read costs only its own clips."""
-    corpus, found, files = Corpus(), {}, group_by_file(entries)
-    if cache.hand_model and not all(map(is_parquet, files)) and cache.tracker_fault:
-        raise DactyloError(cache.tracker_fault)
+    """Bring the entries' files into the cache. An unreadable file loses only its own clips."""
+    corpus, by_position, files = Corpus(), {}, group_by_file(entries)
+    if cache.hand_model and not all(map(is_parquet, files)) and cache.tracker_error:
+        raise DactyloError(cache.tracker_error)
     with progress("Preparing clips") as advance:
         for done, (path, positions) in enumerate(files.items()):
             advance(done / len(files), f"{done:,} of {pluralize(len(files), 'file')}")
             try:
                 file, spans = cache.open(path)
             except DactyloError as error:
-                names = tuple(_name(entries[position]) for position in positions)
+                names = tuple(_clip_name(entries[position]) for position in positions)
                 corpus.problems.append(Problem(f"unread, as {str(error).rstrip('.')}", names))
                 continue
             absent = []
             for position in positions:
                 entry = entries[position]
                 if span := find_clip(entry, spans):
-                    found[position] = _stored(entry, file, span)
+                    by_position[position] = _cached_clip(entry, file, span)
                 else:
-                    absent.append(_name(entry))
+                    absent.append(_clip_name(entry))
             if absent:
                 corpus.problems.append(Problem(f"that {path} has no frames for", tuple(absent)))
             if file.lacking:
                 corpus.lacking[path] = file.lacking
-    corpus.clips = [found[position] for position in sorted(found)]
+    corpus.clips = [by_position[position] for position in sorted(by_position)]
     return corpus
 
 
 def unlearnable_clips(clips: Iterable[CachedClip], architecture: Architecture) -> list[Problem]:
-    """The clips that a model of this architecture cannot learn from, by cause."""
+    """Group the clips that a model of this architecture cannot learn from by cause."""
     names = defaultdict(list)
     for clip in clips:
         if cause := clip.why_unlearnable(architecture):
@@ -113,13 +113,13 @@ def unlearnable_clips(clips: Iterable[CachedClip], architecture: Architecture) -
     return [Problem(cause, tuple(clips)) for cause, clips in names.items()]
 
 
-def _stored(entry: Entry, file: CachedFile, span: Span) -> CachedClip:
+def _cached_clip(entry: Entry, file: CachedFile, span: Span) -> CachedClip:
     tracked = not is_parquet(entry.path)
     fps = FPS if tracked else entry.fps
     return CachedClip(
-        _name(entry), entry.phrase, entry.signer, fps, entry.aspect, tracked, file, span
+        _clip_name(entry), entry.phrase, entry.signer, fps, entry.aspect, tracked, file, span
     )
 
 
-def _name(entry: Entry) -> str:
+def _clip_name(entry: Entry) -> str:
     return f"row {entry.row.number}" if entry.id is None else str(entry.id)

@@ -1,4 +1,4 @@
-"""Data set folders: a `train.csv` whose rows name clips in Parquet files or videos."""
+"""Reads data set folders: a `train.csv` whose rows name clips in Parquet files or videos."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from dactylo.errors import DactyloError, abbreviate, logger, pluralize
+from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase
 from dactylo.spelling.data.arrays import FPS_RANGE
 from dactylo.spelling.data.clip import Clip
@@ -20,6 +20,8 @@ from dactylo.tables.named import Row, read_table
 INDEX_FILE = "train.csv"
 SUPPLEMENTAL_FILE = "supplemental_metadata.csv"
 ALPHABET_FILE = "character_to_prediction_index.json"
+
+_PICTURE_SIDE_RANGE = (1, 100_000)
 
 T = TypeVar("T")
 
@@ -39,7 +41,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class DataSet:
-    """Clips with their phrases, and the characters that a phrase may have."""
+    """The rows that have a phrase, and the characters that a phrase may have."""
 
     entries: list[Entry]
     alphabet: str
@@ -52,9 +54,9 @@ def is_dataset(path: Path) -> bool:
 def read_entries(
     path: Path, required: Sequence[str] = ("path",), fps: float = FPS, aspect: float = 1.0
 ) -> list[Entry]:
-    """The rows of a folder's `train.csv`, or of a table named directly.
+    """Read the rows of a folder's `train.csv`, or of a table that is named directly.
 
-    `fps` and `aspect` stand in where a row gives none.
+    `fps` and `aspect` are the defaults for rows that give none.
     """
     if not path.exists():
         raise DactyloError(f"{path} does not exist.")
@@ -63,14 +65,14 @@ def read_entries(
         raise DactyloError(
             f"{path} is not a data set: that is a folder with a {INDEX_FILE} of path and phrase."
         )
-    entries = [_entry(row, fps, aspect) for row in read_table(table, required)]
+    entries = [_parse_entry(row, fps, aspect) for row in read_table(table, required)]
     if not entries:
         raise DactyloError(f"{table} has a header and no clips.")
     return entries
 
 
 def read_dataset(path: Path) -> DataSet:
-    """The rows that have a phrase, checked against the data set's alphabet."""
+    """Read the rows that have a phrase, and check them against the data set's alphabet."""
     entries = read_entries(path, ("path", "phrase"))
     table = entries[0].row.path
     alphabet = read_alphabet(table)
@@ -89,23 +91,25 @@ def read_dataset(path: Path) -> DataSet:
 
 
 def read_supplemental(path: Path, wanted: bool) -> list[Entry]:
-    """The rows of Kaggle's second table, if `wanted`. Otherwise a note says that it is there."""
+    """Read Kaggle's supplemental table if `wanted`, and otherwise log that there is one."""
     table = (path if path.is_dir() else path.parent) / SUPPLEMENTAL_FILE
     if not (is_dataset(path) and table.is_file() and table != path):
         if wanted and path.exists():
             raise DactyloError(
-                f"--supplemental needs a data set with a {SUPPLEMENTAL_FILE} beside its "
-                f"{INDEX_FILE}, and {path} is not one. Leave the flag out."
+                f"{arg('supplemental', True)} needs a data set with a {SUPPLEMENTAL_FILE} beside "
+                f"its {INDEX_FILE}, and {path} is not one. Leave the flag out."
             )
         return []
     if not wanted:
-        logger.info(f"{table} lists more clips. `train spelling --supplemental` adds them.")
+        logger.info(
+            f"{table} lists more clips. Training with {arg('supplemental', True)} adds them."
+        )
         return []
     return read_dataset(table).entries
 
 
 def group_by_file(entries: Sequence[Entry]) -> dict[Path, list[int]]:
-    """The positions of each file's entries."""
+    """Map each file to the positions of its entries."""
     positions = defaultdict(list)
     for position, entry in enumerate(entries):
         positions[entry.path].append(position)
@@ -113,15 +117,15 @@ def group_by_file(entries: Sequence[Entry]) -> dict[Path, list[int]]:
 
 
 def find_clip(entry: Entry, clips: Mapping[ClipId, T]) -> T | None:
-    """Which of its file's clips an entry means, if the file has it."""
+    """Return the clip that an entry refers to among its file's `clips`, or None."""
     if len(clips) > 1 and entry.id is None:
         raise entry.row.error(f"{entry.path} holds many clips, so the row needs a sequence_id.")
-    whole = entry.id is None or (len(clips) == 1 and None in clips)
-    return next(iter(clips.values())) if whole else clips.get(entry.id)
+    is_whole_file = entry.id is None or (len(clips) == 1 and None in clips)
+    return next(iter(clips.values())) if is_whole_file else clips.get(entry.id)
 
 
 def read_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[int, Clip | None]]:
-    """Each entry's position and clip as stored, or None for a video. Files are read once each."""
+    """Yield each entry's position and raw clip, or None for a video. Each file is read once."""
     files = group_by_file(entries)
     for path, (first, *_) in files.items():
         if not path.is_file():
@@ -141,16 +145,12 @@ def read_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[i
             logger.warning(f"{path} has no frames for {count} of the table: {abbreviate(absent)}.")
 
 
-def _entry(row: Row, fps: float, aspect: float) -> Entry:
+def _parse_entry(row: Row, fps: float, aspect: float) -> Entry:
     path = row.path.parent / row["path"].replace("\\", "/")
     if not row["path"]:
         raise row.error("the path is empty.")
-    own_fps = _number(row, "fps", row["fps"].replace(",", "."), FPS_RANGE)
-    # No side of a picture is a fraction, so a mark before three digits groups thousands.
-    width, height = (
-        _number(row, side, re.sub(r"\D(?=\d{3}\b)", "", row[side]).replace(",", "."), (1, 100_000))
-        for side in ("width", "height")
-    )
+    row_fps = _parse_number(row, "fps", row["fps"].replace(",", "."), FPS_RANGE)
+    width, height = _parse_pixels(row, "width"), _parse_pixels(row, "height")
     signer = as_id(row["participant_id"])
     return Entry(
         row,
@@ -158,12 +158,18 @@ def _entry(row: Row, fps: float, aspect: float) -> Entry:
         as_id(row["sequence_id"]),
         normalize_phrase(row["phrase"]),
         None if signer is None else str(signer),
-        own_fps or fps,
+        row_fps or fps,
         width / height if width and height else aspect,
     )
 
 
-def _number(row: Row, column: str, text: str, limits: tuple[int, int]) -> float | None:
+def _parse_pixels(row: Row, column: str) -> float | None:
+    # Pixels are whole, so a mark before three digits is a thousands separator.
+    text = re.sub(r"\D(?=\d{3}\b)", "", row[column]).replace(",", ".")
+    return _parse_number(row, column, text, _PICTURE_SIDE_RANGE)
+
+
+def _parse_number(row: Row, column: str, text: str, limits: tuple[int, int]) -> float | None:
     if not text:
         return None
     low, high = limits
@@ -173,7 +179,7 @@ def _number(row: Row, column: str, text: str, limits: tuple[int, int]) -> float 
 
 
 def read_alphabet(table: Path) -> str:
-    """The alphabet that lies beside a data set's table, or else Kaggle's."""
+    """Read the alphabet file beside a data set's table. Without one, return Kaggle's alphabet."""
     path = table.with_name(ALPHABET_FILE)
     if not path.exists():
         return KAGGLE_ALPHABET

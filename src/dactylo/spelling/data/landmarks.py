@@ -17,7 +17,7 @@ FPS = 30
 """The frame rate that every model takes."""
 
 MAX_COORDINATE = 1e6
-"""A coordinate this large is no measurement, even in pixels, and counts as missing."""
+"""A coordinate this large cannot be real, even in pixels, and counts as missing."""
 
 POINTS = 21
 THUMB = [1, 2, 3, 4]
@@ -40,7 +40,7 @@ LIPS = [
     *(37, 39, 40, 61, 78, 80, 81, 82, 84, 87, 88, 91, 95, 146, 178, 181, 185, 191),
     *(267, 269, 270, 291, 308, 310, 311, 312, 314, 317, 318, 321, 324, 375, 402, 405, 409, 415),
 ]
-"""Face points: the middle, one side, and their partners on the other side."""
+"""Face landmarks: the lips' midline, one side, and the matching points on the other side."""
 ARMS = [11, 13, 15, 17, 19, 21, 12, 14, 16, 18, 20, 22]
 """Pose points: the left shoulder, elbow, wrist and three on the hand, then the right ones."""
 BODY_POINTS = len(LIPS) + len(ARMS)
@@ -51,61 +51,65 @@ BODY_COLUMNS = tuple(
     for point in points
 )
 COLUMNS = HAND_COLUMNS + BODY_COLUMNS
-"""All that any model reads."""
+"""Every column that any model reads."""
+
+_LEAN_WEIGHT = 0.08
+"""The weight of the fingers' lean in `handedness`, beside 1 for their curl."""
 
 
 def no_hands(frames: int) -> Floats:
-    """`[frames, 2, 21, 3]` in which nothing was detected."""
+    """Return `[frames, 2, 21, 3]` in which no hand was detected."""
     return np.full((frames, 2, POINTS, 3), np.nan, np.float32)
 
 
 def to_columns(frames: Floats) -> Floats:
-    """`[time, 2, 21, 3]` to `[time, 126]`, in the order of `HAND_COLUMNS`."""
+    """Flatten `[time, 2, 21, 3]` to `[time, 126]`, in the order of `HAND_COLUMNS`."""
     return frames.transpose(0, 3, 1, 2).reshape(len(frames), len(HAND_COLUMNS))
 
 
 def from_columns(columns: Floats) -> Floats:
-    """The inverse of `to_columns`."""
+    """Reshape `[time, 126]` to `[time, 2, 21, 3]`, which inverts `to_columns`."""
     return columns.reshape(len(columns), 3, 2, POINTS).transpose(0, 2, 3, 1)
 
 
 def mirrored(frames: Floats) -> Floats:
-    """`[time, 2, 21, 3]` as seen in a mirror, where left and right change places."""
+    """Flip `[time, 2, 21, 3]` horizontally, and swap the left and right slots."""
     flipped = frames[:, ::-1].copy()
     flipped[..., 0] = 1 - flipped[..., 0]
     return flipped
 
 
 def detected(hands: Floats) -> NDArray[np.bool_]:
-    """Which of `[..., 21, 3]` were detected, as `[...]`. Depth is optional."""
+    """Return a mask, `[...]`, of the detected hands in `[..., 21, 3]`. Depth is optional."""
     return np.asarray(np.isfinite(hands[..., :2]).all(axis=(-2, -1)))
 
 
 def upper_hand(frames: Floats) -> Floats:
-    """Of `[time, 2, 21, axes]`, the hand that is more often the upper one, and so spells."""
+    """Return the hand of `[time, 2, 21, axes]` that is more often the higher, and so spells."""
     seen = detected(frames)
     upper = np.where(seen, frames[..., 1].mean(axis=-1), np.inf).argmin(axis=1)[seen.any(axis=1)]
     return frames[:, np.bincount(upper, minlength=1).argmax()]
 
 
 def palm_size(hands: ArrayT) -> ArrayT:
-    """The mean distance from wrist to knuckle: `[..., 21, 3]` to `[...]`, in NumPy or torch."""
+    """Return the mean wrist-to-knuckle distance of `[..., 21, 3]`, in NumPy or torch."""
     bones = hands[..., KNUCKLES, :] - hands[..., :1, :]
     size: ArrayT = ((bones * bones).sum(-1) ** 0.5).mean(-1)
     return size
 
 
 def handedness(hands: ArrayT) -> ArrayT:
-    """Positive for a right hand as others see it, negative for its mirror image.
+    """Return a score that is positive for a right hand as a viewer sees it, negative for a left.
 
     Takes `[..., 21, 3]`, centred on the wrist and scaled by the palm, in NumPy or torch.
     """
     index, little, tips = hands[..., 5, :], hands[..., 17, :], hands[..., TIPS, :].mean(-2)
+    # The palm's normal, as a cross product that works in both libraries.
     normal = index[..., [1, 2, 0]] * little[..., [2, 0, 1]]
     normal = normal - index[..., [2, 0, 1]] * little[..., [1, 2, 0]]
     # Fingers bend towards the palm's side only.
     curl = (normal * tips).sum(-1)
-    # A flat hand, or one without depth: thumb and fingers lean towards the body's midline.
+    # For a flat hand, or one without depth: thumb and fingers lean towards the body's midline.
     lean = index[..., 0] - little[..., 0] + tips[..., 0]
-    side: ArrayT = curl + 0.08 * lean
+    side: ArrayT = curl + _LEAN_WEIGHT * lean
     return side

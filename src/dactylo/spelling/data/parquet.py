@@ -1,4 +1,4 @@
-"""Landmark files in the Parquet layout of Kaggle's fingerspelling competition."""
+"""Reads and writes landmark files in the Parquet layout of Kaggle's fingerspelling competition."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def as_id(value: object) -> ClipId:
-    """One id for `7`, `7.0` and `"7"`, which is how Parquet and spreadsheets differ."""
+    """Normalise an id, so that `7`, `7.0` and `"7"` match between Parquet and spreadsheets."""
     if value is None or value == "":
         return None
     text = str(value).removesuffix(".0")
@@ -38,8 +38,8 @@ def as_id(value: object) -> ClipId:
 
 
 def read_landmarks(path: Path, body: bool = False) -> dict[ClipId, Clip]:
-    """Each clip as stored, in the order of the file. With `body`, any lips and arms too."""
-    names = _names(path)
+    """Read each raw clip, in the order of the file. With `body`, read any lips and arms too."""
+    names = _column_names(path)
     _check_hands(path, names)
     layout = COLUMNS if body and not names.keys().isdisjoint(BODY_COLUMNS) else HAND_COLUMNS
     wanted = [name for name in ("sequence_id", "frame", *layout) if name in names]
@@ -59,15 +59,17 @@ def read_landmarks(path: Path, body: bool = False) -> dict[ClipId, Clip]:
         ids = table["sequence_id"].cast(pa.string()).combine_chunks().dictionary_encode("encode")
     except pa.ArrowException as error:
         raise DactyloError(f"{path}: the column sequence_id must hold numbers or text.") from error
-    clip_of = ids.indices.to_numpy()
-    order = order[np.argsort(clip_of[order], kind="stable")]
-    clips = map(Clip.of_columns, np.split(columns.T[order], np.bincount(clip_of).cumsum()[:-1]))
+    # Group the rows by clip. The sort is stable, so each clip's frames stay in order.
+    clip_of_row = ids.indices.to_numpy()
+    order = order[np.argsort(clip_of_row[order], kind="stable")]
+    boundaries = np.bincount(clip_of_row).cumsum()[:-1]
+    clips = map(Clip.of_columns, np.split(columns.T[order], boundaries))
     return dict(zip(map(as_id, ids.dictionary.to_pylist()), clips, strict=True))
 
 
 def missing_body_columns(path: Path) -> list[str]:
-    """The columns of lips and arms that a file does not have."""
-    names = _names(path)
+    """List the columns of the lips and arms that a file does not have."""
+    names = _column_names(path)
     return [name for name in BODY_COLUMNS if name not in names]
 
 
@@ -84,24 +86,25 @@ def write_landmarks(path: Path, clips: Mapping[int, Floats]) -> None:
         pq.write_table(table, file, use_dictionary=False)
 
 
-def _names(path: Path) -> dict[str, str]:
+def _column_names(path: Path) -> dict[str, str]:
+    """Map each column's stripped, lower-case name to its name in the file."""
     columns = parquet_columns(path)
-    if twice := [name for name, count in Counter(columns).items() if count > 1]:
-        raise DactyloError(f"{path} has two columns named {twice[0]!r}. Rename one.")
+    if duplicates := [name for name, count in Counter(columns).items() if count > 1]:
+        raise DactyloError(f"{path} has two columns named {duplicates[0]!r}. Rename one.")
     return {name.strip().lower(): name for name in columns}
 
 
 def _check_hands(path: Path, names: Mapping[str, str]) -> None:
-    """A file may lack depth, or one hand altogether, but no part of a hand."""
+    """Check that each hand has all its x and y columns or none, and that one has them."""
     missing = [
         [name for name in HAND_COLUMNS if side in name and name[0] != "z" and name not in names]
         for side in ("right", "left")
     ]
-    if all(len(gaps) == 2 * POINTS for gaps in missing):
+    if all(len(absent) == 2 * POINTS for absent in missing):
         raise DactyloError(
             f"{path} has no hand columns. It needs x_right_hand_0 to y_right_hand_20, "
             "the same for left_hand, or both."
         )
-    for gaps in missing:
-        if 0 < len(gaps) < 2 * POINTS:
-            raise DactyloError(f"{path} has no column {gaps[0]}. A hand needs all its x and y.")
+    for absent in missing:
+        if 0 < len(absent) < 2 * POINTS:
+            raise DactyloError(f"{path} has no column {absent[0]}. A hand needs all its x and y.")

@@ -1,4 +1,4 @@
-"""What a data set holds, and what is wrong with it."""
+"""Collects a data set's statistics and problems, for `inspect`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,6 +23,8 @@ from dactylo.spelling.models.registry import all_presets
 
 @dataclass(frozen=True)
 class Spread:
+    """The minimum, median, mean and maximum of some counts."""
+
     least: int
     median: float
     mean: float
@@ -31,28 +33,32 @@ class Spread:
 
 @dataclass(frozen=True)
 class DataSetInfo:
-    """`clips` counts the table's rows. The figures on frames are of the clips that can be read."""
+    """A data set's statistics.
+
+    `clips` counts the table's rows. The statistics on frames cover only the clips that can be read.
+    """
 
     clips: int
     files: int
     signers: int
     by_signer: dict[str, int]
     frames: Spread | None
-    """A clip's, as stored."""
+    """The number of frames in a clip, as stored."""
     phrase_length: Spread | None
     empty_frames: float
-    """The share without a hand."""
+    """The share of frames without a hand."""
     handedness: dict[str, int]
-    """Clips by the hand that the picture shows spelling. A mirrored recording shows the other."""
+    """The number of clips by spelling hand. A mirrored recording counts for the other hand."""
     characters: dict[str, int]
     unused_characters: str
-    """Those of the alphabet that no phrase has."""
+    """The alphabet's characters that occur in no phrase."""
     with_body: int
-    """The clips whose files have every column of the lips and arms."""
+    """The number of clips whose files have every column of the lips and arms."""
     problems: tuple[Problem, ...]
 
 
 def survey(path: Path, cache: ClipCache) -> DataSetInfo:
+    """Read a data set through the cache, and summarise it."""
     entries = read_entries(path)
     read_supplemental(path, wanted=False)
     alphabet, corpus = read_alphabet(entries[0].row.path), load_corpus(entries, cache)
@@ -60,7 +66,8 @@ def survey(path: Path, cache: ClipCache) -> DataSetInfo:
     signers = Counter(entry.signer for entry in entries if entry.signer is not None)
     lengths = [clip.span.frames for clip in clips]
     sides = Counter(
-        _side(c.file.clip(c.span).frames) for c in with_progress(clips, len(clips), "Reading")
+        _spelling_side(c.file.clip(c.span).frames)
+        for c in with_progress(clips, len(clips), "Reading")
     )
     return DataSetInfo(
         clips=len(entries),
@@ -74,19 +81,21 @@ def survey(path: Path, cache: ClipCache) -> DataSetInfo:
         characters=dict(sorted(characters.items())),
         unused_characters="".join(char for char in alphabet if char not in characters),
         with_body=sum(not (clip.tracked or clip.file.lacking) for clip in clips),
-        problems=(*corpus.problems, *_problems(clips, alphabet)),
+        problems=(*corpus.problems, *_find_problems(clips, alphabet)),
     )
 
 
-def _problems(clips: Sequence[CachedClip], alphabet: str) -> list[Problem]:
+def _find_problems(clips: Sequence[CachedClip], alphabet: str) -> list[Problem]:
     uses = Counter((clip.file, clip.span) for clip in clips)
-    found = {
+    by_cause = {
         "without a phrase": [clip for clip in clips if not clip.phrase],
         "with a character outside the alphabet": [c for c in clips if {*c.phrase} - {*alphabet}],
         "listed more than once": [clip for clip in clips if uses[clip.file, clip.span] > 1],
     }
     problems = [
-        Problem(cause, tuple(c.name for c in some)) for cause, some in found.items() if some
+        Problem(cause, tuple(c.name for c in affected))
+        for cause, affected in by_cause.items()
+        if affected
     ]
     unlearnable: dict[str, Problem] = {}
     for preset in all_presets().values():
@@ -95,8 +104,8 @@ def _problems(clips: Sequence[CachedClip], alphabet: str) -> list[Problem]:
     return [*problems, *unlearnable.values()]
 
 
-def _side(frames: Floats) -> str:
-    """From the shape of each frame's upper hand, as the labels for the sides are unreliable."""
+def _spelling_side(frames: Floats) -> str:
+    """Tell left from right by the upper hand's shape, as a file's own labels are unreliable."""
     frames = clean_landmarks(frames)
     seen = detected(frames)
     if not seen.any():

@@ -10,7 +10,7 @@ from dactylo.exporting.parity import check_parity
 from dactylo.spelling.models.model import ModelT, SpellingModel
 
 NEAR_TIE_LOG_ODDS = {"fp32": 0.01, "fp16": 0.1, "int8": 1.0}
-"""The largest lead of one text over another that each precision's rounding can undo."""
+"""The largest log-odds between two texts that each precision's rounding can reverse."""
 
 
 class ExportedGraph(nn.Module, Generic[ModelT]):
@@ -38,7 +38,7 @@ class ExportedGraph(nn.Module, Generic[ModelT]):
         """Check that the model's `text` and `other` are so close that rounding could flip them."""
 
     def check(self, graph: bytes, inputs: Sequence[Tensor], precision: str) -> float:
-        """Return how far an ONNX graph is from this module on `inputs`. Too far is an error."""
+        """Return an ONNX graph's difference from this module on `inputs`, or raise if too large."""
         return check_parity(self, graph, ({"landmarks": each} for each in inputs), precision)
 
 

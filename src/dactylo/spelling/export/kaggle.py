@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, arg
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, with_kaggle_first
 from dactylo.spelling.config import SpellingManifest
 
@@ -12,22 +12,26 @@ MAX_MODEL_BYTES = 40_000_000
 
 
 def output_alphabet(manifest: SpellingManifest) -> str:
-    """What a TFLite file's output indexes: Kaggle's characters, then any others of the model's."""
+    """Return a TFLite file's output classes: Kaggle's characters, then the model's others."""
     return with_kaggle_first(manifest.alphabet)
 
 
 def check_alphabet(manifest: SpellingManifest) -> None:
+    """Check that the model has no character outside Kaggle's alphabet."""
     if others := output_alphabet(manifest)[len(KAGGLE_ALPHABET) :]:
         raise DactyloError(
-            f"The model reads {others!r}, which Kaggle's alphabet lacks. Use --format tflite."
+            f"The model reads {others!r}, which Kaggle's alphabet lacks. "
+            f"Use {arg('format', 'tflite')}."
         )
 
 
 def submission(model: bytes, manifest: SpellingManifest) -> bytes:
+    """Zip a TFLite model as Kaggle's `submission.zip`."""
     if len(model) > MAX_MODEL_BYTES:
         raise DactyloError(
             f"The model has {len(model) / 1e6:.1f} MB, and Kaggle takes "
-            f"{MAX_MODEL_BYTES / 1e6:.0f}. Use --precision fp16, or train a narrower one."
+            f"{MAX_MODEL_BYTES / 1e6:.0f}. "
+            f"Use {arg('precision', 'fp16')}, or train a narrower one."
         )
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as files:
@@ -37,5 +41,6 @@ def submission(model: bytes, manifest: SpellingManifest) -> bytes:
 
 
 def description(manifest: SpellingManifest) -> str:
-    known = {"selected_columns": manifest.columns, "alphabet": output_alphabet(manifest)}
-    return json.dumps(known, indent=2) + "\n"
+    """Return JSON that tells an app a TFLite file's input columns and output alphabet."""
+    fields = {"selected_columns": manifest.columns, "alphabet": output_alphabet(manifest)}
+    return json.dumps(fields, indent=2) + "\n"

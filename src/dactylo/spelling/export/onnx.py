@@ -40,7 +40,7 @@ def export_onnx(folder: ModelFolder, precision: str) -> tuple[SpellingManifest, 
 
 
 def example_clips() -> list[Clip]:
-    """Composed clips. Every second one has noise for lips and arms, so that those are run too."""
+    """Compose clips to check an export on. Every second one has random lips and arms."""
     composer, rng = Composer(read_handshapes()), np.random.default_rng(0)
     clips = []
     for number, phrase in enumerate(["jump", "over 12 lazy dogs", "3 creekhouse", "quiz", "b"]):
@@ -51,9 +51,9 @@ def example_clips() -> list[Clip]:
 
 
 def with_edge_cases(clips: Sequence[Clip], names: tuple[str, ...]) -> list[Tensor]:
-    """The clips as `[frames, columns]`, then no frames, no hand, one frame and many."""
+    """Return each clip as `[frames, columns]`, then no frames, no hand, one frame and many."""
     inputs = [torch.from_numpy(clip.columns(names)) for clip in clips]
-    every = torch.cat(inputs)
-    nothing = torch.full((7, len(names)), torch.nan)
+    joined = torch.cat(inputs)
+    no_hand = torch.full((7, len(names)), torch.nan)
     middle = len(inputs[0]) // 2
-    return [*inputs, every[:0], nothing, every[middle : middle + 1], every[:MAX_WINDOW_FRAMES]]
+    return [*inputs, joined[:0], no_hand, joined[middle : middle + 1], joined[:MAX_WINDOW_FRAMES]]

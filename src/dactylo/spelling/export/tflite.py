@@ -37,7 +37,7 @@ class EndToEnd(nn.Module):
         self.register_buffer("one_hot", one_hot, persistent=False)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor]:
-        # TFLite's kernels fail on no frames. An empty one that makes the count odd adds no step.
+        # TFLite's kernels fail on zero frames, so pad to an odd count, which adds no step.
         empty = torch.full((1, inputs.shape[1]), torch.nan)
         landmarks = torch.cat([inputs, empty])[: inputs.shape[0] // 2 * 2 + 1]
         characters, is_text = self.network.decode(landmarks)
@@ -79,10 +79,10 @@ def check_texts(content: bytes, model: SpellingModel[Any], alphabet: str, precis
     for clip in clips:
         rows = run(inputs=clip.columns(architecture.columns))["outputs"]
         other = "".join(alphabet[index] for index in rows.argmax(1))
-        ready = preprocess(clip, FPS, 1, architecture.stable_slots)
-        if (text := text_of(decoder.read(ready))) == other:
+        preprocessed = preprocess(clip, FPS, 1, architecture.stable_slots)
+        if (text := text_of(decoder.read(preprocessed))) == other:
             continue
-        landmarks = torch.from_numpy(ready.columns(architecture.columns))
+        landmarks = torch.from_numpy(preprocessed.columns(architecture.columns))
         if not (
             model.alphabet.covers(other) and module.is_near_tie(landmarks, text, other, precision)
         ):

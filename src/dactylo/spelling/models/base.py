@@ -31,7 +31,7 @@ class TorchClasses(NamedTuple):
 
 
 class Architecture(StoredConfig):
-    """A network's hyperparameters as `dactylo.json` stores them, and the way to its family."""
+    """A network's hyperparameters as `dactylo.json` stores them, and its family's classes."""
 
     title: ClassVar[str]
     """What messages call the family, such as "an encoder-decoder"."""
@@ -45,7 +45,7 @@ class Architecture(StoredConfig):
     @classmethod
     @abstractmethod
     def presets(cls) -> "dict[str, Preset]":
-        """Return the family's choices for `train spelling --preset`, by name."""
+        """Return the family's choices for the `preset` of `train_spelling`, by name."""
 
     @property
     @abstractmethod

@@ -4,7 +4,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from torch import Tensor, nn
 
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, arg
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.config import SpellingManifest
@@ -35,7 +35,7 @@ class SpellingModel(nn.Module, Generic[ArchitectureT]):
         """Extend the alphabet, to fine-tune on data that has new characters."""
         raise DactyloError(
             f"The data has {characters!r}, and {self.architecture.title}'s alphabet cannot grow. "
-            "Train a new one, without --from."
+            f"Train a new one, without {arg('from_model')}."
         )
 
     def attention(self, columns: Tensor) -> FrameAttention:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, arg
 from dactylo.spelling.models.base import Architecture, Preset
 from dactylo.spelling.models.ctc.config import CtcArchitecture
 from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
@@ -15,6 +15,10 @@ FAMILIES: dict[str, type[Architecture]] = {
 
 DEFAULT_PRESET = "small"
 MAX_WIDTH = 1536
+
+_FINE_TUNING_EPOCHS = 10
+_FINE_TUNING_BATCH_SIZE = 16
+_FINE_TUNING_LR = 5e-4
 
 
 def all_presets() -> dict[str, Preset]:
@@ -32,7 +36,8 @@ def get_preset(name: str, width: int | None = None) -> Preset:
     unit = preset.architecture.width_multiple
     if width % unit or not unit <= width <= MAX_WIDTH:
         raise DactyloError(
-            f"--width is {width}. For {name} it must be a multiple of {unit}, up to {MAX_WIDTH:,}."
+            f"{arg('width')} is {width}. "
+            f"For {name} it must be a multiple of {unit}, up to {MAX_WIDTH:,}."
         )
     return replace(preset, architecture=preset.architecture.model_copy(update={"width": width}))
 
@@ -44,6 +49,12 @@ def preset_name_of(architecture: Architecture) -> str:
 
 
 def fine_tuning_preset(architecture: Architecture) -> Preset:
-    """Return the recipe for training a finished model further: its own, but short and gentle."""
+    """Return the preset for fine-tuning a model: its own, with fewer epochs and a lower rate."""
     preset = architecture.presets()[preset_name_of(architecture)]
-    return replace(preset, architecture=architecture, epochs=10, batch_size=16, lr=5e-4)
+    return replace(
+        preset,
+        architecture=architecture,
+        epochs=_FINE_TUNING_EPOCHS,
+        batch_size=_FINE_TUNING_BATCH_SIZE,
+        lr=_FINE_TUNING_LR,
+    )

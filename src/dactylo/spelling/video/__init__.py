@@ -1,1 +1,1 @@
-"""From a video file to hand landmarks. Needs the `video` extra, which is imported late."""
+"""Tracks hand landmarks in videos. It needs the `video` extra, which is imported lazily."""

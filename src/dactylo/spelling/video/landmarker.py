@@ -1,4 +1,4 @@
-"""What finds hands in pictures: MediaPipe where it is installed, and LiteRT otherwise."""
+"""Chooses the hand landmarker: MediaPipe where it is installed, and LiteRT otherwise."""
 
 import platform
 import sys
@@ -17,22 +17,22 @@ from dactylo.spelling.video.litert_landmarker import LiteRtLandmarker
 from dactylo.spelling.video.mediapipe_landmarker import MediaPipeLandmarker
 
 _MEDIAPIPE_RELEASES = ("0.10.32", "0.10.33")
-"""Later ones send usage metrics, so a user's own is passed over."""
+"""Later releases send usage metrics, so they are not used even when installed."""
 _PLATFORMS = {"linux": ("x86_64", "aarch64"), "darwin": ("arm64",), "win32": ("AMD64", "ARM64")}
-"""Where the `video` extra brings one of the two."""
+"""The platforms on which the `video` extra installs one of the two."""
 
 
 class Landmarker(Protocol):
-    """Follows hands from each picture to the next, and searches while it has fewer than it may."""
+    """Tracks hands from picture to picture, and runs its detector while it has room for more."""
 
     def find(self, rgb: NDArray[np.uint8]) -> Floats:
-        """The hands in the next picture: `[height, width, 3]` to `[hands, 21, 3]`, in widths."""
+        """Return the hands in the next `[height, width, 3]`: `[hands, 21, 3]` in picture widths."""
 
     def close(self) -> None: ...
 
 
 def require_landmarker(purpose: str) -> Callable[[bytes, int], Landmarker]:
-    """The kind of landmarker that is installed. Without one, refuse and say why."""
+    """Return the class of the installed landmarker, or raise an error that says what is missing."""
     release = next((each.version for each in metadata.distributions(name="mediapipe")), None)
     has_mediapipe = release in _MEDIAPIPE_RELEASES and util.find_spec("mediapipe")
     installed = has_mediapipe or util.find_spec("ai_edge_litert")
@@ -52,11 +52,11 @@ def require_landmarker(purpose: str) -> Callable[[bytes, int], Landmarker]:
 
 
 def open_landmarker(hand_model: Path | None = None, hands: int = 2) -> Landmarker:
-    """A landmarker for so many hands, with the cached weights unless a `.task` file is given."""
-    kind = require_landmarker("Tracking hands")
+    """Open a landmarker for up to `hands` hands, from a `.task` file or the cached weights."""
+    landmarker_class = require_landmarker("Tracking hands")
     path = hand_model or weights.hand_model()
     require_file(path)
     try:
-        return kind(path.read_bytes(), hands)
+        return landmarker_class(path.read_bytes(), hands)
     except (RuntimeError, ValueError) as error:
         raise DactyloError(f"{path} is not MediaPipe's hand_landmarker.task file.") from error

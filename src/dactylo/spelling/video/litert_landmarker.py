@@ -1,7 +1,7 @@
-"""Hand landmarks from MediaPipe's two models, run on LiteRT as its graph runs them on a video.
+"""Reimplements MediaPipe's hand landmarker on LiteRT, with its palm and landmark models.
 
-The constants are those of that graph. A point is a complex number, x + iy in picture widths, so
-one product both scales and rotates it.
+The constants are those of MediaPipe's graph in video mode. A point is a complex number, x + iy in
+picture widths, so one product both scales and rotates it.
 """
 
 import io
@@ -19,24 +19,36 @@ from dactylo.spelling.video.weights import LANDMARK_MODEL, PALM_MODEL
 Points = NDArray[np.complexfloating[Any, Any]]
 
 _ANCHOR_GRIDS = ((24, 2), (12, 6))
-"""The palm detector's SSD layers: cells a side, and anchors a cell."""
-_MIN_PALM_SCORE, _MIN_PRESENCE = 0.5, 0.5
-_NMS_IOU, _ASSOCIATION_IOU = 0.3, 0.5
+"""The palm detector's SSD layers, as (cells per side, anchors per cell)."""
+_VALUES_PER_ANCHOR = 18
+"""The x and y of a box's centre, of its size, and of seven key points."""
+_MIN_PALM_SCORE = 0.5
+_MIN_PRESENCE = 0.5
+_NMS_IOU = 0.3
+_ASSOCIATION_IOU = 0.5
+"""A detected palm that overlaps a tracked hand by more than this is that hand."""
 
-_PALM_SCALE, _PALM_SHIFT = 2.6, -0.5j
+# How a box is enlarged, shifted and rotated into the region that the landmark model sees.
+_PALM_SCALE = 2.6
+_PALM_SHIFT = -0.5j
 _PALM_ANGLE = 90.0
 """Radians, as the graph has it, although degrees were meant: a first crop leans by 27 degrees."""
-_HAND_SCALE, _HAND_SHIFT, _HAND_ANGLE = 2.0, -0.1j, np.pi / 2
+_HAND_SCALE = 2.0
+_HAND_SHIFT = -0.1j
+_HAND_ANGLE = np.pi / 2
 _HAND_AXIS = {5: 0.25, 9: 0.5, 13: 0.25}
-"""The weights of the knuckles at which a hand's axis points, from the wrist."""
+"""A hand's axis runs from the wrist to this weighted mean of the knuckles."""
 _STEADY_POINTS = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
 """A region is fitted to these, so that it keeps its size when the fingers curl."""
 _DEPTH_SCALE = 0.4
 _SUBPIXELS = 32
-"""OpenCV, which crops for MediaPipe, rounds positions so. The models notice on sharp edges."""
+"""OpenCV, which crops for MediaPipe, rounds to 1/32 pixel. That matters at sharp edges."""
 
-_DUPLICATE_IOU, _DUPLICATE_POINTS, _DUPLICATE_PALMS = 0.2, 10, 0.2
-"""Two hands are one if their boxes overlap so much, and so many landmarks are so near."""
+# Two hands are the same if their boxes have this IoU, and this many of their landmarks are within
+# this many palm lengths of each other.
+_DUPLICATE_IOU = 0.2
+_DUPLICATE_POINTS = 10
+_DUPLICATE_PALMS = 0.2
 _PALM_CORNERS = [0, 5, 17]
 
 _ANCHORS = np.concatenate(
@@ -53,10 +65,10 @@ class Region:
 
     centre: complex
     side: complex
-    """Its top edge, from left to right."""
+    """The vector along its top edge, from left to right."""
 
     def project(self, points: Points) -> Points:
-        """From the square's own coordinates, 0 to 1, to the picture's."""
+        """Map points from the square's own coordinates, 0 to 1, to the picture's."""
         return self.centre + self.side * (points - (0.5 + 0.5j))
 
     def crop(self, rgb: NDArray[np.uint8], size: int, border: Literal["zero", "edge"]) -> Floats:
@@ -74,7 +86,7 @@ class Region:
 
     @property
     def box(self) -> Points:
-        """The two corners that it would have without its rotation."""
+        """The two corners of the square without its rotation."""
         half = abs(self.side) * (0.5 + 0.5j)
         return np.array([self.centre - half, self.centre + half])
 
@@ -87,137 +99,144 @@ class LiteRtLandmarker:
         except (zipfile.BadZipFile, KeyError) as error:
             raise ValueError("The bundle lacks a model.") from error
         with without_startup_logs():
-            self._palms = _Model(palms, first_output=len(_ANCHORS) * 18)
-            self._landmarks = _Model(landmarks, first_output=POINTS * 3)
-        self._most = hands
-        self._followed: list[Region] = []
+            self._palm_model = _Model(palms, first_output_size=len(_ANCHORS) * _VALUES_PER_ANCHOR)
+            self._landmark_model = _Model(landmarks, first_output_size=POINTS * 3)
+        self._max_hands = hands
+        self._tracked: list[Region] = []
 
     def find(self, rgb: NDArray[np.uint8]) -> Floats:
-        regions = list(self._followed)
-        if len(regions) < self._most:
+        regions = list(self._tracked)
+        if len(regions) < self._max_hands:
             for region in self._detect(rgb):
                 if all(_iou(region.box, other.box) <= _ASSOCIATION_IOU for other in regions):
                     regions.append(region)
         hands: list[Floats] = []
-        for region in regions[: self._most]:
+        for region in regions[: self._max_hands]:
             hand = self._locate(rgb, region)
             if hand is not None and not any(is_duplicate(hand, other) for other in hands):
                 hands.append(hand)
-        self._followed = [hand_region(hand) for hand in hands]
+        self._tracked = [hand_region(hand) for hand in hands]
         return np.array(hands, np.float32).reshape(-1, POINTS, 3)
 
     def close(self) -> None:
-        del self._palms, self._landmarks
+        del self._palm_model, self._landmark_model
 
     def _detect(self, rgb: NDArray[np.uint8]) -> list[Region]:
-        """Where the palm detector sees hands, the surest first."""
-        height, size = rgb.shape[0] / rgb.shape[1], self._palms.size
+        """Return the regions in which the palm detector finds hands, the most confident first."""
+        height, size = rgb.shape[0] / rgb.shape[1], self._palm_model.size
         letterbox = Region(0.5 + 0.5j * height, max(1, height))
-        offsets, logits = self._palms(letterbox.crop(rgb, size, "zero"))
+        offsets, logits = self._palm_model(letterbox.crop(rgb, size, "zero"))
         scores = (1 + np.tanh(logits / 2)) / 2  # the sigmoid, without overflow
-        sure = scores >= _MIN_PALM_SCORE
-        # Each anchor gives a box's centre, its size, and seven key points.
-        palms = _points(offsets.reshape(len(_ANCHORS), -1, 2)[sure]) / size
+        confident = scores >= _MIN_PALM_SCORE
+        palms = _to_complex(offsets.reshape(len(_ANCHORS), -1, 2)[confident]) / size
         centres, halves = palms[:, 0], palms[:, 1] / 2
+        # Keep the box's corners, the wrist and the middle finger's knuckle.
         palms = np.stack([centres - halves, centres + halves, palms[:, 2], palms[:, 4]], axis=1)
-        palms = letterbox.project(palms + _ANCHORS[sure, None])
-        return [_palm_region(palm) for palm in weighted_nms(palms, scores[sure], self._most)]
+        palms = letterbox.project(palms + _ANCHORS[confident, None])
+        return [
+            _palm_region(palm) for palm in weighted_nms(palms, scores[confident], self._max_hands)
+        ]
 
     def _locate(self, rgb: NDArray[np.uint8], region: Region) -> Floats | None:
-        """The landmarks `[21, 3]` of the hand in a region, if there is one."""
-        size = self._landmarks.size
-        landmarks, presence = self._landmarks(region.crop(rgb, size, "edge"))
+        """Return the landmarks, `[21, 3]`, of the hand in a region, or None if there is none."""
+        size = self._landmark_model.size
+        landmarks, presence = self._landmark_model(region.crop(rgb, size, "edge"))
         if not presence[0] > _MIN_PRESENCE:
             return None
         landmarks = landmarks.reshape(POINTS, 3) / size
-        points = region.project(_points(landmarks))
+        points = region.project(_to_complex(landmarks))
         depths = landmarks[:, 2] * abs(region.side) / _DEPTH_SCALE
         return np.stack([points.real, points.imag, depths], axis=1)
 
 
 class _Model:
-    """A TFLite model of one square picture."""
+    """A TFLite model whose input is one square picture."""
 
-    def __init__(self, content: bytes, first_output: int) -> None:
+    def __init__(self, content: bytes, first_output_size: int) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
         self._interpreter = Interpreter(model_content=content, num_threads=1)
         self._interpreter.allocate_tensors()
         (self._input,) = self._interpreter.get_input_details()
         self._outputs = self._interpreter.get_output_details()[:2]
-        if self._outputs[0]["shape"].prod() != first_output:
+        if self._outputs[0]["shape"].prod() != first_output_size:
             raise ValueError("The bundle holds another model.")
         self.size = int(self._input["shape"][1])
 
     def __call__(self, picture: Floats) -> list[Floats]:
-        """Its first two outputs, flattened, for a picture `[size, size, 3]`."""
+        """Run on a picture, `[size, size, 3]`, and return the first two outputs, flattened."""
         self._interpreter.set_tensor(self._input["index"], picture[None])
         self._interpreter.invoke()
         return [self._interpreter.get_tensor(each["index"]).ravel() for each in self._outputs]
 
 
-def weighted_nms(detections: Points, scores: Floats, most: int) -> list[Points]:
+def weighted_nms(detections: Points, scores: Floats, max_detections: int) -> list[Points]:
     """Average each of the best detections with those that overlap it, weighted by score.
 
     `detections` is `[n, points]`, and the first two points are the corners of a box.
     """
     merged: list[Points] = []
-    while len(scores) and len(merged) < most:
+    while len(scores) and len(merged) < max_detections:
         best = scores.argmax()
-        same = _iou(detections[best], detections) > _NMS_IOU
-        same[best] = True  # a box without area does not overlap itself
-        merged.append(np.average(detections[same], axis=0, weights=scores[same]))
-        detections, scores = detections[~same], scores[~same]
+        overlaps = _iou(detections[best], detections) > _NMS_IOU
+        overlaps[best] = True  # a box without area does not overlap itself
+        merged.append(np.average(detections[overlaps], axis=0, weights=scores[overlaps]))
+        detections, scores = detections[~overlaps], scores[~overlaps]
     return merged
 
 
 def _palm_region(palm: Points) -> Region:
-    """Where a palm's hand lies. Takes its box's corners, its wrist and its middle knuckle."""
+    """Return a hand's region from a palm's two box corners, wrist and middle knuckle."""
     low, high, wrist, knuckle = palm
-    turn = _turn(knuckle - wrist, _PALM_ANGLE)
-    return _grown((low + high) / 2, high - low, turn, _PALM_SCALE, _PALM_SHIFT)
+    rotation = _rotation(knuckle - wrist, _PALM_ANGLE)
+    return _square_region((low + high) / 2, high - low, rotation, _PALM_SCALE, _PALM_SHIFT)
 
 
 def hand_region(hand: Floats) -> Region:
-    """Where to look in the next picture for a hand `[21, 3]`."""
-    points = _points(hand)
-    turn = _turn(sum(points[at] * w for at, w in _HAND_AXIS.items()) - points[0], _HAND_ANGLE)
-    low, high = _bounds(points[_STEADY_POINTS] / turn)
-    return _grown((low + high) / 2 * turn, high - low, turn, _HAND_SCALE, _HAND_SHIFT)
+    """Return the region in which to look for a hand, `[21, 3]`, in the next picture."""
+    points = _to_complex(hand)
+    knuckles = sum(points[index] * weight for index, weight in _HAND_AXIS.items())
+    rotation = _rotation(knuckles - points[0], _HAND_ANGLE)
+    low, high = _bounds(points[_STEADY_POINTS] / rotation)
+    return _square_region(
+        (low + high) / 2 * rotation, high - low, rotation, _HAND_SCALE, _HAND_SHIFT
+    )
 
 
 def is_duplicate(hand: Floats, other: Floats) -> bool:
-    """Whether two sets of landmarks `[21, 3]` are of the same hand."""
-    points = _points(np.stack([hand, other]))
+    """Return whether two sets of landmarks, `[21, 3]`, are of the same hand."""
+    points = _to_complex(np.stack([hand, other]))
     corners = points[:, _PALM_CORNERS]
     palm = np.abs(corners - np.roll(corners, 1, axis=1)).max()
     near = np.abs(points[0] - points[1]) < _DUPLICATE_PALMS * palm
     return bool(near.sum() >= _DUPLICATE_POINTS and _iou(*map(_bounds, points)) > _DUPLICATE_IOU)
 
 
-def _turn(axis: complex, angle: float) -> complex:
-    """The rotation of a crop in which `axis` points at `angle`, anticlockwise from the right."""
+def _rotation(axis: complex, angle: float) -> complex:
+    """Return the rotation of a crop in which `axis` points at `angle`, anticlockwise from +x."""
     return complex(np.exp(1j * (np.angle(axis) + angle)))
 
 
-def _grown(centre: complex, size: complex, turn: complex, scale: float, shift: complex) -> Region:
-    """A square around a rotated box, which is first shifted by a share of its height."""
+def _square_region(
+    centre: complex, size: complex, rotation: complex, scale: float, shift: complex
+) -> Region:
+    """Return a scaled square around a rotated box, first shifted by a share of its height."""
     side = scale * max(size.real, size.imag)
-    return Region(complex(centre + shift * size.imag * turn), complex(side * turn))
+    return Region(complex(centre + shift * size.imag * rotation), complex(side * rotation))
 
 
-def _points(coordinates: Floats) -> Points:
-    """`[..., 2 or 3]` to `[...]`."""
+def _to_complex(coordinates: Floats) -> Points:
+    """Convert `[..., 2 or 3]` to complex points, `[...]`."""
     return coordinates[..., 0] + 1j * coordinates[..., 1]
 
 
 def _bounds(points: Points) -> Points:
-    """The two corners of the upright box around the points."""
+    """Return the two corners of the points' axis-aligned bounding box."""
     return np.array([pick(points.real) + 1j * pick(points.imag) for pick in (np.min, np.max)])
 
 
 def _iou(box: Points, others: Points) -> Floats:
-    """Intersection over union, of a box `[2]` with others `[..., 2]`."""
+    """Return the intersection over union of a box, `[2]`, with others, `[..., 2]`."""
     width, height = (
         (np.minimum(a[1], b[..., 1]) - np.maximum(a[0], b[..., 0])).clip(0)
         for a, b in ((box.real, others.real), (box.imag, others.imag))
@@ -228,12 +247,14 @@ def _iou(box: Points, others: Points) -> Floats:
     return iou
 
 
-def _neighbours(at: Floats, length: int, border: str) -> list[tuple[NDArray[np.intp], Floats]]:
-    """The two pixels around each position along an axis, with their weights."""
-    at = np.round(at * _SUBPIXELS) / _SUBPIXELS
-    before = np.floor(at)
+def _neighbours(
+    positions: Floats, length: int, border: str
+) -> list[tuple[NDArray[np.intp], Floats]]:
+    """Return the two pixels around each position along an axis, with their bilinear weights."""
+    positions = np.round(positions * _SUBPIXELS) / _SUBPIXELS
+    before = np.floor(positions)
     pairs = []
-    for index, weight in (before, 1 - (at - before)), (before + 1, at - before):
+    for index, weight in (before, 1 - (positions - before)), (before + 1, positions - before):
         inside = index.clip(0, length - 1)
         pairs.append(
             (inside.astype(np.intp), weight * (index == inside) if border == "zero" else weight)

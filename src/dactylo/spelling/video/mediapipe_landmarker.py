@@ -25,7 +25,7 @@ class MediaPipeLandmarker:
                 f"The hand tracker cannot load a system library ({error}). On Debian or Ubuntu, "
                 "run: sudo apt install libegl1 libgles2 libgl1 libglib2.0-0"
             ) from error
-        self._milliseconds = count(step=round(1000 / FPS))  # it asks only that they rise
+        self._milliseconds = count(step=round(1000 / FPS))  # MediaPipe only needs rising times
 
     def find(self, rgb: NDArray[np.uint8]) -> Floats:
         found = self._task.detect_for_video(_image(rgb), next(self._milliseconds)).hand_landmarks
@@ -38,7 +38,7 @@ class MediaPipeLandmarker:
 
 
 def _open_task(bundle: bytes, hands: int) -> Any:
-    # Not under the filter: this import moves descriptor 2, which on Windows would undo it.
+    # Outside the log filter: this import moves descriptor 2, which on Windows would undo it.
     from mediapipe.tasks.python import BaseOptions, vision
 
     create = vision.HandLandmarker.create_from_options
@@ -46,7 +46,7 @@ def _open_task(bundle: bytes, hands: int) -> Any:
     options = partial(vision.HandLandmarkerOptions, weights, vision.RunningMode.VIDEO)
     with without_startup_logs():
         if not _has_warned.is_set():
-            # With no threshold, a black picture has a palm, so the warning comes here and now.
+            # With no threshold a black picture has a palm, so the warning comes while filtered.
             with create(options(min_hand_detection_confidence=0)) as task:
                 task.detect_for_video(_image(np.zeros((8, 8, 3), np.uint8)), 0)
             _has_warned.set()

@@ -1,4 +1,4 @@
-"""A video's pictures, the right way up and with their times."""
+"""Decodes a video's pictures with PyAV, upright and with their times."""
 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
@@ -14,38 +14,38 @@ from dactylo.errors import DactyloError
 from dactylo.spelling.data.clip import MAX_SECONDS
 from dactylo.spelling.data.landmarks import FPS
 
-_LONGEST_SIDE = 1280
-"""The tracker looks at 224 pixels of a hand, so more than this only costs time."""
+_MAX_SIDE = 1280
+"""Pictures are scaled down to this. The tracker sees a hand at 224 pixels, so more is wasted."""
 
-_FORMATS = "mov,matroska,avi,mpegts,mpeg,ogg,flv,asf,gif,dv,mxf,ivf,h264,hevc,yuv4mpegpipe"
-"""Those that hold their pictures themselves. A playlist could name any other file or address."""
-_LIMITS = {"max_pixels": str(8192 * 8192)}
-_ANY_METADATA: dict[str, Any] = (
+_ALLOWED_FORMATS = "mov,matroska,avi,mpegts,mpeg,ogg,flv,asf,gif,dv,mxf,ivf,h264,hevc,yuv4mpegpipe"
+"""Only self-contained formats, because a playlist could name any other file or address."""
+_DECODER_LIMITS = {"max_pixels": str(8192 * 8192)}
+_METADATA_OPTIONS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 )
-"""Before 19, PyAV refuses tags that are not UTF-8 unless told otherwise. Since, it takes them."""
+"""Before version 19, PyAV refuses tags that are not UTF-8 unless it is told otherwise."""
 
 
 @dataclass(frozen=True)
 class Picture:
     _convert: Callable[[], NDArray[np.uint8]]
     seconds: float
-    """Since the first picture."""
+    """The time since the first picture."""
     share: float
-    """How far into the video this is, or 0 where its length is not recorded."""
+    """The progress through the video from 0 to 1, or 0 if its length is not recorded."""
 
     @cached_property
     def rgb(self) -> NDArray[np.uint8]:
-        """`[height, width, 3]`, in square pixels. It is made only for those that are tracked."""
+        """`[height, width, 3]` in square pixels. It is lazy, as not every picture is tracked."""
         return self._convert()
 
 
 def pictures(path: Path) -> Generator[Picture, None, None]:
-    """At most 30 pictures a second, which is all that a model takes."""
+    """Yield a video's pictures, at most 30 per second, which is all that a model takes."""
     try:
         # The prefix keeps a file's name from being taken for a network address.
-        name, options = f"file:{path.absolute()}", {"format_whitelist": _FORMATS}
-        with av.open(name, options=options | _LIMITS, **_ANY_METADATA) as container:
+        name, options = f"file:{path.absolute()}", {"format_whitelist": _ALLOWED_FORMATS}
+        with av.open(name, options=options | _DECODER_LIMITS, **_METADATA_OPTIONS) as container:
             yield from _decode(path, container)
     except av.FFmpegError as error:
         raise DactyloError(
@@ -59,36 +59,36 @@ def _decode(path: Path, container: av.container.InputContainer) -> Iterator[Pict
     stream = container.streams.video[0]
     if stream.codec_context is None:
         raise DactyloError(f"{path} has pictures in a codec that cannot be read. Use H.264.")
-    stream.codec_context.thread_type, stream.codec_context.options = "AUTO", dict(_LIMITS)
+    stream.codec_context.thread_type, stream.codec_context.options = "AUTO", dict(_DECODER_LIMITS)
     duration = (container.duration or 0) / av.time_base
     _check_length(path, duration)
-    stretch = float(stream.sample_aspect_ratio or 1)
+    pixel_aspect = float(stream.sample_aspect_ratio or 1)
     period = 1 / float(stream.guessed_rate or FPS)
     scaler = av.video.reformatter.VideoReformatter()
 
-    def converted(frame: av.VideoFrame) -> NDArray[np.uint8]:
-        scale = min(1, _LONGEST_SIDE / max(frame.width * stretch, frame.height))
-        width, height = round(frame.width * stretch * scale), round(frame.height * scale)
+    def to_rgb(frame: av.VideoFrame) -> NDArray[np.uint8]:
+        scale = min(1, _MAX_SIDE / max(frame.width * pixel_aspect, frame.height))
+        width, height = round(frame.width * pixel_aspect * scale), round(frame.height * scale)
         rgb = scaler.reformat(frame, max(width, 1), max(height, 1), "rgb24").to_ndarray()
         return _upright(rgb, frame)
 
-    start, due = None, 0.0
+    start, next_due = None, 0.0
     for index, frame in enumerate(container.decode(stream)):
         # AVI stores no presentation times; those that the decoder makes up are out of order.
-        stamp = (
-            index * period if frame.time is None or container.format.name == "avi" else frame.time
-        )
-        start = stamp if start is None else start
-        seconds = stamp - start
+        is_avi = container.format.name == "avi"
+        timestamp = index * period if frame.time is None or is_avi else frame.time
+        start = timestamp if start is None else start
+        seconds = timestamp - start
         _check_length(path, seconds)
-        if seconds < due - 0.25 / FPS:
+        # Drop pictures that come faster than 30 fps, with some slack for uneven timestamps.
+        if seconds < next_due - 0.25 / FPS:
             continue
-        due = max(due + 1 / FPS, seconds + 0.5 / FPS)
-        yield Picture(partial(converted, frame), seconds, seconds / duration if duration else 0)
+        next_due = max(next_due + 1 / FPS, seconds + 0.5 / FPS)
+        yield Picture(partial(to_rgb, frame), seconds, seconds / duration if duration else 0)
 
 
 def _upright(rgb: NDArray[np.generic], frame: av.VideoFrame) -> NDArray[np.uint8]:
-    """Apply the display matrix, by which phones record a turn or a flip without making it."""
+    """Apply the display matrix, in which phones record a rotation or a flip."""
     if matrix := frame.side_data.get("DISPLAYMATRIX"):
         (a, b, _), (c, d, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)
         if abs(b) > abs(a):

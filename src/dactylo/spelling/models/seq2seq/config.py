@@ -24,7 +24,7 @@ SEQ2SEQ_COLUMNS = tuple(
 
 
 class Seq2SeqArchitecture(Architecture):
-    """The size of an encoder-decoder, and the statistics that it standardises its input by."""
+    """The size of an encoder-decoder, and the statistics that standardise its input."""
 
     title: ClassVar[str] = "an encoder-decoder"
     stable_slots: ClassVar[bool] = False
@@ -36,7 +36,7 @@ class Seq2SeqArchitecture(Architecture):
     decoder_blocks: PositiveInt = 3
     heads: PositiveInt = 4
     frames: PositiveInt = 128
-    """Every clip is padded or shrunk to so many frames."""
+    """Every clip is padded or shrunk to this many frames."""
     positions: PositiveInt = 32
     """The decoder's maximum length, of which the end token takes one."""
     means: tuple[float, ...] = (0.0,) * len(SEQ2SEQ_COLUMNS)
@@ -57,7 +57,7 @@ class Seq2SeqArchitecture(Architecture):
 
     @property
     def width_multiple(self) -> int:
-        return 6 * self.heads  # the decoder's heads share a third of the width, in even parts
+        return 6 * self.heads  # the decoder's heads split a third of the width evenly
 
     def summary(self) -> dict[str, object]:
         return self.model_dump(mode="json", exclude={"means", "deviations"})

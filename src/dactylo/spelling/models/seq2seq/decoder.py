@@ -29,7 +29,7 @@ class GreedyOutputs(NamedTuple):
     """The result of greedy decoding, both `[positions]`."""
 
     classes: Ints
-    """The text's tokens, filled up with the end token."""
+    """The text's tokens, padded with the end token. The name is that of the graph's output."""
     confidences: Floats
 
 

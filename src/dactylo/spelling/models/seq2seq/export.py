@@ -1,4 +1,4 @@
-"""How an encoder-decoder is exported."""
+"""The encoder-decoder's exported graph, and its parity check."""
 
 from collections.abc import Sequence
 
@@ -37,7 +37,7 @@ class Seq2SeqGraph(ExportedGraph[Seq2SeqModel]):
         return float(logits.max() - chosen) <= NEAR_TIE_LOG_ODDS[precision]
 
     def check(self, graph: bytes, inputs: Sequence[Tensor], precision: str) -> float:
-        """Return the largest difference in a confidence. Another text must be a near tie."""
+        """Return the largest difference in a confidence. Texts may differ only at a near tie."""
         session, tokens, largest = open_session(graph), self.model.tokens, 0.0
         for landmarks in inputs:
             with torch.no_grad():

@@ -1,4 +1,4 @@
-"""From raw landmarks to the encoder's frames. This runs inside the exported graph."""
+"""Preprocesses raw landmarks for the encoder. This runs inside the exported graph."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,9 @@ from dactylo.nn.control_flow import true_indices
 from dactylo.spelling.data.landmarks import MAX_COORDINATE, POINTS
 from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
 
-_HAND_COLUMNS = 2 * 2 * POINTS
+_NUM_HAND_COLUMNS = 2 * 2 * POINTS  # x and y of both hands, which come first
+_MIN_DEVIATION = 1e-6
+"""A column that varies less than this counts as constant."""
 
 
 class Frames(nn.Module):
@@ -27,40 +29,44 @@ class Frames(nn.Module):
         self.register_buffer("scales", torch.tensor(scales), persistent=False)
 
     def forward(self, columns: Tensor) -> tuple[Tensor, Tensor]:
-        """`[batch, frames, 164]` with NaNs to `[batch, length, 164]`, and which frames are real."""
+        """Map `[batch, frames, 164]` with NaNs to `[batch, length, 164]` and a padding mask."""
         values, padding_mask = resize_frames(columns, self.length)
         return (values - self.means) * self.scales * (values != 0), padding_mask
 
 
 def resize_frames(columns: Tensor, length: int) -> tuple[Tensor, Tensor]:
-    """The frames with a hand, with 0 for NaN: padded with zeros, or shrunk bilinearly."""
-    columns = F.pad(columns, (0, 0, 0, 1))  # the padding, which also makes no frames one
+    """Keep the frames with a hand, and zero-pad or linearly shrink them to `length`.
+
+    NaN becomes 0. Also returns a padding mask, `[batch, length]`, that is true at real frames.
+    """
+    columns = F.pad(columns, (0, 0, 0, 1))  # a zero frame to pad with, so never empty
     columns = torch.where(columns.abs() < MAX_COORDINATE, columns, 0)
-    has_hand = columns[..., :_HAND_COLUMNS].abs().sum(-1) > 0
+    has_hand = columns[..., :_NUM_HAND_COLUMNS].abs().sum(-1) > 0
     count = has_hand.to(columns.dtype).sum(1, keepdim=True)
     target = torch.arange(length, device=columns.device).to(columns.dtype)
     position = (target + 0.5) * (count / length).clamp(min=1) - 0.5
     before = position.floor()
 
-    first = torch.arange(columns.shape[0], device=columns.device)[:, None] * columns.shape[1]
+    clip_offset = torch.arange(columns.shape[0], device=columns.device)[:, None] * columns.shape[1]
     rows = columns.flatten(0, 1)
     earlier, later = (
-        F.embedding(first + true_indices(has_hand, ranks), rows) for ranks in (before, before + 1)
+        F.embedding(clip_offset + true_indices(has_hand, ranks), rows)
+        for ranks in (before, before + 1)
     )
-    share = (position - before)[..., None]
-    return earlier * (1 - share) + later * share, target < count
+    weight = (position - before)[..., None]
+    return earlier * (1 - weight) + later * weight, target < count
 
 
 def with_column_statistics(
     architecture: Seq2SeqArchitecture, batches: Iterable[Tensor]
 ) -> Seq2SeqArchitecture:
-    """The architecture, with each column's mean and deviation over its non-zero values."""
+    """Return the architecture with the mean and deviation of each column's non-zero values."""
     sums = torch.zeros(3, len(architecture.columns), dtype=torch.float64)
     for columns in batches:
         values = resize_frames(columns, architecture.frames)[0].flatten(0, 1).double()
         sums += torch.stack([(values != 0).sum(0), values.sum(0), values.square().sum(0)])
     _, means, squares = sums / sums[0].clamp(min=1)
     deviations = (squares - means.square()).clamp(min=0).sqrt()
-    deviations[deviations < 1e-6] = 0
-    found = {"means": tuple(means.tolist()), "deviations": tuple(deviations.tolist())}
-    return architecture.model_copy(update=found)
+    deviations[deviations < _MIN_DEVIATION] = 0
+    statistics = {"means": tuple(means.tolist()), "deviations": tuple(deviations.tolist())}
+    return architecture.model_copy(update=statistics)

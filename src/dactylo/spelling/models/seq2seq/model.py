@@ -16,9 +16,11 @@ from dactylo.spelling.models.seq2seq.decoder import Tokens
 from dactylo.spelling.models.seq2seq.frames import Frames, resize_frames
 from dactylo.training.xla import mark_step, padded_size
 
+_HEAD_DROPOUT = 0.1
+
 
 class Memory(NamedTuple):
-    """What the decoder is told of the clips."""
+    """The encoder's output, which the decoder attends to."""
 
     frames: Tensor
     """`[batch, frames, decoder width]`."""
@@ -29,28 +31,29 @@ class Memory(NamedTuple):
 
 
 class Encoder(nn.Module):
-    def __init__(self, architecture: Seq2SeqArchitecture, out: int) -> None:
+    def __init__(self, architecture: Seq2SeqArchitecture, out_width: int) -> None:
         super().__init__()
         width, heads = architecture.width, architecture.heads
         self.frames = Frames(architecture)
         self.embed = nn.Sequential(
             dense(len(architecture.columns), width), nn.GELU(), dense(width, width, he=True)
         )
+        # The embedding of padding, and learned position embeddings.
         self.empty_frame = nn.Parameter(torch.zeros(width))
         self.positions = nn.Parameter(torch.zeros(architecture.frames, width))
         self.blocks = nn.ModuleList(Block(width, heads) for _ in range(architecture.encoder_blocks))
-        self.narrow = dense(width, out)
+        self.narrow = dense(width, out_width)  # projects to the decoder's width
 
     def forward(self, columns: Tensor) -> Memory:
-        """`columns` is `[batch, frames, 164]`, padded with NaN."""
+        """Encode `[batch, frames, 164]`, padded with NaN."""
         with torch.no_grad(), torch.autocast(columns.device.type, enabled=False):
             values, padding_mask = self.frames(columns)
-        if not torch.compiler.is_exporting():  # nothing looks at padding, so it need not be run
+        if not torch.compiler.is_exporting():  # padding is masked, so trim it to save time
             longest = padded_size(max(1, int(padding_mask.sum(1).max())), padding_mask.device)
             values, padding_mask = values[:, :longest], padding_mask[:, :longest]
         x = torch.where(padding_mask[..., None], self.embed(values), self.empty_frame)
         x = x + self.positions[: x.shape[1]]
-        # The first frame is real in any clip that has one. In others it keeps a softmax from 0 / 0.
+        # Never mask the first frame, or the softmax of a clip without a hand would be 0 / 0.
         attn_mask = (padding_mask | (torch.arange(x.shape[1], device=x.device) == 0))[:, None, None]
         for block in cast(Sequence[Block], self.blocks):
             x = block(x, block.attention.of(x), attn_mask)
@@ -58,29 +61,31 @@ class Encoder(nn.Module):
 
 
 class Decoder(nn.Module):
-    def __init__(self, architecture: Seq2SeqArchitecture, width: int, classes: int) -> None:
+    def __init__(self, architecture: Seq2SeqArchitecture, width: int, vocab_size: int) -> None:
         super().__init__()
         heads = architecture.heads
-        self.characters = nn.Embedding(classes, width)
+        self.characters = nn.Embedding(vocab_size, width)
         nn.init.zeros_(self.characters.weight)
         self.positions = nn.Parameter(torch.zeros(architecture.positions, width))
-        self.causal = Attention(width, heads)
+        self.causal = Attention(width, heads)  # the only self-attention: the blocks cross-attend
         self.blocks = nn.ModuleList(Block(width, heads) for _ in range(architecture.decoder_blocks))
-        self.dropout, self.head = nn.Dropout(0.1), dense(width, classes, he=True)
+        self.dropout, self.head = nn.Dropout(_HEAD_DROPOUT), dense(width, vocab_size, he=True)
 
-    def forward(self, earlier: Tensor, memory: Memory) -> Tensor:
-        """The logits `[batch, positions, classes]` of what follows each class of `earlier`."""
-        position = torch.arange(earlier.shape[1], device=earlier.device)
-        x = self.characters(earlier) + self.positions[: len(position)]
+    def forward(self, previous: Tensor, memory: Memory) -> Tensor:
+        """Return the next-token logits, `[batch, positions, tokens]`, for `previous`."""
+        position = torch.arange(previous.shape[1], device=previous.device)
+        x = self.characters(previous) + self.positions[: len(position)]
         x = self.causal(x, self.causal.of(x), position[:, None] >= position)
-        return self.logits(x, self.sources(memory), memory.attn_mask)
+        return self.logits(x, self.cross_kv(memory), memory.attn_mask)
 
-    def sources(self, memory: Memory) -> list[KeysAndValues]:
+    def cross_kv(self, memory: Memory) -> list[KeysAndValues]:
+        """Project the encoder's output to each block's keys and values."""
         return [block.attention.of(memory.frames) for block in cast(Sequence[Block], self.blocks)]
 
-    def logits(self, x: Tensor, sources: Sequence[KeysAndValues], attn_mask: Tensor) -> Tensor:
-        for block, source in zip(self.blocks, sources, strict=True):
-            x = block(x, source, attn_mask)
+    def logits(self, x: Tensor, cross_kv: Sequence[KeysAndValues], attn_mask: Tensor) -> Tensor:
+        """Run the cross-attention blocks and the head on the self-attention's output."""
+        for block, kv in zip(self.blocks, cross_kv, strict=True):
+            x = block(x, kv, attn_mask)
         logits: Tensor = self.head(self.dropout(x))
         return logits.float()
 
@@ -107,26 +112,27 @@ class Seq2SeqModel(SpellingModel[Seq2SeqArchitecture]):
         """
         decoder, pad, end = self.decoder, self.tokens.pad, self.tokens.end
         memory = self.encoder(columns)
-        cross_kv, attn_mask = decoder.sources(memory), memory.attn_mask
+        cross_kv, attn_mask = decoder.cross_kv(memory), memory.attn_mask
         positions = torch.arange(self.architecture.positions - 1, device=columns.device)
 
-        def unfinished(at: Tensor, last: Tensor, *_: Tensor) -> Tensor:
-            mark_step(at.device)  # or a TPU would compile the whole loop so far, at every turn
-            return (at < len(positions)) & (last.min() < end)
+        def unfinished(index: Tensor, last: Tensor, *_: Tensor) -> Tensor:
+            mark_step(index.device)  # or a TPU would compile the whole loop so far each time
+            return (index < len(positions)) & (last.min() < end)
 
         def step(
-            at: Tensor, last: Tensor, classes: Tensor, confidences: Tensor, *kv_cache: Tensor
+            index: Tensor, last: Tensor, classes: Tensor, confidences: Tensor, *kv_cache: Tensor
         ) -> State:
-            x = decoder.characters(last) + nn.functional.embedding(at[None], decoder.positions)
-            here, (key, value) = positions == at, decoder.causal.of(x)
-            slot = here[:, None].to(x.dtype)
+            x = decoder.characters(last) + nn.functional.embedding(index[None], decoder.positions)
+            is_current, (key, value) = positions == index, decoder.causal.of(x)
+            slot = is_current[:, None].to(x.dtype)
             keys, values = kv_cache[0] + slot * key, kv_cache[1] + slot * value
-            x = decoder.causal(x, (keys, values), (positions <= at)[None])
+            x = decoder.causal(x, (keys, values), (positions <= index)[None])
             probabilities = decoder.logits(x, cross_kv, attn_mask).softmax(-1)
             best = probabilities.argmax(-1)
             best = torch.where((best < pad) & (last < end), best, end)
-            classes = torch.where(here, best, classes)
-            return at + 1, best, classes, confidences + here * probabilities.amax(-1), keys, values
+            classes = torch.where(is_current, best, classes)
+            confidences = confidences + is_current * probabilities.amax(-1)
+            return index + 1, best, classes, confidences, keys, values
 
         first = torch.where(memory.empty, end, self.tokens.start)[:, None]
         batch, heads, _, channels = cross_kv[0][0].shape

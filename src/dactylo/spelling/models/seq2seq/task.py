@@ -1,4 +1,4 @@
-"""The encoder-decoder as a task for the trainer, with its original recipe."""
+"""Trains an encoder-decoder, with its original recipe."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -27,17 +27,17 @@ from dactylo.training.schedule import WARMUP_GROWTH, stepped_warmup_cosine_decay
 from dactylo.training.task import Loss
 from dactylo.training.xla import padded_size
 
-_SMOOTHING = 0.25
+_LABEL_SMOOTHING = 0.25
 _WEIGHT_DECAY = 0.05
-_SAMPLE = 512
-"""So many training clips give the top-1 and top-5 accuracies."""
+_ACCURACY_CLIPS = 512
+"""The number of training clips on which top-1 and top-5 accuracy are measured."""
 
 
 class Batch(NamedTuple):
     columns: Tensor
     """`[batch, frames, 164]`, padded with NaN."""
     classes: Tensor
-    """`[batch, positions + 1]`: the start, the phrase, the end, and padding."""
+    """`[batch, positions + 1]`: the start token, the phrase, the end token, and padding."""
 
 
 class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
@@ -63,47 +63,49 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
         return stepped_warmup_cosine_decay(share, WARMUP_GROWTH[str(self.preset.warm_up)])
 
     def loss(self, model: nn.Module, batch: Batch) -> Loss:
-        truth, padding = batch.classes[:, 1:].flatten(), self.model.tokens.pad
+        targets, padding = batch.classes[:, 1:].flatten(), self.model.tokens.pad
         total = F.cross_entropy(
             model(batch.columns, batch.classes[:, :-1]).flatten(0, 1),
-            truth,
+            targets,
             ignore_index=padding,
             reduction="sum",
-            label_smoothing=_SMOOTHING,
+            label_smoothing=_LABEL_SMOOTHING,
         )
-        return Loss.of((total, (truth != padding).sum()))
+        return Loss.of((total, (targets != padding).sum()))
 
     def validate(self, model: nn.Module) -> dict[str, float]:
-        return super().validate(model) | self._accuracy(model, self._validation_shard())
+        return super().validate(model) | self._top_k_accuracy(model, self._validation_shard())
 
     def training_metrics(self, model: nn.Module) -> dict[str, float]:
-        return super().training_metrics(model) | self._accuracy(
-            model, self._training_sample(_SAMPLE)
-        )
+        clips = self._training_sample(_ACCURACY_CLIPS)
+        return super().training_metrics(model) | self._top_k_accuracy(model, clips)
 
-    def _accuracy(self, model: nn.Module, clips: Iterator[Clip]) -> dict[str, float]:
-        """How often a character is the first choice, or among five, given the right ones before."""
-        alphabet, longest, own = self.model.alphabet, self.model.architecture.positions - 1, []
-        known = (
-            replace(clip, phrase="".join(filter(alphabet.__contains__, clip.phrase))[:longest])
+    def _top_k_accuracy(self, model: nn.Module, clips: Iterator[Clip]) -> dict[str, float]:
+        """Measure the top-1 and top-5 accuracy on characters, under teacher forcing."""
+        alphabet, max_length = self.model.alphabet, self.model.architecture.positions - 1
+        local_ranks = []
+        encodable = (
+            replace(clip, phrase="".join(filter(alphabet.__contains__, clip.phrase))[:max_length])
             for clip in clips
         )
-        for some in self._in_batches(known):
-            columns, classes = self.collate(some)
-            logits, truth = model(columns, classes[:, :-1]).cpu(), classes[:, 1:]
+        for batch in self._in_batches(encodable):
+            columns, classes = self.collate(batch)
+            logits, targets = model(columns, classes[:, :-1]).cpu(), classes[:, 1:]
             # A tie counts against the model, or one that gives all classes 0 would be perfect.
-            ranks = (logits >= logits.gather(2, truth[..., None])).sum(2)
-            own += ranks[truth < len(alphabet)].tolist()
-        every = self.processes.gather(own)
-        return {f"top{k}": fmean(rank <= k for rank in every) for k in (1, 5)} if every else {}
+            ranks = (logits >= logits.gather(2, targets[..., None])).sum(2)
+            local_ranks += ranks[targets < len(alphabet)].tolist()
+        all_ranks = self.processes.gather(local_ranks)
+        if not all_ranks:
+            return {}
+        return {f"top{k}": fmean(rank <= k for rank in all_ranks) for k in (1, 5)}
 
     def collate(self, clips: Sequence[Clip]) -> Batch:
         tokens, padding = self.model.tokens, self.model.tokens.pad
         rows = [torch.tensor([*tokens.encode(clip.phrase), tokens.end]) for clip in clips]
         classes = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=padding)
         architecture = self.model.architecture
-        places = min(padded_size(classes.shape[1] - 1, self.device), architecture.positions)
-        classes = F.pad(classes, (0, places + 1 - classes.shape[1]), value=padding)
+        length = min(padded_size(classes.shape[1] - 1, self.device), architecture.positions)
+        classes = F.pad(classes, (0, length + 1 - classes.shape[1]), value=padding)
         return Batch(pad_clips(clips, architecture.columns, self.device), classes)
 
     def transcribe(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:
