@@ -5,11 +5,13 @@ PLATFORMS = x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x8
 
 export PIP_DISABLE_PIP_VERSION_CHECK = 1
 export UV_PYTHON_DOWNLOADS = never
+# Containers often set this, and then each process that a test starts compiles torch again.
+unexport PYTHONDONTWRITEBYTECODE
 UV = .venv-uv/bin/uv
 NEWEST = .venv-python$(NEWEST_PYTHON)/bin/python
 PYTEST = pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo demo-text test test-wheel test-newest test-lowest test-platforms test-xla
+.PHONY: demo demo-text lint check test test-wheel test-newest test-lowest test-platforms test-xla
 
 # Composes an example clip and reads it. Needs no torch and no system library.
 demo: .venv-demo/ready
@@ -26,11 +28,18 @@ demo-text: .venv-demo-text/ready
 		--text "Nothing has come in the post yet" \
 		--text "The toaster sparks when I use it"
 
-test: .venv/ready
+lint: .venv/ready
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+# The linters and the quick tests, in about a minute.
+check: lint
+	OMP_NUM_THREADS=1 .venv/bin/$(PYTEST) -m "not slow"
+
+# The linters and every test.
+test: lint
 	OMP_NUM_THREADS=1 .venv/bin/$(PYTEST)
 
 # Installs the built wheel as users get it, on the newest Python, and uses it.

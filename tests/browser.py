@@ -1,5 +1,7 @@
 """A browser page that remembers what went wrong, and what it asked for."""
 
+from urllib.parse import urlsplit
+
 PHONE, DESKTOP = {"width": 375, "height": 720}, {"width": 1280, "height": 800}
 
 
@@ -14,9 +16,13 @@ class Watched:
     def open_file(self, path):
         """Open a page that must need nothing else, and fit its window."""
         self.page.goto(path.as_uri())
-        assert (self.errors, self.requests) == ([], [path.as_uri()])
+        assert self.errors == []
+        assert self.requests == [path.as_uri()]
         assert self.fits()
         return self.page
+
+    def origins(self):
+        return {f"{url.scheme}://{url.netloc}" for url in map(urlsplit, self.requests)}
 
     def fits(self):
         return self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")

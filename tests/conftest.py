@@ -15,6 +15,34 @@ from tests.text.helpers import labelled, write_csv
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 
+SLOW_FIXTURES = {"chromium", "real", "serving", "topics"}
+"""A test that uses one of these is marked `slow`, so `make check` leaves it out."""
+
+LONGEST_FILES = [
+    "api/test_kaggle.py",
+    "api/test_train_text.py",
+    "api/test_train.py",
+    "training/test_recovery.py",
+    "training/test_distributed.py",
+    "test_format_1_resume.py",
+    "api/test_compare.py",
+    "server/test_page.py",
+]
+"""These start first, in this order, so that no worker is left alone with one at the end."""
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # or xdist starts the files with the most tests first
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+    ranks = {Path(__file__).parent / name: rank for rank, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
+
 
 @pytest.fixture(autouse=True)
 def own_cache(monkeypatch, tmp_path_factory):
@@ -24,10 +52,27 @@ def own_cache(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def shared_traces():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("torch.onnx.export", traces.export)
+def shared_traces(request, tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    # Each of xdist's workers has a folder inside that of the whole run.
+    folder = (base.parent if hasattr(request.config, "workerinput") else base) / "traces"
+    folder.mkdir(exist_ok=True)
+    with traces.shared_traces(folder):
         yield
+
+
+@pytest.fixture
+def real_exporter():
+    """Uses `torch.onnx.export` itself. Each family has one such test, of a shape of its own."""
+    with traces.real_exporter():
+        yield
+
+
+@pytest.fixture
+def blank_charts(monkeypatch):
+    """Reports are still written, but their charts are not rendered, which is most of their time."""
+    blank = '<svg viewBox="0 0 1 1"></svg>'
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **__: file.write(blank))
 
 
 @pytest.fixture(scope="session")

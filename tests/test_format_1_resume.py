@@ -13,6 +13,8 @@ import pytest
 from tests.helpers import run
 from tests.training.helpers import without_export
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+
 STORED = Path(__file__).with_name("format-1") / "unfinished"
 COMMANDS = {
     "scratch": "text texts.csv --backbone scratch --vectors vectors.txt --batch-size 8",
@@ -39,6 +41,7 @@ def history(folder):
     return [json.loads(line) for line in (folder / "history.jsonl").read_bytes().splitlines()]
 
 
+@pytest.mark.usefixtures("real_exporter")
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_same_command_finishes_a_stored_run_on_its_own_split(name):
     result = resume(name)
@@ -75,4 +78,5 @@ def test_a_stored_run_is_not_finished_on_other_data(name):
     for table in Path("texts.csv"), Path("clips/train.csv"):
         table.write_bytes(b"\n".join(table.read_bytes().splitlines()[:-1]))
     result = resume(name)
-    assert (result.exit_code, "had other data" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert "had other data" in result.stderr

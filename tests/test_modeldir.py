@@ -53,7 +53,7 @@ def test_a_cut_or_missing_file_is_named(model, name):
     [
         ("dactylo.json", False, "finished model"),
         ("thesis.tex", True, "not empty"),
-        ("checkpoint/state.safetensors", False, "--resume"),
+        ("checkpoint/state.safetensors", False, "`resume=True`"),
     ],
 )
 def test_only_overwrite_may_train_over_other_files(tmp_path, name, resume, cause):

@@ -7,6 +7,8 @@ import pytest
 from tests.helpers import write_video
 from tests.spelling.video.drawn import draw
 
+pytestmark = pytest.mark.slow
+
 READ = """
 import os, sys, numpy, pathlib
 from dactylo.spelling.video.tracker import track

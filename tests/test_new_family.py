@@ -25,6 +25,8 @@ from dactylo.training.task import Loss
 from tests.helpers import one_hand, refusal, run, write_dataset
 from tests.text.helpers import labelled, write_csv
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+
 
 class OneLetterArchitecture(spelling.Architecture):
     """Neither CTC nor an encoder-decoder: a classifier that reads each clip as a single letter."""
@@ -150,6 +152,7 @@ def test_a_fingerspelling_family_trains_reads_streams_and_exports(tmp_path, monk
     clips = [(letter, seed, held(letter, seed)) for letter in "bs" for seed in range(6)]
     data, out = write_dataset(tmp_path / "data", [*clips, ("bs", 1, held("b", 1))]), tmp_path / "m"
     result = run("train", "spelling", data, "--preset", "letter", "--out", out)
+    assert result.exit_code == 0, result.output
     assert "skipped 1 clip with several letters" in result.stderr
 
     model = dactylo.load(out)

@@ -3,14 +3,35 @@
 Every export is still checked against its own model, so a trace that did not fit would fail there.
 """
 
+import hashlib
+import os
+from contextlib import contextmanager
+from functools import partial
+from unittest.mock import patch
+
+import onnx
 import onnx_ir
 import torch
+from torch import nn
 
-_export, _traces = torch.onnx.export, {}
+_real_export = torch.onnx.export
 
 
-def export(module, *, kwargs, **options):
-    """Stands in for `torch.onnx.export`."""
+def shared_traces(folder):
+    """Return a context in which traces are kept in `folder`, where all workers find them."""
+    return patch("torch.onnx.export", partial(_export_from_trace, folder))
+
+
+@contextmanager
+def real_exporter():
+    """Export as users do, and fail unless the block exports a model."""
+    with patch("torch.onnx.export", wraps=_real_export) as export:
+        yield
+    # `check_exporter` exports a bare linear layer.
+    assert [call for call in export.call_args_list if not isinstance(call.args[0], nn.Linear)]
+
+
+def _export_from_trace(folder, module, *, kwargs, **options):
     weights = dict(module.named_parameters(remove_duplicate=False))
     weights |= dict(module.named_buffers(remove_duplicate=False))
     shapes = {name: each.shape for name, each in (weights | kwargs).items()}
@@ -20,10 +41,15 @@ def export(module, *, kwargs, **options):
         for name, value in vars(part).items()
         if isinstance(value, int | float | str) and not name.startswith(("_", "name_or_path"))
     ]
-    key = repr((module, shapes, settings, options))
-    if key not in _traces:
-        _traces[key] = _export(module, kwargs=kwargs, optimize=False, **options).model_proto
-    program = torch.onnx.ONNXProgram(onnx_ir.from_proto(_traces[key]), None)
+    path = folder / hashlib.sha256(repr((module, shapes, settings, options)).encode()).hexdigest()
+    if not path.exists():
+        trace = _real_export(module, kwargs=kwargs, optimize=False, **options)
+        unfinished = path.with_suffix(f".{os.getpid()}")
+        unfinished.write_bytes(trace.model_proto.SerializeToString())
+        unfinished.replace(path)
+    program = torch.onnx.ONNXProgram(
+        onnx_ir.from_proto(onnx.load_from_string(path.read_bytes())), None
+    )
     program.apply_weights(weights)
     program.optimize()
     return program

@@ -15,6 +15,8 @@ from tests.browser import PHONE, cells
 from tests.helpers import refusal, run
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 
+pytestmark = pytest.mark.slow
+
 TEXTS = ["the saw", "an otter was here", "drill " * 300]
 
 
@@ -55,7 +57,8 @@ def scores(model):
 def test_a_failure_stops_nothing_and_every_model_is_kept_with_its_score(compared):
     out, _, result = compared
     figures = json.loads(result.stdout)
-    assert (result.exit_code, list(figures["failures"])) == (2, ["broken"])
+    assert result.exit_code == 2
+    assert list(figures["failures"]) == ["broken"]
     assert {model["name"] for model in figures["models"]} == {"tiny", "tfidf"}
     for model in figures["models"]:
         own = dactylo.evaluate(dactylo.load(out / model["name"]), out / "held-out.jsonl")

@@ -4,6 +4,7 @@ import dactylo
 from tests.helpers import refusal, spelled
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("precision", "share"), [("fp16", 0.6), ("int8", 0.4)])
 def test_a_smaller_fingerspelling_model_reads_the_same(tmp_path, precision, share):
     result = dactylo.export("builtin", out=tmp_path / "m", precision=precision)

@@ -59,7 +59,8 @@ def test_all_of_kaggle_s_characters_come_through(tmp_path):
     phrases = [f"{char}0{char}".strip() for char in KAGGLE_ALPHABET] + ["1 2"]
     write_dataset(tmp_path, [(phrase, 1, spelled("abc")) for phrase in phrases])
     info = json.loads(run("inspect", tmp_path, "--json").stdout)
-    assert ("".join(info["characters"]), info["problems"]) == (KAGGLE_ALPHABET, [])
+    assert "".join(info["characters"]) == KAGGLE_ALPHABET
+    assert info["problems"] == []
 
 
 def test_something_else_is_refused(tmp_path):

@@ -33,11 +33,14 @@ from tests.helpers import (
     write_dataset,
 )
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+
 WORDS = {"abc": "abc", "cab": "c@b", "lac": "l c", "bal": "+4l"}
 """What is shown, and its label: there are no handshapes for symbols."""
 CLIPS = [(WORDS[word], seed, spelled(word, 0.25, seed)) for seed in (1, 2) for word in WORDS]
 TINY = {"large": TINY_LARGE, "seq2seq": TINY_SEQ2SEQ}
 TRACES = {}
+EACH_MODEL = pytest.mark.parametrize("model", ["small", *TINY], indirect=True)
 EACH_PRECISION = pytest.mark.parametrize("precision", ["fp32", "fp16"])
 
 
@@ -49,7 +52,7 @@ def trained(preset, folder):
         return dactylo.train_spelling(data, out=folder / preset, **flags).folder
 
 
-@pytest.fixture(params=["small", "large", "seq2seq"])
+@pytest.fixture
 def model(request, tmp_path_factory, monkeypatch):
     """A model of each preset's kind. Its exports share one graph, which is slow to optimise."""
     preset = request.param
@@ -83,14 +86,17 @@ def submission(model, precision):
 
 
 @EACH_PRECISION
+@EACH_MODEL
 def test_the_submission_has_two_files_and_only_built_in_operators(model, precision):
     files, _, _ = submission(model, precision)
     assert set(files) == {"model.tflite", "inference_args.json"}
     stored = schema.ModelT.InitFromPackedBuf(files["model.tflite"], 0)
+    assert stored.operatorCodes
     assert not any(code.customCode for code in stored.operatorCodes)
 
 
 @EACH_PRECISION
+@EACH_MODEL
 def test_it_reads_as_its_source_does_at_any_length(model, precision):
     _, columns, read = submission(model, precision)
     reader, long = dactylo.load(model), np.concatenate([clip[2] for clip in CLIPS] * 4)
@@ -101,6 +107,7 @@ def test_it_reads_as_its_source_does_at_any_length(model, precision):
 
 
 @EACH_PRECISION
+@EACH_MODEL
 def test_it_reads_real_clips_as_its_source_does(real, model, precision):
     _, columns, read = submission(model, precision)
     reader, texts = dactylo.load(model), []
@@ -113,20 +120,23 @@ def test_it_reads_real_clips_as_its_source_does(real, model, precision):
     assert [ours for ours, _ in texts] == [theirs for _, theirs in texts]
 
 
+@EACH_MODEL
 def test_in_int8_it_still_reads_what_it_learned(model):
     _, columns, read = submission(model, "int8")
     for _, _, frames in CLIPS:
         assert read(Clip(frames).columns(columns)) == dactylo.load(model).transcribe(frames).text
 
 
+@EACH_MODEL
 def test_the_model_learned_and_reads_hands_alone_as_a_video_gives_them(model):
     reader = dactylo.load(model)._reader(None)
-    for (label, _, frames), word in zip(CLIPS, WORDS, strict=False):
+    for (label, _, frames), word in zip(CLIPS[: len(WORDS)], WORDS, strict=True):
         recording = PhraseSegmenter(reader)
         recording.push(assign_slots(frames))
         assert text_of(recording.finish()) == (word if model == "builtin" else label)
 
 
+@EACH_MODEL
 def test_a_bare_file_comes_with_its_columns_and_alphabet(model, tmp_path):
     dactylo.export(model, out=tmp_path / "m.tflite", format="tflite")
     described = json.loads((tmp_path / "m.json").read_text())
@@ -135,7 +145,12 @@ def test_a_bare_file_comes_with_its_columns_and_alphabet(model, tmp_path):
     assert "".join(described["alphabet"][index] for index in rows["outputs"].argmax(1)) == "abc"
 
 
-@pytest.mark.parametrize("fault", ["operator", "wrong", "size"])
+@pytest.mark.parametrize(
+    ("model", "fault"),
+    # Only the check of the texts differs between the families.
+    [("small", "operator"), ("large", "size"), *((name, "wrong") for name in ["small", *TINY])],
+    indirect=["model"],
+)
 def test_a_failed_export_says_why_and_leaves_no_file(model, tmp_path, monkeypatch, fault):
     if fault == "operator":
         monkeypatch.delitem(convert.OPERATORS, "Softmax")
@@ -144,7 +159,7 @@ def test_a_failed_export_says_why_and_leaves_no_file(model, tmp_path, monkeypatc
             convert.OPERATORS, "LayerNormalization", lambda node: node.emit("NEG", node.x)
         )
     else:
-        monkeypatch.setattr(kaggle, "LARGEST_MODEL", 1000)
+        monkeypatch.setattr(kaggle, "MAX_MODEL_BYTES", 1000)
     message = refusal("export", model, "--format", "kaggle", "--out", tmp_path / "s.zip", notes=1)
     causes = {"operator": "no operator Softmax", "wrong": "not written", "size": "Kaggle takes"}
     assert causes[fault] in message
@@ -161,7 +176,7 @@ def test_an_encoder_decoder_logs_its_accuracy_and_gives_no_times(tmp_path_factor
     assert [(each.char, each.start) for each in transcript.characters] == [(c, None) for c in "abc"]
     with pytest.raises(dactylo.DactyloError, match="need times"):
         dactylo.to_vtt(transcript)
-    with pytest.raises(dactylo.DactyloError, match="--words"):
+    with pytest.raises(dactylo.DactyloError, match="`words`"):
         reader.vocabulary(["cab"])
     smaller = dactylo.export(model, out=tmp_path, precision="int8").path
     assert dactylo.load(smaller).transcribe(CLIPS[0][2]).text == "abc"

@@ -7,6 +7,8 @@ from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
 from dactylo.spelling.train.task import SpellingTask
 from tests.helpers import TINY_SMALL, refusal, run, spelled, with_preset, write_dataset
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+
 
 @pytest.fixture(autouse=True)
 def tiny_preset(monkeypatch):
@@ -34,6 +36,7 @@ def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeyp
     assert "unfinished run" in refusal("evaluate", out, data)
     assert "--resume" in refusal(*command)
     result = run(*command, "--resume")
+    assert result.exit_code == 0, result.output
     assert "Resuming in epoch 3" in result.stderr
 
     files = {"dactylo.json", "model.onnx", "model.safetensors", "history.jsonl", "report.html"}

@@ -13,9 +13,11 @@ from dactylo.text.train.task import TextTask
 from tests.helpers import refusal, run
 from tests.text.helpers import CLUES, labelled, sentence, tiny_backbone, write_csv
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+
 FAMILIES = ["bert", "distilbert", "roberta", "xlm-roberta", "albert", "gpt2", "bart", "electra"]
 TICKETS = Path(__file__).parents[2] / "examples" / "synthetic-tickets.csv"
-XL = Path(__file__).parents[1] / "text" / "learn" / "xl_reference" / "like_wt103"
+XL = Path(__file__).parents[1] / "text" / "models" / "xl_reference" / "like_wt103"
 
 
 def manifest(folder):
@@ -59,6 +61,7 @@ def test_real_minilm_learns_from_sixty_rows_with_no_flag_but_the_length(tmp_path
     assert sizes[0] < sizes[1] / 3
 
 
+@pytest.mark.usefixtures("real_exporter")
 def test_transformer_xl_starts_from_a_folder(tmp_path):
     rows = [(f"w{n % 9} w{n // 9 % 9} w{20 + n % 2}", "ab"[n % 2]) for n in range(162)]
     table = write_csv(tmp_path / "t.csv", rows)
@@ -157,10 +160,10 @@ def test_a_resumed_run_writes_the_weights_of_an_unbroken_one(tmp_path, monkeypat
         ({"backbone": "not a model"}, "short names are: minilm"),
         ({"backbone": "."}, "config.json"),
         ({"backbone": "b", "max_length": 39}, "takes 38 tokens"),
-        ({"vectors": "t.csv"}, "--backbone scratch"),
+        ({"vectors": "t.csv"}, "`backbone='scratch'`"),
         ({"max_length": 2}, "8 or more"),
         ({"pooling": "max"}, "first, mean"),
-        ({"encoding": "klingon"}, "--encoding"),
+        ({"encoding": "klingon"}, "`encoding`"),
     ],
 )
 def test_a_wrong_option_is_refused_before_training(tmp_path, monkeypatch, flags, cause):

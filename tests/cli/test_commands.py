@@ -59,7 +59,8 @@ def test_evaluate_scores_by_signer():
     assert json.loads(result.stdout).items() >= contract.items()
     assert "alphabet lacks '!'" in result.stderr
     shown = " ".join(run("evaluate", "builtin", "data").stdout.split())
-    assert all(part in shown for part in ["Score 0.800", "[bold]bo 1 0.600", "2 bard! bird"])
+    for part in "Score 0.800", "[bold]bo 1 0.600", "2 bard! bird":
+        assert part in shown
 
 
 def test_compose_writes_a_data_set_that_reads_back_and_repeats_by_seed(tmp_path):

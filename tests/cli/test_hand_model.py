@@ -11,6 +11,8 @@ from tests.helpers import run, write_video
 from tests.spelling.video.drawn import draw
 from tests.training.helpers import without_export
 
+pytestmark = pytest.mark.slow
+
 COMMANDS = [
     "transcribe data",
     "evaluate builtin data",
@@ -41,10 +43,17 @@ def fetches(tmp_path, monkeypatch):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_it_is_used_and_a_wrong_one_is_refused(fetches, command):
     wrong = run(*command.split(), "--hand-model", "data/train.csv")
-    assert (wrong.exit_code, "is not MediaPipe's" in wrong.stderr) == (2, True)
-    with without_export() as trained:
-        result = run(*command.split(), "--hand-model", "own.task")
-    assert trained or (result.exit_code, "unread" in result.output) == (0, False)
+    assert wrong.exit_code == 2
+    assert "is not MediaPipe's" in wrong.stderr
+    arguments = [*command.split(), "--hand-model", "own.task"]
+    if command.startswith("train"):
+        with without_export() as trained:
+            run(*arguments)
+        assert len(trained) == 1
+    else:
+        result = run(*arguments)
+        assert result.exit_code == 0, result.output
+        assert "unread" not in result.output
     assert not fetches
 
 
@@ -59,7 +68,10 @@ def test_videos_are_tracked_again_only_with_another_hand_model(fetches, tmp_path
         return {path: path.stat().st_ino for path in (tmp_path / "cache").glob("*.f32")}
 
     first = prepared()
-    assert (len(first), prepared()) == (2, first)
+    assert len(first) == 2
+    assert prepared() == first
     with zipfile.ZipFile("own.task", "a") as bundle:
         bundle.writestr("note.txt", "another release")
-    assert set(prepared().items()).isdisjoint(first.items())
+    second = prepared()
+    assert len(second) == 2
+    assert set(second.items()).isdisjoint(first.items())

@@ -11,6 +11,8 @@ import pytest
 
 from tests.text.helpers import write_csv
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parents[1] / "format-1" / "text"
 TOOL, OTHER = "工具", "другое"
 

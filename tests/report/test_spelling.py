@@ -29,6 +29,8 @@ def evaluated(tmp_path_factory):
 def test_every_figure_is_the_json_s(chromium, evaluated, viewport):
     figures, report = evaluated
     page = chromium(viewport=viewport).open_file(report)
+    assert len(figures["by_signer"]) == 2
+    assert figures["by_length"]
     for name in "score", "exact":
         expected = [figures[name], *figures["intervals"][name], figures["baseline"][name]]
         assert re.findall(r"-?\d\.\d+", page.inner_text(f"#{name}")) == [

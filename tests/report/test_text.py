@@ -9,6 +9,7 @@ import dactylo
 from tests.browser import DESKTOP, PHONE, cells
 from tests.helpers import refusal, run
 from tests.text.helpers import labelled, sentence, write_csv
+from tests.traces import real_exporter
 
 MARKUP = '</script><img src=x onerror=alert(1)>"{{ 7*7 }}'
 NAMES = {"Fruit": MARKUP, "animal": "حيوان 🦦", "tool": "t" * 400}
@@ -23,7 +24,8 @@ def odd(tmp_path_factory):
     """One epoch and no validation, with labels that are hard to show."""
     folder = tmp_path_factory.mktemp("odd")
     table = write_csv(folder / "t.csv", [(text, NAMES[label]) for text, label in labelled(600)])
-    dactylo.train_text(table, out=folder / "<b>m", backbone="tfidf", epochs=1, valid_share=0)
+    with real_exporter():
+        dactylo.train_text(table, out=folder / "<b>m", backbone="tfidf", epochs=1, valid_share=0)
     return folder / "<b>m"
 
 
@@ -33,6 +35,8 @@ def test_every_figure_is_the_json_s(chromium, topics, tmp_path, viewport):
     table, report = write_csv(tmp_path / "t.csv", rows), tmp_path / "r.html"
     figures = json.loads(run("evaluate", topics, table, "--json", "--report", report).stdout)
     page = chromium(viewport=viewport).open_file(report)
+    for listed in "by_label", "confusions", "by_length", "mistakes":
+        assert figures[listed], listed
 
     for name in "macro_f1", "accuracy":
         expected = shown(figures[name], *figures["intervals"][name], figures["baseline"][name])
@@ -64,6 +68,12 @@ def test_a_training_run_reports_on_its_validation_rows(chromium, topics):
     assert "Learning rate" in rate
     assert f"{info.parameters:,} parameters" in page.inner_text("#layers")
     assert page.locator(".diagram code").all_inner_texts()[-3:] == ["[tokens, 300]", "[300]", "[3]"]
+
+
+@pytest.mark.slow
+def test_a_tfidf_model_from_the_real_exporter_classifies(odd):
+    results = dactylo.load(odd).classify(["it was the otter", "a drill"])
+    assert [each.label for each in results] == [NAMES["animal"], NAMES["tool"]]
 
 
 def test_one_epoch_without_validation_says_that_there_is_no_score(chromium, odd):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import CloseCode
 from websockets.sync.client import connect
 
 from tests.helpers import take_of
@@ -28,6 +29,15 @@ def finished(socket):
     while replies[-1].get("action") != "finish":
         replies.append(json.loads(socket.recv(60)))
     return replies
+
+
+def close_frame(server, message):
+    """Send a message, and return the frame with which the server then closes the stream."""
+    with connect(server.stream, proxy=None) as socket, pytest.raises(ConnectionClosed) as closed:  # noqa: PT012
+        socket.send(message)
+        while True:
+            socket.recv(60)
+    return closed.value.rcvd
 
 
 def test_streams_at_once_each_get_their_own_text(server):
@@ -66,16 +76,15 @@ def test_pictures_that_come_too_fast_are_dropped_and_the_newest_is_read(server):
         (b"", "whole JPEG"),
         (picture()[:300], "whole JPEG"),
         (picture((40_000, 1), "PNG"), "pixels at most"),
-        (b"x" * 2_000_001, "exceeds limit"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_a_bad_message_closes_its_stream_with_a_reason(server, message, cause):
-    with connect(server.stream, proxy=None) as socket, pytest.raises(ConnectionClosed) as closed:  # noqa: PT012
-        socket.send(message)
-        while True:
-            socket.recv(60)
-    assert cause in closed.value.rcvd.reason
+    assert cause in close_frame(server, message).reason
+
+
+def test_too_large_a_message_closes_its_stream(server):
+    assert close_frame(server, b"x" * 2_000_001).code == CloseCode.MESSAGE_TOO_BIG
 
 
 @given(st.dictionaries(st.sampled_from(["hands", "time", "aspect", "action", "x"]), JSON))

@@ -26,6 +26,15 @@ JSON.parse = (text) => {
 };
 """
 
+# Older releases of Playwright poll `wait_for_function` with `eval`, which the page's CSP forbids.
+TAKE_IS_KEPT = """async () => {
+  const deadline = Date.now() + 60_000;
+  while (!JSON.parse(localStorage["dactylo takes"] ?? "[]").length) {
+    if (Date.now() > deadline) throw new Error("no take was kept");
+    await new Promise((resolve) => setTimeout(resolve, 50));
+  }
+}"""
+
 
 def opened(chromium, server, *flags, composed=True, **context):
     watched = chromium(*flags, **context)
@@ -82,7 +91,7 @@ def test_spelling_labelling_and_editing_by_keyboard(chromium, server):
     page.keyboard.press("Enter")
     expect(page.locator("#labels li").first).to_contain_text("<img src=x> otteranimal")
     assert watched.errors == []
-    assert all(url.startswith(server.url) for url in watched.requests)
+    assert watched.origins() == {server.url}
     page.close()
 
 
@@ -106,7 +115,7 @@ def test_a_take_is_kept_until_the_server_has_it_and_can_be_undone(chromium, serv
     page.get_by_role("button", name="Start", exact=True).click()
     take = take_of("l")
     page.evaluate("hands => { frames_.shift = () => hands }", take[len(take) // 2][0].tolist())
-    page.wait_for_function("() => JSON.parse(localStorage['dactylo takes'] ?? '[]').length")
+    page.evaluate(TAKE_IS_KEPT)
     page.get_by_role("button", name="Pause").click()
 
     page.unroute_all()
@@ -159,4 +168,4 @@ def test_the_api_s_page_needs_nothing_from_outside(chromium, server):
     for route in "POST /v1/classify", "POST /v1/transcribe":
         expect(watched.page.locator("section", has_text=route)).to_contain_text("confidence")
     assert watched.errors == []
-    assert all(url.startswith(server.url) for url in watched.requests)
+    assert watched.origins() == {server.url}

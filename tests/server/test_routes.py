@@ -65,7 +65,8 @@ def test_clients_at_once_each_get_their_own_answer(server):
 def test_a_malformed_request_gets_a_reason(server, body, status, cause):
     headers = {"Content-Type": "application/json"}
     response = server.client.post("/v1/classify", content=body, headers=headers)
-    assert (response.status_code, cause in response.json()["detail"]) == (status, True)
+    assert response.status_code == status
+    assert cause in response.json()["detail"]
 
 
 def test_an_upload_cannot_name_another_file(server, tmp_path):
@@ -77,7 +78,8 @@ def test_an_upload_cannot_name_another_file(server, tmp_path):
         "list.ffconcat": f"ffconcat version 1.0\nfile {video}\n",
     }.items():
         response = uploaded(server, name, content.encode())
-        assert (response.status_code, f"read {name} as a" in response.text) == (400, True)
+        assert response.status_code == 400
+        assert f"read {name} as a" in response.text
     assert server.client.get("/static/%2e%2e/app.py").status_code == 404
 
 
@@ -190,4 +192,5 @@ def test_a_mistake_gets_one_message(monkeypatch, flags, cause):
 def test_a_port_in_use_is_named(server, tmp_path):
     command = [sys.executable, "-m", "dactylo", "serve", "--port", str(server.port)]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=60)
-    assert (result.returncode, f"port {server.port}" in result.stderr) == (2, True)
+    assert result.returncode == 2
+    assert f"port {server.port}" in result.stderr

@@ -29,7 +29,9 @@ def test_real_words_reach_the_development_targets(reader, real):
 
 def test_real_clips_read_the_same_in_a_mirror(reader, real):
     entries = read_entries(real / "words")
-    for place, clip in read_clips(entries):
+    clips = list(read_clips(entries))
+    assert len(clips) == 32
+    for place, clip in clips:
         frames = preprocess(clip, entries[place].fps, entries[place].aspect).frames
         assert reader.transcribe(mirrored(frames)).text == reader.transcribe(frames).text
 

@@ -27,6 +27,7 @@ def drawn(rule, rows, seed=0):
 def test_the_curve_is_what_each_threshold_gives(rule):
     scores, examples = drawn(rule, 300)
     result = evaluate_scores(rule, scores, examples)
+    assert result.curve
     counted = slice(1, 2) if rule.positive else slice(None)
     truth = label_matrix(rule, examples)[:, counted]
     for threshold, point in [(None, result.stored), *((p.threshold, p) for p in result.curve)]:
@@ -61,7 +62,9 @@ def test_intervals_are_those_of_a_plain_bootstrap_over_rows(rule):
         "micro_f1": right.sum(axis=1) / mentions.sum(axis=1),
         "f1": (right / mentions)[:, 1],
     }
-    for name, ours in evaluate_scores(rule, scores, examples).intervals.items():
+    intervals = evaluate_scores(rule, scores, examples).intervals
+    assert intervals.keys() >= {"accuracy", "macro_f1", "f1" if rule.positive else "micro_f1"}
+    for name, ours in intervals.items():
         assert ours == pytest.approx(np.quantile(plain[name], [0.025, 0.975]), abs=0.008)
 
 

@@ -20,7 +20,10 @@ from tests.text.helpers import labelled, tiny_backbone, write_csv
 from tests.training.helpers import without_export
 from tests.training.simulated_gpu import DEVICE, simulated_gpu
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter"),
+]
 
 OLD_GPU = "CUDA error: no kernel image is available for execution on the device\nSearch for..."
 NETWORKS = {"large": TINY_LARGE, "seq2seq": TINY_SEQ2SEQ}
@@ -86,6 +89,7 @@ def test_splicing_uses_only_what_apple_s_gpus_have():
         joined = splice_batch(model, send_to_device(batch, DEVICE), share=1)
         ctc_and_frame_loss(model, joined).mean().backward()
         assert joined.targets.tolist() != batch.targets.tolist()
+    assert used
     assert not lacking_on_mps(used)
 
 
@@ -116,7 +120,8 @@ def test_a_device_that_fails_in_the_real_step_leaves_no_trace(tmp_path, caplog, 
     (gave_way := tmp_path / "a").mkdir()
     with simulated_gpu(fails=lambda operator: kernel in operator.name() and "out of memory"):
         result = train("large", gave_way)
-    assert (result.device, "A lower --batch-size" in caplog.text) == ("cpu", True)
+    assert result.device == "cpu"
+    assert "A lower `batch_size`" in caplog.text
     plain = train("large", tmp_path, device="CPU")
     assert [e.train_loss for e in result.history] == [e.train_loss for e in plain.history]
 
@@ -147,5 +152,6 @@ def test_a_device_that_is_asked_for_never_gives_way(tmp_path, monkeypatch, comma
     assert "finds no such device" in run(*arguments, "--device", "cuda").stderr
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     result = run(*arguments, "--device", "cuda:99")
-    assert (result.exit_code, "Cannot train on cuda:99" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert "Cannot train on cuda:99" in result.stderr
     assert not (tmp_path / "m").exists()

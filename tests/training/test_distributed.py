@@ -12,6 +12,9 @@ from safetensors.torch import load_file
 from tests.helpers import spelled, write_dataset
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 from tests.training import launched
+from tests.training.helpers import without_export
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +37,8 @@ def runs(tmp_path_factory):
         command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr[-3000:]
-    launched.main(data, one)
+    with without_export():
+        launched.main(data, one)
     return one, two, result
 
 
@@ -49,7 +53,8 @@ def test_two_processes_give_the_weights_and_the_figures_of_one(runs, name):
     )
     # Adam turns a gradient that is only rounding error into a whole step, for a few weights.
     assert ((one - two).abs() < tolerance / 5).float().mean() > 0.99
-    histories = ((folder / "history.jsonl").read_text().splitlines() for folder in folders)
+    histories = [(folder / "history.jsonl").read_text().splitlines() for folder in folders]
+    assert len(histories[0]) > 1
     for alone, shared in zip(*(map(json.loads, lines) for lines in histories), strict=True):
         assert shared["train_loss"] == pytest.approx(alone["train_loss"], rel=tolerance)
         assert shared["validation"] == pytest.approx(alone["validation"], rel=tolerance)
@@ -68,7 +73,8 @@ def test_each_process_loads_only_its_share_and_each_clip_counts_once(runs):
 
 def test_one_process_speaks_and_writes(runs):
     _, two, result = runs
-    assert (result.stdout.count("Wrote"), result.stderr.count("Epoch 1:")) == (1, 1)
+    assert result.stdout.count("Wrote") == 1
+    assert result.stderr.count("Epoch 1:") == 1
     assert result.stderr.count("Exporting") == 1
     assert result.stderr.count("Using the CPU in float32, in 2 processes.") == 1
     assert (two / "text" / "report.html").is_file()

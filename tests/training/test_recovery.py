@@ -19,6 +19,8 @@ from tests.helpers import refusal, run
 from tests.text.helpers import labelled, write_csv
 from tests.training import killed
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+
 
 @contextmanager
 def files_of_at_most(size):
@@ -52,6 +54,7 @@ def test_a_run_that_is_killed_at_any_moment_resumes_to_the_same_model(tmp_path):
         files = (tmp_path / name).iterdir()
         return {path.name: path.suffix == ".jsonl" or path.read_bytes() for path in files}
 
+    assert {"dactylo.json", "model.onnx", "model.safetensors"} <= contents("unbroken").keys()
     for name in "again", *map(str, range(killed.KILLS)):
         assert contents(name) == contents("unbroken")
 
@@ -68,7 +71,8 @@ def test_ctrl_c_saves_the_step_that_it_fell_in(command, tmp_path, monkeypatch, n
 
     monkeypatch.setattr(TextTask, "batch", watched)
     stopped = run(*command)
-    assert (stopped.exit_code, "add --resume" in stopped.stderr) == (130, True)
+    assert stopped.exit_code == 130
+    assert "add --resume" in stopped.stderr
     steps.clear()
     run(*command, "--resume")
     assert steps == [(0, 0), (1, 5)]  # the first is the trial of the device

@@ -117,7 +117,7 @@ def test_a_run_and_the_caller_s_own_accelerator_leave_each_other_alone(
 def test_resuming_with_other_settings_or_data_or_a_damaged_checkpoint_is_refused(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         train(Summing(stop_at=(2, 0)), tmp_path)
-    with pytest.raises(DactyloError, match="had --epochs 4"):
+    with pytest.raises(DactyloError, match="had `epochs=4`"):
         train(Summing(), tmp_path, resume=True, epochs=5)
     other = Summing()
     other.fingerprint = "products"
@@ -143,6 +143,6 @@ def test_a_loss_that_is_no_number_stops_the_run_and_spares_the_checkpoint(tmp_pa
 
 
 @pytest.mark.parametrize("change", [{"epochs": 0}, {"minutes": -1}, {"valid_share": 1}, {"lr": 0}])
-def test_a_setting_out_of_range_names_its_flag(tmp_path, change):
-    with pytest.raises(DactyloError, match="--" + next(iter(change)).replace("_", "-")):
+def test_a_setting_out_of_range_names_its_argument(tmp_path, change):
+    with pytest.raises(DactyloError, match=f"`{next(iter(change))}`"):
         train(Summing(), tmp_path, **change)

@@ -117,10 +117,10 @@ def corpus(tmp_path):
 def test_supplemental_clips_are_added_but_for_the_held_out_signers(corpus, caplog, named):
     caplog.set_level("INFO", "dactylo")
     plain = load(corpus / named)
-    assert "--supplemental" in caplog.text
+    assert "`supplemental=True`" in caplog.text
     caplog.clear()
     both = load(corpus / named, supplemental=True)
-    assert "--supplemental" not in caplog.text
+    assert "`supplemental" not in caplog.text
     assert "18 clips, 10 of them from supplemental_metadata.csv" in caplog.text
 
     assert Counter(clip.phrase for clip in clips_of(both)) == {"ab": 8, "ba": 10}
@@ -138,7 +138,7 @@ def test_a_limit_takes_from_both_tables_in_proportion(corpus, limit, counts):
 
 def test_the_supplemental_table_is_not_added_to_itself_or_made_up(corpus):
     for path in corpus / "supplemental_metadata.csv", corpus / "more":
-        with pytest.raises(DactyloError, match="--supplemental needs"):
+        with pytest.raises(DactyloError, match="`supplemental=True` needs"):
             load(path, supplemental=True)
 
 

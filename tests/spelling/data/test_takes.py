@@ -12,7 +12,8 @@ def test_takes_make_a_data_set_that_keeps_a_user_s_edits(tmp_path):
     edited = "\ufeffPath;Phrase;Note\r\ntakes/1.parquet;cab;good, I think\r\n"
     (tmp_path / "train.csv").write_text(edited, "utf-8")
     assert [recordings.add("lady", take_of("lady")) for _ in range(2)] == [2, 3]
-    assert (recordings.remove(2), recordings.remove(2)) == (True, False)
+    assert recordings.remove(2) is True
+    assert recordings.remove(2) is False
 
     assert TakeStore(tmp_path).counts() == {"cab": 1, "lady": 1}
     assert "good, I think" in (tmp_path / "train.csv").read_text()

@@ -11,6 +11,8 @@ import pytest
 from dactylo import DactyloError
 from dactylo.spelling.video import weights
 
+pytestmark = pytest.mark.slow
+
 RULES = {
     "constraint": "pins.txt",
     "requirement": "more.txt",
@@ -73,7 +75,7 @@ def index(monkeypatch):
 
 
 def failure():
-    with pytest.raises(DactyloError, match=r"--hand-model\.$") as raised:
+    with pytest.raises(DactyloError, match=r"`hand_model`\.$") as raised:
         weights.hand_model()
     assert not list(platformdirs.user_cache_path("dactylo").iterdir())
     (line,) = str(raised.value).splitlines()
