@@ -1,4 +1,4 @@
-"""How far a score could move if the test data were drawn again."""
+"""Bootstrap confidence intervals for metrics."""
 
 from collections.abc import Callable, Collection, Mapping
 
@@ -6,22 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 Interval = tuple[float, float]
-"""The middle 95% of a figure's values."""
+"""The ends of a 95% confidence interval."""
 
 Counts = NDArray[np.int64]
 
-_DRAWS = 1000
+_RESAMPLES = 1000
 
 
 def bootstrap_intervals(
-    counts: Collection[int], figures: Callable[[Counts], Mapping[str, float]]
+    counts: Collection[int], metrics: Callable[[Counts], Mapping[str, float]]
 ) -> dict[str, Interval]:
-    """A seeded percentile bootstrap of `figures`, which takes a count for each kind of row.
+    """Return a seeded percentile bootstrap interval for each metric.
 
-    Rows that score alike are one kind, so the cost does not grow with the number of rows.
+    Rows that score alike form a group. `counts` has each group's size, and `metrics` takes
+    resampled sizes, so the cost does not grow with the number of rows.
     """
-    seen, rng = np.fromiter(counts, np.int64), np.random.default_rng(0)
-    rows = int(seen.sum())
-    draws = [figures(rng.multinomial(rows, seen / rows)) for _ in range(_DRAWS)]
-    ends = {name: np.quantile([draw[name] for draw in draws], [0.025, 0.975]) for name in draws[0]}
-    return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
+    sizes, rng = np.fromiter(counts, np.int64), np.random.default_rng(0)
+    rows = int(sizes.sum())
+    draws = [metrics(rng.multinomial(rows, sizes / rows)) for _ in range(_RESAMPLES)]
+    quantiles = {
+        name: np.quantile([draw[name] for draw in draws], [0.025, 0.975]) for name in draws[0]
+    }
+    return {name: (float(low), float(high)) for name, (low, high) in quantiles.items()}

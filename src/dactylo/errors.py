@@ -1,4 +1,4 @@
-"""The errors that a user can fix, and how the library tells them what it skipped."""
+"""The errors that a user can fix, the library's logger, and helpers to word messages."""
 
 import importlib.util
 import logging
@@ -9,6 +9,7 @@ from pathlib import Path
 logger = logging.getLogger("dactylo")
 """The library's logger. The command line prints its messages on standard error."""
 
+# The modules that each extra installs.
 _REPORT = ("jinja2", "matplotlib")
 _TRAIN = (*_REPORT, "torch", "accelerate", "onnx", "onnxscript", "transformers")
 _EXTRAS = {
@@ -41,12 +42,18 @@ def arg(name: str, value: object = None) -> str:
     return argument_style.get()(name, value)
 
 
+def overwrite_advice() -> str:
+    """Return the sentence that ends an error about an output that already exists."""
+    return f"Choose another {arg('out')}, or use {arg('overwrite', True)}."
+
+
 def has_extra(extra: str) -> bool:
+    """Return whether an extra's packages are installed, without importing them."""
     return all(importlib.util.find_spec(module) for module in _EXTRAS[extra])
 
 
 def require_extra(extra: str, purpose: str) -> None:
-    """Refuse to go on, saying what to install, when an extra's packages are missing."""
+    """Raise an error that says what to install, if an extra's packages are missing."""
     if not has_extra(extra):
         raise DactyloError(
             f"{purpose} needs the '{extra}' extra. "
@@ -55,22 +62,22 @@ def require_extra(extra: str, purpose: str) -> None:
 
 
 def require_file(path: Path) -> None:
-    """Refuse a path that is not a file."""
+    """Raise an error unless `path` is a file."""
     if not path.is_file():
         raise DactyloError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
 
 
 def first_sentence(error: BaseException) -> str:
-    """The start of another library's message, to quote as a cause."""
+    """Return the start of another library's error message, to quote as a cause."""
     return str(error).strip().split("\n")[0].split(". ")[0].rstrip(".") or type(error).__name__
 
 
 def pluralize(count: int, noun: str) -> str:
-    """'1 clip', '2 clips'."""
+    """Return a count with its noun: '1 clip', '2 clips'."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def abbreviate(things: Sequence[object], most: int = 3) -> str:
-    """'1, 2', or '1, 2, 3 and 7 more'."""
-    rest = f" and {len(things) - most:,} more" if len(things) > most else ""
-    return ", ".join(map(str, things[:most])) + rest
+def abbreviate(items: Sequence[object], limit: int = 3) -> str:
+    """List the first few items: '1, 2', or '1, 2, 3 and 7 more'."""
+    rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(map(str, items[:limit])) + rest

@@ -1,4 +1,4 @@
-"""Writing files so that a killed process leaves the old one or the new one, never half."""
+"""Atomic writes: a killed process leaves the old file or the new one, never half of one."""
 
 import os
 import shutil
@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """A file to write, which takes the place of `path` in one step if all goes well."""
-    with _partial_of(path) as partial:
+    """Open a temporary file that replaces `path` in one step, if the block succeeds."""
+    with _partial_path(path) as partial:
         with partial.open("wb") as file:
             yield file
             file.flush()
@@ -22,28 +22,28 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """As `replacing`, for a library that opens the file itself, and may put others beside it."""
-    with _partial_of(path) as folder:
+    """Like `atomic_file`, for a library that opens the file itself and may add others beside it."""
+    with _partial_path(path) as folder:
         folder.mkdir(parents=True)
         partial = folder / path.name
         partial.touch()
-        usual = partial.stat().st_mode
+        default_mode = partial.stat().st_mode
         yield partial
-        partial.chmod(usual)  # safetensors makes its files private
+        partial.chmod(default_mode)  # safetensors makes its files private
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
         partial.replace(path)
 
 
 @contextmanager
-def _partial_of(path: Path) -> Iterator[Path]:
-    """A hidden name beside `path`, which is cleared afterwards. Its errors name `path`."""
+def _partial_path(path: Path) -> Iterator[Path]:
+    """Yield a hidden path beside `path`, and remove it afterwards. Its errors name `path`."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield partial
     except OSError as error:
-        own = {None, str(partial), str(partial / path.name)}  # a full disk names no file
-        if error.filename in own and error.errno:
+        partial_names = {None, str(partial), str(partial / path.name)}  # a full disk names no file
+        if error.filename in partial_names and error.errno:
             error.filename = str(path)
         raise
     finally:
@@ -64,11 +64,11 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 
 def write_all_atomically(
-    contents: Mapping[Path, bytes | str | Path], first: Callable[[], object] | None = None
+    contents: Mapping[Path, bytes | str | Path], before_replace: Callable[[], object] | None = None
 ) -> None:
-    """Write or copy files that belong together, with their folders. If one fails, none appears.
+    """Write or copy files that belong together, making their folders. If one fails, none appears.
 
-    Once all are on the disk, `first` is called, and they take their places in the order given.
+    Once all are on the disk, `before_replace` is called, and they are renamed in the order given.
     """
     with ExitStack() as stack:
         for path, content in reversed(list(contents.items())):
@@ -81,22 +81,25 @@ def write_all_atomically(
                 file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())  # some disks say only now that they are full
-        if first:
-            first()
+        if before_replace:
+            before_replace()
 
 
 def remove_partials(folder: Path) -> None:
-    """What a killed process was writing."""
+    """Remove the temporary files that a killed process left in `folder`."""
     for leftover in folder.glob(".*.partial"):
         _remove(leftover)
 
 
 def is_within(path: Path, other: Path) -> bool:
-    """Whether `path` is the existing `other`, or inside it. macOS has many spellings of a name."""
-    places = (path.resolve(), *path.resolve().parents) if other.exists() else ()
-    return any(place.exists() and place.samefile(other) for place in places)
+    """Return whether `path` is the existing `other`, or inside it.
+
+    It compares files and not names, because macOS accepts many spellings of one name.
+    """
+    ancestors = (path.resolve(), *path.resolve().parents) if other.exists() else ()
+    return any(each.exists() and each.samefile(other) for each in ancestors)
 
 
 def has_files(folder: Path) -> bool:
-    """Whether a folder exists and holds anything but hidden files."""
+    """Return whether a folder exists and holds anything but hidden files."""
     return folder.is_dir() and any(not entry.name.startswith(".") for entry in folder.iterdir())

@@ -1,4 +1,4 @@
-"""What both tasks can show of a model's inside: its attention, and a diagram of its layers."""
+"""Attention weights and layer diagrams, in the form that both tasks report them."""
 
 import math
 import re
@@ -18,8 +18,9 @@ class Attention:
 
     model: str
     text: str
-    """The text that went in, or that was read."""
+    """The input text, or the transcript of the input clip."""
     rows: tuple[str, ...]
+    """The queries: tokens, or the transcript's characters."""
     columns: tuple[str, ...]
     """The keys: tokens, or the frames' times in seconds."""
     weights: NDArray[np.float32]

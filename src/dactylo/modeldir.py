@@ -1,4 +1,4 @@
-"""Reads and writes the model folder. `docs/models.md` describes its files."""
+"""The model folder and its manifest. `docs/export.md` describes the files."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 
-from dactylo.errors import DactyloError, require_file
+from dactylo.errors import DactyloError, arg, overwrite_advice, require_file
 from dactylo.files import has_files, is_within, remove_partials, write_all_atomically
 
 FORMAT = 1
+"""The version of the folder's layout. A folder with a higher one is refused."""
 PRECISIONS = ("fp32", "fp16", "int8")
 
 
@@ -26,7 +27,7 @@ class Manifest(BaseModel):
     format: int = FORMAT
     task: str
     precision: str = "fp32"
-    """Of `model.onnx`. The weights for torch are always in float32."""
+    """The precision of `model.onnx`. The weights for torch are always in float32."""
     training: dict[str, Any] = {}
     validation: dict[str, float] = {}
 
@@ -58,7 +59,7 @@ ManifestT = TypeVar("ManifestT", bound=Manifest)
 
 @dataclass(frozen=True)
 class ModelFolder:
-    """A model on disk. It is finished exactly when it has its manifest."""
+    """A model on disk. The manifest is written last, so a folder that has one is finished."""
 
     path: Path
 
@@ -94,15 +95,17 @@ class ModelFolder:
     def checkpoint(self) -> Path:
         return self.path / "checkpoint" / "state.safetensors"
 
-    def member(self, place: int) -> "ModelFolder":
-        """An ensemble's model, counted from 0."""
-        return ModelFolder(self.path / "members" / str(place + 1))
+    def member(self, index: int) -> "ModelFolder":
+        """Return an ensemble member's folder. `index` counts from 0, and the names from 1."""
+        return ModelFolder(self.path / "members" / str(index + 1))
 
-    def read(self, kind: type[ManifestT]) -> ManifestT:
-        """The manifest, checked against a task's schema."""
+    def read(self, schema: type[ManifestT]) -> ManifestT:
+        """Read the manifest, and validate it against a task's schema."""
         if not self.manifest.is_file():
             if self.checkpoint.is_file():
-                raise DactyloError(f"{self.path} is an unfinished run. Finish it with --resume.")
+                raise DactyloError(
+                    f"{self.path} is an unfinished run. Finish it with {arg('resume', True)}."
+                )
             cause = "has no dactylo.json" if self.path.exists() else "does not exist"
             raise DactyloError(f"{self.path} {cause}. Name a model folder, or 'builtin'.")
         try:
@@ -113,10 +116,10 @@ class ModelFolder:
                     f"{self.path} has format {version}, which is newer than this dactylo reads "
                     f"(format {FORMAT}). Upgrade dactylo."
                 )
-            task, wanted = Manifest.model_validate(stored).task, kind.model_fields["task"]
-            if not wanted.is_required() and task != wanted.default:
-                raise DactyloError(f"{self.path} is a {task} model. Name a {wanted.default} one.")
-            return kind.model_validate(stored)
+            task, expected = Manifest.model_validate(stored).task, schema.model_fields["task"]
+            if not expected.is_required() and task != expected.default:
+                raise DactyloError(f"{self.path} is a {task} model. Name a {expected.default} one.")
+            return schema.model_validate(stored)
         except ValidationError as error:
             first = error.errors()[0]
             field = ".".join(map(str, first["loc"]))
@@ -125,6 +128,7 @@ class ModelFolder:
             raise DactyloError(f"{self.manifest} is damaged: {error}.") from error
 
     def weight_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Return the shape of each weight by its name, without loading the weights."""
         require_file(self.weights)
         try:
             with safe_open(self.weights, "numpy") as file:
@@ -133,34 +137,31 @@ class ModelFolder:
             raise DactyloError(f"{self.weights} is damaged. Copy or train it again.") from error
 
     def check_apart_from(self, source: "ModelFolder") -> None:
-        """Refuse to write over a model that is being read."""
-        own, other = self.path, source.path
-        if own.exists() and own.samefile(other):
-            raise DactyloError(f"{self.path} is the model itself. Choose another --out.")
-        if any(is_within(a, b / "members") for a, b in ((own, other), (other, own))):
-            raise DactyloError(f"{self.path} overlaps {source.path}. Choose another --out.")
+        """Check that writing here would not replace `source`, a model that is being read."""
+        here, there = self.path, source.path
+        if here.exists() and here.samefile(there):
+            raise DactyloError(f"{self.path} is the model itself. Choose another {arg('out')}.")
+        if is_within(here, there / "members") or is_within(there, here / "members"):
+            raise DactyloError(f"{self.path} overlaps {source.path}. Choose another {arg('out')}.")
 
     def check_free(self, *, resume: bool, overwrite: bool) -> None:
-        """Refuse to train into a folder whose contents the run was not allowed to replace."""
+        """Check that the folder is empty, or that the caller may resume or replace its content."""
         if self.path.exists() and not self.path.is_dir():
-            raise DactyloError(f"{self.path} is a file. Name a folder for --out.")
+            raise DactyloError(f"{self.path} is a file. Name a folder for {arg('out')}.")
         if overwrite or not has_files(self.path):
             return
         if self.checkpoint.is_file():
             if not resume:
                 raise DactyloError(
                     f"{self.path} holds an unfinished run. "
-                    "Go on with --resume, or start again with --overwrite."
+                    f"Go on with {arg('resume', True)}, "
+                    f"or start again with {arg('overwrite', True)}."
                 )
         elif self.manifest.is_file():
             if not resume:
-                raise DactyloError(
-                    f"{self.path} holds a finished model. Choose another --out, or use --overwrite."
-                )
+                raise DactyloError(f"{self.path} holds a finished model. {overwrite_advice()}")
         elif [entry.name for entry in self.path.iterdir()] != [self.checkpoint.parent.name]:
-            raise DactyloError(
-                f"{self.path} is not empty. Choose another --out, or use --overwrite."
-            )
+            raise DactyloError(f"{self.path} is not empty. {overwrite_advice()}")
 
     def finish(
         self,
@@ -171,22 +172,24 @@ class ModelFolder:
         history: str | bytes | None = None,
     ) -> None:
         """Write the model. If this is cut short, the checkpoint is still there to resume."""
-        others = {self.tokenizer: tokenizer, self.history: history}
-        given = {path: content for path, content in others.items() if content}
-        self._replace_with({self.graph: graph, self.weights: weights, **given}, manifest)
+        optional = {self.tokenizer: tokenizer, self.history: history}
+        present = {path: content for path, content in optional.items() if content}
+        self._replace_with({self.graph: graph, self.weights: weights, **present}, manifest)
 
     def finish_ensemble(self, manifest: Manifest, members: Sequence["ModelFolder"]) -> None:
         """Copy in the members, without their reports, which quote their data."""
         copies = {
-            self.member(place).path / path.name: path
-            for place, source in enumerate(members)
-            for path in filter(Path.is_file, [*source._parts, source.manifest])
+            self.member(index).path / path.name: path
+            for index, source in enumerate(members)
+            for path in filter(Path.is_file, [*source._model_files, source.manifest])
         }
         self._replace_with(copies, manifest)
 
     def _replace_with(self, files: Mapping[Path, bytes | str | Path], manifest: Manifest) -> None:
-        """An earlier model stays whole until all of the new one is on the disk."""
-        write_all_atomically({**files, self.manifest: manifest.as_json()}, first=self._vacate)
+        """Write a model's files. An earlier model stays whole until all of them are on the disk."""
+        write_all_atomically(
+            {**files, self.manifest: manifest.as_json()}, before_replace=self._remove_model
+        )
         self.checkpoint.unlink(missing_ok=True)
         for folder in self.path, self.checkpoint.parent:
             remove_partials(folder)
@@ -194,15 +197,15 @@ class ModelFolder:
             self.checkpoint.parent.rmdir()
 
     @property
-    def _parts(self) -> list[Path]:
+    def _model_files(self) -> list[Path]:
         return [self.graph, self.weights, self.tokenizer, self.history]
 
-    def _vacate(self) -> None:
+    def _remove_model(self) -> None:
         """Remove an earlier model, its manifest first. The user's own files stay."""
-        for path in self.manifest, self.report, *self._parts:
+        for path in self.manifest, self.report, *self._model_files:
             path.unlink(missing_ok=True)
         for member in takewhile(lambda each: each.path.is_dir(), map(self.member, count())):
-            member._vacate()
+            member._remove_model()
             with suppress(OSError):
                 member.path.rmdir()
                 member.path.parent.rmdir()

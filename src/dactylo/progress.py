@@ -1,4 +1,4 @@
-"""Progress bars, on standard error, when that is a terminal."""
+"""Progress bars, shown when standard error is a terminal, and cancellation of a thread's work."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -12,30 +12,32 @@ from rich.console import Console
 from dactylo.errors import DactyloError
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-"""Notes are printed through this console too, so that they appear above a running bar."""
+"""Log messages are printed through this console too, so that they appear above a running bar."""
 
 T = TypeVar("T")
 UpdateProgress = Callable[[float, str], None]
-"""Takes the share of the work that is done, and a few words on how it is going."""
+"""Takes the fraction of the work that is done, and a short status text."""
 
 
-cancel_event: ContextVar[Event | None] = ContextVar("stop", default=None)
-"""Ends a thread's work at its next step, once nobody waits for the result."""
+cancel_event: ContextVar[Event | None] = ContextVar("cancel_event", default=None)
+"""Once this is set, a thread's work ends at its next progress update: nobody waits for it."""
+
+_ITEMS_PER_UPDATE = 256
 
 
 def raise_if_cancelled() -> None:
-    if (asked := cancel_event.get()) and asked.is_set():
+    if (event := cancel_event.get()) and event.is_set():
         raise DactyloError("The work was stopped.")
 
 
 def is_secondary_process() -> bool:
-    """Whether a launcher started several processes, and this is not the one that speaks."""
+    """Return whether this is a process of a distributed run other than rank 0, which prints."""
     return "LOCAL_RANK" in os.environ and os.environ.get("RANK", "0") != "0"
 
 
 @contextmanager
 def progress(label: str) -> Iterator[UpdateProgress]:
-    """A bar that disappears when the work ends. A server's threads get none."""
+    """Show a bar until the block ends. Only the main thread of the main process gets one."""
     if not console.is_terminal or current_thread() is not main_thread() or is_secondary_process():
         yield lambda _share, _detail: raise_if_cancelled()
         return
@@ -57,9 +59,9 @@ def progress(label: str) -> Iterator[UpdateProgress]:
 
 
 def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
-    """The items, with a bar that counts them."""
-    with progress(label) as advance:
+    """Yield the items, with a bar that counts them."""
+    with progress(label) as update:
         for done, item in enumerate(items):
-            if done % 256 == 0:
-                advance(done / total, f"{done:,} of {total:,}")
+            if done % _ITEMS_PER_UPDATE == 0:
+                update(done / total, f"{done:,} of {total:,}")
             yield item

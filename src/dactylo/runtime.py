@@ -1,4 +1,4 @@
-"""The one door to ONNX Runtime, so that its telemetry is always off."""
+"""The only module that imports ONNX Runtime, so that its telemetry is always off."""
 
 import os
 
@@ -10,10 +10,10 @@ from onnxruntime import InferenceSession, SessionOptions
 
 
 def open_session(graph: bytes, threads: int = 0) -> InferenceSession:
-    """A graph, ready to run on the CPU. With `threads` at 0, it uses every core."""
+    """Load an ONNX graph to run on the CPU. With `threads` at 0, it uses every core."""
     options = SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors are raised, and need not be printed too
-    # On a CPU, that fused kernel is slower than the sum and the normalisation apart.
+    # On a CPU, this fused kernel is slower than a separate Add and LayerNorm.
     slow = ["SkipLayerNormFusion"]
     return InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slow)

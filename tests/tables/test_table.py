@@ -153,8 +153,8 @@ def test_flags_overrule_what_is_seen(tmp_path):
     [
         ("t.csv", "\n ,\n", "is empty"),
         ("t.json", "[]", "is empty"),
-        ("t.csv", b"text,label\n" + b"a,b\n" * 9000 + b"\xe9,b\n", "--encoding"),
-        ("t.csv", "text,label\na,b\n".encode("utf-16-le"), "--encoding"),
+        ("t.csv", b"text,label\n" + b"a,b\n" * 9000 + b"\xe9,b\n", "`encoding`"),
+        ("t.csv", "text,label\na,b\n".encode("utf-16-le"), "`encoding`"),
         ("t.csv", 'text,label\na,b\n"c,d\ne,f\n', "line 3: a quote"),
         ("t.csv", "text,label\n" + "a" * 1_000_001 + ",b\n", "1,000,000 characters"),
         ("t.jsonl", json.dumps({"text": "a" * 1_000_001}), "row 1: .* 1,000,000 characters"),

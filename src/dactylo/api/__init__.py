@@ -1,1 +1,1 @@
-"""Whole workflows. Whatever a command does, a function here does."""
+"""The public workflows. Every command calls a function that is here or on a loaded model."""

@@ -1,10 +1,10 @@
-"""What a model attends to."""
+"""`inspect_attention`: a model's attention weights for one input."""
 
 from pathlib import Path
 
 from dactylo.api.load import find_model
 from dactylo.api.report import check_report_path
-from dactylo.errors import DactyloError, logger, require_extra
+from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.introspection import Attention
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.spelling.transcriber import Transcriber
@@ -18,10 +18,11 @@ def inspect_attention(
     report: str | Path | None = None,
     hand_model: str | Path | None = None,
 ) -> list[Attention]:
-    """A model's attention by layer and head, or each of an ensemble's, drawn in `report`.
+    """Return a model's attention weights by layer and head, or each ensemble member's.
 
     `source` is a text for a text model. For fingerspelling it is a video, a landmark file or a
-    data set folder, of which the first clip is taken.
+    data set folder, of which the first clip is taken. `report` is an HTML file to draw the maps
+    in. `hand_model` is a MediaPipe `.task` file to track hands with, so that none is fetched.
     """
     folder = find_model(model)
     is_text = folder.read(Manifest).task == "text"
@@ -29,7 +30,7 @@ def inspect_attention(
         check_report_path(Path(report))
     require_extra("train", "Attention")
     if is_text:
-        maps = _over_text(folder, str(source))
+        maps = _text_attention(folder, str(source))
     else:
         clip = Transcriber(folder, Path(hand_model) if hand_model else None).first_clip(source)
         from dactylo.spelling.attention import attention_map
@@ -42,17 +43,19 @@ def inspect_attention(
     return maps
 
 
-def _over_text(folder: ModelFolder, text: str) -> list[Attention]:
+def _text_attention(folder: ModelFolder, text: str) -> list[Attention]:
     if not text.strip():
-        raise DactyloError("--attention is empty. Give a text.")
+        raise DactyloError(f"{arg('source')} is empty. Give a text.")
     from dactylo.text.attention import attention_map
 
     names, maps = folder.read(ClassifierManifest).members or [folder.name], []
     for name, member in zip(names, member_folders(folder), strict=True):
-        if found := attention_map(member, name, text):
-            maps.append(found)
+        if attention := attention_map(member, name, text):
+            maps.append(attention)
         elif len(names) > 1:
             logger.warning(f"{name} has no attention to draw.")
     if not maps:
-        raise DactyloError(f"{folder.path} has no attention to draw. Try classify --explain.")
+        raise DactyloError(
+            f"{folder.path} has no attention to draw. Try classify with {arg('explain', True)}."
+        )
     return maps

@@ -1,4 +1,4 @@
-"""Training several backbones alike, to choose among them."""
+"""`compare`: train several backbones on the same split and budget, to choose among them."""
 
 import gc
 import json
@@ -14,7 +14,7 @@ from typing import Unpack
 from pydantic import TypeAdapter, ValidationError
 
 from dactylo.api.train import check_device, open_output_folder, train_backbone
-from dactylo.errors import DactyloError, logger, require_extra, require_file
+from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_extra, require_file
 from dactylo.files import has_files, write_atomically
 from dactylo.modeldir import ModelFolder
 from dactylo.tables.options import TableArguments, TableOptions
@@ -34,10 +34,14 @@ from dactylo.training.config import (
 )
 
 BASELINE = "tfidf"
-RECORD, REPORT, HELD_OUT = "comparison.json", "report.html", "held-out.jsonl"
+RECORD = "comparison.json"
+REPORT = "report.html"
+HELD_OUT = "held-out.jsonl"
 
-_REMEDY = "Choose another --out, or use --overwrite."
-_TIMED_TEXTS, _TIMED_AT_ONCE, _TIMED_SECONDS = 4096, 256, 5
+# The limits of the measurement of each model's speed.
+_TIMING_TEXTS = 4096
+_TIMING_BATCH_SIZE = 256
+_TIMING_SECONDS = 5
 
 
 def compare(
@@ -63,17 +67,19 @@ def compare(
 
     Each model gets a folder in `out`. A backbone that fails is named in `failures`, and the rest
     go on. Called again, it keeps the finished models and resumes an unfinished one. `overwrite`
-    trains them again, unless `resume` is given too.
+    trains them again, unless `resume` is given too. The other arguments are as for `train_text`,
+    and apply to each model. See `docs/text.md`.
     """
-    out, named = Path(out), _folders([backbones] if isinstance(backbones, str) else backbones)
+    out = Path(out)
+    by_folder = _backbones_by_folder([backbones] if isinstance(backbones, str) else backbones)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise DactyloError("compare times its models, so it runs in one process, with no launcher.")
-    takers = names_taking_vectors()
-    if vectors and not set(takers) & set(named.values()):
-        raise DactyloError(f"--vectors needs --backbone {takers[0]}.")
+    vector_backbones = names_taking_vectors()
+    if vectors and not set(vector_backbones) & set(by_folder.values()):
+        raise DactyloError(f"{arg('vectors')} needs {arg('backbones', vector_backbones[0])}.")
     for path in filter(None, [data, valid, vectors]):
         require_file(Path(path))
-    request = TrainingOptions.checked(
+    training = TrainingOptions.checked(
         epochs=epochs,
         minutes=minutes,
         batch_size=batch_size,
@@ -84,33 +90,37 @@ def compare(
     )
     require_extra("train", "Training")
     rows = load_training_data(
-        Path(data), Path(valid) if valid else None, TableOptions(**table), request
+        Path(data), Path(valid) if valid else None, TableOptions(**table), training
     )
     if not rows.valid:
-        raise DactyloError("No row is held out to compare on. Give --valid, or a --valid-share.")
-    device, afresh = check_device(device), overwrite and not resume
-    comparison = _begun(out, rows, request, overwrite, afresh)
-    wanted = {
-        name: ModelOptions(backbone, Path(vectors) if vectors and backbone in takers else None)
-        for name, backbone in named.items()
+        raise DactyloError(
+            f"No row is held out to compare on. Give {arg('valid')}, or a {arg('valid_share')}."
+        )
+    device, restart = check_device(device), overwrite and not resume
+    comparison = _start_comparison(out, rows, training, overwrite, restart)
+    model_options = {
+        name: ModelOptions(
+            backbone, Path(vectors) if vectors and backbone in vector_backbones else None
+        )
+        for name, backbone in by_folder.items()
     }
     finished = {model.name: model.backbone for model in comparison.models}
-    for name, options in wanted.items():
-        if finished.get(name, _described(options)) != _described(options):
-            raise DactyloError(f"{out / name} is {finished[name]}. {_REMEDY}")
-    _record(out, comparison)
+    for name, options in model_options.items():
+        if finished.get(name, _describe_backbone(options)) != _describe_backbone(options):
+            raise DactyloError(f"{out / name} is {finished[name]}. {overwrite_advice()}")
+    _save_comparison(out, comparison)
     _write_held_out(out / HELD_OUT, rows)
 
-    # One that was begun goes last: it may have run out of memory, which ends the whole process.
-    for name in sorted(wanted, key=lambda name: not afresh and (out / name).exists()):
+    # An unfinished model goes last: it may have run out of memory, which ends the whole process.
+    for name in sorted(model_options, key=lambda name: not restart and (out / name).exists()):
         if name in finished:
             logger.info(f"{name} is finished.")
             continue
         logger.info(f"Training {name}.")
         try:
-            folder, resumed = open_output_folder(out / name, not afresh, overwrite)
+            folder, resumed = open_output_folder(out / name, not restart, overwrite)
             folder.path.mkdir(exist_ok=True)
-            model = _trained(rows, wanted[name], request, device, folder, resumed)
+            model = _train_candidate(rows, model_options[name], training, device, folder, resumed)
         except Exception as error:  # a backbone's own code may raise anything
             cause = str(error) if isinstance(error, DactyloError) else repr(error)
             logger.warning(f"{name} failed: {cause}")
@@ -120,119 +130,130 @@ def compare(
         else:
             models = sorted([*comparison.models, model], key=lambda each: -each.score)
             comparison = replace(comparison, models=tuple(models))
-        _record(out, comparison)
+        _save_comparison(out, comparison)
         gc.collect()  # so that the next backbone has this one's memory
     return comparison
 
 
-def _folders(backbones: Sequence[str | Path]) -> dict[str, str]:
-    """Each backbone by the name of its model's folder. The quick baseline comes first."""
+def _backbones_by_folder(backbones: Sequence[str | Path]) -> dict[str, str]:
+    """Map each model's folder name to its backbone. The quick baseline comes first."""
     if not backbones:
-        raise DactyloError("Name at least one --backbone.")
-    named: dict[str, str] = {}
+        raise DactyloError(f"{arg('backbones')} is empty. Name at least one.")
+    by_folder: dict[str, str] = {}
     for backbone in map(normalize_backbone_name, [BASELINE, *backbones]):
         name = Path(backbone).resolve().name if Path(backbone).is_dir() else Path(backbone).name
         # On macOS and Windows, names that differ only in case are one folder.
-        name = next((each for each in named if each.casefold() == name.casefold()), name)
+        name = next((each for each in by_folder if each.casefold() == name.casefold()), name)
         if name.casefold() in {"", "..", RECORD, REPORT, HELD_OUT}:
             raise DactyloError(f"{backbone!r} is no name for a backbone.")
-        if named.setdefault(name, backbone) != backbone:
+        if by_folder.setdefault(name, backbone) != backbone:
             raise DactyloError(
-                f"{named[name]} and {backbone} would share the folder {name}. Compare one of them."
+                f"{by_folder[name]} and {backbone} would share the folder {name}. "
+                "Compare one of them."
             )
-    return named
+    return by_folder
 
 
-def _begun(
-    out: Path, rows: TrainingData, request: TrainingOptions, overwrite: bool, afresh: bool
+def _start_comparison(
+    out: Path, rows: TrainingData, training: TrainingOptions, overwrite: bool, restart: bool
 ) -> Comparison:
-    """A new comparison, with any models that an earlier call finished."""
+    """Return a new comparison, with any models that an earlier call finished."""
     guess = compute_metrics(((example.labels, ()) for example in rows.valid), rows.rule.positive)
     comparison = Comparison(
         rows.path.resolve().name,
         len(rows.valid),
         guess.measure,
         guess.guessed,
-        request.model_dump(),
+        training.model_dump(),
         rows.fingerprint,
     )
     if out.exists() and not out.is_dir():
-        raise DactyloError(f"{out} is a file. Name a folder for --out.")
-    if afresh or not has_files(out):
+        raise DactyloError(f"{out} is a file. Name a folder for {arg('out')}.")
+    if restart or not has_files(out):
         return comparison
     try:
-        return replace(comparison, models=_finished(out, comparison, request))
+        return replace(comparison, models=_finished_models(out, comparison, training))
     except DactyloError:
         if overwrite:
             return comparison
         raise
 
 
-def _finished(out: Path, wanted: Comparison, request: TrainingOptions) -> tuple[Candidate, ...]:
+def _finished_models(
+    out: Path, current: Comparison, training: TrainingOptions
+) -> tuple[Candidate, ...]:
+    """Return an earlier call's finished models, if it had the same data and options."""
     try:
         stored = TypeAdapter(Comparison).validate_json((out / RECORD).read_bytes())
     except (FileNotFoundError, ValidationError) as error:
-        raise DactyloError(f"{out} is not empty, and holds no comparison. {_REMEDY}") from error
-    had = differing_option(stored.settings, request)
-    if had or stored.fingerprint != wanted.fingerprint:
-        raise DactyloError(f"The comparison in {out} had {had or 'other data'}. {_REMEDY}")
+        raise DactyloError(
+            f"{out} is not empty, and holds no comparison. {overwrite_advice()}"
+        ) from error
+    difference = differing_option(stored.settings, training)
+    if difference or stored.fingerprint != current.fingerprint:
+        raise DactyloError(
+            f"The comparison in {out} had {difference or 'other data'}. {overwrite_advice()}"
+        )
     return tuple(each for each in stored.models if ModelFolder(out / each.name).manifest.is_file())
 
 
-def _described(options: ModelOptions) -> str:
+def _describe_backbone(options: ModelOptions) -> str:
+    """Return a backbone's name as the comparison shows it, without the path to a folder."""
     name = options.backbone
     name = Path(name).resolve().name if name not in short_names() and Path(name).is_dir() else name
     return name + (f" with {options.vectors.name}" if options.vectors else "")
 
 
 def _write_held_out(path: Path, rows: TrainingData) -> None:
-    several = rows.rule.multi_label
-    held_out = ({"text": text, "label": xs if several else xs[0]} for text, xs in rows.valid)
+    multi_label = rows.rule.multi_label
+    held_out = (
+        {"text": text, "label": labels if multi_label else labels[0]} for text, labels in rows.valid
+    )
     write_atomically(path, "".join(json.dumps(row) + "\n" for row in held_out))
 
 
-def _trained(
+def _train_candidate(
     rows: TrainingData,
     options: ModelOptions,
-    request: TrainingOptions,
+    training: TrainingOptions,
     device: str,
     folder: ModelFolder,
     resume: bool,
 ) -> Candidate:
     if options.backbone == BASELINE:
-        # A rate or a few epochs that suit a transformer would make the baseline too easy to beat.
-        epochs = default_epochs(math.ceil(len(rows.train) / request.batch_size), pretrained=False)
-        request = request.model_copy(update={"lr": None, "epochs": epochs})
+        # A transformer's learning rate and epochs would make the baseline too easy to beat.
+        epochs = default_epochs(math.ceil(len(rows.train) / training.batch_size), pretrained=False)
+        training = training.model_copy(update={"lr": None, "epochs": epochs})
     result = train_backbone(
-        rows, options, request, device, folder, resume and has_files(folder.path)
+        rows, options, training, device, folder, resume and has_files(folder.path)
     )
     model = Scorer.load(folder)
     return Candidate(
         folder.name,
-        _described(options),
+        _describe_backbone(options),
         result.validation["score"],
         result.intervals["f1" if rows.rule.positive else "macro_f1"],
-        _speed(model, [example.text for example in rows.valid]),
+        _measure_speed(model, [example.text for example in rows.valid]),
         folder.graph.stat().st_size,
         model.manifest.precision,
         result.history[-1].seconds / 60,
     )
 
 
-def _speed(model: Scorer, texts: list[str]) -> float:
-    """Texts a second, on a spread of the texts, as they may be sorted by label."""
+def _measure_speed(model: Scorer, texts: list[str]) -> float:
+    """Measure texts per second on an evenly spaced sample, as the texts may be sorted by label."""
     texts = list(dict.fromkeys(texts))
-    texts = texts[:: 1 + len(texts) // _TIMED_TEXTS]
-    parts = 1 + len(texts) // _TIMED_AT_ONCE
+    texts = texts[:: 1 + len(texts) // _TIMING_TEXTS]
+    batches = 1 + len(texts) // _TIMING_BATCH_SIZE
     started, done = time.perf_counter(), 0
-    for part in range(parts):
-        done += len(model(texts[part::parts]))
-        if time.perf_counter() - started > _TIMED_SECONDS:
+    for batch in range(batches):
+        done += len(model(texts[batch::batches]))
+        if time.perf_counter() - started > _TIMING_SECONDS:
             break
     return done / (time.perf_counter() - started)
 
 
-def _record(out: Path, comparison: Comparison) -> None:
+def _save_comparison(out: Path, comparison: Comparison) -> None:
     from dactylo.report.comparison import write_comparison
 
     write_atomically(out / RECORD, TypeAdapter(Comparison).dump_json(comparison, indent=2))

@@ -1,4 +1,4 @@
-"""Joining text models into one."""
+"""`ensemble`: join text models into one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Unpack
 
 from dactylo.api.load import find_model
 from dactylo.api.report import write_model_report
-from dactylo.errors import DactyloError, has_extra, logger
+from dactylo.errors import DactyloError, arg, has_extra, logger
 from dactylo.modeldir import ModelFolder
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.text.config import ClassifierManifest, member_folders
@@ -19,10 +19,12 @@ from dactylo.text.results import TextEvaluation
 
 @dataclass(frozen=True)
 class Ensemble:
+    """The folder that `ensemble` wrote, and its members' names."""
+
     folder: Path
     members: tuple[str, ...]
     validation: TextEvaluation | None
-    """Its figures on `valid`, if that was given."""
+    """Its metrics on `valid`, if that was given."""
 
 
 def ensemble(
@@ -33,16 +35,21 @@ def ensemble(
     overwrite: bool = False,
     **table: Unpack[TableArguments],
 ) -> Ensemble:
-    """Copy text models with the same labels into one folder, which averages their scores.
+    """Copy text models with the same labels into the folder `out`, which averages their scores.
 
-    `valid` is a labelled table that none of them was trained on, to tune the thresholds again.
-    An ensemble among `models` joins as its members.
+    An ensemble among `models` adds its members. `valid` is a labelled table that none of them was
+    trained on, to tune the thresholds on, and `table` says how to read it, as for `train_text`.
+    `overwrite` replaces what is at `out`.
     """
     if isinstance(models, str) or len(models) < 2:
         raise DactyloError("An ensemble needs two or more models.")
     sources, folder = [find_model(model) for model in models], ModelFolder(Path(out))
     members = [member for source in sources for member in member_folders(source)]
-    names = [n for s in sources for n in s.read(ClassifierManifest).members or [s.name]]
+    names = [
+        name
+        for source in sources
+        for name in source.read(ClassifierManifest).members or [source.name]
+    ]
     manifest = ensemble_manifest(members, names)
     for source in sources:
         folder.check_apart_from(source)
@@ -55,9 +62,11 @@ def ensemble(
         if manifest.thresholds:
             logger.info(f"Tuned the thresholds on {valid}.")
     else:
-        Scorer(manifest, members)  # refuses a damaged member
+        Scorer(manifest, members)  # raises if a member is damaged
         if manifest.thresholds:
-            logger.info("Kept the stored thresholds, averaged. --valid would tune them again.")
+            logger.info(
+                f"Kept the stored thresholds, averaged. {arg('valid')} would tune them again."
+            )
     folder.finish_ensemble(manifest, members)
     if result and has_extra("report"):
         write_model_report(folder, result)

@@ -1,11 +1,11 @@
-"""Scoring a model on a data set."""
+"""`evaluate`: score a model on labelled data."""
 
 from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from dactylo.api.load import load
 from dactylo.api.report import check_report_path, write_model_report
-from dactylo.errors import DactyloError, logger, pluralize
+from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.progress import progress
 from dactylo.spelling.data.dataset import Entry, read_dataset
 from dactylo.spelling.decoding.vocabulary import Words
@@ -56,7 +56,9 @@ def evaluate(
 ) -> Evaluation | TextEvaluation:
     """Score a text model on a labelled table, or a fingerspelling model on a data set folder.
 
-    `report` names an HTML file to draw the result in.
+    `model` is a folder, 'builtin' or a loaded model. `report` is an HTML file to draw the result
+    in. For fingerspelling, `words` is a list or a file of words to prefer when decoding. For text,
+    `table` says how to read `data`, as for `train_text`.
     """
     loaded = load(model) if isinstance(model, str | Path) else model
     data, options = Path(data), TableOptions(**table)
@@ -66,7 +68,7 @@ def evaluate(
     replays = []
     if isinstance(loaded, Classifier):
         if words is not None:
-            raise DactyloError("--words is for fingerspelling, and this is a text model.")
+            raise DactyloError(f"{arg('words')} is for fingerspelling, and this is a text model.")
         result = evaluate_table(loaded.scorer, data, options)
     else:
         if options != TableOptions():
@@ -74,21 +76,29 @@ def evaluate(
         entries = read_dataset(data).entries
         result = _evaluate_clips(loaded, entries, words)
         shown = choose_replays(result.predictions) if report else []
-        replays = [loaded.replay(entries[at], result.predictions[at]) for at in shown]
+        replays = [loaded.replay(entries[index], result.predictions[index]) for index in shown]
     if report:
         write_model_report(loaded.folder, result, replays, path=Path(report), data=data)
     return result
 
 
-def _evaluate_clips(reader: Transcriber, entries: list[Entry], words: Words | None) -> Evaluation:
-    if unreadable := [char for e in entries for char in e.phrase if char not in reader.alphabet]:
+def _evaluate_clips(
+    transcriber: Transcriber, entries: list[Entry], words: Words | None
+) -> Evaluation:
+    if unreadable := [
+        char for e in entries for char in e.phrase if char not in transcriber.alphabet
+    ]:
         logger.warning(
             f"The model's alphabet lacks {''.join(sorted(set(unreadable)))!r}, "
             f"so {pluralize(len(unreadable), 'character')} will be scored as wrong."
         )
     predictions = []
-    with progress("Evaluating") as advance:
-        for entry, read in zip(entries, reader.transcribe_entries(entries, words), strict=True):
-            predictions.append(score_prediction(entry.phrase, read.text, entry.signer, entry.id))
-            advance(len(predictions) / len(entries), "")
+    with progress("Evaluating") as update:
+        for entry, transcript in zip(
+            entries, transcriber.transcribe_entries(entries, words), strict=True
+        ):
+            predictions.append(
+                score_prediction(entry.phrase, transcript.text, entry.signer, entry.id)
+            )
+            update(len(predictions) / len(entries), "")
     return evaluate_predictions(predictions)

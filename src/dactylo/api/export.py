@@ -1,4 +1,4 @@
-"""Exporting a model."""
+"""`export`: write a model as ONNX, as TFLite or as a Kaggle submission."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Unpack
 
 from dactylo.api.load import find_model
-from dactylo.errors import DactyloError, logger, require_extra
+from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_extra
 from dactylo.files import is_within, write_all_atomically
 from dactylo.modeldir import PRECISIONS, Manifest, ModelFolder
 from dactylo.spelling.config import SpellingManifest
@@ -26,16 +26,17 @@ class Export:
     path: Path
     precision: str
     size: int
-    """Of the graph, in bytes."""
+    """The graph's size in bytes."""
     difference: float
-    """In `fp32` the largest one between outputs, and else their distance over their size.
-    An encoder-decoder's is always the largest between confidences.
+    """How far the export is from the model in torch.
 
-    For TFLite, the share of the checked clips on which the model was torn between two texts and
-    the file gives the other.
+    For ONNX, the largest absolute difference between outputs in `fp32`, and the relative RMS
+    error in `fp16` and `int8`. For an encoder-decoder it is always the largest difference between
+    confidences. For TFLite, the share of the checked clips on which two texts nearly tied, and the
+    file returns the other one.
     """
     validation: dict[str, float]
-    """The figures on `valid`, if that was given."""
+    """The metrics on `valid`, if that was given."""
 
 
 def export(
@@ -48,66 +49,73 @@ def export(
     overwrite: bool = False,
     **table: Unpack[TableArguments],
 ) -> Export:
-    """Export a model's weights afresh, and check the graph against torch.
+    """Export a model from its weights, and check the result against torch. See `docs/export.md`.
 
-    An `out` that ends in `.onnx` gets the graph, with its manifest and tokenizer beside it. Any
-    other becomes a whole model folder. `valid` tunes a text model's thresholds for the new graph.
+    With `format='onnx'`, an `out` that ends in `.onnx` gets the graph, with its manifest and
+    tokenizer beside it. Any other `out` becomes a whole model folder. A fingerspelling model can
+    also become a 'tflite' file, with its columns and alphabet in a JSON file beside it, or a
+    'kaggle' submission.
 
-    A fingerspelling model can also become a `tflite` file, with its columns and alphabet in a JSON
-    file beside it, or a `kaggle` submission.
+    `precision` is 'fp32', 'fp16' or 'int8'. `valid` is a labelled table on which to calibrate a
+    text model's new graph and tune its thresholds, and `table` says how to read it, as for
+    `train_text`. `overwrite` replaces what is at `out`.
     """
-    for flag, value, choices in ("format", format, FORMATS), ("precision", precision, PRECISIONS):
+    for name, value, choices in ("format", format, FORMATS), ("precision", precision, PRECISIONS):
         if value not in choices:
             raise DactyloError(
-                f"There is no --{flag} '{value}'. Choose from: {', '.join(choices)}."
+                f"There is no {arg(name)} '{value}'. Choose from: {', '.join(choices)}."
             )
     source, out = find_model(model), Path(out)
     is_text = source.read(Manifest).task == "text"
     if valid and not is_text:
-        raise DactyloError("A fingerspelling model has no thresholds to tune. Leave out --valid.")
+        raise DactyloError(
+            f"A fingerspelling model has no thresholds to tune. Leave out {arg('valid')}."
+        )
     if format != "onnx":
         return _export_tflite(source, out, format, precision, overwrite)
     members = len(source.read(ClassifierManifest).members) if is_text else 0
-    _check_destination(out, _files(out, members), source, overwrite)
+    _check_destination(out, _onnx_files(out, members), source, overwrite)
     require_extra("train", "Exporting")
 
     if is_text:
         return _export_text(source, out, precision, valid, TableOptions(**table))
     from dactylo.spelling.export.onnx import export_onnx
 
-    manifest, graph, gap = export_onnx(source, precision)
-    _write(out, source, manifest.model_copy(update={"precision": precision}), graph)
-    return Export(out, precision, len(graph), gap, {})
+    manifest, graph, difference = export_onnx(source, precision)
+    _write_model(out, source, manifest.model_copy(update={"precision": precision}), graph)
+    return Export(out, precision, len(graph), difference, {})
 
 
 def _export_text(
     source: ModelFolder, out: Path, precision: str, valid: str | Path | None, options: TableOptions
 ) -> Export:
-    whole = source.read(ClassifierManifest)
-    examples = read_examples(Path(valid), whole, options) if valid else []
+    manifest = source.read(ClassifierManifest)
+    examples = read_examples(Path(valid), manifest, options) if valid else []
     from dactylo.text.export import export_onnx
 
-    if not whole.members:
-        whole, graph, gap = export_onnx(source, precision, examples)
-        _write(out, source, whole, graph)
+    if not manifest.members:
+        manifest, graph, difference = export_onnx(source, precision, examples)
+        _write_model(out, source, manifest, graph)
         size = len(graph)
     else:
         with TemporaryDirectory() as temporary:
-            members, gap = [], 0.0
-            for place, member in enumerate(member_folders(source)):
-                manifest, graph, own_gap = export_onnx(member, precision, examples)
-                members.append(ModelFolder(Path(temporary)).member(place))
-                _write(members[-1].path, member, manifest, graph)
-                gap = max(gap, own_gap)
-            whole = whole.model_copy(update={"precision": precision})
-            whole = tune_ensemble(whole, members, examples)[0] if examples else whole
-            _write_ensemble(out, whole, members)
+            members, difference = [], 0.0
+            for index, member in enumerate(member_folders(source)):
+                member_manifest, graph, member_difference = export_onnx(member, precision, examples)
+                members.append(ModelFolder(Path(temporary)).member(index))
+                _write_model(members[-1].path, member, member_manifest, graph)
+                difference = max(difference, member_difference)
+            manifest = manifest.model_copy(update={"precision": precision})
+            manifest = tune_ensemble(manifest, members, examples)[0] if examples else manifest
+            _write_ensemble(out, manifest, members)
             size = sum(member.graph.stat().st_size for member in members)
     if valid:
         logger.info(f"Calibrated the scores and tuned the thresholds on {valid}.")
     else:
-        logger.info("Kept the stored calibration and thresholds. --valid would tune them again.")
-    return Export(out, precision, size, gap, whole.validation if valid else {})
+        logger.info(
+            f"Kept the stored calibration and thresholds. {arg('valid')} would tune them again."
+        )
+    return Export(out, precision, size, difference, manifest.validation if valid else {})
 
 
 def _export_tflite(
@@ -115,11 +123,13 @@ def _export_tflite(
 ) -> Export:
     if source.read(Manifest).task == "text":
         raise DactyloError(
-            f"--format {format} is for fingerspelling. A text model exports to onnx."
+            f"{arg('format', format)} is for fingerspelling. A text model exports to onnx."
         )
     manifest, suffix = source.read(SpellingManifest), ".zip" if format == "kaggle" else ".tflite"
     if out.suffix.lower() != suffix:
-        raise DactyloError(f"--format {format} writes a file. Name one that ends in {suffix}.")
+        raise DactyloError(
+            f"{arg('format', format)} writes a file. Name one that ends in {suffix}."
+        )
     if format == "kaggle":
         kaggle.check_alphabet(manifest)
     files = [out] if format == "kaggle" else [out, out.with_suffix(".json")]
@@ -135,30 +145,35 @@ def _export_tflite(
     return Export(out, precision, len(model), share, {})
 
 
-def _files(out: Path, members: int = 0) -> list[Path]:
-    """A bare export's graph and manifest, then a tokenizer or members' files. A folder has none."""
-    owners = [f".{number}" for number in range(1, members + 1)]
-    rest = [f"{owner}{end}" for owner in owners for end in (".json", ".tokenizer.json")]
-    files = [out, *map(out.with_suffix, [".json", *(rest or [".tokenizer.json"])])]
-    return files if out.suffix.lower() == ".onnx" else []
+def _onnx_files(out: Path, members: int = 0) -> list[Path]:
+    """Return the paths that an export to a `.onnx` file writes, or none if `out` is a folder.
+
+    They are the graph and the manifest, then the tokenizer or each member's manifest and tokenizer.
+    """
+    if out.suffix.lower() != ".onnx":
+        return []
+    suffixes = [".json"] if members else [".json", ".tokenizer.json"]
+    for number in range(1, members + 1):
+        suffixes += [f".{number}.json", f".{number}.tokenizer.json"]
+    return [out, *map(out.with_suffix, suffixes)]
 
 
 def _check_destination(out: Path, files: list[Path], source: ModelFolder, overwrite: bool) -> None:
-    if any(is_within(path, own) for path in files for own in (source.graph, source.manifest)):
-        raise DactyloError(f"{out} is the model itself. Choose another --out.")
+    if any(is_within(path, used) for path in files for used in (source.graph, source.manifest)):
+        raise DactyloError(f"{out} is the model itself. Choose another {arg('out')}.")
     ModelFolder(out).check_apart_from(source)
     if not files:
         ModelFolder(out).check_free(resume=False, overwrite=overwrite)
     for path in files:
         if path.is_dir():
-            raise DactyloError(f"{path} is a folder. Choose another --out.")
+            raise DactyloError(f"{path} is a folder. Choose another {arg('out')}.")
         if path.exists() and not overwrite:
-            raise DactyloError(f"{path} exists. Choose another --out, or use --overwrite.")
+            raise DactyloError(f"{path} exists. {overwrite_advice()}")
 
 
-def _write(out: Path, source: ModelFolder, manifest: Manifest, graph: bytes) -> None:
+def _write_model(out: Path, source: ModelFolder, manifest: Manifest, graph: bytes) -> None:
     tokenizer = source.tokenizer.read_text("utf-8") if manifest.task == "text" else None
-    if files := _files(out):
+    if files := _onnx_files(out):
         contents = zip(files, [graph, manifest.as_json(), tokenizer], strict=True)
         write_all_atomically({path: content for path, content in contents if content})
         return
@@ -167,11 +182,15 @@ def _write(out: Path, source: ModelFolder, manifest: Manifest, graph: bytes) -> 
 
 
 def _write_ensemble(out: Path, manifest: Manifest, members: list[ModelFolder]) -> None:
-    if not (files := _files(out, len(members))):
+    if not (files := _onnx_files(out, len(members))):
         ModelFolder(out).finish_ensemble(manifest, members)
         return
     from dactylo.exporting.graphs import merge_graphs
 
     graph = merge_graphs([member.graph.read_bytes() for member in members])
-    own = [path.read_bytes() for each in members for path in (each.manifest, each.tokenizer)]
-    write_all_atomically(dict(zip(files, [graph, manifest.as_json().encode(), *own], strict=True)))
+    member_files = [
+        path.read_bytes() for each in members for path in (each.manifest, each.tokenizer)
+    ]
+    write_all_atomically(
+        dict(zip(files, [graph, manifest.as_json().encode(), *member_files], strict=True))
+    )

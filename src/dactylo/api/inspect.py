@@ -1,4 +1,4 @@
-"""Describing a model or a data set."""
+"""`inspect`: describe a model or a data set."""
 
 import math
 import re
@@ -19,16 +19,18 @@ from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 
 @dataclass(frozen=True)
 class Layer:
-    """A block, or a layer that is in none."""
+    """One of a network's blocks, or a layer outside the blocks."""
 
     name: str
     parameters: int
     shapes: dict[str, tuple[int, ...]]
-    """Of its weights, by name."""
+    """The shapes of its weights, by name."""
 
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """What `inspect` returns for a model."""
+
     task: str
     architecture: dict[str, Any]
     classes: tuple[str, ...]
@@ -37,7 +39,7 @@ class ModelInfo:
     layers: tuple[Layer, ...]
     precision: str
     size: int
-    """Of the graph that inference runs, in bytes."""
+    """The size of the ONNX graph, in bytes."""
     training: dict[str, Any]
     validation: dict[str, float]
 
@@ -45,14 +47,14 @@ class ModelInfo:
 def inspect(
     source: str | Path, *, cache: str | Path | None = None, hand_model: str | Path | None = None
 ) -> ModelInfo | DataSetInfo:
-    """Describe a model folder, the `builtin` model, or a fingerspelling data set.
+    """Describe a model folder, the 'builtin' model, or a fingerspelling data set.
 
-    A data set is read into the same `cache` that training uses. `hand_model` is a MediaPipe
-    `.task` file to track its videos with, so that none is fetched.
+    A data set's clips are prepared in the folder `cache`, which training uses too. `hand_model` is
+    a MediaPipe `.task` file to track its videos with, so that none is fetched.
     """
     folder, path = find_model(source), Path(source)
     if folder.manifest.is_file() or folder.checkpoint.is_file():
-        return _describe(folder)
+        return _describe_model(folder)
     if path.is_dir() and not (path / INDEX_FILE).is_file():
         raise DactyloError(
             f"{path} has no {folder.manifest.name} and no {INDEX_FILE}. Name a model or a data set."
@@ -60,14 +62,14 @@ def inspect(
     return survey(path, ClipCache.at(cache, hand_model))
 
 
-def _describe(folder: ModelFolder) -> ModelInfo:
+def _describe_model(folder: ModelFolder) -> ModelInfo:
     manifest: ClassifierManifest | SpellingManifest
     architecture: dict[str, Any]
     if folder.read(Manifest).task == "text":
         manifest, members = folder.read(ClassifierManifest), member_folders(folder)
         classes = manifest.labels
-        own = [each.read(TextManifest).architecture.model_dump(mode="json") for each in members]
-        architecture = {"kind": "ensemble", "members": own} if manifest.members else own[0]
+        configs = [each.read(TextManifest).architecture.model_dump(mode="json") for each in members]
+        architecture = {"kind": "ensemble", "members": configs} if manifest.members else configs[0]
     else:
         manifest, members = folder.read(SpellingManifest), [folder]
         classes = tuple(manifest.alphabet)
@@ -75,7 +77,7 @@ def _describe(folder: ModelFolder) -> ModelInfo:
     layers = tuple(
         replace(layer, name=f"{number}/{layer.name}") if len(members) > 1 else layer
         for number, member in enumerate(members, 1)
-        for layer in _layers(member.weight_shapes())
+        for layer in _group_layers(member.weight_shapes())
     )
     return ModelInfo(
         manifest.task,
@@ -90,11 +92,13 @@ def _describe(folder: ModelFolder) -> ModelInfo:
     )
 
 
-def _layers(shapes: dict[str, tuple[int, ...]]) -> tuple[Layer, ...]:
+def _group_layers(shapes: dict[str, tuple[int, ...]]) -> tuple[Layer, ...]:
+    """Group weights into layers, in natural order: block 2 comes before block 10."""
     layers: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
     for name in sorted(shapes, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name)):
-        # Up to the first number, as in encoder.blocks.3, or else all but the kind of weight.
+        # A layer's name ends at the first number, as in encoder.blocks.3, or before .weight.
         layers[re.sub(r"(?<=\d)\..*|\.(weight|bias)$", "", name)][name] = shapes[name]
     return tuple(
-        Layer(name, sum(map(math.prod, own.values())), own) for name, own in layers.items()
+        Layer(name, sum(map(math.prod, weights.values())), weights)
+        for name, weights in layers.items()
     )

@@ -1,4 +1,4 @@
-"""Opening a model."""
+"""`load` and its typed variants: open a model for inference."""
 
 from pathlib import Path
 from typing import Literal, overload
@@ -18,7 +18,7 @@ def load(model: str | Path, *, hand_model: str | Path | None = ...) -> Transcrib
 def load(
     model: str | Path = "builtin", *, hand_model: str | Path | None = None
 ) -> Transcriber | Classifier:
-    """Open a model folder of either task, or the `builtin` fingerspelling model.
+    """Open a model folder of either task, or the 'builtin' fingerspelling model.
 
     `hand_model` is a MediaPipe `.task` file to track hands with, so that none is fetched.
     """
@@ -30,15 +30,15 @@ def load(
 def load_transcriber(
     model: str | Path = "builtin", *, hand_model: str | Path | None = None
 ) -> Transcriber:
-    """`load` for a fingerspelling model. Any other is an error."""
+    """Open a fingerspelling model, as `load` does. A text model is an error."""
     return Transcriber(find_model(model), Path(hand_model) if hand_model else None)
 
 
 def load_classifier(model: str | Path) -> Classifier:
-    """`load` for a text model. Any other is an error."""
+    """Open a text model, as `load` does. A fingerspelling model is an error."""
     return Classifier(find_model(model))
 
 
 def find_model(model: str | Path) -> ModelFolder:
-    """A model folder by its path, or the one in the package by the name `builtin`."""
+    """Return the folder at a path, or the packaged model's folder for the name 'builtin'."""
     return ModelFolder(BUILTIN if model == "builtin" else Path(model))

@@ -1,9 +1,9 @@
-"""Where reports go. Their libraries are slow to import, so that waits until one is written."""
+"""Writing a model's report. Its libraries are slow to import, so they are imported late."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from dactylo.errors import DactyloError, logger, require_extra
+from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import Evaluation
@@ -11,11 +11,11 @@ from dactylo.text.results import TextEvaluation
 
 
 def check_report_path(path: Path) -> None:
-    """Refuse a report that could not be written, before any work is spent on it."""
+    """Check that a report can be written to `path`, before any work is spent on it."""
     if not path.parent.is_dir():
         raise DactyloError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if path.is_dir() or (path.exists() and path.suffix.lower() not in {".html", ".htm"}):
-        raise DactyloError(f"--report would replace {path}. Name a .html file.")
+        raise DactyloError(f"{arg('report')} would replace {path}. Name a .html file.")
     require_extra("report", "A report")
 
 

@@ -1,4 +1,4 @@
-"""Training a model."""
+"""`train_spelling` and `train_text`: check the arguments, run the training, write the report."""
 
 import time
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Unpack
 
 from dactylo.api.load import find_model
 from dactylo.api.report import write_model_report
-from dactylo.errors import DactyloError, logger, require_extra, require_file
+from dactylo.errors import DactyloError, arg, logger, require_extra, require_file
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.cache import ClipCache
@@ -69,15 +69,23 @@ def train_spelling(
 ) -> TrainingResult:
     """Train a fingerspelling model on a data set folder or a handshapes file, into `out`.
 
-    The arguments are the flags of `dactylo train spelling`, which `docs/training.md` explains.
+    `preset` names the architecture and its recipe, `width` makes it narrower or wider, and
+    `warm_up` is the shape of seq2seq's learning-rate warmup. `from_model` is a model folder, or
+    'builtin', to fine-tune instead. `supplemental` adds the corpus's supplemental clips. `cache` is
+    the folder for prepared clips, and `hand_model` a MediaPipe `.task` file to track videos with.
+
+    The arguments from `valid` on are as for `train_text`, with the preset's defaults for `epochs`,
+    `batch_size` and `lr`. See `docs/kaggle.md` and `docs/training.md`.
     """
     start = find_model(from_model) if from_model else None
     recipe = (
-        _fine_tuning(start, preset, width) if start else get_preset(preset or DEFAULT_PRESET, width)
+        _preset_for_fine_tuning(start, preset, width)
+        if start
+        else get_preset(preset or DEFAULT_PRESET, width)
     )
     if warm_up is not None:
         recipe = _with_warm_up(recipe, warm_up)
-    settings = TrainingOptions.checked(
+    training = TrainingOptions.checked(
         epochs=epochs,
         minutes=minutes,
         batch_size=recipe.batch_size if batch_size is None else batch_size,
@@ -86,51 +94,60 @@ def train_spelling(
         limit=limit,
         seed=seed,
     ).with_defaults(epochs=recipe.epochs, lr=recipe.lr)
-    device, clips = check_device_name(device), ClipCache.at(cache, hand_model)
+    device, clip_cache = check_device_name(device), ClipCache.at(cache, hand_model)
     folder, resume = open_output_folder(Path(out), resume, overwrite)
     require_extra("train", "Training")
     from dactylo.spelling.train.run import run_training
 
-    source = DataOptions(Path(data), clips, Path(valid) if valid else None, supplemental)
-    result = _reported(*run_training(source, recipe, start, settings, device, folder, resume))
-    _warn_if_no_better_than_empty_text(result, adapted=bool(start))
+    data_options = DataOptions(Path(data), clip_cache, Path(valid) if valid else None, supplemental)
+    result = _report_run(
+        *run_training(data_options, recipe, start, training, device, folder, resume)
+    )
+    _warn_if_no_better_than_empty_text(result, fine_tuned=bool(start))
     return result
 
 
 def _with_warm_up(preset: Preset, warm_up: str) -> Preset:
     if preset.warm_up is None:
         names = " or ".join(name for name, each in all_presets().items() if each.warm_up)
-        raise DactyloError(f"--warm-up is for the {names} preset.")
+        raise DactyloError(f"{arg('warm_up')} is for the {names} preset.")
     if warm_up not in WARMUP_GROWTH:
         choices = ", ".join(WARMUP_GROWTH)
-        raise DactyloError(f"There is no --warm-up '{warm_up}'. Choose from: {choices}.")
+        raise DactyloError(f"There is no {arg('warm_up')} '{warm_up}'. Choose from: {choices}.")
     return replace(preset, warm_up=warm_up)
 
 
-def _fine_tuning(start: ModelFolder, preset: str | None, width: int | None) -> Preset:
-    """The recipe for `--from`, which must not be asked for another architecture than its own."""
+def _preset_for_fine_tuning(start: ModelFolder, preset: str | None, width: int | None) -> Preset:
+    """Return the preset that fine-tunes `start`, unless another architecture was asked for."""
     architecture = start.read(SpellingManifest).architecture
     if width is not None:
-        raise DactyloError("--from keeps the model's own width. Leave out --width.")
-    own = preset_name_of(architecture)
-    if preset is not None and preset_name_of(get_preset(preset).architecture) != own:
         raise DactyloError(
-            f"--from keeps the architecture of {start.name}, which is {own}, not {preset}. "
-            f"Leave out --preset to adapt it, or --from to train a new {preset} model."
+            f"{arg('from_model')} keeps the model's own width. Leave out {arg('width')}."
+        )
+    stored = preset_name_of(architecture)
+    if preset is not None and preset_name_of(get_preset(preset).architecture) != stored:
+        raise DactyloError(
+            f"{arg('from_model')} keeps the architecture of {start.name}, which is {stored}, "
+            f"not {preset}. Leave out {arg('preset')} to adapt it, or {arg('from_model')} to "
+            f"train a new {preset} model."
         )
     return fine_tuning_preset(architecture)
 
 
-def _warn_if_no_better_than_empty_text(result: TrainingResult, adapted: bool) -> None:
+def _warn_if_no_better_than_empty_text(result: TrainingResult, fine_tuned: bool) -> None:
     clips = "validation" if result.validation else "training"
     score = (result.validation or result.best.training).get("score")
     if score is not None and score <= 0:
-        start = "" if adapted else " With few clips, use --from builtin and no --preset or --width."
+        hint = (
+            f" With few clips, use {arg('from_model', 'builtin')} and no {arg('preset')} or "
+            f"{arg('width')}."
+        )
         logger.warning(
             f"This model is of no use yet: it scores {score:.3f} on its {clips} clips, "
             f"{'worse' if score else 'no better'} than empty text, which scores 0. Train it again "
-            f"with --overwrite and more --epochs or --minutes, or a lower --lr if the loss did not "
-            f"fall.{start} `dactylo inspect` finds faults in a data set."
+            f"with {arg('overwrite', True)} and more {arg('epochs')} or {arg('minutes')}, or a "
+            f"lower {arg('lr')} if the loss did not fall.{'' if fine_tuned else hint} "
+            "dactylo's `inspect` finds faults in a data set."
         )
 
 
@@ -155,25 +172,37 @@ def train_text(
     device: str = DEFAULT_DEVICE,
     **table: Unpack[TableArguments],
 ) -> TrainingResult:
-    """Train a classifier on a table of texts and labels, into `out`.
+    """Train a classifier on a table of texts and labels, into the model folder `out`.
 
-    The arguments are the flags of `dactylo train text`, which `docs/text-training.md` explains.
+    `backbone` is a short name, a Hugging Face Hub name or a folder. `vectors` is a GloVe text file
+    for a backbone that is trained from scratch. Texts of over `max_length` tokens are read in
+    windows. `pooling` replaces the backbone's own way to turn tokens into one vector.
+
+    `valid` is data to validate on. Without it, `valid_share` of `data` is held out. `epochs` is the
+    number of passes, `minutes` fits the whole schedule into a time, and `lr` is the peak learning
+    rate. `limit` uses only that many shuffled examples. `resume` continues an unfinished run, and
+    `overwrite` replaces what is at `out`.
+
+    `table` takes `text_column`, `label_column`, `multi_label`, `no_header`, `delimiter` and
+    `encoding`. See `docs/data.md` for those, `docs/text.md` for the backbones, and
+    `docs/training.md` for `device` and `seed`.
     """
     started = time.monotonic()
     backbone = normalize_backbone_name(backbone)
-    if vectors and backbone not in (takers := names_taking_vectors()):
+    if vectors and backbone not in (vector_backbones := names_taking_vectors()):
         raise DactyloError(
-            f"{backbone} has its own embeddings. --vectors needs --backbone {takers[0]}."
+            f"{backbone} has its own embeddings. "
+            f"{arg('vectors')} needs {arg('backbone', vector_backbones[0])}."
         )
     if max_length is not None and max_length < MIN_WINDOW:
-        raise DactyloError(f"--max-length is {max_length}. It must be {MIN_WINDOW} or more.")
+        raise DactyloError(f"{arg('max_length')} is {max_length}. It must be {MIN_WINDOW} or more.")
     if pooling not in {None, *POOLINGS}:
         raise DactyloError(
-            f"There is no --pooling '{pooling}'. Choose from: {', '.join(POOLINGS)}."
+            f"There is no {arg('pooling')} '{pooling}'. Choose from: {', '.join(POOLINGS)}."
         )
     for path in filter(None, [data, valid, vectors]):
         require_file(Path(path))
-    request = TrainingOptions.checked(
+    training = TrainingOptions.checked(
         epochs=epochs,
         minutes=minutes,
         batch_size=batch_size,
@@ -185,16 +214,16 @@ def train_text(
     device = check_device_name(device)
     folder, resume = open_output_folder(Path(out), resume, overwrite)
     require_extra("train", "Training")
-    # The table is read before torch is imported, so that a mistake in it is told at once.
+    # The table is read before torch is imported, so that a mistake in it is reported at once.
     rows = load_training_data(
-        Path(data), Path(valid) if valid else None, TableOptions(**table), request
+        Path(data), Path(valid) if valid else None, TableOptions(**table), training
     )
     options = ModelOptions(backbone, Path(vectors) if vectors else None, max_length, pooling)
-    return train_backbone(rows, options, request, device, folder, resume, started)
+    return train_backbone(rows, options, training, device, folder, resume, started)
 
 
 def check_device(device: str) -> str:
-    """The device that a run would take, for a caller that starts several. This imports torch."""
+    """Validate a device once for several runs, and return the name to use. This imports torch."""
     from dactylo.training.devices import choose_device
 
     name = check_device_name(device)
@@ -204,43 +233,51 @@ def check_device(device: str) -> str:
 def train_backbone(
     rows: TrainingData,
     options: ModelOptions,
-    request: TrainingOptions,
+    training: TrainingOptions,
     device: str,
     folder: ModelFolder,
     resume: bool,
     started: float | None = None,
 ) -> TrainingResult:
-    """`started` is when the budget began to run, by `time.monotonic`, if that is not now."""
+    """Train one text model on data that is already split, and write its report.
+
+    `started` is the `time.monotonic()` at which the time budget began. The default is now.
+    """
     from dactylo.text.train.run import run_training
 
     started = started or time.monotonic()
-    result = _reported(*run_training(rows, options, request, device, folder, resume, started))
+    result = _report_run(*run_training(rows, options, training, device, folder, resume, started))
     _warn_if_no_better_than_guessing(result)
     return result
 
 
 def _warn_if_no_better_than_guessing(result: TrainingResult) -> None:
-    figures = result.validation
-    if figures and figures["macro_f1"] <= figures["baseline_macro_f1"]:
+    metrics = result.validation
+    if metrics and metrics["macro_f1"] <= metrics["baseline_macro_f1"]:
         logger.warning(
             "This model is of no use yet: on its validation rows it does no better than always "
-            "guessing the commonest label. Check --text-column and --label-column, or train it "
-            "again with --overwrite and more rows, more --epochs or another --lr."
+            f"guessing the commonest label. Check {arg('text_column')} and {arg('label_column')}, "
+            f"or train it again with {arg('overwrite', True)} and more rows, more {arg('epochs')} "
+            f"or another {arg('lr')}."
         )
 
 
 def open_output_folder(out: Path, resume: bool, overwrite: bool) -> tuple[ModelFolder, bool]:
-    """The folder, and whether to resume. With both flags, a finished model is replaced."""
+    """Check the output folder, and return it with whether to resume in it.
+
+    With both `resume` and `overwrite`, an unfinished run is resumed and a finished model replaced.
+    """
     folder = ModelFolder(out)
     folder.check_free(resume=resume, overwrite=overwrite)
     return folder, resume and (folder.checkpoint.is_file() or not overwrite)
 
 
-def _reported(
+def _report_run(
     result: TrainingResult,
     evaluation: Evaluation | TextEvaluation | None,
     replays: Sequence[Replay] = (),
 ) -> TrainingResult:
+    """Write a run's report, and add the evaluation's confidence intervals to its result."""
     if result.writes:
         write_model_report(ModelFolder(result.folder), evaluation, replays)
     return replace(result, intervals=evaluation.intervals) if evaluation else result

@@ -14,8 +14,7 @@ from dactylo.cli.export import export
 from dactylo.cli.flags import expand_groups
 from dactylo.cli.inspect import inspect
 from dactylo.cli.serve import serve
-from dactylo.cli.streams import prepare_streams
-from dactylo.cli.terminal import with_error_handling
+from dactylo.cli.terminal import prepare_streams, with_error_handling
 from dactylo.cli.train import spelling, text
 from dactylo.cli.transcribe import transcribe
 from dactylo.cli.wildcards import expand_wildcards
@@ -29,8 +28,8 @@ for task in spelling, text:
 app.add_typer(train, name="train")
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(version("dactylo"))

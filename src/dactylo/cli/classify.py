@@ -40,9 +40,9 @@ def classify(
     """Label texts, one line for each."""
     if (file is None) == (not text):
         raise DactyloError("Give one of: a FILE, - for standard input, or --text.")
-    encoding = TableOptions(**table).encoding  # refuses a wrong flag, whatever the source
+    encoding = TableOptions(**table).encoding  # validates the flags, even with --text
     classifier = load_classifier(model)
-    arriving = [text] if text else stream_lines(sys.stdin.buffer, encoding)
+    batches = [text] if text else stream_lines(sys.stdin.buffer, encoding)
     path = None if file == "-" else file
 
     def show(result: Classification) -> None:
@@ -52,7 +52,7 @@ def classify(
             _show_line(classifier, result)
 
     if output:
-        source: str | Iterable[str] = path or chain.from_iterable(arriving)
+        source: str | Iterable[str] = path or chain.from_iterable(batches)
         watch = show if as_json else None
         rows = classifier.write_labelled(
             source, output, watch=watch, threshold=threshold, explain=explain, **table
@@ -62,17 +62,19 @@ def classify(
         for result in classifier.classify_file(path, threshold=threshold, explain=explain, **table):
             show(result)
     else:
-        for texts in arriving:
+        for texts in batches:
             for result in classifier.classify_each(texts, threshold=threshold, explain=explain):
                 show(result)
             sys.stdout.flush()
 
 
 def _show_line(classifier: Classifier, result: Classification) -> None:
-    """The confidence is for people. A pipe gets the bare label, which the next program reads."""
+    """Print a label. Only a terminal gets the confidence too: a pipe's reader wants the label."""
     label = printable(classifier.joined(result))
-    why = f"\t{printable(format_explanation(result.explanation))}" if result.explanation else ""
+    explanation = (
+        f"\t{printable(format_explanation(result.explanation))}" if result.explanation else ""
+    )
     if result.confidence is not None and sys.stdout.isatty():
-        show_styled(label, (f" {result.confidence:.2f}", "dim"), why)
+        show_styled(label, (f" {result.confidence:.2f}", "dim"), explanation)
     else:
-        print(label + why)
+        print(label + explanation)

@@ -12,7 +12,9 @@ from dactylo.cli import flags
 from dactylo.cli.terminal import format_interval, format_metrics, show_table
 from dactylo.errors import pluralize
 
-_LABELS_SHOWN, _WORST_SHOWN = 30, 10
+_MAX_LABELS_SHOWN = 30
+"""With more labels than this, only the worst are listed."""
+_WORST_SHOWN = 10
 
 
 def evaluate(
@@ -30,8 +32,8 @@ def evaluate(
     result = dactylo.evaluate(loaded, data, words=words, report=report, **table)
     is_text = isinstance(result, dactylo.TextEvaluation)
     if as_json:
-        figures = {k: v for k, v in vars(result).items() if k != "predictions" and v is not None}
-        print(json.dumps({"task": "text" if is_text else "spelling"} | figures, default=asdict))
+        metrics = {k: v for k, v in vars(result).items() if k != "predictions" and v is not None}
+        print(json.dumps({"task": "text" if is_text else "spelling"} | metrics, default=asdict))
     elif isinstance(result, dactylo.TextEvaluation):
         _show_text(result)
     else:
@@ -46,11 +48,11 @@ def _show_text(result: dactylo.TextEvaluation) -> None:
         f"macro-F1 {baseline.macro_f1:.3f}, accuracy {baseline.accuracy:.3f}."
     )
     labels = list(result.by_label.items())
-    if len(labels) > _LABELS_SHOWN:
+    if len(labels) > _MAX_LABELS_SHOWN:
         print(f"The weakest of {len(labels):,} labels (--json has them all):")
         labels = sorted(labels, key=lambda pair: pair[1].f1)[:_WORST_SHOWN]
     rows = (
-        [name, f"{s.rows:,}", *(f"{figure:.3f}" for figure in (s.precision, s.recall, s.f1))]
+        [name, f"{s.rows:,}", *(f"{value:.3f}" for value in (s.precision, s.recall, s.f1))]
         for name, s in labels
     )
     show_table(["Label"], ["Rows", "Precision", "Recall", "F1"], rows)

@@ -29,11 +29,11 @@ def export(
         overwrite=overwrite,
         **table,
     )
-    gap = result.difference
+    difference = result.difference
     if format == "onnx":
-        check = f"It agrees with the model to within {gap:.1g}."
+        check = f"It agrees with the model to within {difference:.1g}."
     else:
-        but = f", but for {gap:.0%} on which the model is torn between two texts" if gap else ""
-        check = f"It gives the model's own text on every test clip{but}."
+        ties = f", but for {difference:.0%} on which the model is torn between two texts"
+        check = f"It gives the model's own text on every test clip{ties if difference else ''}."
     scored = f" It scores {result.validation['score']:.3f} on {valid}." if valid else ""
     print(f"Wrote {result.path}: {precision}, {result.size / 1e6:.1f} MB. {check}{scored}")

@@ -17,11 +17,11 @@ _FLAG_NAMES = {"from_model": "from", "backbones": "backbone", "source": "attenti
 """The library's arguments whose flags have another name."""
 
 
-def _table(*names: str, help: str, metavar: str | None = None) -> Any:
+def _table_option(*names: str, help: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Table")
 
 
-def _training(*names: str, help: str) -> Any:
+def _training_option(*names: str, help: str) -> Any:
     return typer.Option(*names, help=help, rich_help_panel="Training")
 
 
@@ -42,34 +42,36 @@ HandModel = Annotated[
     Path | None, typer.Option(help="MediaPipe's hand_landmarker.task, so that none is fetched.")
 ]
 
-BatchSize = Annotated[int, _training(help="Examples in each step.")]
-PresetBatchSize = Annotated[int | None, _training(help="Examples in each step.")]
+BatchSize = Annotated[int, _training_option(help="Examples in each step.")]
+PresetBatchSize = Annotated[int | None, _training_option(help="Examples in each step.")]
 
 
 class TableFlags(TypedDict):
-    text_column: Annotated[str | None, _table(help="Its name or number.", metavar="COLUMN")]
-    label_column: Annotated[str | None, _table(help="Its name or number.", metavar="COLUMN")]
+    text_column: Annotated[str | None, _table_option(help="Its name or number.", metavar="COLUMN")]
+    label_column: Annotated[str | None, _table_option(help="Its name or number.", metavar="COLUMN")]
     multi_label: Annotated[
-        str | None, _table(help="The mark between a row's labels.", metavar="SEP")
+        str | None, _table_option(help="The mark between a row's labels.", metavar="SEP")
     ]
-    no_header: Annotated[bool, _table("--no-header", help="The first row is data.")]
-    delimiter: Annotated[str | None, _table(help="One character, or 'tab'.", metavar="CHAR")]
-    encoding: Annotated[str, _table(help="Such as cp1252 or utf-16.", metavar="NAME")]
+    no_header: Annotated[bool, _table_option("--no-header", help="The first row is data.")]
+    delimiter: Annotated[str | None, _table_option(help="One character, or 'tab'.", metavar="CHAR")]
+    encoding: Annotated[str, _table_option(help="Such as cp1252 or utf-16.", metavar="NAME")]
 
 
 class TrainingFlags(TypedDict):
-    valid: Annotated[Path | None, _training(help="Data to validate on. Default: held out.")]
-    valid_share: Annotated[float, _training(help="The share to hold out, or 0 for none.")]
-    epochs: Annotated[int | None, _training(help="Passes over the data.")]
-    minutes: Annotated[float | None, _training(help="Fit the whole schedule into this time.")]
-    lr: Annotated[float | None, _training(help="The peak learning rate.")]
-    limit: Annotated[int | None, _training(help="Use only this many shuffled examples.")]
-    seed: Annotated[
-        int, _training(help="On a CPU with --epochs, the same seed gives the same model.")
+    valid: Annotated[Path | None, _training_option(help="Data to validate on. Default: held out.")]
+    valid_share: Annotated[float, _training_option(help="The share to hold out, or 0 for none.")]
+    epochs: Annotated[int | None, _training_option(help="Passes over the data.")]
+    minutes: Annotated[
+        float | None, _training_option(help="Fit the whole schedule into this time.")
     ]
-    resume: Annotated[bool, _training("--resume", help="Go on with an unfinished run.")]
+    lr: Annotated[float | None, _training_option(help="The peak learning rate.")]
+    limit: Annotated[int | None, _training_option(help="Use only this many shuffled examples.")]
+    seed: Annotated[
+        int, _training_option(help="On a CPU with --epochs, the same seed gives the same model.")
+    ]
+    resume: Annotated[bool, _training_option("--resume", help="Go on with an unfinished run.")]
     overwrite: Overwrite
-    device: Annotated[str, _training(help=f"One of: {', '.join(DEVICES)}.")]
+    device: Annotated[str, _training_option(help=f"One of: {', '.join(DEVICES)}.")]
 
 
 # A group is a TypedDict of flags, with the library's function or class that has their defaults.
@@ -78,7 +80,7 @@ Training = Annotated[TrainingFlags, dactylo.train_text]
 
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer one flag for each key of a group, and give the command the group as one dict.
+    """Show typer one flag for each key of a group, and pass the command the group as one dict.
 
     The command passes it on with `**`, which mypy checks against the library's signature.
     """

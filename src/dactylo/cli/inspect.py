@@ -14,6 +14,9 @@ from dactylo.cli.terminal import printable, show_table
 from dactylo.errors import abbreviate, pluralize
 from dactylo.spelling.data.survey import Spread
 
+_LABELS_SHOWN = 12
+_RAREST_SHOWN = 5
+
 
 def inspect(
     source: Annotated[str, typer.Argument(help="A model folder, 'builtin', or a data set folder.")],
@@ -45,17 +48,20 @@ def inspect(
 def _show_model(info: dactylo.ModelInfo) -> None:
     size = f"{info.size / 1e6:,.1f} MB in {info.precision}"
     print(f"A {info.task} model of {pluralize(info.parameters, 'parameter')}, {size}.\n")
-    classes = abbreviate(info.classes, 12) if info.task == "text" else repr("".join(info.classes))
+    if info.task == "text":
+        classes = abbreviate(info.classes, _LABELS_SHOWN)
+    else:
+        classes = repr("".join(info.classes))
     _show_facts(
-        Architecture=_listed(info.architecture),
+        Architecture=_format_values(info.architecture),
         Reads=classes,
-        Training=_listed(info.training),
-        Validation=_listed(info.validation) or "none",
+        Training=_format_values(info.training),
+        Validation=_format_values(info.validation) or "none",
     )
     rows = (
         [
             layer.name,
-            _largest(layer),
+            _largest_shape(layer),
             f"{layer.parameters:,}",
             f"{layer.parameters / info.parameters:.1%}",
         ]
@@ -67,14 +73,14 @@ def _show_model(info: dactylo.ModelInfo) -> None:
 def _show_data(info: dactylo.DataSetInfo) -> None:
     signers = f", by {pluralize(info.signers, 'signer')}" if info.signers else ""
     print(f"{pluralize(info.clips, 'clip')} in {pluralize(info.files, 'file')}{signers}.\n")
-    rarest = sorted(info.characters, key=info.characters.__getitem__)[:5]
+    rarest = sorted(info.characters, key=info.characters.__getitem__)[:_RAREST_SHOWN]
     _show_facts(
-        Frames=f"{_spread(info.frames)}; {info.empty_frames:.0%} have no hand",
-        Phrases=_spread(info.phrase_length),
-        Hands=_listed(info.handedness),
+        Frames=f"{_format_spread(info.frames)}; {info.empty_frames:.0%} have no hand",
+        Phrases=_format_spread(info.phrase_length),
+        Hands=_format_values(info.handedness),
         Body=f"{pluralize(info.with_body, 'clip')} with lips and arms",
         Characters=repr("".join(info.characters)),
-        Rarest=_listed({repr(char): info.characters[char] for char in rarest}),
+        Rarest=_format_values({repr(char): info.characters[char] for char in rarest}),
         Unused=repr(info.unused_characters) if info.unused_characters else "none",
     )
     print("\nWhat is wrong:" if info.problems else "\nNothing wrong was found.")
@@ -87,19 +93,19 @@ def _show_facts(**facts: str) -> None:
         print(f"{name:<14}{printable(fact)}")
 
 
-def _listed(values: Mapping[str, Any]) -> str:
-    """The plain values. A backbone's whole configuration is left to the JSON."""
-    plain = {k: v for k, v in values.items() if isinstance(v, str | int | float)}
+def _format_values(values: Mapping[str, Any]) -> str:
+    """Format the scalar values. Nested ones, such as a backbone's config, are left to --json."""
+    scalars = {k: v for k, v in values.items() if isinstance(v, str | int | float)}
     return ", ".join(
-        f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}" for k, v in plain.items()
+        f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}" for k, v in scalars.items()
     )
 
 
-def _largest(layer: dactylo.Layer) -> str:
+def _largest_shape(layer: dactylo.Layer) -> str:
     return " x ".join(map(str, max(layer.shapes.values(), key=math.prod)))
 
 
-def _spread(spread: Spread | None) -> str:
+def _format_spread(spread: Spread | None) -> str:
     if not spread:
         return "none"
     middle = f"median {spread.median:,.0f}, mean {spread.mean:,.1f}"

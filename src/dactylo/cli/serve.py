@@ -9,6 +9,8 @@ import typer
 import dactylo
 from dactylo.cli import flags
 
+_RECORDINGS = Path("recordings")
+
 
 def serve(
     models: Annotated[
@@ -19,9 +21,7 @@ def serve(
     token: Annotated[
         str | None, typer.Option(envvar="DACTYLO_TOKEN", help="A secret that clients must give.")
     ] = None,
-    recordings: Annotated[Path, typer.Option(help="Where the page saves takes.")] = Path(
-        "recordings"
-    ),
+    recordings: Annotated[Path, typer.Option(help="Where the page saves takes.")] = _RECORDINGS,
     browser: Annotated[bool, typer.Option(help="Open the page, if run in a terminal.")] = True,
     words: flags.WordsFile = None,
     hand_model: flags.HandModel = None,

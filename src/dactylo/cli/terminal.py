@@ -1,11 +1,14 @@
-"""What every command shares: notes and errors go to standard error, results to standard output."""
+"""Output for every command: logs and errors on standard error, results on standard output."""
 
+import errno
 import functools
+import io
 import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TextIO
 
 import typer
 from rich.console import Console
@@ -18,18 +21,19 @@ from dactylo.progress import console, is_secondary_process
 from dactylo.text.results import METRIC_NAMES
 
 USER_ERROR = 2
+"""The exit status after a problem that the user can fix."""
 
 P = ParamSpec("P")
 
 
-class _Notes(logging.Handler):
+class _ConsoleHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         style = "yellow" if record.levelno > logging.INFO else ""
         console.print(printable(record.getMessage()), style=style)
 
 
 def printable(text: str) -> str:
-    """A user's text on one line, with nothing in it that a terminal would obey."""
+    """Put a user's text on one line, without the control characters that a terminal obeys."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+", " ", text)
 
 
@@ -37,28 +41,27 @@ def format_interval(interval: Interval) -> str:
     return "{:.3f} to {:.3f}".format(*interval)
 
 
-def format_metrics(figures: Mapping[str, Any], intervals: Mapping[str, Interval]) -> str:
-    """'F1 0.612 (95% interval 0.580 to 0.644), accuracy 0.950 (0.945 to 0.955)'."""
-    names = [
-        (key, name) for key, name in (METRIC_NAMES | {"score": "score"}).items() if key in intervals
-    ]
-    return ", ".join(
-        f"{name} {figures[key]:.3f} "
-        f"({'' if at else '95% interval '}{format_interval(intervals[key])})"
-        for at, (key, name) in enumerate(names)
-    )
+def format_metrics(metrics: Mapping[str, Any], intervals: Mapping[str, Interval]) -> str:
+    """Format as in 'F1 0.612 (95% interval 0.580 to 0.644), accuracy 0.950 (0.945 to 0.955)'."""
+    parts: list[str] = []
+    for key, name in (METRIC_NAMES | {"score": "score"}).items():
+        if key in intervals:
+            prefix = "" if parts else "95% interval "
+            parts.append(f"{name} {metrics[key]:.3f} ({prefix}{format_interval(intervals[key])})")
+    return ", ".join(parts)
 
 
 def show_styled(*parts: str | tuple[str, str]) -> None:
-    """Print texts, some with a style. Windows' older console shows escape codes as they are."""
-    _results().print(Text.assemble(*parts), soft_wrap=True)
+    """Print texts and (text, style) pairs. rich does it, as old Windows consoles lack ANSI."""
+    _stdout_console().print(Text.assemble(*parts), soft_wrap=True)
 
 
-def _results() -> Console:
+def _stdout_console() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
 def show_table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table. The columns headed by `names` come first, then `numbers`, right-aligned."""
     from rich import box
     from rich.table import Column, Table
 
@@ -66,7 +69,7 @@ def show_table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequ
     table = Table(*(Column(name, overflow="fold") for name in names), *right, box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*map(printable, row))
-    _results().print(table)
+    _stdout_console().print(table)
 
 
 def show_error(error: DactyloError | OSError) -> None:
@@ -77,19 +80,22 @@ def show_error(error: DactyloError | OSError) -> None:
 
 
 def with_error_handling(command: Callable[P, None]) -> Callable[P, None]:
-    """Show the library's notes while a command runs, and end a user's mistake with one message."""
+    """Wrap a command to print the library's logs, and a user's mistake as one message.
+
+    While it runs, the library's messages name flags and not Python arguments.
+    """
 
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
-        handler, style = _Notes(), argument_style.set(as_flag)
+        handler, style = _ConsoleHandler(), argument_style.set(as_flag)
         logger.addHandler(handler)
         logger.setLevel(logging.ERROR if is_secondary_process() else logging.INFO)
-        logger.propagate = False  # the tracker's logging library would print each note again
+        logger.propagate = False  # the tracker's logging library would print each line again
         try:
             command(*args, **kwargs)
             sys.stdout.flush()  # at exit, a closed pipe or a full disk would get a traceback
         except BrokenPipeError:
-            raise  # the reader has seen enough, and typer ends quietly
+            raise  # as after `| head`, for which typer exits quietly
         except (DactyloError, OSError) as error:
             show_error(error)
             raise typer.Exit(USER_ERROR) from error
@@ -99,3 +105,34 @@ def with_error_handling(command: Callable[P, None]) -> Callable[P, None]:
             logger.propagate = True
 
     return run
+
+
+class _RedirectedOutput(io.FileIO):
+    """Raises for a closed pipe or a full disk once, and not again when Python flushes at exit."""
+
+    _broken = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self._broken else super().write(data)
+        except OSError as error:
+            self._broken = True
+            if error.errno == errno.EINVAL:  # how Windows says that a pipe's reader has left
+                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+            raise
+
+
+def prepare_streams() -> None:
+    """Write UTF-8 to files and pipes, as dactylo reads it. Windows would use its code page."""
+    sys.stdout, sys.stderr = _prepare_stream(sys.stdout), _prepare_stream(sys.stderr)
+
+
+def _prepare_stream(stream: TextIO) -> TextIO:
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
+    if stream.isatty():
+        stream.reconfigure(errors="backslashreplace")
+        return stream
+    file = io.BufferedWriter(_RedirectedOutput(stream.fileno(), "w", closefd=False))
+    line_buffered = stream.line_buffering or stream.write_through
+    return io.TextIOWrapper(file, "utf-8", "backslashreplace", line_buffering=line_buffered)

@@ -111,16 +111,16 @@ def _suggesting_resume(out: Path) -> Iterator[None]:
 def _show(result: dactylo.TrainingResult) -> None:
     kept = f"epoch {result.best.epoch} of {len(result.history) - 1}"
     if result.writes:
-        print(f"Wrote {result.folder}: {kept}, {_described(result)}.")
+        print(f"Wrote {result.folder}: {kept}, {_describe_validation(result)}.")
 
 
-def _described(result: dactylo.TrainingResult) -> str:
-    if not (figures := result.validation):
+def _describe_validation(result: dactylo.TrainingResult) -> str:
+    if not (metrics := result.validation):
         return "no validation"
-    described = f"validation {format_metrics(figures, result.intervals)}"
-    if "accuracy" not in figures:
+    described = f"validation {format_metrics(metrics, result.intervals)}"
+    if "accuracy" not in metrics:
         return described
     return (
         f"{described}.\nAlways guessing the commonest label gives "
-        f"macro-F1 {figures['baseline_macro_f1']:.3f}, accuracy {figures['baseline_accuracy']:.3f}"
+        f"macro-F1 {metrics['baseline_macro_f1']:.3f}, accuracy {metrics['baseline_accuracy']:.3f}"
     )

@@ -32,13 +32,13 @@ def transcribe(
     check_fps(fps)
     if vtt:
         _check_subtitles(vtt, inputs)
-    reader = load_transcriber(model, hand_model=hand_model)
-    vocabulary = reader.vocabulary(words) if words else None
+    transcriber = load_transcriber(model, hand_model=hand_model)
+    vocabulary = transcriber.vocabulary(words) if words else None
 
     failures: set[str] = set()
     for source in inputs:
         try:
-            transcripts = reader.transcribe_all(source, fps=fps, words=vocabulary)
+            transcripts = transcriber.transcribe_all(source, fps=fps, words=vocabulary)
             if vtt:
                 only, *others = islice(transcripts, 2)
                 if others:
@@ -52,7 +52,7 @@ def transcribe(
         except BrokenPipeError:
             raise
         except (DactyloError, OSError) as error:
-            if str(error) not in failures:  # a missing extra fails every video alike
+            if str(error) not in failures:  # a missing extra fails every video the same way
                 show_error(error)
             failures.add(str(error))
     if failures:
@@ -69,7 +69,7 @@ def _check_subtitles(vtt: Path, inputs: list[Path]) -> None:
 
 
 def _show(transcript: Transcript, as_json: bool, named: bool) -> None:
-    """Names are for people. A pipe gets the bare text, which is what the next program reads."""
+    """Print a transcript. Only a terminal gets its name too: a pipe's reader wants the text."""
     if as_json:
         print(json.dumps(asdict(transcript)), flush=True)
     elif sys.stdout.isatty() and (named or transcript.id is not None):

@@ -1,4 +1,4 @@
-"""Expands `*.mp4` and `~`, which Windows' shells leave to the program."""
+"""Expansion of `*.mp4` and `~`, which Windows' shells leave to the program."""
 
 import os
 from collections.abc import Sequence
@@ -13,11 +13,11 @@ _VERBATIM = {
     "--text-column",
     "--token",
 }
-"""The flags whose values are no paths. typer's own expansion would rewrite those too."""
+"""The flags whose values are not paths. typer's own expansion would rewrite those too."""
 
 
 def expand_wildcards(arguments: Sequence[str]) -> list[str]:
-    """The arguments, with each pattern replaced by its files in order, if it has any."""
+    """Replace each pattern among the arguments with its sorted matches, if it has any."""
     return [
         word
         for flag, argument in pairwise(["", *arguments])
@@ -26,6 +26,6 @@ def expand_wildcards(arguments: Sequence[str]) -> list[str]:
 
 
 def _matches(argument: str) -> list[str]:
-    path = os.path.expanduser(argument)  # noqa: PTH111 (a Path would respell what is no path)
+    path = os.path.expanduser(argument)  # noqa: PTH111 (a Path would alter other arguments)
     # On Windows, brackets are only ever part of a name.
     return sorted(glob(path.replace("[", "[[]"), recursive=True)) or [path]  # noqa: PTH207

@@ -1,41 +1,43 @@
-"""Several graphs in one file."""
+"""Helpers for ONNX graphs: merging several into one file, and walking their nodes."""
 
 from collections.abc import Iterator, Sequence
 
 import onnx
 from onnx import NodeProto, compose, helper
 
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, arg
 
-_LARGEST = 2**31 - 2**20
-"""Protocol buffers hold 2 GB."""
+_MAX_FILE_BYTES = 2**31 - 2**20
+"""A protocol buffer holds 2 GB. The margin is for the longer names."""
 
 
 def merge_graphs(graphs: Sequence[bytes]) -> bytes:
-    """The names of the first one's inputs and outputs start with `1/`, the second's with `2/`."""
-    if sum(map(len, graphs)) > _LARGEST:
+    """Put graphs side by side in one model. The first one's names start with `1/`, and so on."""
+    if sum(map(len, graphs)) > _MAX_FILE_BYTES:
         raise DactyloError(
-            "One ONNX file holds 2 GB. Export to a folder, or with --precision int8."
+            f"One ONNX file holds 2 GB. Export to a folder, or with {arg('precision', 'int8')}."
         )
     models = [
         compose.add_prefix(onnx.load_from_string(graph), f"{number}/")
         for number, graph in enumerate(graphs, 1)
     ]
-    whole = onnx.GraphProto()
+    merged = onnx.GraphProto()
     for number, model in enumerate(models, 1):
-        # Each has its own number of tokens, and equal names would promise equal sizes.
+        # Each model has its own number of tokens, and axes of one name must have one size.
         for value in (*model.graph.input, *model.graph.output, *model.graph.value_info):
             for axis in value.type.tensor_type.shape.dim:
                 if axis.dim_param:
                     axis.dim_param = f"{number}/{axis.dim_param}"
-        whole.MergeFrom(model.graph)
+        merged.MergeFrom(model.graph)
     first = models[0]
-    joined = helper.make_model(whole, opset_imports=first.opset_import, ir_version=first.ir_version)
+    joined = helper.make_model(
+        merged, opset_imports=first.opset_import, ir_version=first.ir_version
+    )
     return bytes(joined.SerializeToString())
 
 
 def walk_nodes(node: NodeProto) -> Iterator[NodeProto]:
-    """The node, and all the nodes in any graph that it holds."""
+    """Yield a node, and all the nodes of its subgraphs."""
     yield node
     for attribute in node.attribute:
         for inner in attribute.g.node:
@@ -43,5 +45,5 @@ def walk_nodes(node: NodeProto) -> Iterator[NodeProto]:
 
 
 def input_names(*nodes: NodeProto) -> set[str]:
-    """A loop's body reads values from outside without listing them."""
+    """Return the names of all values that nodes read, with those that a loop's body captures."""
     return {name for node in nodes for each in walk_nodes(node) for name in each.input}

@@ -1,4 +1,4 @@
-"""Export to ONNX, with a check that the file computes what the network does."""
+"""Export of a torch module to ONNX."""
 
 import logging
 import warnings
@@ -10,7 +10,7 @@ import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
-from dactylo.errors import DactyloError, first_sentence
+from dactylo.errors import DactyloError, arg, first_sentence
 from dactylo.runtime import open_session
 
 OPSET = 18
@@ -21,17 +21,17 @@ Inputs = Mapping[str, Tensor]
 def to_onnx(
     module: nn.Module,
     example: Inputs,
-    varying: Mapping[str, Mapping[int, str]],
+    dynamic_axes: Mapping[str, Mapping[int, str]],
     outputs: Sequence[str],
 ) -> bytes:
-    """Trace a module that returns a tuple. `varying` names each input's axes of no fixed size."""
+    """Trace a module that returns a tuple. `dynamic_axes` names each input's variable axes."""
     with _quiet_exporter(), _explaining_old_torch():
         program = torch.onnx.export(
             module.eval(),
             kwargs=dict(example),
             input_names=list(example),
             output_names=list(outputs),
-            dynamic_shapes={name: dict(axes) for name, axes in varying.items()},
+            dynamic_shapes={name: dict(axes) for name, axes in dynamic_axes.items()},
             opset_version=OPSET,
             verbose=False,
         )
@@ -43,7 +43,7 @@ def to_onnx(
 
 @cache
 def check_exporter() -> None:
-    """Export a one-layer network, to find libraries that do not fit before a run and not after."""
+    """Export a one-layer network, so that incompatible libraries fail before a run, not after."""
     try:
         open_session(
             to_onnx(nn.Linear(2, 2), {"input": torch.ones(3, 2)}, {"input": {0: "n"}}, ["y"])
@@ -58,7 +58,7 @@ def check_exporter() -> None:
 
 @contextmanager
 def _explaining_old_torch() -> Iterator[None]:
-    """Explain a failure of the torch that a TPU needs, which cannot export a loop."""
+    """Explain a failure of the older torch that a TPU needs, which cannot export a loop."""
     try:
         yield
     except torch.onnx.OnnxExporterError as error:
@@ -67,13 +67,14 @@ def _explaining_old_torch() -> Iterator[None]:
         raise DactyloError(
             f"torch {torch.__version__} cannot export this network, and nothing is lost. Repeat "
             "the command on any machine with the 'train' extra, which brings a later torch. "
-            "For a training run, copy its folder and its data there, and add --resume."
+            "For a training run, copy its folder and its data there, and add "
+            f"{arg('resume', True)}."
         ) from error
 
 
 @contextmanager
 def _quiet_exporter() -> Iterator[None]:
-    """The exporter warns of its own internals and of packages that are not used here."""
+    """Silence the exporter, which warns of its own internals and of packages not used here."""
     loggers = [logging.getLogger(name) for name in ("torch.onnx", "torch.export._trace")]
     levels = [logger.level for logger in loggers]
     for logger in loggers:

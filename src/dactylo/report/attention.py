@@ -1,4 +1,4 @@
-"""Attention maps, by layer and head."""
+"""The page of attention maps, by layer and head."""
 
 import base64
 from collections.abc import Sequence
@@ -12,12 +12,13 @@ from dactylo.report.page import write_page
 
 
 def write_attention(path: Path, maps: Sequence[Attention], over_frames: bool) -> None:
+    """Write the page. `over_frames` says that the keys are a clip's frames, and not tokens."""
     drawn = [
         {
             "shape": each.weights.shape,
             "rows": each.rows,
             "columns": each.columns,
-            "roots": _roots(each.weights),
+            "roots": _encode_weights(each.weights),
         }
         for each in maps
     ]
@@ -31,6 +32,6 @@ def write_attention(path: Path, maps: Sequence[Attention], over_frames: bool) ->
     )
 
 
-def _roots(weights: np.ndarray) -> str:
-    """Square roots, so that one byte each keeps the many small weights apart."""
+def _encode_weights(weights: np.ndarray) -> str:
+    """Encode weights in base64 as one byte each. Square roots keep the small ones apart."""
     return base64.b64encode(np.rint(255 * weights**0.5).astype(np.uint8).tobytes()).decode()

@@ -1,6 +1,7 @@
 """Plots as inline SVG, in the page's own font and colours.
 
-Whatever shows a user's labels is an HTML table instead, as a browser sets any script and wraps it.
+Anything that shows a user's labels is an HTML table instead, because a browser can lay out and
+wrap any writing system.
 """
 
 import io
@@ -21,9 +22,14 @@ from dactylo.training.results import Epoch
 
 P = ParamSpec("P")
 
-# Stand-ins for the style sheet's variables, so that a plot follows light and dark.
+# Placeholder colours that become CSS variables, so that a plot follows the light or dark theme.
 _MAIN, _SECOND, _SOFT, _LINE = "#000001", "#000002", "#000003", "#000004"
 _VARIABLES = {_MAIN: "main", _SECOND: "second", _SOFT: "soft", _LINE: "line"}
+# Curves with this many points or more get no markers.
+_MAX_MARKED_EPOCHS = 40
+_MAX_MARKED_RATES = 20
+
+_MAX_EDITS_SHOWN = 30
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -40,17 +46,19 @@ _STYLE: dict[str, Any] = {
 
 
 def _chart(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, Markup]:
+    """Turn a function that draws on axes into one that returns SVG."""
+
     @wraps(draw)
     def svg(*args: P.args, **kwargs: P.kwargs) -> Markup:
-        own = _STYLE | {"svg.hashsalt": repr((draw.__name__, args))}  # for ids that do not clash
-        # The browser draws the text, so a glyph that matplotlib's font lacks is no matter.
-        with style.context(["default", own]), warnings.catch_warnings(action="ignore"):
+        rc = _STYLE | {"svg.hashsalt": repr((draw.__name__, args))}  # unique ids in the page
+        # The browser draws the text, so warnings of glyphs missing from the font do not apply.
+        with style.context(["default", rc]), warnings.catch_warnings(action="ignore"):
             figure, file = Figure((4.8, 3.2), layout="constrained"), io.StringIO()
             draw(figure.subplots(), *args, **kwargs)
-            blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-            figure.savefig(file, format="svg", transparent=True, metadata=blank)
+            no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+            figure.savefig(file, format="svg", transparent=True, metadata=no_metadata)
         text = file.getvalue()
-        # A page may hold many, so drop the prologue, the fixed size and the groups' names.
+        # To inline several in a page, drop the XML prologue, the fixed size and the groups' ids.
         text = re.sub(r'(?s)^.*?<svg .*?(?=viewBox)|(?<=<g) id="[^"]*"', "", text)
         for colour, name in _VARIABLES.items():
             text = text.replace(colour, f"var(--{name})")
@@ -60,19 +68,20 @@ def _chart(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, Markup]:
 
 
 @_chart
-def by_epoch(axes: Axes, history: Sequence[Epoch], figure: str, name: str, kept: int) -> None:
-    training = [e.train_loss if figure == "loss" else e.training.get(figure) for e in history]
-    validation = [e.validation.get(figure) for e in history]
+def by_epoch(axes: Axes, history: Sequence[Epoch], metric: str, name: str, kept: int) -> None:
+    """Plot a metric on the training and validation data, and mark the epoch that was kept."""
+    training = [e.train_loss if metric == "loss" else e.training.get(metric) for e in history]
+    validation = [e.validation.get(metric) for e in history]
     for label, values, colour, line in (
         ("Training", training, _SECOND, "--"),
         ("Validation", validation, _MAIN, "-"),
     ):
         if points := [(e.epoch, v) for e, v in zip(history, values, strict=True) if v is not None]:
-            marker = "o" if len(points) < 40 else ""
+            marker = "o" if len(points) < _MAX_MARKED_EPOCHS else ""
             axes.plot(*zip(*points, strict=True), line + marker, color=colour, label=label)
     axes.axvline(kept, color=_SOFT, linestyle=":", label=f"Kept: epoch {kept}")
     axes.set(xlabel="Epoch", ylabel=name)
-    if figure == "loss" and history[0].train_loss > 10 * history[-1].train_loss > 0:
+    if metric == "loss" and history[0].train_loss > 10 * history[-1].train_loss > 0:
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -81,8 +90,13 @@ def by_epoch(axes: Axes, history: Sequence[Epoch], figure: str, name: str, kept:
 
 @_chart
 def schedule(axes: Axes, history: Sequence[Epoch]) -> None:
+    """Plot the learning rate by step."""
     points = sorted({point for e in history[1:] for point in (*e.rates, (e.steps, e.lr))})
-    axes.plot(*zip(*points, strict=True), color=_MAIN, marker="o" if len(points) < 20 else "")
+    axes.plot(
+        *zip(*points, strict=True),
+        color=_MAIN,
+        marker="o" if len(points) < _MAX_MARKED_RATES else "",
+    )
     axes.set(xlabel="Step", ylabel="Learning rate", xlim=0, ylim=0)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:.2g}"))
@@ -99,21 +113,21 @@ def precision_recall(axes: Axes, curve: Sequence[CurvePoint], stored: CurvePoint
 
 @_chart
 def calibration(axes: Axes, bins: Sequence[ScoreBin]) -> None:
+    """Plot a reliability diagram. A larger dot is a bin with more scores."""
     axes.plot([0, 1], [0, 1], color=_SOFT, linestyle=":", label="Perfect")
-    scores, right, most = (
-        [b.score for b in bins],
-        [b.right for b in bins],
-        max(b.count for b in bins),
-    )
+    scores, right = [b.score for b in bins], [b.right for b in bins]
+    largest = max(b.count for b in bins)
+    areas = [12 + 130 * (b.count / largest) ** 0.5 for b in bins]
     axes.plot(scores, right, color=_MAIN, label="The model")
-    axes.scatter(scores, right, [12 + 130 * (b.count / most) ** 0.5 for b in bins], color=_MAIN)
+    axes.scatter(scores, right, areas, color=_MAIN)
     axes.set(xlabel="Score", ylabel="Share that are right", xlim=(-0.04, 1.04), ylim=(-0.05, 1.06))
     _legend(axes)
 
 
 @_chart
 def distances(axes: Axes, counts: Sequence[int]) -> None:
-    last = min(len(counts) - 1, 30)
+    """Plot a histogram of the clips' edit distances."""
+    last = min(len(counts) - 1, _MAX_EDITS_SHOWN)
     axes.bar(range(last + 1), [*counts[:last], sum(counts[last:])], color=_MAIN)
     more = f" (the last bar is {last} or more)" if last < len(counts) - 1 else ""
     axes.set(xlabel=f"Edits{more}", ylabel="Clips", xlim=(-0.6, max(last, 3) + 0.6))
@@ -126,7 +140,7 @@ def distances(axes: Axes, counts: Sequence[int]) -> None:
 def trade_off(
     axes: Axes, models: Sequence[Candidate], costs: Sequence[float], cost: str, measure: str
 ) -> None:
-    """Points are numbered as the table's rows are, since names would run into each other."""
+    """Plot score against cost. Points have their table rows' numbers, as names would overlap."""
     for number, (model, x) in enumerate(zip(models, costs, strict=True), 1):
         axes.vlines(x, *model.interval, color=_SOFT, linewidth=1)
         axes.plot(x, model.score, "o", color=_MAIN, markersize=7)

@@ -22,7 +22,10 @@ from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.results import METRIC_NAMES, TextEvaluation
 from dactylo.training.results import read_history
 
-_MATRIX_LABELS, _PLAYER_LETTERS = 12, 20
+_MAX_MATRIX_LABELS = 12
+_MAX_PLAYER_LETTERS = 20
+_MIN_PLAYER_PEAK = 0.2
+"""The player shows a letter outside the phrase and the transcript if it gets this probable."""
 
 
 def write_report(
@@ -32,21 +35,21 @@ def write_report(
     data: str | None,
     replays: Sequence[Replay] = (),
 ) -> None:
-    """`data` names what `result` was measured on, or is None for the model's validation data."""
+    """Write the page. `data` names what `result` was measured on, or is None for validation."""
     manifest: ClassifierManifest | SpellingManifest
-    own: dict[str, Any]
+    task_values: dict[str, Any]
     if folder.read(Manifest).task == "text":
         manifest = folder.read(ClassifierManifest)
         members = [(each.read(TextManifest), each) for each in member_folders(folder)]
-        diagrams = [(about.backbone, _stages(about, each)) for about, each in members]
-        own = {"measure": METRIC_NAMES["f1" if manifest.positive else "macro_f1"]}
+        diagrams = [(config.backbone, _stages(config, each)) for config, each in members]
+        task_values = {"measure": METRIC_NAMES["f1" if manifest.positive else "macro_f1"]}
         if isinstance(result, TextEvaluation):
-            own["matrix"] = _matrix(result)
+            task_values["matrix"] = _confusion_matrix(result)
     else:
         manifest = folder.read(SpellingManifest)
         diagrams = [(manifest.architecture.kind, _stages(manifest, folder))]
-        own = {"measure": "Score", "aligned": align_characters, "replays": replays}
-        own["players"] = [_player(each) for each in replays]
+        task_values = {"measure": "Score", "aligned": align_characters, "replays": replays}
+        task_values["players"] = [_player_data(each) for each in replays]
     write_page(
         path,
         f"{manifest.task}.html",
@@ -58,35 +61,36 @@ def write_report(
         history=read_history(folder),
         diagrams=diagrams,
         charts=charts,
-        **own,
+        **task_values,
     )
 
 
 def _stages(manifest: TextManifest | SpellingManifest, folder: ModelFolder) -> list[Stage]:
-    """None for a folder that was shipped with its graph alone."""
+    """Return the diagram's stages, or none for a folder that has its graph but no weights."""
     return manifest.diagram(folder.weight_shapes()) if folder.weights.is_file() else []
 
 
-def _matrix(result: TextEvaluation) -> dict[str, list[tuple[str | None, int]]]:
-    """Rows by true and given label: of all labels if they are few, and else the most confused."""
+def _confusion_matrix(result: TextEvaluation) -> dict[str, list[tuple[str | None, int]]]:
+    """Return the confusion matrix of all labels if they are few, or else of the most confused."""
     labels: list[str | None] = list(result.by_label)
-    if len(labels) > _MATRIX_LABELS:
+    if len(labels) > _MAX_MATRIX_LABELS:
         pairs = ((c.true, c.given) for c in result.confusions if c.true != c.given)
         confused = dict.fromkeys(label for pair in pairs if None not in pair for label in pair)
-        labels = list(confused)[:_MATRIX_LABELS]
+        labels = list(confused)[:_MAX_MATRIX_LABELS]
     rows = Counter({(each.true, each.given): each.rows for each in result.confusions})
     return {true: [(given, rows[true, given]) for given in labels] for true in labels if true}
 
 
-def _player(replay: Replay) -> dict[str, Any]:
-    """What `player.js` draws, in whole numbers to keep the page small."""
-    named = set(replay.prediction.phrase + replay.prediction.text)
-    peaks = {char: chances.max(initial=0) for char, chances in replay.letters.items()}
-    letters = [char for char in peaks if char in named or peaks[char] > 0.2]
-    letters = sorted(letters, key=lambda char: -peaks[char])[:_PLAYER_LETTERS]
+def _player_data(replay: Replay) -> dict[str, Any]:
+    """Return the data that `player.js` draws, in integers to keep the page small."""
+    spelled = set(replay.prediction.phrase + replay.prediction.text)
+    peaks = {char: probs.max(initial=0) for char, probs in replay.letters.items()}
+    letters = [char for char in peaks if char in spelled or peaks[char] > _MIN_PLAYER_PEAK]
+    letters = sorted(letters, key=lambda char: -peaks[char])[:_MAX_PLAYER_LETTERS]
+    # In the order in which they are first shown.
     letters.sort(key=lambda char: np.argmax(replay.letters[char] >= peaks[char] / 2))
 
-    hand = _framed(replay.hand)
+    hand = _fit_to_square(replay.hand)
     return {
         "rate": FPS / FRAMES_PER_STEP,
         "hands": [[step.astype(int).tolist()] if detected(step) else [] for step in hand],
@@ -94,10 +98,10 @@ def _player(replay: Replay) -> dict[str, Any]:
     }
 
 
-def _framed(hand: Floats) -> Floats:
-    """`[steps, 21, 2]`, moved and scaled to fill a square of 1,000."""
+def _fit_to_square(hand: Floats) -> Floats:
+    """Move and scale a hand `[steps, 21, 2]` to fill a square with sides of 1,000."""
     if not detected(hand).any():
         return hand
-    low, high = np.nanquantile(hand, [0.03, 0.97], axis=(0, 1))  # so not its way in and out
+    low, high = np.nanquantile(hand, [0.03, 0.97], axis=(0, 1))  # ignores entering and leaving
     framed: Floats = np.rint(500 + 700 * (hand - (low + high) / 2) / max(*(high - low), 1e-6))
     return framed

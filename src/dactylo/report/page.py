@@ -1,4 +1,4 @@
-"""Fills a template and writes it as one file that asks nothing of the network."""
+"""Rendering a template as one self-contained HTML file."""
 
 import base64
 import hashlib
@@ -13,27 +13,27 @@ from dactylo.errors import pluralize
 from dactylo.files import write_atomically
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_LONGEST = 200
-"""Users' names and labels are cut to so many characters, so that a page's size has a limit."""
+_MAX_TEXT_CHARACTERS = 200
+"""Users' names and labels are cut to this length, so that a page's size has a limit."""
 
 
 def write_page(path: Path, template: str, scripts: Sequence[Path] = (), **values: Any) -> None:
-    """Only the named scripts can run in it, whatever a user's text holds."""
-    pages = Environment(
+    """Render a template to `path`. Its security policy lets only the given `scripts` run."""
+    environment = Environment(
         loader=FileSystemLoader([_TEMPLATES, web.REPORT, web.SHARED]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"counted": pluralize, "cut": _cut, "grouped": "{:,}".format}
+    environment.filters |= {"counted": pluralize, "cut": _truncate, "grouped": "{:,}".format}
     script = "".join(each.read_text("utf-8") for each in scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = pages.get_template(template).render(script=script, digest=digest, **values)
+    page = environment.get_template(template).render(script=script, digest=digest, **values)
     # JSON can hold half of a surrogate pair, which UTF-8 cannot.
     write_atomically(path, page.encode(errors="replace"))
 
 
-def _cut(text: object, most: int = _LONGEST) -> str:
+def _truncate(text: object, limit: int = _MAX_TEXT_CHARACTERS) -> str:
     text = str(text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,1 +1,1 @@
-"""The local server: its routes, and the live page in `static/`."""
+"""The local HTTP and WebSocket server. The live page that it serves is in `web/live`."""

@@ -1,4 +1,4 @@
-"""The routes. Work that takes time runs in threads, each kind with its own share of them."""
+"""The FastAPI app and its routes. Slow work runs in threads, with a limit for each kind."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -26,9 +26,10 @@ from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.results import Transcript
 from dactylo.spelling.synth.handshapes import alphabet_chart
 
-_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript"}
-"""`mimetypes` reads Windows' registry, where `.js` can be text/plain, which no browser runs."""
-_ABOUT = """Reads ASL fingerspelling and classifies text, on this machine.
+_MEDIA_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript"}
+"""Not from `mimetypes`: Windows' registry can call `.js` text/plain, which no browser runs."""
+_MAX_CONCURRENT_UPLOADS = 2
+_DESCRIPTION = """Reads ASL fingerspelling and classifies text, on this machine.
 
 The WebSocket /v1/stream takes JSON messages with a "time" in seconds and either "hands" or a base64
 "picture", or with an "action" of "finish" or "clear". It replies with the "text" so far, which is
@@ -37,25 +38,25 @@ its "settled" part and a "tail" that may change."""
 ModelName = Annotated[str | None, Query(description="A served folder's name. Default: the first.")]
 
 
-def create_app(served: ServerState, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
+def create_app(state: ServerState, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
     app = FastAPI(
         title="dactylo",
         version=version("dactylo"),
-        description=_ABOUT,
+        description=_DESCRIPTION,
         docs_url=None,  # the stock pages fetch their scripts from the internet
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.add_middleware(Guard, host=host, token=token)
     for error in DactyloError, RequestValidationError, OSError:
-        app.add_exception_handler(error, _refusal)
-    _add_pages(app, served)
-    _add_reading(app, served)
-    _add_recordings(app, served)
+        app.add_exception_handler(error, _error_response)
+    _add_pages(app, state)
+    _add_inference(app, state)
+    _add_recordings(app, state)
     return app
 
 
-async def _refusal(_: Request, error: Exception) -> JSONResponse:
+async def _error_response(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         status, detail = 422, first_error(error.errors())
     elif isinstance(error, OSError):
@@ -66,27 +67,30 @@ async def _refusal(_: Request, error: Exception) -> JSONResponse:
 
 
 @asynccontextmanager
-async def _stopped_with(request: Request) -> AsyncIterator[None]:
-    """Threads that start inside stop when the client leaves, or the server does."""
-    progress.cancel_event.set(asked := Event())
-    leaving = asyncio.ensure_future(request.receive())  # the body is read, so only that can come
-    leaving.add_done_callback(lambda _: asked.set())
+async def _cancel_on_disconnect(request: Request) -> AsyncIterator[None]:
+    """Cancel the threads that start in this block when the client leaves or the server stops."""
+    progress.cancel_event.set(cancelled := Event())
+    # The body has been read, so the next message can only be the disconnect.
+    disconnect = asyncio.ensure_future(request.receive())
+    disconnect.add_done_callback(lambda _: cancelled.set())
     try:
         yield
     finally:
-        asked.set()
-        leaving.cancel()
+        cancelled.set()
+        disconnect.cancel()
 
 
-def _add_pages(app: FastAPI, served: ServerState) -> None:
+def _add_pages(app: FastAPI, state: ServerState) -> None:
     def add(route: str, file: Path) -> None:
-        kind = _TYPES[file.suffix]
-        app.add_route(route, lambda _: FileResponse(file, media_type=kind), include_in_schema=False)
+        media_type = _MEDIA_TYPES[file.suffix]
+        app.add_route(
+            route, lambda _: FileResponse(file, media_type=media_type), include_in_schema=False
+        )
 
     add("/", web.LIVE / "index.html")
     add("/docs", web.LIVE / "docs.html")
     for file in (*web.SHARED.iterdir(), *web.LIVE.iterdir()):
-        if file.suffix in _TYPES:
+        if file.suffix in _MEDIA_TYPES:
             add(f"/static/{file.name}", file)
 
     @app.get("/health")
@@ -97,7 +101,7 @@ def _add_pages(app: FastAPI, served: ServerState) -> None:
     @app.get("/v1/models")
     async def models() -> Models:
         """The names of the served models. The first of each task is its default."""
-        return Models(spelling=list(served.readers), text=list(served.classifiers))
+        return Models(spelling=list(state.transcribers), text=list(state.classifiers))
 
     @app.get("/v1/alphabet")
     def alphabet() -> dict[str, list[Any]]:
@@ -105,20 +109,20 @@ def _add_pages(app: FastAPI, served: ServerState) -> None:
         return {char: poses.round(3).tolist() for char, poses in alphabet_chart().items()}
 
 
-def _add_reading(app: FastAPI, served: ServerState) -> None:
-    uploads, streams = CapacityLimiter(2), Streams(served)
-    labellers = {model: ClassifyBatcher(model) for model in served.classifiers.values()}
+def _add_inference(app: FastAPI, state: ServerState) -> None:
+    uploads, streams = CapacityLimiter(_MAX_CONCURRENT_UPLOADS), Streams(state)
+    batchers = {model: ClassifyBatcher(model) for model in state.classifiers.values()}
 
     @app.post("/v1/transcribe")
     async def transcribe(
         request: Request, file: UploadFile, model: ModelName = None, fps: float = FPS
     ) -> list[Transcript]:
         """Read a video, or each clip of a Parquet file of landmarks at `fps`."""
-        reader = served.reader(model)
-        async with _stopped_with(request):
+        transcriber = state.transcriber(model)
+        async with _cancel_on_disconnect(request):
             return await to_thread.run_sync(
                 lambda: transcribe_upload(
-                    reader, file.file, file.filename, fps, served.words[reader]
+                    transcriber, file.file, file.filename, fps, state.words[transcriber]
                 ),
                 limiter=uploads,
                 abandon_on_cancel=True,
@@ -127,8 +131,8 @@ def _add_reading(app: FastAPI, served: ServerState) -> None:
     @app.post("/v1/classify", response_model=list[Labelled])
     async def classify(request: Texts) -> JSONResponse:
         """Label each text."""
-        model = served.classifier(request.model)
-        results = await labellers[model](request.texts, request.explain)
+        model = state.classifier(request.model)
+        results = await batchers[model](request.texts, request.explain)
         return JSONResponse([model.as_dict(each, request.explain) for each in results])
 
     @app.websocket("/v1/stream")
@@ -136,8 +140,8 @@ def _add_reading(app: FastAPI, served: ServerState) -> None:
         await streams.serve(socket, model)
 
 
-def _add_recordings(app: FastAPI, served: ServerState) -> None:
-    recordings = served.recordings
+def _add_recordings(app: FastAPI, state: ServerState) -> None:
+    recordings = state.recordings
 
     @app.get("/v1/recordings")
     def recorded() -> Recorded:
@@ -150,7 +154,7 @@ def _add_recordings(app: FastAPI, served: ServerState) -> None:
     @app.post("/v1/recordings", status_code=201)
     def record(take: Take) -> Recorded:
         """Save a take's landmarks. It is on the disk when the reply comes."""
-        recorded()  # a table that was edited wrongly is not the take's fault
+        recorded()  # a damaged index is a 409, so that the page keeps the take
         frames = ((as_hands(frame.hands, take.aspect), frame.time) for frame in take.frames)
         number = recordings.add(take.phrase, frames)
         return recorded().model_copy(update={"id": number})

@@ -1,4 +1,4 @@
-"""`/v1/classify`: small requests that come together are read together."""
+"""Dynamic batching for `/v1/classify`: small requests that arrive together run together."""
 
 import asyncio
 from itertools import islice
@@ -9,47 +9,51 @@ from dactylo.text.classifier import Classifier
 from dactylo.text.results import Classification
 
 Texts = list[str | None]
-_Waiting = tuple[Texts, asyncio.Future[list[Classification]]]
+_Request = tuple[Texts, asyncio.Future[list[Classification]]]
 
-_QUICK_CHARACTERS = 10_000
+_MAX_BATCHED_CHARACTERS = 10_000
+"""A longer request runs by itself, so that it does not hold up the small ones."""
+_UNBATCHED_THREADS = 2
+_BATCH_WORKERS = 2
+"""A second worker keeps the cores busy while the first one's results go out."""
 
 
 class ClassifyBatcher:
-    """Nothing waits for company: a batch is whatever came while the last one was being read."""
+    """Adds no delay: a batch is whatever arrived while the previous one was running."""
 
     def __init__(self, model: Classifier) -> None:
-        self._model, self._slow = model, CapacityLimiter(2)
-        self._waiting: list[_Waiting] = []
-        self._readers: set[asyncio.Task[None]] = set()
+        self._model = model
+        self._unbatched = CapacityLimiter(_UNBATCHED_THREADS)
+        self._waiting: list[_Request] = []
+        self._workers: set[asyncio.Task[None]] = set()
 
     async def __call__(self, texts: Texts, explain: bool) -> list[Classification]:
-        if explain or sum(len(text or "") for text in texts) > _QUICK_CHARACTERS:
+        if explain or sum(len(text or "") for text in texts) > _MAX_BATCHED_CHARACTERS:
             return await to_thread.run_sync(
                 lambda: self._model.classify(texts, explain=explain),
-                limiter=self._slow,
+                limiter=self._unbatched,
                 abandon_on_cancel=True,
             )
-        answer = asyncio.get_running_loop().create_future()
-        self._waiting.append((texts, answer))
-        # A second reader keeps the cores busy while the first one's answers go out.
-        self._readers = {reader for reader in self._readers if not reader.done()}
-        if len(self._readers) < 2:
-            self._readers.add(asyncio.create_task(self._read()))
-        results: list[Classification] = await answer
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.append((texts, future))
+        self._workers = {worker for worker in self._workers if not worker.done()}
+        if len(self._workers) < _BATCH_WORKERS:
+            self._workers.add(asyncio.create_task(self._run_batches()))
+        results: list[Classification] = await future
         return results
 
-    async def _read(self) -> None:
+    async def _run_batches(self) -> None:
         while self._waiting:
             batch, self._waiting = self._waiting, []
-            every = [text for texts, _ in batch for text in texts]
+            all_texts = [text for texts, _ in batch for text in texts]
             try:
-                results = iter(await to_thread.run_sync(self._model.classify, every))
-            except Exception as error:  # whatever it is, those who wait must hear of it
-                for _, answer in batch:
-                    if not answer.done():
-                        answer.set_exception(error)
+                results = iter(await to_thread.run_sync(self._model.classify, all_texts))
+            except Exception as error:  # any error must reach the waiting requests
+                for _, future in batch:
+                    if not future.done():
+                        future.set_exception(error)
                 continue
-            for texts, answer in batch:
-                own = list(islice(results, len(texts)))
-                if not answer.done():
-                    answer.set_result(own)
+            for texts, future in batch:
+                request_results = list(islice(results, len(texts)))
+                if not future.done():
+                    future.set_result(request_results)

@@ -1,4 +1,4 @@
-"""Who may use the server, and how much they may send."""
+"""Middleware that checks a request's origin, token and size, and adds security headers."""
 
 import hashlib
 import re
@@ -22,11 +22,11 @@ _HEADERS = {
 
 
 class Guard:
-    """Any site that is open in the user's browser can send requests to loopback.
+    """Refuses requests from other sites, without the token, or with too large a body.
 
-    The browser names that site in `Origin`. A site can also point its own name at loopback, and so
-    pass for this one; then its name is in `Host`. With a token any name will do, as no other site
-    has the token.
+    Any site that is open in the user's browser can send requests to loopback, and the browser
+    names that site in `Origin`. A site can also point its own name at loopback (DNS rebinding),
+    and then its name is in `Host`. With a token any host name will do, as no other site has it.
     """
 
     def __init__(self, app: ASGIApp, host: str, token: str | None) -> None:
@@ -40,17 +40,17 @@ class Guard:
             return
         limit = MAX_UPLOAD_BYTES if scope["path"] == "/v1/transcribe" else MAX_BODY_BYTES
         too_large = HTTPException(413, f"This request may have {limit // 10**6} MB at most.")
-        taken = 0
+        received = 0
 
-        async def limited() -> Message:
-            nonlocal taken
+        async def receive_within_limit() -> Message:
+            nonlocal received
             message = await receive()
-            taken += len(message.get("body", b""))
-            if taken > limit:
+            received += len(message.get("body", b""))
+            if received > limit:
                 raise too_large
             return message
 
-        async def with_headers(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
@@ -60,31 +60,35 @@ class Guard:
             self._check(request)
             if int(request.headers.get("content-length", 0)) > limit:
                 raise too_large
-            answer = self._signed_in(request) or self._app
+            responder = self._sign_in(request) or self._app
         except HTTPException as refusal:
-            answer = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
-        await answer(scope, limited, with_headers)
+            responder = JSONResponse(
+                {"detail": refusal.detail}, refusal.status_code, refusal.headers
+            )
+        await responder(scope, receive_within_limit, send_with_headers)
 
     def _check(self, request: HTTPConnection) -> None:
         headers = request.headers
         host = headers.get("host", "").lower()
         if not self._token and re.sub(r":\d+$", "", host) not in self._hosts:
             raise HTTPException(403, "This server answers only to localhost.")
-        own = {None, f"http://{host}", f"https://{host}"}
-        foreign = headers.get("sec-fetch-site") in {"cross-site", "same-site"}
-        if headers.get("origin") not in own or (foreign and request.scope["path"] != "/"):
+        allowed_origins = {None, f"http://{host}", f"https://{host}"}
+        from_other_site = headers.get("sec-fetch-site") in {"cross-site", "same-site"}
+        if headers.get("origin") not in allowed_origins or (
+            from_other_site and request.scope["path"] != "/"
+        ):
             raise HTTPException(403, "Other sites may not use this server.")
         if self._token and request.scope["path"] != "/health":
-            pairs = [
+            credentials = [
                 (headers.get("authorization", ""), f"Bearer {self._token}"),
                 (request.query_params.get("token", ""), self._token),
                 (request.cookies.get(_COOKIE, ""), self._cookie),
             ]
-            if not any(secrets.compare_digest(a.encode(), b.encode()) for a, b in pairs):
+            if not any(secrets.compare_digest(a.encode(), b.encode()) for a, b in credentials):
                 advice = "Add ?token=TOKEN to the address, or send Authorization: Bearer TOKEN."
                 raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
 
-    def _signed_in(self, request: HTTPConnection) -> Response | None:
+    def _sign_in(self, request: HTTPConnection) -> Response | None:
         """Move the token from the page's address into a cookie."""
         if not (self._token and request.scope["path"] == "/" and "token" in request.query_params):
             return None

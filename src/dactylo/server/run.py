@@ -1,4 +1,4 @@
-"""Starts the server. Its libraries are imported only then."""
+"""`serve`: start the server. Its libraries are imported only then."""
 
 import re
 import socket
@@ -8,11 +8,12 @@ from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import quote
 
-from dactylo.errors import DactyloError, logger, require_extra
+from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.server.state import ServerState
 from dactylo.spelling.decoding.vocabulary import Words
 
-_SHORTEST_TOKEN = 8
+_MIN_TOKEN_LENGTH = 8
+_SHUTDOWN_SECONDS = 2
 
 
 def serve(
@@ -28,19 +29,25 @@ def serve(
 ) -> None:
     """Serve the live page and the HTTP API until interrupted. `docs/serving.md` has the routes.
 
-    `ready` is given the page's address once the models are loaded and the port is open.
+    `models` are model folders of either task. With `port` at 0, any free one is used. `token` is a
+    secret that clients must give, and is required unless `host` is loopback. The page saves takes
+    in the folder `recordings`. `words` is a list or a file of words to prefer when decoding, and
+    `hand_model` a MediaPipe `.task` file to track hands with. `ready` is called with the page's
+    address once the models are loaded and the port is open.
     """
-    family, address = _address(host, port)
+    family, address = _resolve_address(host, port)
     if not (token or ip_address(address).is_loopback):
         raise DactyloError(
-            f"Other machines can reach {host}, so it needs a secret. Give --token, or set "
-            "DACTYLO_TOKEN."
+            f"Other machines can reach {host}, so it needs a secret. Give {arg('token')}, or set "
+            "DACTYLO_TOKEN for the command."
         )
-    if token and not re.fullmatch(rf"[!-~]{{{_SHORTEST_TOKEN},}}", token):
-        raise DactyloError(f"A token is {_SHORTEST_TOKEN} or more ASCII characters, with no space.")
+    if token and not re.fullmatch(rf"[!-~]{{{_MIN_TOKEN_LENGTH},}}", token):
+        raise DactyloError(
+            f"A token is {_MIN_TOKEN_LENGTH} or more ASCII characters, with no space."
+        )
     require_extra("serve", "Serving")
     models = [models] if isinstance(models, str) else models
-    served = ServerState(models, Path(recordings), words, Path(hand_model) if hand_model else None)
+    state = ServerState(models, Path(recordings), words, Path(hand_model) if hand_model else None)
     import asyncio
 
     import uvicorn
@@ -52,20 +59,20 @@ def serve(
         listener = socket.create_server((address, port), family=family)
     except OSError as error:
         raise DactyloError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
-    # Replies are small, and must not wait for the last one to be acknowledged.
+    # Replies are small, and Nagle's algorithm would hold each until the last is acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
-        create_app(served, host, token),
+        create_app(state, host, token),
         log_level="warning",
         access_log=False,
         proxy_headers=False,
         ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
-        timeout_graceful_shutdown=2,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-    name = (
-        "localhost" if ip_address(address).is_unspecified else f"[{host}]" if ":" in host else host
-    )
+    name = f"[{host}]" if ":" in host else host
+    if ip_address(address).is_unspecified:
+        name = "localhost"
     query = f"?token={quote(token, safe='')}" if token else ""
     # Windows' default loop closes the port for good if a client leaves before it is accepted.
     runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
@@ -74,11 +81,13 @@ def serve(
         runner.run(uvicorn.Server(config).serve([listener]))
 
 
-def _address(host: str, port: int) -> tuple[socket.AddressFamily, str]:
+def _resolve_address(host: str, port: int) -> tuple[socket.AddressFamily, str]:
     if not 0 <= port < 2**16:
-        raise DactyloError(f"--port is {port}. It must be from 0 to 65535.")
+        raise DactyloError(f"{arg('port')} is {port}. It must be from 0 to 65535.")
     try:
         family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
     except (OSError, UnicodeError) as error:
-        raise DactyloError(f"--host is {host!r}, which is no address of this machine.") from error
+        raise DactyloError(
+            f"{arg('host')} is {host!r}, which is no address of this machine."
+        ) from error
     return family, str(address[0])

@@ -1,4 +1,4 @@
-"""What the routes take and give, and their limits."""
+"""The schemas of requests and responses, and their limits."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -9,8 +9,11 @@ from dactylo.spelling.results import Character
 from dactylo.tables.cells import MAX_CHARACTERS
 from dactylo.text.results import Influence
 
-MAX_UPLOAD_BYTES, MAX_BODY_BYTES, MAX_MESSAGE_BYTES = 200_000_000, 8_000_000, 2_000_000
-"""In bytes: a file, any other request, and a stream's message."""
+MAX_UPLOAD_BYTES = 200_000_000
+MAX_BODY_BYTES = 8_000_000
+"""The limit on any request but an upload."""
+MAX_MESSAGE_BYTES = 2_000_000
+"""The limit on one WebSocket message."""
 MAX_TEXTS = 1000
 
 Coordinate = Annotated[float, Field(gt=-MAX_COORDINATE, lt=MAX_COORDINATE)]
@@ -20,11 +23,11 @@ Hands = Annotated[list[Hand], Field(max_length=2, description="0 to 2 hands of 2
 Aspect = Annotated[float, Field(description="The picture's width over its height.")]
 
 
-class _Taken(BaseModel):
+class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Texts(_Taken):
+class Texts(_Request):
     texts: list[Annotated[str, Field(max_length=MAX_CHARACTERS)] | None] = Field(
         max_length=MAX_TEXTS, fail_fast=True
     )
@@ -32,19 +35,19 @@ class Texts(_Taken):
     explain: bool = Field(False, description="Add each word's effect.")
 
 
-class Frame(_Taken):
+class Frame(_Request):
     time: float = Field(description="In seconds.")
     hands: Hands
 
 
-class Take(_Taken):
+class Take(_Request):
     phrase: str
     frames: list[Frame] = Field(fail_fast=True)
     aspect: Aspect = 1.0
 
 
-class Message(_Taken):
-    """What a stream takes: one of `hands`, `picture` and `action`."""
+class Message(_Request):
+    """A client's message on a stream: one of `hands`, `picture` and `action`."""
 
     model_config = ConfigDict(val_json_bytes="base64")
 
@@ -55,7 +58,7 @@ class Message(_Taken):
     aspect: Aspect = 1.0
 
     @model_validator(mode="after")
-    def _is_one_thing(self) -> Self:
+    def _has_one_payload(self) -> Self:
         if [self.hands, self.picture, self.action].count(None) != 2:
             raise ValueError("give one of hands, picture and action")
         return self
@@ -70,7 +73,7 @@ class Labelled(BaseModel):
 
 
 class Reply(BaseModel):
-    """What a stream gives, once it has worked through the messages that were waiting."""
+    """The server's message on a stream, sent after each batch of queued messages."""
 
     text: str
     settled: str
@@ -96,7 +99,7 @@ class Recorded(BaseModel):
 
 
 def first_error(errors: Any) -> str:
-    """Pydantic's first complaint, without the input, which may be huge."""
+    """Describe pydantic's first error, without the input, which may be huge."""
     first = errors[0]
-    place = ".".join(map(str, first["loc"]))[:80]
-    return f"{place}: {first['msg']}." if place else f"{first['msg']}."
+    location = ".".join(map(str, first["loc"]))[:80]
+    return f"{location}: {first['msg']}." if location else f"{first['msg']}."

@@ -20,7 +20,7 @@ class NotServedError(DactyloError):
 
 
 class ServerState:
-    """The first model of each task is its default. With none for fingerspelling, it is builtin."""
+    """Each task's first model is its default. If none reads fingerspelling, builtin is added."""
 
     def __init__(
         self,
@@ -34,33 +34,33 @@ class ServerState:
             if loaded.setdefault(model.folder.name, model) is not model:
                 raise DactyloError(f"Two models are named {model.folder.name}. Rename a folder.")
         self.classifiers = {n: m for n, m in loaded.items() if isinstance(m, Classifier)}
-        self.readers = {n: m for n, m in loaded.items() if isinstance(m, Transcriber)} or {
-            "builtin": load_transcriber(hand_model=hand_model)
-        }
-        self.words = {m: m.vocabulary(words) if words else None for m in self.readers.values()}
+        self.transcribers = {n: m for n, m in loaded.items() if isinstance(m, Transcriber)}
+        if not self.transcribers:
+            self.transcribers["builtin"] = load_transcriber(hand_model=hand_model)
+        self.words = {m: m.vocabulary(words) if words else None for m in self.transcribers.values()}
         self.recordings = TakeStore(recordings)
-        self.recordings.counts()  # refuses a table that takes could not be added to
-        self.no_tracker = ""
-        """Why pictures cannot be read, if they cannot."""
+        self.recordings.counts()  # fails now if the recordings' index is damaged
+        self.tracker_error = ""
+        """Why the hand tracker cannot start, or empty if it can."""
         try:
             with Tracker(hand_model):  # its weights are fetched now, not while a user waits
                 pass
         except DactyloError as error:
             if hand_model:
                 raise
-            self.no_tracker = str(error)
+            self.tracker_error = str(error)
             logger.warning(f"Cameras and videos will not work, but all else will. {error}")
 
-    def reader(self, name: str | None) -> Transcriber:
-        return _named(self.readers, name, "fingerspelling")
+    def transcriber(self, name: str | None) -> Transcriber:
+        return _select_model(self.transcribers, name, "fingerspelling")
 
     def classifier(self, name: str | None) -> Classifier:
-        return _named(self.classifiers, name, "text")
+        return _select_model(self.classifiers, name, "text")
 
 
-def _named(models: Mapping[str, T], name: str | None, task: str) -> T:
+def _select_model(models: Mapping[str, T], name: str | None, task: str) -> T:
     if not models:
-        raise NotServedError(f"No {task} model is served. Name one to `dactylo serve`.")
+        raise NotServedError(f"No {task} model is served. Name one when starting the server.")
     if name is not None and name not in models:
         raise NotServedError(f"No {task} model is named {name[:60]!r}. Use: {', '.join(models)}.")
     return models[next(iter(models)) if name is None else name]

@@ -1,4 +1,4 @@
-"""Files and pictures that clients send."""
+"""Reading the files and pictures that clients send."""
 
 import io
 import shutil
@@ -22,13 +22,20 @@ from dactylo.spelling.streaming import MAX_PICTURE_SIDE
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.tables.parquet import parquet_rows
 
-_MOST_CLIPS = 10_000
+_MAX_CLIPS = 10_000
 
 
 def transcribe_upload(
-    reader: Transcriber, upload: BinaryIO, name: str | None, fps: float, words: Vocabulary | None
+    transcriber: Transcriber,
+    upload: BinaryIO,
+    name: str | None,
+    fps: float,
+    words: Vocabulary | None,
 ) -> list[Transcript]:
-    """The client's name for the file is only ever text: as a path, it could name a data set."""
+    """Transcribe an uploaded video or Parquet file.
+
+    The client's `name` for it is never opened: as a path, it could point to the server's own files.
+    """
     check_fps(fps)
     name = name or "The file"
     is_table = upload.read(4) == b"PAR1" or is_parquet(Path(name))
@@ -40,21 +47,21 @@ def transcribe_upload(
             shutil.copyfileobj(upload, file)
         try:
             # A few kilobytes of Parquet can hold gigabytes of rows.
-            if is_table and parquet_rows(path) > (most := int(MAX_SECONDS * min(fps, FPS))):
-                raise DactyloError(f"{path} has over {most:,} frames. Split it.")
+            if is_table and parquet_rows(path) > (max_frames := int(MAX_SECONDS * min(fps, FPS))):
+                raise DactyloError(f"{path} has over {max_frames:,} frames. Split it.")
             results = []
-            for each in reader.transcribe_all(path, fps=fps, words=words):
+            for each in transcriber.transcribe_all(path, fps=fps, words=words):
                 raise_if_cancelled()
                 results.append(replace(each, source=name))
-                if len(results) > _MOST_CLIPS:
-                    raise DactyloError(f"{path} has over {_MOST_CLIPS:,} clips. Split it.")
+                if len(results) > _MAX_CLIPS:
+                    raise DactyloError(f"{path} has over {_MAX_CLIPS:,} clips. Split it.")
             return results
         except DactyloError as error:
             raise DactyloError(str(error).replace(str(path), name)) from error
 
 
 def decode_picture(picture: bytes) -> np.ndarray:
-    """`[height, width, 3]`."""
+    """Decode a JPEG or PNG to RGB, `[height, width, 3]`."""
     try:
         with Image.open(io.BytesIO(picture), formats=["JPEG", "PNG"]) as image:
             if max(image.size) > MAX_PICTURE_SIDE:

@@ -1,1 +1,1 @@
-"""The one reader and writer of the tables that users bring."""
+"""Reading and writing users' tables: CSV, TSV, JSON, Parquet and xlsx."""

@@ -1,4 +1,4 @@
-"""Cells and column names, as text."""
+"""Conversion of cells and column names to text."""
 
 import json
 import math
@@ -15,7 +15,7 @@ NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)*[.,]?|[.,]\d+)([eE][+-]?\d+)?")
 
 
 def as_text(cell: Any) -> str:
-    """A cell as its owner would type it. Only a cell that holds nothing is empty."""
+    """Return a cell as a user would type it. None and NaN become the empty string."""
     if isinstance(cell, str):
         return cell
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
@@ -28,10 +28,10 @@ def as_text(cell: Any) -> str:
 
 
 def non_empty_cells(record: Record) -> list[str]:
-    """The cells that hold more than space."""
+    """Return the cells that hold more than whitespace, stripped."""
     return [text for cell in record if (text := as_text(cell).strip())]
 
 
 def name_key(name: Any) -> str:
-    """The same for `Question Text`, `question-text` and `question_text`."""
+    """Normalise a column name, so that `Question Text` and `question-text` are `question_text`."""
     return "_".join(re.findall(r"[^\s_\-\ufeff]+", as_text(name).casefold()))

@@ -1,4 +1,4 @@
-"""Text files: CSV, TSV and plain lines."""
+"""Reading text files: CSV, TSV and plain lines."""
 
 import codecs
 import csv
@@ -12,24 +12,26 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from dactylo.errors import DactyloError, require_file
+from dactylo.errors import DactyloError, arg, require_file
 from dactylo.tables.cells import MAX_CHARACTERS, Record
 
 ONE_COLUMN = "\x1f"
-"""The delimiter of a file that has none."""
+"""The delimiter of a file with one column: a control character that texts do not hold."""
 
 _DELIMITERS = "\t|;,"
 """A tie goes to the earlier one, which is less likely to be punctuation or a decimal comma."""
 _SAMPLE_LINES = 200
-_LONGEST_LINE = 20 * MAX_CHARACTERS
-"""So that a file with no line ends is refused before it fills the memory."""
+_MAX_LINE_CHARACTERS = 20 * MAX_CHARACTERS
+"""A file with no line ends is refused at this length, before it fills the memory."""
 
 
 @dataclass(frozen=True)
 class TextFile:
+    """A file whose decoding errors become messages that name it."""
+
     path: Path
     encoding: str | None = None
-    """None for UTF-8, where the command has no flag to say otherwise."""
+    """None means UTF-8, for a caller that offers the user no `encoding` argument."""
 
     @contextmanager
     def open(self, newline: str | None = None) -> Iterator[TextIO]:
@@ -38,40 +40,44 @@ class TextFile:
         try:
             with self.path.open(encoding=_codec(name), newline=newline) as file:
                 if "\0" in file.read(4):
-                    raise UnicodeError  # UTF-16 without a mark is valid UTF-8, and nonsense
+                    raise UnicodeError  # UTF-16 without a BOM decodes as UTF-8, but to nonsense
                 file.seek(0)
                 yield file
         except UnicodeError as error:
-            flag = ", or give --encoding, such as cp1252 or utf-16" if self.encoding else ""
+            hint = f", or give {arg('encoding')}, such as cp1252 or utf-16" if self.encoding else ""
             raise DactyloError(
-                f"Cannot read {self.path}: it is not {name.upper()}. Save it as UTF-8{flag}."
+                f"Cannot read {self.path}: it is not {name.upper()}. Save it as UTF-8{hint}."
             ) from error
 
     def lines(self) -> Iterator[str]:
+        """Yield the lines without their line ends."""
         return (line.removesuffix("\n") for line in self.ended_lines())
 
     def ended_lines(self, newline: str | None = None) -> Generator[str, None, None]:
+        """Yield the lines with their line ends."""
         with self.open(newline) as file:
-            for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE + 1), ""), 1):
-                if len(line) > _LONGEST_LINE:
+            read_line = partial(file.readline, _MAX_LINE_CHARACTERS + 1)
+            for number, line in enumerate(iter(read_line, ""), 1):
+                if len(line) > _MAX_LINE_CHARACTERS:
                     raise DactyloError(
-                        f"{self.path}, line {number}: it is over {_LONGEST_LINE:,} characters. "
-                        f"A text may have {MAX_CHARACTERS:,}."
+                        f"{self.path}, line {number}: it is over {_MAX_LINE_CHARACTERS:,} "
+                        f"characters. A text may have {MAX_CHARACTERS:,}."
                     )
                 yield line
 
 
 def _codec(encoding: str) -> str:
+    """Return the codec for an encoding. UTF-8's skips the BOM that Windows programs write."""
     return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
 
 def read_text(path: Path) -> str:
-    """A UTF-8 file's text."""
+    """Read a UTF-8 file."""
     return "".join(TextFile(path).ended_lines())
 
 
 def stream_lines(stream: Any, encoding: str) -> Iterator[list[str]]:
-    """A binary stream's lines, as many at a time as have come, so that a pipe never waits."""
+    """Yield a binary stream's lines in batches of all that have arrived, so a pipe never waits."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_codec(encoding))(), True)
     rest, block = "", b"start"
     try:
@@ -83,13 +89,13 @@ def stream_lines(stream: Any, encoding: str) -> Iterator[list[str]]:
             yield lines
     except UnicodeError as error:
         raise DactyloError(
-            f"Standard input is not {encoding.upper()}. Name its encoding with --encoding."
+            f"Standard input is not {encoding.upper()}. Name its encoding with {arg('encoding')}."
         ) from error
 
 
 @dataclass(frozen=True)
 class Delimited:
-    """A file with its dialect."""
+    """A text file, with the rules that split it into cells."""
 
     file: TextFile
     delimiter: str
@@ -108,31 +114,33 @@ class Delimited:
                 skipinitialspace=self.spaced,
                 strict=True,
             )
-            read = 0
+            lines_read = 0
             try:
                 for record in reader:
                     yield record
-                    read = reader.line_num
+                    lines_read = reader.line_num
             except csv.Error as error:
                 raise DactyloError(
-                    f"{self.file.path}, line {read + 1}: a quote is not closed at the end of its "
-                    f"cell, or the cell is over {MAX_CHARACTERS:,} characters. Put quotes around "
-                    "the whole cell, and double those inside it."
+                    f"{self.file.path}, line {lines_read + 1}: a quote is not closed at the end of "
+                    f"its cell, or the cell is over {MAX_CHARACTERS:,} characters. Put quotes "
+                    "around the whole cell, and double those inside it."
                 ) from error
 
 
 def dialect(file: TextFile, delimiter: str | None) -> Delimited:
-    """How to split a file."""
+    """Work out how to split a file. The delimiter is guessed if none is given."""
     table = Delimited(file, delimiter or _guess_delimiter(file))
     if table.delimiter != "\t":
         return table
-    # TSV has no quoting by its definition, yet spreadsheets write some. Quotes count only if
-    # they pair up without swallowing rows.
+    # TSV has no quoting by definition, yet spreadsheets write some. Quotes count only if they
+    # pair up, and no quoted cell swallows other rows.
     try:
-        swallows = any("\t" in c and "\n" in c for record in table.records() for c in record)
+        swallows_rows = any(
+            "\t" in cell and "\n" in cell for record in table.records() for cell in record
+        )
     except DactyloError:
-        swallows = True
-    return replace(table, quoted=not swallows)
+        swallows_rows = True
+    return replace(table, quoted=not swallows_rows)
 
 
 def _guess_delimiter(file: TextFile) -> str:

@@ -1,4 +1,4 @@
-"""Which row is the header, and whether there is one."""
+"""Finding a table's header row, if it has one."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from dactylo.tables.cells import NUMBER, Record, as_text, name_key, non_empty_cells
 
-_WITHIN = 30
+_SEARCHED_ROWS = 30
+"""How far from the top a header with known names is looked for."""
+_MAX_TITLE_ROWS = 3
 _SENTENCE_WORDS = 5
+"""A cell with this many words is taken for a text, and not for a column's name."""
 
 
 class Start(NamedTuple):
@@ -18,26 +21,31 @@ class Start(NamedTuple):
 
 
 def find_start(sample: Sequence[Record], names: Collection[str]) -> Start:
-    """Look at a table's first rows, with the keys of the column `names` that may be expected."""
+    """Find where a table starts in its first rows. `names` has the expected columns' `name_key`."""
     widths = [len(non_empty_cells(record)) for record in sample]
-    usual = Counter(filter(None, widths)).most_common(1)[0][0]
-    first = next(row for row, width in enumerate(widths) if width >= usual)
-    for row, record in enumerate(sample[:_WITHIN]):
+    usual_width = Counter(filter(None, widths)).most_common(1)[0][0]
+    first_full = next(row for row, width in enumerate(widths) if width >= usual_width)
+    for row, record in enumerate(sample[:_SEARCHED_ROWS]):
         known = len({name_key(cell) for cell in record} & set(names))
         # A text may happen to be a column's name, so one name counts only at the top.
-        apart = row > 0 and not widths[row - 1] and sum(map(bool, widths[:row])) <= 3
-        at_top = row == first or (row < first and widths[row] > 1) or apart
+        below_title = (
+            row > 0 and not widths[row - 1] and sum(map(bool, widths[:row])) <= _MAX_TITLE_ROWS
+        )
+        at_top = row == first_full or (row < first_full and widths[row] > 1) or below_title
         if known > 1 or (known and at_top):
             return Start(row, True)
-    if not _is_data(sample[first], sample[first + 1 :]):
-        return Start(first, True)
+    if not _is_data(sample[first_full], sample[first_full + 1 :]):
+        return Start(first_full, True)
     return Start(next(row for row, width in enumerate(widths) if width), False)
 
 
 def _is_data(record: Record, below: Sequence[Record]) -> bool:
-    """A name is no number and seldom a sentence, and its column does not hold it again."""
+    """Return whether a row looks like data and not like a header.
+
+    A column's name is not a number, is seldom a sentence, and does not occur again in its column.
+    """
     cells = [as_text(cell).strip() for cell in record]
-    others = {
+    cells_below = {
         (column, as_text(cell).strip())
         for other in below
         if other != record
@@ -45,7 +53,7 @@ def _is_data(record: Record, below: Sequence[Record]) -> bool:
     }
     return any(
         NUMBER.fullmatch(cell)
-        or (column, cell) in others
+        or (column, cell) in cells_below
         or len(cell.split()) >= _SENTENCE_WORDS
         or cell.endswith((".", "!", "?", "。"))
         for column, cell in enumerate(cells)

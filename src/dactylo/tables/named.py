@@ -1,4 +1,4 @@
-"""Small tables whose columns have fixed names."""
+"""Reading small tables whose columns have fixed names, such as a data set's index."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from dactylo.tables.table import open_table
 
 @dataclass(frozen=True)
 class Row:
-    """A table's row. Cells are text as typed, less surrounding space, under lower-case names."""
+    """A table's row, as stripped text under normalised column names."""
 
     path: Path
     number: int
@@ -22,11 +22,12 @@ class Row:
         return self.cells.get(column, "")
 
     def error(self, problem: str) -> DactyloError:
+        """Make an error that names this row."""
         return DactyloError(f"{self.path}, row {self.number}: {problem}")
 
 
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
-    """The rows below a header that names all `required` columns."""
+    """Read the rows of a table whose header must name all the `required` columns."""
     table = open_table(path, required)
     names = [name_key(column) for column in table.columns]
     if not set(required) <= set(names):
@@ -35,8 +36,8 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
             f"{path} needs a header row that names {' and '.join(required)}. "
             f"Its first row is: {', '.join(first)[:200]}"
         )
-    if twice := next((name for name in names if name and names.count(name) > 1), None):
-        raise DactyloError(f"{path} has two columns named '{twice}'. Rename one.")
+    if duplicate := next((name for name in names if name and names.count(name) > 1), None):
+        raise DactyloError(f"{path} has two columns named '{duplicate}'. Rename one.")
     return [
         Row(path, number, {k: as_text(cell).strip() for k, cell in zip(names, row, strict=True)})
         for number, row in enumerate(filter(non_empty_cells, table.rows()), 1)

@@ -4,12 +4,12 @@ import codecs
 from dataclasses import dataclass
 from typing import TypedDict
 
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, arg
 
 
 @dataclass(frozen=True)
 class TableOptions:
-    """What cannot be seen from a table itself. This is the one place for their defaults."""
+    """How to read a table, where that cannot be detected. The defaults are declared only here."""
 
     text_column: str | None = None
     """A column's name, or its number from 1."""
@@ -24,15 +24,24 @@ class TableOptions:
         if self.delimiter in {"\\t", "tab"}:
             object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise DactyloError(f"--delimiter is {self.delimiter!r}. Give one character, or 'tab'.")
+            raise DactyloError(
+                f"{arg('delimiter')} is {self.delimiter!r}. Give one character, or 'tab'."
+            )
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError as error:
-            raise DactyloError(f"There is no --encoding '{self.encoding}'. Try cp1252.") from error
+            raise DactyloError(
+                f"There is no {arg('encoding')} '{self.encoding}'. Try cp1252."
+            ) from error
 
 
 class TableArguments(TypedDict, total=False):
-    """`TableOptions` as the keyword arguments of every function that reads a table."""
+    """The keyword arguments of every function that reads a table. See `docs/data.md`.
+
+    `text_column` and `label_column` are names, or numbers from 1. `multi_label` is the separator
+    between one row's labels. `no_header` says that the first row is data. `delimiter` is one
+    character or 'tab', and is guessed by default. `encoding` is UTF-8 by default.
+    """
 
     text_column: str | None
     label_column: str | None

@@ -1,4 +1,4 @@
-"""JSON, JSON Lines and Excel workbooks."""
+"""Reading JSON, JSON Lines and Excel workbooks."""
 
 import json
 import warnings
@@ -11,11 +11,11 @@ from dactylo.errors import DactyloError, logger
 from dactylo.tables.cells import Record
 from dactylo.tables.delimited import TextFile
 
-_LARGEST_DOCUMENT = 500_000_000
+_MAX_JSON_BYTES = 500_000_000
 
 
 def json_objects(file: TextFile) -> Iterator[dict[str, Any]]:
-    """The rows of JSON Lines, or of one JSON document. A bare string is a row's `text`."""
+    """Yield the rows of JSON Lines, or of one JSON document. A bare string is a row's `text`."""
     for number, row in enumerate(_json_values(file), 1):
         if not isinstance(row, dict | str):
             raise DactyloError(f"{file.path}, row {number}: it must be an object with named cells.")
@@ -26,9 +26,9 @@ def _json_values(file: TextFile) -> Iterator[Any]:
     number = 0
     try:
         if file.path.suffix.lower() == ".json":
-            if file.path.stat().st_size > _LARGEST_DOCUMENT:
+            if file.path.stat().st_size > _MAX_JSON_BYTES:
                 raise DactyloError(
-                    f"{file.path} is over {_LARGEST_DOCUMENT // 10**6} MB, and a .json file is "
+                    f"{file.path} is over {_MAX_JSON_BYTES // 10**6} MB, and a .json file is "
                     "read whole. Save it as JSON Lines, named .jsonl."
                 )
             try:
@@ -36,7 +36,7 @@ def _json_values(file: TextFile) -> Iterator[Any]:
                     yield from _rows_of(json.load(text))
                 return
             except json.JSONDecodeError as error:
-                if error.msg != "Extra data":  # which is JSON Lines under the other name
+                if error.msg != "Extra data":  # that one means JSON Lines in a .json file
                     raise
         for number, line in enumerate(file.lines(), 1):  # noqa: B007
             if line.strip():
@@ -48,13 +48,18 @@ def _json_values(file: TextFile) -> Iterator[Any]:
 
 
 def _rows_of(document: Any) -> list[Any]:
-    """A list of rows, one inside an envelope, or an object of columns as pandas writes it."""
+    """Return a document's rows.
+
+    It may be a list of rows, an object that wraps one, or an object of columns as pandas writes.
+    """
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     parts = list(document.values())
-    rows = [part for part in parts if part and isinstance(part, list) and isinstance(part[0], dict)]
-    if len(rows) == 1:
-        return rows[0]
+    row_lists = [
+        part for part in parts if part and isinstance(part, list) and isinstance(part[0], dict)
+    ]
+    if len(row_lists) == 1:
+        return row_lists[0]
     if all(isinstance(part, dict | list) for part in parts):
         columns = {k: v if isinstance(v, dict) else dict(enumerate(v)) for k, v in document.items()}
         index = dict.fromkeys(key for column in columns.values() for key in column)
@@ -63,7 +68,7 @@ def _rows_of(document: Any) -> list[Any]:
 
 
 def sheet_records(path: Path, announce: bool = False) -> Iterator[Record]:
-    """The rows of the sheet that was open when the workbook was saved."""
+    """Yield the rows of the active sheet. `announce` logs its name, if there are several."""
     import openpyxl  # slow to import
 
     try:

@@ -1,4 +1,4 @@
-"""Opens a table of any format. `docs/tables.md` lists what is accepted."""
+"""Opening a table of any format. `docs/data.md` lists what is accepted."""
 
 import json
 import tempfile
@@ -21,21 +21,25 @@ from dactylo.tables.structured import json_objects, sheet_records
 
 SAMPLE_ROWS = 1000
 """How many rows decide the header and the columns."""
+_MAX_UNSPLIT_SHARE = 0.25
+"""A file with no header has one column if more of its rows than this hold no delimiter."""
 
 Records = Callable[[], Iterator[Record]]
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table that has been read through once and found whole. Its rows stay on disk."""
+    """A table that has been read through once without an error. Its rows stay on disk."""
 
     path: Path
     columns: Sequence[str]
     rows: Records
-    """Each call starts again, and each row is as long as `columns`."""
+    """Each call starts from the top, and each row is as long as `columns`."""
     has_header: bool = True
     size: int = 0
+    """The number of rows."""
     delimiter: str = ","
+    """The delimiter for a copy that is written as CSV."""
     types: Sequence[pa.DataType] = field(default=())
     """The columns' types, where the format states them."""
 
@@ -43,13 +47,14 @@ class Table:
 def open_table(
     path: Path, names: Collection[str], options: TableOptions | None = None, lines: bool = False
 ) -> Table:
-    """Open a table whose header, if it has one, is likely to have some of `names`.
+    """Open a table. `names` are the column names by which its header may be recognised.
 
-    With `lines`, a file that is no table by its suffix or its first line has one text a line.
+    With `lines`, a file that is not a table by its suffix or first line has one text a line.
     """
     require_file(path)
-    file, suffix = TextFile(path, options.encoding if options else None), path.suffix.lower()
-    options, keys = options or TableOptions(), {name_key(name) for name in names}
+    file = TextFile(path, options.encoding if options else None)
+    options = options or TableOptions()
+    suffix, keys = path.suffix.lower(), {name_key(name) for name in names}
     if suffix in {".xls", ".ods", ".numbers", ".gz", ".zip"}:
         raise DactyloError(f"Cannot read {suffix} files. Save or unpack {path} as CSV or xlsx.")
     if suffix in {".parquet", ".pq"}:
@@ -59,22 +64,27 @@ def open_table(
         columns = list(dict.fromkeys(name for row in json_objects(file) for name in row))
         table = Table(path, columns, lambda: ([*map(r.get, columns)] for r in json_objects(file)))
     elif suffix in {".xlsx", ".xlsm"}:
-        sample = _sample(path, sheet_records(path, announce=True))
-        table = _grid(path, partial(sheet_records, path), sample, find_start(sample, keys), options)
+        sample = _first_records(path, sheet_records(path, announce=True))
+        table = _table_from_records(
+            path, partial(sheet_records, path), sample, find_start(sample, keys), options
+        )
     else:
         lines &= suffix not in {".csv", ".tsv", ".tab"} and options.delimiter is None
-        table = _delimited(file, keys, options, lines)
-    return replace(table, size=_checked_size(table))
+        table = _open_delimited(file, keys, options, lines)
+    return replace(table, size=_check_rows(table))
 
 
 @contextmanager
 def temporary_table(texts: Iterable[str]) -> Iterator[Table]:
-    """Texts that can be read only once, as a table that is kept on disk."""
+    """Spool texts that can be iterated only once to disk, and yield them as a table."""
     # Windows cannot delete the file while a reader that stopped halfway has it open.
     with tempfile.TemporaryDirectory() as folder, ExitStack() as readers:
         file = TextFile(Path(folder, "texts.jsonl"))
+        size = 0
         with file.path.open("w", encoding="utf-8") as lines:
-            size = sum(bool(lines.write(json.dumps(as_text(text)) + "\n")) for text in texts)
+            for text in texts:
+                lines.write(json.dumps(as_text(text)) + "\n")
+                size += 1
 
         def rows() -> Iterator[Record]:
             return ([json.loads(row)] for row in readers.enter_context(closing(file.ended_lines())))
@@ -82,70 +92,77 @@ def temporary_table(texts: Iterable[str]) -> Iterator[Table]:
         yield Table(Path("-"), ["text"], rows, size=size)
 
 
-def _delimited(file: TextFile, keys: set[str], options: TableOptions, lines: bool) -> Table:
+def _open_delimited(file: TextFile, keys: set[str], options: TableOptions, lines: bool) -> Table:
     path = file.path
-    first = _sample(path, ([line] for line in file.lines()))[0]
-    if lines and not (
-        {name_key(cell.strip('"')) for mark in ",;\t" for cell in first[0].split(mark)} <= keys
-        or any(_names_columns(first[0].split(mark), keys) for mark in ",;\t")
-    ):
+    [first_line] = _first_records(path, ([line] for line in file.lines()))[0]
+    splits = [first_line.split(mark) for mark in ",;\t"]
+    only_names = {name_key(cell.strip('"')) for cells in splits for cell in cells} <= keys
+    if lines and not (only_names or any(_looks_like_header(cells, keys) for cells in splits)):
         return Table(path, ["text"], lambda: ([line] for line in file.lines()), has_header=False)
 
-    # A header that is known by its names tells the delimiter better than any count of marks.
-    told = (m for m in "\t,;|" if m in first[0] and _names_columns(first[0].split(m), keys))
-    source = dialect(file, options.delimiter or next(told, None))
-    source = replace(source, spaced=f"{source.delimiter} " in first[0])
-    sample = _sample(path, source.records())
+    # A header with known names shows the delimiter more surely than a guess from the rows.
+    header_delimiters = (
+        mark
+        for mark in "\t,;|"
+        if mark in first_line and _looks_like_header(first_line.split(mark), keys)
+    )
+    source = dialect(file, options.delimiter or next(header_delimiters, None))
+    source = replace(source, spaced=f"{source.delimiter} " in first_line)
+    sample = _first_records(path, source.records())
     start = find_start(sample, keys)
     if options.delimiter is None and _is_one_column(sample, start, keys):
         source = replace(source, delimiter=ONE_COLUMN)
-        sample = _sample(path, source.records())
+        sample = _first_records(path, source.records())
         start = find_start(sample, keys)
-    table = _grid(path, source.records, sample, start, options)
+    table = _table_from_records(path, source.records, sample, start, options)
     return replace(table, delimiter=source.delimiter if source.delimiter in ";|" else ",")
 
 
-def _names_columns(cells: list[str], keys: set[str]) -> bool:
-    """Prose has a space after its commas, and a header has none."""
+def _looks_like_header(cells: list[str], keys: set[str]) -> bool:
+    """Return whether a split line has a known name, and no space around its cells as prose has."""
     return any(name_key(cell.strip('"')) in keys for cell in cells) and all(
         cell == cell.strip() for cell in cells
     )
 
 
 def _is_one_column(sample: Sequence[Record], start: Start, keys: set[str]) -> bool:
-    """Whether the marks that the sniffer took for delimiters are the texts' own punctuation."""
+    """Return whether the guessed delimiter is only the punctuation of one column of texts."""
     records = [record for record in sample if non_empty_cells(record)]
-    whole = sum(len(record) == 1 for record in records)
+    unsplit = sum(len(record) == 1 for record in records)
     if len(records[0]) == 1 and name_key(records[0][0]) in keys:
         return not (start.is_header and len(non_empty_cells(sample[start.row])) > 1)
-    return len(sample[start.row]) == 1 or (not start.is_header and whole > len(records) / 4)
+    return len(sample[start.row]) == 1 or (
+        not start.is_header and unsplit > len(records) * _MAX_UNSPLIT_SHARE
+    )
 
 
-def _sample(path: Path, records: Iterator[Record]) -> list[Record]:
+def _first_records(path: Path, records: Iterator[Record]) -> list[Record]:
     sample = list(islice(records, SAMPLE_ROWS))
     if not any(map(non_empty_cells, sample)):
         raise DactyloError(f"{path} is empty.")
     return sample
 
 
-def _grid(
+def _table_from_records(
     path: Path, records: Records, sample: Sequence[Record], start: Start, options: TableOptions
 ) -> Table:
-    """A table from rows of cells, which may have a title, empty rows and ragged ends."""
+    """Make a table from rows of cells, which may have a title, empty rows and ragged ends."""
     header = sample[start.row] if start.is_header and not options.no_header else []
-    below = start.row + 1 if header else 0
-    if title := sum(bool(non_empty_cells(record)) for record in sample[: max(below - 1, 0)]):
-        logger.info(f"{path}: skipped {pluralize(title, 'row')} above the header.")
+    first_row = start.row + 1 if header else 0
+    if title_rows := sum(
+        bool(non_empty_cells(record)) for record in sample[: max(first_row - 1, 0)]
+    ):
+        logger.info(f"{path}: skipped {pluralize(title_rows, 'row')} above the header.")
     width = _width(header) or max(map(_width, records()))
     named = [as_text(cell).strip() for cell in header[:width]]
-    columns = named or [f"column{place}" for place in range(1, width + 1)]
+    columns = named or [f"column{position}" for position in range(1, width + 1)]
     announced = False
 
     def rows() -> Iterator[Record]:
         nonlocal announced
         number = empty = repeated = 0
-        for record in islice(records(), below, None):
-            # In a single column, an empty row is a blank text, and one that repeats is a text.
+        for record in islice(records(), first_row, None):
+            # In a single column, an empty row and a copy of the header are texts like any other.
             if width > 1 and not non_empty_cells(record):
                 empty += 1
             elif width > 1 and record == header:
@@ -167,14 +184,14 @@ def _grid(
 
 
 def _width(record: Record) -> int:
-    """Spreadsheets pad rows with empty cells."""
+    """Return a row's width without the empty cells that spreadsheets pad it with."""
     return max(
-        (place for place, cell in enumerate(record, 1) if non_empty_cells([cell])), default=0
+        (position for position, cell in enumerate(record, 1) if non_empty_cells([cell])), default=0
     )
 
 
-def _checked_size(table: Table) -> int:
-    """Read every row, so that a fault in the last one is found before any long work."""
+def _check_rows(table: Table) -> int:
+    """Count the rows. Reading them all finds a fault in the last one before any long work."""
     if not table.columns:
         raise DactyloError(f"{table.path} is empty.")
     number = 0

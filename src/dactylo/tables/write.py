@@ -1,4 +1,4 @@
-"""Writes a table again with more columns, a row at a time, in the format of its suffix."""
+"""Writing a copy of a table with added columns, a row at a time, in the format of its suffix."""
 
 import csv
 import io
@@ -14,23 +14,26 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dactylo.errors import DactyloError, logger
+from dactylo.errors import DactyloError, arg, logger
 from dactylo.files import atomic_file
 from dactylo.tables.cells import NUMBER, Record, as_text, name_key
 from dactylo.tables.table import Table
 
-_XLSX_ROWS, _XLSX_CHARACTERS = 1_048_575, 32_767
+_XLSX_ROWS = 1_048_575
+"""Excel's limit, less the header."""
+_XLSX_CHARACTERS = 32_767
+_PARQUET_GROUP_ROWS = 8192
 
 
 def check_output(table: Table, path: Path) -> None:
-    """Refuse a destination that cannot take the table, before any work is spent on its rows."""
+    """Check that the table can be written to `path`, before any work is spent on its rows."""
     suffix = path.suffix.lower()
     if suffix not in _WRITERS:
         raise DactyloError(f"Cannot write {path}. End its name in one of: {' '.join(_WRITERS)}")
     if not path.parent.is_dir():
         raise DactyloError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if path.exists() and (path.is_dir() or (table.path.exists() and path.samefile(table.path))):
-        raise DactyloError(f"--output would replace {path}. Choose another name.")
+        raise DactyloError(f"{arg('output')} would replace {path}. Choose another name.")
     if path.exists():
         try:
             path.rename(path)  # does nothing, but Windows refuses it if the file is open
@@ -51,16 +54,16 @@ def check_output(table: Table, path: Path) -> None:
 def write_with_columns(
     table: Table, added: Mapping[str, pa.DataType], rows: Iterable[Record], path: Path
 ) -> None:
-    """Write `rows`, which are the table's own with the `added` cells at their ends."""
+    """Write `rows`, which are the table's rows with the cells of the `added` columns appended."""
     columns = list(table.columns)
     for name in added:
-        columns.append(_unused(name, columns))
+        columns.append(_unused_name(name, columns))
         if columns[-1] != name:
             logger.warning(
                 f"{table.path} has a column '{name}', so the new one is '{columns[-1]}'."
             )
     suffix = path.suffix.lower()
-    types = [*_types(table), *added.values()] if suffix == ".parquet" else []
+    types = [*_column_types(table), *added.values()] if suffix == ".parquet" else []
     delimiter = "\t" if suffix == ".tsv" else table.delimiter
     extended = replace(
         table, columns=columns, rows=lambda: iter(rows), types=types, delimiter=delimiter
@@ -70,118 +73,133 @@ def write_with_columns(
 
 
 def escape_formula(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
+    """Prefix a quote to a text that a spreadsheet would run as a formula."""
     start = text.lstrip()
-    runs = start.startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(start.rstrip())
-    return f"'{text}" if runs else text
+    is_formula = start.startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(start.rstrip())
+    return f"'{text}" if is_formula else text
 
 
-def _unused(name: str, taken: Iterable[str]) -> str:
+def _unused_name(name: str, taken: Iterable[str]) -> str:
+    """Return `name`, or the first of `name_2`, `name_3`, ... that is not taken."""
     keys = {name_key(other) for other in taken}
-    options = (name if number == 1 else f"{name}_{number}" for number in count(1))
-    return next(option for option in options if name_key(option) not in keys)
+    candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
+    return next(each for each in candidates if name_key(each) not in keys)
 
 
-def _distinct(columns: Iterable[str]) -> list[str]:
-    """For formats that find a cell by its column's name."""
+def _distinct_names(columns: Iterable[str]) -> list[str]:
+    """Rename duplicate columns, for the formats that find a cell by its column's name."""
     names: list[str] = []
     for name in columns:
-        names.append(_unused(name, names) if name in names else name)
+        names.append(_unused_name(name, names) if name in names else name)
     return names
 
 
-def _text(file: BinaryIO) -> io.TextIOWrapper:
+def _text_writer(file: BinaryIO) -> io.TextIOWrapper:
     # JSON can hold half of a surrogate pair, which UTF-8 cannot.
     return io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
 
 
-def _delimited(table: Table, file: BinaryIO) -> None:
-    text = _text(file)
+def _write_delimited(table: Table, file: BinaryIO) -> None:
+    text = _text_writer(file)
     writer = csv.writer(text, delimiter=table.delimiter)
     writer.writerow(map(escape_formula, table.columns))
     writer.writerows([escape_formula(as_text(cell)) for cell in row] for row in table.rows())
     text.detach()
 
 
-def _objects(table: Table) -> Iterator[str]:
-    names = _distinct(table.columns)
+def _json_rows(table: Table) -> Iterator[str]:
+    names = _distinct_names(table.columns)
     for row in table.rows():
         cells = (None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row)
         yield json.dumps(dict(zip(names, cells, strict=True)), ensure_ascii=False, default=as_text)
 
 
-def _json_lines(table: Table, file: BinaryIO) -> None:
-    text = _text(file)
-    text.writelines(f"{line}\n" for line in _objects(table))
+def _write_json_lines(table: Table, file: BinaryIO) -> None:
+    text = _text_writer(file)
+    text.writelines(f"{line}\n" for line in _json_rows(table))
     text.detach()
 
 
-def _json(table: Table, file: BinaryIO) -> None:
-    text = _text(file)
+def _write_json(table: Table, file: BinaryIO) -> None:
+    text = _text_writer(file)
     text.write("[")
-    text.writelines(f"{',' if at else ''}\n{line}" for at, line in enumerate(_objects(table)))
+    text.writelines(
+        f"{',' if index else ''}\n{line}" for index, line in enumerate(_json_rows(table))
+    )
     text.write("\n]\n")
     text.detach()
 
 
-def _types(table: Table) -> list[pa.DataType]:
-    """A column keeps a type that all its cells share, and is text otherwise."""
+def _column_types(table: Table) -> list[pa.DataType]:
+    """Return each column's Parquet type: one that all its cells share, or else string."""
     if table.types:
         return list(table.types)
-    kinds: list[set[type]] = [set() for _ in table.columns]
+    columns: list[set[type]] = [set() for _ in table.columns]
     for row in table.rows():
-        for kind, cell in zip(kinds, row, strict=True):
+        for seen, cell in zip(columns, row, strict=True):
             if cell is not None:
-                kind.add(str if isinstance(cell, int) and abs(cell) >= 2**53 else type(cell))
-    plain: list[tuple[set[type], pa.DataType]]
-    plain = [({bool}, pa.bool_()), ({int}, pa.int64()), ({int, float}, pa.float64())]
-    return [next((t for same, t in plain if kind and kind <= same), pa.string()) for kind in kinds]
+                # A float would round an integer this large.
+                seen.add(str if isinstance(cell, int) and abs(cell) >= 2**53 else type(cell))
+    return [_common_type(seen) for seen in columns]
 
 
-def _parquet(table: Table, file: BinaryIO) -> None:
-    schema = pa.schema(zip(_distinct(table.columns), table.types, strict=True))
+def _common_type(seen: set[type]) -> pa.DataType:
+    if seen == {bool}:
+        return pa.bool_()
+    if seen == {int}:
+        return pa.int64()
+    return pa.float64() if seen and seen <= {int, float} else pa.string()
+
+
+def _write_parquet(table: Table, file: BinaryIO) -> None:
+    schema = pa.schema(zip(_distinct_names(table.columns), table.types, strict=True))
     rows = table.rows()
     with pq.ParquetWriter(file, schema) as writer:
-        while group := list(islice(rows, 8192)):
+        while group := list(islice(rows, _PARQUET_GROUP_ROWS)):
             columns = [
-                [None if c is None else _storable(c) for c in cells] if t == pa.string() else cells
+                [None if c is None else _as_valid_text(c) for c in cells]
+                if t == pa.string()
+                else cells
                 for cells, t in zip(zip(*group, strict=True), table.types, strict=True)
             ]
             writer.write_table(pa.table(columns, schema=schema))
 
 
-def _storable(cell: Any) -> str:
+def _as_valid_text(cell: Any) -> str:
+    """Return a cell as text that is valid UTF-8."""
     return as_text(cell).encode(errors="backslashreplace").decode()
 
 
-def _workbook(table: Table, file: BinaryIO) -> None:
+def _write_workbook(table: Table, file: BinaryIO) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
     workbook = Workbook(write_only=True)
     sheet = workbook.create_sheet()
 
-    def stored(value: Any) -> Any:
-        number = isinstance(value, int | float) and abs(value) < 1e15  # Excel rounds longer ones
-        moment = isinstance(value, date | time | timedelta) and not getattr(value, "tzinfo", None)
-        if value is None or number or moment:
+    def to_cell(value: Any) -> Any:
+        is_number = isinstance(value, int | float) and abs(value) < 1e15  # Excel rounds longer ones
+        is_naive_time = isinstance(value, date | time | timedelta) and not getattr(
+            value, "tzinfo", None
+        )
+        if value is None or is_number or is_naive_time:
             return value
-        escaped = ILLEGAL_CHARACTERS_RE.sub(lambda c: f"_x{ord(c[0]):04X}_", _storable(value))
+        escaped = ILLEGAL_CHARACTERS_RE.sub(lambda c: f"_x{ord(c[0]):04X}_", _as_valid_text(value))
         cell = WriteOnlyCell(sheet, escaped)
         cell.data_type = "s"  # never a formula
         return cell
 
-    sheet.append([stored(name) for name in table.columns])
+    sheet.append([to_cell(name) for name in table.columns])
     for row in table.rows():
-        sheet.append([stored(cell) for cell in row])
+        sheet.append([to_cell(cell) for cell in row])
     workbook.save(file)
 
 
 _WRITERS: dict[str, Callable[[Table, BinaryIO], None]] = {
-    ".csv": _delimited,
-    ".tsv": _delimited,
-    ".jsonl": _json_lines,
-    ".json": _json,
-    ".parquet": _parquet,
-    ".xlsx": _workbook,
+    ".csv": _write_delimited,
+    ".tsv": _write_delimited,
+    ".jsonl": _write_json_lines,
+    ".json": _write_json,
+    ".parquet": _write_parquet,
+    ".xlsx": _write_workbook,
 }

@@ -1,4 +1,4 @@
-"""TFLite's tensors, operators and subgraphs, put together into a flatbuffer."""
+"""A builder of TFLite flatbuffers, from tensors, operators and subgraphs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,37 +28,37 @@ _VERSIONS = {schema.BuiltinOperator.BROADCAST_TO: 2}
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """A tensor. A constant one has its `data`, and joins a subgraph when it is first used there."""
+    """A tensor. A constant has its `data`, and is added to a subgraph when first used there."""
 
     dtype: np.dtype[Any]
     shape: Shape
     data: np.ndarray | None = None
 
     def like(self, shape: Shape | None = None) -> "Value":
-        """A new tensor to compute, of this one's type and, unless another is given, its shape."""
+        """Make a computed tensor with this one's type, and by default its shape."""
         return Value(self.dtype, self.shape if shape is None else shape)
 
 
 def narrowed(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The type that stands for `dtype`, as many kernels have no 64-bit version."""
+    """Return the 32-bit type that replaces `dtype`, as many kernels have no 64-bit version."""
     return {"f": FLOAT, "b": BOOL}.get(dtype.kind, INT)
 
 
 def constant(values: Any) -> Value:
     data = np.asarray(values)
-    if data.dtype.kind == "i":  # "to the end" is the largest integer
+    if data.dtype.kind == "i":  # an open-ended slice has the largest int64, which must not wrap
         data = np.asarray(data.clip(np.iinfo(INT).min + 1, np.iinfo(INT).max))
     data = data.astype(narrowed(data.dtype))
     return Value(data.dtype, data.shape, data)
 
 
 def options(kind: str, **fields: Any) -> Any:
-    """An operator's options, by their name in the schema, less 'Options'."""
+    """Make an operator's options. `kind` is their name in the schema, without 'Options'."""
     return getattr(schema, f"{kind}OptionsT")(**fields)
 
 
 class File:
-    """Below `fp32`, large constants are stored in float16 and widened once when the file loads."""
+    """A TFLite file being built. Below fp32, large constants are stored in float16."""
 
     def __init__(self, precision: str) -> None:
         self.precision = precision
@@ -67,10 +67,12 @@ class File:
         self.buffers: dict[bytes, int] = {b"": 0}
 
     def finish(self, inputs: Mapping[str, Value], outputs: Mapping[str, Value]) -> bytes:
-        """The file, in which the first subgraph takes `inputs` and gives `outputs`."""
+        """Serialize the file. Its first subgraph takes `inputs` and returns `outputs`."""
         main = self.subgraphs[0]
         main.connect(list(inputs.values()), list(outputs.values()))
-        signature = schema.SignatureDefT(main.named(inputs), main.named(outputs), SIGNATURE, 0)
+        signature = schema.SignatureDefT(
+            main.name_tensors(inputs), main.name_tensors(outputs), SIGNATURE, 0
+        )
         placeholder = schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES
         model = schema.ModelT(
             version=3,
@@ -80,7 +82,7 @@ class File:
             ],
             subgraphs=[subgraph.table for subgraph in self.subgraphs],
             description="dactylo",
-            buffers=[_Aligned(data) for data in self.buffers],
+            buffers=[_AlignedBuffer(data) for data in self.buffers],
             signatureDefs=[signature],
         )
         builder = flatbuffers.Builder(sum(map(len, self.buffers)) + (1 << 20))
@@ -95,37 +97,45 @@ class Subgraph:
         self._indices: dict[Value, int] = {}
         file.subgraphs.append(self)
 
-    def add(self, operator: str, inputs: Sequence[Any], out: Value, settings: Any = None) -> Value:
-        """Compute `out`. An input that is no `Value` is a constant, or None for one left out."""
-        self.add_many(operator, inputs, [out], settings)
+    def add(
+        self, operator: str, inputs: Sequence[Any], out: Value, op_options: Any = None
+    ) -> Value:
+        """Add an operator that computes `out`. An input is a `Value`, a constant, or None."""
+        self.add_many(operator, inputs, [out], op_options)
         return out
 
     def add_many(
-        self, operator: str, inputs: Sequence[Any], outputs: Sequence[Value], settings: Any = None
+        self, operator: str, inputs: Sequence[Any], outputs: Sequence[Value], op_options: Any = None
     ) -> None:
+        """Add an operator with any number of outputs."""
         codes, code = self.file.codes, getattr(schema.BuiltinOperator, operator)
-        taken = [-1 if each is None else self._index(each) for each in inputs]
-        given = [self._index(each) for each in outputs]
-        table = schema.OperatorT(codes.setdefault(code, len(codes)), taken, given)
-        if settings is not None:
-            table.builtinOptions = settings
-            table.builtinOptionsType = getattr(schema.BuiltinOptions, type(settings).__name__[:-1])
+        input_indices = [-1 if each is None else self._index(each) for each in inputs]
+        output_indices = [self._index(each) for each in outputs]
+        table = schema.OperatorT(codes.setdefault(code, len(codes)), input_indices, output_indices)
+        if op_options is not None:
+            table.builtinOptions = op_options
+            table.builtinOptionsType = getattr(
+                schema.BuiltinOptions, type(op_options).__name__[:-1]
+            )
         self.table.operators.append(table)
 
     def connect(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        """Set the subgraph's inputs and outputs."""
         self.table.inputs = [self._index(each) for each in inputs]
         self.table.outputs = [self._index(each) for each in outputs]
 
-    def named(self, values: Mapping[str, Value]) -> list[Any]:
+    def name_tensors(self, values: Mapping[str, Value]) -> list[Any]:
+        """Name tensors, and return their entries for the signature."""
         for name, value in values.items():
             self.table.tensors[self._index(value)].name = name
         return [schema.TensorMapT(name, self._index(value)) for name, value in values.items()]
 
     def _index(self, given: Any) -> int:
+        """Return a tensor's index in this subgraph, adding the tensor if it is new."""
         value = given if isinstance(given, Value) else constant(given)
         if value not in self._indices:
             data = value.data
-            if self.file.precision != "fp32" and data is not None and _halves(data):
+            if self.file.precision != "fp32" and data is not None and _fits_float16(data):
                 half = data.astype(np.float16)
                 wide = self.add("DEQUANTIZE", [Value(half.dtype, half.shape, half)], value.like())
                 self._indices[value] = self._index(wide)
@@ -150,14 +160,15 @@ class Subgraph:
         return tensor
 
 
-def _halves(data: np.ndarray) -> bool:
+def _fits_float16(data: np.ndarray) -> bool:
+    """Return whether a constant is worth storing in float16, and is within its range."""
     large = data.dtype == FLOAT and data.size >= MIN_QUANTIZED_SIZE
     return large and bool(np.abs(data).max() <= np.finfo(np.float16).max)
 
 
 @dataclass(frozen=True)
-class _Aligned:
-    """A buffer that starts on 16 bytes, as the kernels assume. The generated one does not."""
+class _AlignedBuffer:
+    """A buffer aligned to 16 bytes, as the kernels assume. The generated class does not align."""
 
     data: bytes
 

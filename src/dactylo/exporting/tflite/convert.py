@@ -1,4 +1,4 @@
-"""Walks an ONNX graph, and its loops, and has each node translated."""
+"""Conversion of an ONNX graph, with its loops, to TFLite."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,62 +19,68 @@ Scope = dict[str, Value]
 
 
 def to_tflite(graph: bytes, precision: str = "fp32") -> bytes:
-    """A TFLite file with the graph's input and output names. Its integers have 32 bits."""
+    """Return a TFLite file with the graph's input and output names. Integers become int32."""
     model = onnx.load_from_string(graph)
     used = {each.op_type for node in model.graph.node for each in walk_nodes(node)}
     if unknown := sorted(used - {*OPERATORS, "Loop"}):
         raise DactyloError(f"The TFLite writer has no operator {', '.join(unknown)}.")
     main = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-    file, inputs = File(precision), {each.name: _declared(each) for each in main.input}
+    file, inputs = File(precision), {each.name: _declared_value(each) for each in main.input}
     target = Subgraph(file)
-    # Python cannot fetch an empty result of an operator that allocates its own. A copy does not.
+    # Python cannot fetch an empty output that its operator allocated dynamically, so copy each.
     outputs = [_copy(target, each) for each in _translate(main, target, inputs)]
     return file.finish(inputs, dict(zip((each.name for each in main.output), outputs, strict=True)))
 
 
 def _translate(graph: GraphProto, target: Subgraph, outer: Mapping[str, Value]) -> list[Value]:
+    """Translate a graph's nodes into `target`, and return its outputs."""
     scope = {**outer, **{t.name: constant(numpy_helper.to_array(t)) for t in graph.initializer}}
     declared = {each.name: each for each in (*graph.value_info, *graph.output)}
     for proto in graph.node:
-        given = [scope[name] if name else None for name in proto.input]
+        inputs = [scope[name] if name else None for name in proto.input]
         attributes = {each.name: _attribute(each) for each in proto.attribute}
-        outputs = [_declared(declared[name]) for name in proto.output]
-        node = Node(target, proto.op_type, given, outputs, attributes)
-        made = _loop(node, scope) if proto.op_type == "Loop" else OPERATORS[proto.op_type](node)
-        scope.update(zip(proto.output, [made] if isinstance(made, Value) else made, strict=True))
+        outputs = [_declared_value(declared[name]) for name in proto.output]
+        node = Node(target, proto.op_type, inputs, outputs, attributes)
+        result = _loop(node, scope) if proto.op_type == "Loop" else OPERATORS[proto.op_type](node)
+        scope.update(
+            zip(proto.output, [result] if isinstance(result, Value) else result, strict=True)
+        )
     return [scope[each.name] for each in graph.output]
 
 
 def _loop(node: Node, scope: Scope) -> list[Value]:
-    """A `WHILE`, which carries the condition, the state and what its body reads from outside."""
+    """Translate a Loop to a `WHILE`, which carries the condition, state and captured values."""
     body: GraphProto = node.attributes["body"]
-    count, *state = (each.name for each in body.input)
+    counter, *state = (each.name for each in body.input)
     used = input_names(*body.node)
-    node.require(not node.given[0] and count not in used, "that counts its rounds")
+    node.require(not node.all_inputs[0] and counter not in used, "that counts its rounds")
     node.require(len(body.output) == len(state), "that gathers outputs")
-    outside = sorted(name for name in used & scope.keys() if scope[name].data is None)
-    before = [*node.inputs, *(scope[name] for name in outside)]
+    captured = sorted(name for name in used & scope.keys() if scope[name].data is None)
+    initial = [*node.inputs, *(scope[name] for name in captured)]
 
-    test, step = Subgraph(node.graph.file), Subgraph(node.graph.file)
-    tested, taken, after = ([each.like() for each in before] for _ in range(3))
-    test.connect(tested, [Node(test, "Loop", [], [], {}).reshaped(tested[0], [])])
-    results = _translate(body, step, scope | dict(zip(state + outside, taken, strict=True)))
+    condition, step = Subgraph(node.graph.file), Subgraph(node.graph.file)
+    condition_inputs, step_inputs, final = ([each.like() for each in initial] for _ in range(3))
+    condition.connect(
+        condition_inputs, [Node(condition, "Loop", [], [], {}).reshaped(condition_inputs[0], [])]
+    )
+    results = _translate(body, step, scope | dict(zip(state + captured, step_inputs, strict=True)))
     # WHILE needs each output to be a tensor of its own, computed in the body or passed through.
-    for place, each in enumerate(results):
-        if each.data is not None or each in taken + results[:place]:
-            results[place] = _copy(step, each)
-    step.connect(taken, results + taken[len(state) :])
+    for index, each in enumerate(results):
+        if each.data is not None or each in step_inputs + results[:index]:
+            results[index] = _copy(step, each)
+    step.connect(step_inputs, results + step_inputs[len(state) :])
 
-    settings = options("While", condSubgraphIndex=test.number, bodySubgraphIndex=step.number)
-    node.graph.add_many("WHILE", before, after, settings)
-    return after[1 : len(state)]
+    op_options = options("While", condSubgraphIndex=condition.number, bodySubgraphIndex=step.number)
+    node.graph.add_many("WHILE", initial, final, op_options)
+    return final[1 : len(state)]
 
 
 def _copy(graph: Subgraph, value: Value) -> Value:
     return graph.add("CAST", [value], value.like())
 
 
-def _declared(info: ValueInfoProto) -> Value:
+def _declared_value(info: ValueInfoProto) -> Value:
+    """Return a tensor with the type and shape that ONNX declares."""
     tensor = info.type.tensor_type
     if not tensor.HasField("shape"):
         raise DactyloError(f"The TFLite writer cannot tell how many axes '{info.name}' has.")

@@ -1,4 +1,4 @@
-"""Operators that move values about, and those that make tensors from shapes."""
+"""Translations of the operators that reshape, slice and gather, or make tensors from shapes."""
 
 from collections.abc import Sequence
 
@@ -10,15 +10,15 @@ from dactylo.exporting.tflite.node import Node, Translation, integers
 _END = np.iinfo(INT).max
 
 
-def transposed(node: Node, x: Value, order: Sequence[int]) -> Value:
+def emit_transpose(node: Node, x: Value, order: Sequence[int]) -> Value:
     if x.data is not None:
         return constant(x.data.transpose(order))
     like = x.like(tuple(x.shape[axis] for axis in order))
     return node.emit("TRANSPOSE", x, integers(order), like=like)
 
 
-def _with_shape(node: Node) -> Value | None:
-    """The input in the output's shape, if that has one unknown size at most.
+def _static_reshape(node: Node) -> Value | None:
+    """Reshape the input to the output's declared shape, or return None if that is ambiguous.
 
     A constant shape keeps the tensors after it static, so their memory is planned once.
     """
@@ -28,19 +28,19 @@ def _with_shape(node: Node) -> Value | None:
 
 
 def _reshape(node: Node) -> Value:
-    return _with_shape(node) or node.emit("RESHAPE", *node.inputs)
+    return _static_reshape(node) or node.emit("RESHAPE", *node.inputs)
 
 
 def _squeeze(node: Node) -> Value:
-    settings = options("Squeeze", squeezeDims=node.known(1, []))
-    return _with_shape(node) or node.emit("SQUEEZE", node.x, options=settings)
+    op_options = options("Squeeze", squeezeDims=node.constant_input(1, []))
+    return _static_reshape(node) or node.emit("SQUEEZE", node.x, options=op_options)
 
 
 def _unsqueeze(node: Node) -> Value:
-    if reshaped := _with_shape(node):
+    if reshaped := _static_reshape(node):
         return reshaped
     x = node.x
-    for axis in sorted(axis % len(node.out.shape) for axis in node.known(1)):
+    for axis in sorted(axis % len(node.out.shape) for axis in node.constant_input(1)):
         x = node.emit("EXPAND_DIMS", x, axis, like=x.like((*x.shape[:axis], 1, *x.shape[axis:])))
     return x
 
@@ -48,9 +48,9 @@ def _unsqueeze(node: Node) -> Value:
 def _shape(node: Node) -> Value:
     rank = len(node.x.shape)
     start, end, _ = slice(node.attributes.get("start"), node.attributes.get("end")).indices(rank)
-    settings = options("Shape", outType=TYPES[INT])
-    whole = node.emit("SHAPE", node.x, like=Value(INT, (rank,)), options=settings)
-    return node.emit("GATHER", whole, integers(range(start, end)), options=options("Gather"))
+    op_options = options("Shape", outType=TYPES[INT])
+    shape = node.emit("SHAPE", node.x, like=Value(INT, (rank,)), options=op_options)
+    return node.emit("GATHER", shape, integers(range(start, end)), options=options("Gather"))
 
 
 def _expand(node: Node) -> Value:
@@ -58,11 +58,13 @@ def _expand(node: Node) -> Value:
     if None not in node.out.shape:
         return node.emit("BROADCAST_TO", x, list(node.out.shape))
     # ONNX reads a 1 as "whatever size the input has".
-    own = node.emit(
+    input_shape = node.emit(
         "SHAPE", x, like=Value(INT, (len(x.shape),)), options=options("Shape", outType=TYPES[INT])
     )
-    both = node.emit("BROADCAST_ARGS", own, shape, like=Value(INT, (len(node.out.shape),)))
-    return node.emit("BROADCAST_TO", x, both)
+    broadcast_shape = node.emit(
+        "BROADCAST_ARGS", input_shape, shape, like=Value(INT, (len(node.out.shape),))
+    )
+    return node.emit("BROADCAST_TO", x, broadcast_shape)
 
 
 def _concat(node: Node) -> Value:
@@ -75,36 +77,39 @@ def _split(node: Node) -> list[Value]:
     axis = node.axis(0)
     sizes = [each.shape[axis] for each in node.outputs]
     node.require(None not in sizes, "into parts of unknown sizes")
-    settings = options("SplitV", numSplits=len(sizes))
-    node.graph.add_many("SPLIT_V", [node.x, sizes, axis], node.outputs, settings)
+    op_options = options("SplitV", numSplits=len(sizes))
+    node.graph.add_many("SPLIT_V", [node.x, sizes, axis], node.outputs, op_options)
     return list(node.outputs)
 
 
 def _slice(node: Node) -> Value:
     rank, count = len(node.x.shape), node.inputs[1].shape[0] or 0
-    axes = [axis % rank for axis in node.known(3, range(count))]
-    node.require(min(node.known(4, [1])) > 0, "that steps backwards")
+    axes = [axis % rank for axis in node.constant_input(3, range(count))]
+    node.require(min(node.constant_input(4, [1])) > 0, "that steps backwards")
 
-    def for_every_axis(given: Value, otherwise: int) -> Value:
-        places = [axes.index(axis) if axis in axes else count for axis in range(rank)]
-        if given.data is not None:
-            return constant(np.append(given.data, otherwise)[places])
-        like, settings = Value(INT, (count + 1,)), options("Concatenation")
-        both = node.emit("CONCATENATION", given, [otherwise], like=like, options=settings)
+    def for_every_axis(values: Value, default: int) -> Value:
+        """Extend values for the sliced axes to all axes, as `STRIDED_SLICE` needs them."""
+        indices = [axes.index(axis) if axis in axes else count for axis in range(rank)]
+        if values.data is not None:
+            return constant(np.append(values.data, default)[indices])
+        like, op_options = Value(INT, (count + 1,)), options("Concatenation")
+        extended = node.emit("CONCATENATION", values, [default], like=like, options=op_options)
         return node.emit(
-            "GATHER", both, places, like=Value(INT, (rank,)), options=options("Gather")
+            "GATHER", extended, indices, like=Value(INT, (rank,)), options=options("Gather")
         )
 
     begin, end = for_every_axis(node.inputs[1], 0), for_every_axis(node.inputs[2], _END)
-    strides = for_every_axis(node.optional(4) or constant([1] * count), 1)
+    strides = for_every_axis(node.optional_input(4) or constant([1] * count), 1)
     return node.emit("STRIDED_SLICE", node.x, begin, end, strides, options=options("StridedSlice"))
 
 
 def _pad(node: Node) -> Value:
     node.require(node.attributes.get("mode", b"constant") == b"constant", "but with a constant")
-    node.require(not node.optional(3) and min(node.known(1)) >= 0, "with axes, or that crops")
-    margins = np.reshape(node.known(1), (2, -1)).T
-    return node.emit("PADV2", node.x, margins, np.asarray(node.known(2, 0), node.x.dtype))
+    node.require(
+        not node.optional_input(3) and min(node.constant_input(1)) >= 0, "with axes, or that crops"
+    )
+    paddings = np.reshape(node.constant_input(1), (2, -1)).T
+    return node.emit("PADV2", node.x, paddings, np.asarray(node.constant_input(2, 0), node.x.dtype))
 
 
 def _gather(node: Node) -> Value:
@@ -121,7 +126,7 @@ def _gather_nd(node: Node) -> Value:
 
 
 def _transpose(node: Node) -> Value:
-    return transposed(node, node.x, node.attributes.get("perm", range(len(node.x.shape))[::-1]))
+    return emit_transpose(node, node.x, node.attributes.get("perm", range(len(node.x.shape))[::-1]))
 
 
 def _constant_of_shape(node: Node) -> Value:

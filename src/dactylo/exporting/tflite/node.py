@@ -12,47 +12,53 @@ from dactylo.exporting.tflite.builder import Subgraph, Value, constant
 
 @dataclass(frozen=True)
 class Node:
+    """An ONNX node's inputs, outputs and attributes, with the subgraph to emit into."""
+
     graph: Subgraph
     operator: str
-    given: Sequence[Value | None]
+    all_inputs: Sequence[Value | None]
     """The inputs, with None for an optional one that is left out."""
     outputs: Sequence[Value]
     attributes: dict[str, Any]
 
     @property
     def inputs(self) -> list[Value]:
-        return [each for each in self.given if each]
+        """The inputs that are present."""
+        return [each for each in self.all_inputs if each]
 
     @property
     def x(self) -> Value:
+        """The first input."""
         return self.inputs[0]
 
     @property
     def out(self) -> Value:
+        """The first output."""
         return self.outputs[0]
 
-    def optional(self, place: int) -> Value | None:
-        return self.given[place] if place < len(self.given) else None
+    def optional_input(self, index: int) -> Value | None:
+        return self.all_inputs[index] if index < len(self.all_inputs) else None
 
-    def known(self, place: int, default: Any = None) -> Any:
-        """An input that must be a constant, as numbers in lists."""
-        if not (value := self.optional(place)):
+    def constant_input(self, index: int, default: Any = None) -> Any:
+        """Return an input that must be a constant, as a number or nested lists."""
+        if not (value := self.optional_input(index)):
             return default
-        self.require(value.data is not None, f"with a computed input {place}")
+        self.require(value.data is not None, f"with a computed input {index}")
         return value.data.tolist() if value.data is not None else default
 
     def axis(self, default: int) -> int:
-        """The `axis` attribute, counted from the front."""
+        """Return the `axis` attribute as a non-negative index."""
         return int(self.attributes.get("axis", default)) % len(self.x.shape)
 
-    def require(self, supported: bool, otherwise: str) -> None:
+    def require(self, supported: bool, description: str) -> None:
+        """Raise an error for an unsupported form of the operator, which `description` names."""
         if not supported:
-            raise DactyloError(f"The TFLite writer has no operator {self.operator} {otherwise}.")
+            raise DactyloError(f"The TFLite writer has no operator {self.operator} {description}.")
 
     def emit(
         self, operator: str, *inputs: Any, like: Value | None = None, options: Any = None
     ) -> Value:
-        """A TFLite operator's result, with the shape and type of `like` or of the node's own."""
+        """Add a TFLite operator. Its result has the shape and type of `like`, or else of `out`."""
         return self.graph.add(operator, inputs, (like or self.out).like(), options)
 
     def reshaped(self, value: Value, shape: Sequence[int]) -> Value:
@@ -64,5 +70,5 @@ Translation = Callable[[Node], Value | Sequence[Value]]
 
 
 def integers(values: Sequence[int]) -> Value:
-    """A constant list, which has the right type even if it is empty."""
+    """Make a constant integer vector, which has the right type even if it is empty."""
     return constant(np.array(values, np.int64))

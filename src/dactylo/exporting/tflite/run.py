@@ -1,4 +1,4 @@
-"""A TFLite file in the real interpreter."""
+"""Running a TFLite file in LiteRT's interpreter."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ SIGNATURE = "serving_default"
 
 
 def open_tflite(content: bytes) -> Callable[..., dict[str, Any]]:
-    """A function from named inputs to named outputs, which runs on one thread."""
+    """Load a file as a function from named inputs to named outputs, which runs on one thread."""
     with without_startup_logs():
         interpreter = Interpreter(model_content=content, num_threads=1)
         interpreter.allocate_tensors()

@@ -1,10 +1,14 @@
 import { $, call, element } from "./common.js";
 import { drawHands } from "./hand.js";
 
-const TRACING_TIP = { j: 20, z: 8 };
+/** Short words that use every letter between them. */
+export const WORDS = `cat dog fish bird milk lamp jump quiz wave box yes name home rain
+  green apple water smile night zebra queen voice happy trunk`.split(/\s+/);
+
+const TRACING_TIP = { j: 20, z: 8 }; // the fingertip's landmark that draws each moving letter
 let shapes = {};
 
-/** Draw a character's average handshape, with the path of a moving one. Empty for any other. */
+/** Draw a character's average handshape, with its path if it moves. Draw nothing if it has none. */
 export function drawShape(svg, char) {
   const poses = Object.hasOwn(shapes, char) ? shapes[char] : [];
   drawHands(svg, poses.slice(0, 1));
@@ -22,7 +26,7 @@ export function drawShape(svg, char) {
   return svg;
 }
 
-/** A character under its handshape. */
+/** Make a list item that shows a character under its handshape. */
 export function card(char) {
   const svg = drawShape($("#prompt svg").cloneNode(), char);
   return element("li", svg, element("span", char));
@@ -30,7 +34,7 @@ export function card(char) {
 
 export async function loadAlphabet() {
   shapes = await call("/v1/alphabet");
-  const order = (char) => (/\d/.test(char) ? "~" : "") + char;
+  const order = (char) => (/\d/.test(char) ? "~" : "") + char; // digits last
   const characters = Object.keys(shapes).sort((a, b) => (order(a) < order(b) ? -1 : 1));
   $("#alphabet ol").replaceChildren(...characters.map(card));
 }

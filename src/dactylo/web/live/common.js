@@ -1,24 +1,24 @@
 export const $ = (selector) => document.querySelector(selector);
 
-/** An element whose children, if they are strings, are only ever text. */
+/** Make an element. Children that are strings become text, never HTML. */
 export function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
+  const created = document.createElement(tag);
+  created.append(...children);
+  return created;
 }
 
-/** Say how something that the user asked for went. */
+/** Show the outcome of the user's last action. */
 export function notify(text) {
   $("#notice").textContent = text;
 }
 
-/** Call the server. A refusal throws its reason, with a `status`. */
+/** Call the server. An error response throws its message, with a `status`. */
 export async function call(route, body, method = body ? "POST" : "GET") {
-  const plain = !body || body instanceof FormData;
-  const sent = plain
+  const raw = !body || body instanceof FormData;
+  const request = raw
     ? { body }
     : { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  const response = await fetch(route, { method, ...sent }).catch(() => {
+  const response = await fetch(route, { method, ...request }).catch(() => {
     throw new Error("The server cannot be reached. Is dactylo serve still running?");
   });
   const answer = await response.json().catch(() => ({ detail: response.statusText }));
@@ -27,7 +27,7 @@ export async function call(route, body, method = body ? "POST" : "GET") {
 }
 
 /** Fill a menu, and keep its choice if that is still there. */
-export function offer(select, names) {
+export function setOptions(select, names) {
   const chosen = select.value;
   select.replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
 }

@@ -2,17 +2,17 @@ import { $, call, element } from "./common.js";
 
 const api = await call("/openapi.json");
 
-/** A JSON schema as the outline of a value. */
+/** Format a JSON schema as the outline of a value. */
 function outline(schema, indent = "") {
   if (schema.$ref) return outline(api.components.schemas[schema.$ref.split("/").at(-1)], indent);
   if (schema.anyOf) return schema.anyOf.map((each) => outline(each, indent)).join(" | ");
   if (schema.items) return `[${outline(schema.items, indent)}]`;
   if (schema.additionalProperties) return `{name: ${outline(schema.additionalProperties, indent)}}`;
   if (!schema.properties) return schema.contentMediaType ? "file" : (schema.type ?? "any");
-  const lines = Object.entries(schema.properties).map(([name, own]) => {
+  const lines = Object.entries(schema.properties).map(([name, property]) => {
     const mark = schema.required?.includes(name) ? "" : "?";
-    const note = own.description ? `  // ${own.description}` : "";
-    return `${indent}  ${name}${mark}: ${outline(own, `${indent}  `)}${note}\n`;
+    const note = property.description ? `  // ${property.description}` : "";
+    return `${indent}  ${name}${mark}: ${outline(property, `${indent}  `)}${note}\n`;
   });
   return `{\n${lines.join("")}${indent}}`;
 }

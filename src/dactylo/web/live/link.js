@@ -1,15 +1,15 @@
-const MOST_UNANSWERED = 2; // one picture being tracked, and the next one ready
-const FIRST_WAIT = 300;
-const LONGEST_WAIT = 3000;
+const MAX_IN_FLIGHT = 2; // one picture being tracked, and the next one ready
+const FIRST_RETRY_MS = 300;
+const MAX_RETRY_MS = 3000;
 
-/** The stream to the server, which mends itself. `trouble` is empty while it is up. */
+/** The WebSocket to the server, which reconnects by itself. `problem` is empty while it is up. */
 export class Link {
-  trouble = "Connecting…";
+  problem = "Connecting…";
   #socket;
-  #unanswered = [];
-  #clears = 0;
-  #wait = FIRST_WAIT;
-  #retry;
+  #inFlight = [];
+  #pendingClears = 0;
+  #retryMs = FIRST_RETRY_MS;
+  #timer;
   #refused = false;
 
   constructor(callbacks) {
@@ -17,7 +17,7 @@ export class Link {
   }
 
   connect(model) {
-    clearTimeout(this.#retry);
+    clearTimeout(this.#timer);
     this.model = model;
     if (this.#socket) Object.assign(this.#socket, { onclose: null, onmessage: null }).close();
     const address = new URL("/v1/stream", location.href.replace(/^http/, "ws"));
@@ -25,47 +25,47 @@ export class Link {
     const socket = (this.#socket = new WebSocket(address));
     let refusal = "";
     socket.onopen = () => {
-      this.#unanswered = [];
-      this.#clears = 0;
-      // A refusal stays on show until the stream has lasted, as it may well come again.
-      this.#retry = setTimeout(() => this.#mended(), this.#refused ? LONGEST_WAIT : 0);
+      this.#inFlight = [];
+      this.#pendingClears = 0;
+      // A refusal may well come again, so it stays on show until the socket has been open a while.
+      this.#timer = setTimeout(() => this.#recovered(), this.#refused ? MAX_RETRY_MS : 0);
       this.onOpen();
     };
     socket.onmessage = ({ data }) => {
       const reply = JSON.parse(data);
       if (reply.error) refusal = reply.error;
-      else this.#take(reply);
+      else this.#receive(reply);
     };
     socket.onclose = () => {
-      clearTimeout(this.#retry);
+      clearTimeout(this.#timer);
       this.#refused = Boolean(refusal);
-      this.trouble = refusal || "The connection to dactylo dropped. Reconnecting…";
+      this.problem = refusal || "The connection to dactylo dropped. Reconnecting…";
       this.onClose();
       // A server that was started again may have other models.
-      this.#retry = setTimeout(() => this.connect(refusal ? "" : model), this.#wait);
-      this.#wait = Math.min(2 * this.#wait, LONGEST_WAIT);
+      this.#timer = setTimeout(() => this.connect(refusal ? "" : model), this.#retryMs);
+      this.#retryMs = Math.min(2 * this.#retryMs, MAX_RETRY_MS);
     };
   }
 
-  /** Send a picture, unless the server is still busy. Only then is `take` called for it. */
-  offer(time, take) {
-    if (!this.#open || this.#unanswered.length >= MOST_UNANSWERED) return;
-    this.#unanswered.push(time);
-    this.#socket.send(JSON.stringify({ time, picture: take() }));
+  /** Send a picture, unless the server is still busy. `capture` is called only if one is sent. */
+  sendPicture(time, capture) {
+    if (!this.#open || this.#inFlight.length >= MAX_IN_FLIGHT) return;
+    this.#inFlight.push(time);
+    this.#socket.send(JSON.stringify({ time, picture: capture() }));
   }
 
   /** Make the server forget the text. Replies that are on their way are ignored. */
   clear() {
     if (!this.#open) return;
-    this.#clears++;
-    this.#unanswered = [];
+    this.#pendingClears++;
+    this.#inFlight = [];
     this.#socket.send(JSON.stringify({ action: "clear" }));
   }
 
   /** End the current phrase. */
   finish() {
     if (!this.#open) return;
-    this.#unanswered = [];
+    this.#inFlight = [];
     this.#socket.send(JSON.stringify({ action: "finish" }));
   }
 
@@ -73,15 +73,15 @@ export class Link {
     return this.#socket?.readyState === WebSocket.OPEN;
   }
 
-  #mended() {
-    this.trouble = "";
-    this.#wait = FIRST_WAIT;
-    this.onMended();
+  #recovered() {
+    this.problem = "";
+    this.#retryMs = FIRST_RETRY_MS;
+    this.onRecovered();
   }
 
-  #take(reply) {
-    this.#unanswered = this.#unanswered.filter((time) => time > reply.time);
-    if (reply.action === "clear") this.#clears--;
-    else if (!this.#clears) this.onReply(reply);
+  #receive(reply) {
+    this.#inFlight = this.#inFlight.filter((time) => time > reply.time);
+    if (reply.action === "clear") this.#pendingClears--;
+    else if (!this.#pendingClears) this.onReply(reply);
   }
 }

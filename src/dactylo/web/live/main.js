@@ -1,6 +1,6 @@
 import { loadAlphabet } from "./alphabet.js";
 import { Camera } from "./camera.js";
-import { $, call, notify, offer } from "./common.js";
+import { $, call, notify, setOptions } from "./common.js";
 import { drawHands } from "./hand.js";
 import { Link } from "./link.js";
 import { Practice } from "./practice.js";
@@ -8,11 +8,11 @@ import { Spell } from "./spell.js";
 import { Teach } from "./teach.js";
 
 const NO_HAND_SECONDS = 1;
-const LARGEST_UPLOAD = 200e6;
+const MAX_UPLOAD_BYTES = 200e6;
 
-const link = new Link({ onReply, onOpen, onClose, onMended: showStatus });
+const link = new Link({ onReply, onOpen, onClose, onRecovered: showStatus });
 const camera = new Camera($("#stage video"), {
-  onFrame: (time) => link.offer(time, () => camera.picture()),
+  onFrame: (time) => link.sendPicture(time, () => camera.picture()),
   onChange: onCamera,
 });
 const modes = { spell: new Spell(link), practice: new Practice(link), teach: new Teach(link) };
@@ -21,11 +21,11 @@ let handSeen = -Infinity;
 let hasHand = false;
 
 function showStatus() {
-  const trouble = link.trouble || camera.trouble;
+  const problem = link.problem || camera.problem;
   const advice = "No hand is in view. Show your whole hand, in good light.";
-  const text = trouble || (hasHand ? "Reading your hand." : advice);
+  const text = problem || (hasHand ? "Reading your hand." : advice);
   if ($("#status").textContent !== text) $("#status").textContent = text;
-  $("#status").classList.toggle("wrong", Boolean(trouble) || !hasHand);
+  $("#status").classList.toggle("wrong", Boolean(problem) || !hasHand);
 }
 
 function showHands(hands) {
@@ -54,8 +54,8 @@ function onCamera() {
 async function onOpen() {
   try {
     const [models] = await Promise.all([call("/v1/models"), loadAlphabet(), modes.teach.sync()]);
-    offer($("#reader select"), models.spelling);
-    offer($("#labelling select"), models.text);
+    setOptions($("#reader select"), models.spelling);
+    setOptions($("#labelling select"), models.text);
     $("#reader").hidden = models.spelling.length < 2;
     $("#labelling").hidden = !models.text.length;
     $("#labelling select").hidden = models.text.length < 2;
@@ -73,7 +73,7 @@ function onClose() {
   showStatus();
 }
 
-function choose(name) {
+function setMode(name) {
   mode.interrupt?.();
   mode = modes[name];
   $(`#modes [value=${name}]`).checked = true;
@@ -81,12 +81,12 @@ function choose(name) {
   mode.enter?.();
 }
 
-async function readFiles(files) {
-  choose("spell");
+async function transcribeFiles(files) {
+  setMode("spell");
   const outcomes = [];
   for (const file of files) {
     try {
-      if (file.size > LARGEST_UPLOAD) throw new Error(`${file.name} is over 200 MB.`);
+      if (file.size > MAX_UPLOAD_BYTES) throw new Error(`${file.name} is over 200 MB.`);
       notify(`Reading ${file.name}…`);
       const form = new FormData();
       form.append("file", file);
@@ -102,11 +102,11 @@ async function readFiles(files) {
   notify(outcomes.join(" "));
 }
 
-$("#modes").onchange = ({ target }) => choose(target.value);
+$("#modes").onchange = ({ target }) => setMode(target.value);
 $("#camera").onclick = () => (camera.on ? camera.stop() : camera.start());
 $("#choose").onclick = () => $("#file").click();
 $("#file").onchange = ({ target }) => {
-  readFiles([...target.files]);
+  transcribeFiles([...target.files]);
   target.value = "";
 };
 $("#reader select").onchange = ({ target }) => {
@@ -118,7 +118,7 @@ for (const name of ["dragover", "dragleave", "drop"]) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dropping", name === "dragover");
-    if (name === "drop") readFiles([...event.dataTransfer.files]);
+    if (name === "drop") transcribeFiles([...event.dataTransfer.files]);
   });
 }
 addEventListener("keydown", ({ key, target }) => {
@@ -127,7 +127,7 @@ addEventListener("keydown", ({ key, target }) => {
   if (key === "Escape") mode.clear();
 });
 
-choose($("#modes :checked").value);
+setMode($("#modes :checked").value);
 link.connect();
 onCamera();
 camera.start();

@@ -1,15 +1,14 @@
-import { card } from "./alphabet.js";
+import { WORDS, card } from "./alphabet.js";
 import { $ } from "./common.js";
-import { WORDS } from "./words.js";
 
-/** The places in `word` of a longest run of its letters that `read` has in order. */
-function matched(word, read) {
+/** Return the indices in `word` of its longest common subsequence with `read`. */
+function matchedIndices(word, read) {
   let row = Array.from({ length: read.length + 1 }, () => []);
-  [...word].forEach((letter, place) => {
+  [...word].forEach((letter, index) => {
     const next = [[]];
     [...read].forEach((seen, at) => {
-      const ways = [row[at + 1], next[at], seen === letter ? [...row[at], place] : []];
-      next.push(ways.reduce((best, way) => (way.length > best.length ? way : best)));
+      const candidates = [row[at + 1], next[at], seen === letter ? [...row[at], index] : []];
+      next.push(candidates.reduce((best, each) => (each.length > best.length ? each : best)));
     });
     row = next;
   });
@@ -40,12 +39,12 @@ export class Practice {
     const read = (tail || phrases.at(-1) || "").replaceAll(" ", "");
     if (!read || (read === this.#read && tail)) return;
     this.#read = read;
-    const places = matched(this.#word, read);
-    const reached = tail ? Math.max(...places) : Infinity;
-    [...$("#word").children].forEach((letter, place) => {
-      letter.className = places.includes(place) ? "read" : place < reached ? "missed" : "";
+    const indices = matchedIndices(this.#word, read);
+    const reached = tail ? Math.max(...indices) : Infinity;
+    [...$("#word").children].forEach((letter, index) => {
+      letter.className = indices.includes(index) ? "read" : index < reached ? "missed" : "";
     });
-    const count = `${places.length} of ${this.#word.length} letters`;
+    const count = `${indices.length} of ${this.#word.length} letters`;
     $("#verdict").textContent = read === this.#word ? "That's it!" : `Read “${read}”: ${count}.`;
   }
 

@@ -1,11 +1,11 @@
 import { $, call, element, notify } from "./common.js";
 
-const DOUBTFUL = 0.75;
-const ECHO_SECONDS = 0.4;
-const MOST_LABELS = 8;
+const MIN_CONFIDENCE = 0.75; // a less confident character is highlighted
+const ECHO_SECONDS = 0.4; // a letter still held this soon after an edit is not added again
+const MAX_LABELS_SHOWN = 8;
 
-function node({ char, confidence }) {
-  if (char === " " || confidence >= DOUBTFUL) return char;
+function characterNode({ char, confidence }) {
+  if (char === " " || confidence >= MIN_CONFIDENCE) return char;
   return Object.assign(element("mark", char), { title: `${Math.round(100 * confidence)}% sure` });
 }
 
@@ -13,9 +13,9 @@ function node({ char, confidence }) {
 export class Spell {
   #settled = $("#settled");
   #tail = $("#tail");
-  #parted = false; // whether the stream's first letter starts a new word
-  #held = ""; // the letter that the hand may still have been holding at the last edit
-  #labelled = 0; // how much of the text belongs to phrases that have ended
+  #newWord = false; // whether the stream's next letter starts a new word
+  #heldLetter = ""; // the letter that the hand may still have been holding at the last edit
+  #labelledLength = 0; // how much of the text belongs to phrases that have ended
 
   constructor(link) {
     this.link = link;
@@ -30,49 +30,49 @@ export class Spell {
   }
 
   show(reply) {
-    const fresh = ({ char, start }) => char !== this.#held || (start ?? Infinity) > ECHO_SECONDS;
-    const [settled, tail] = [reply.new_characters, reply.tail_characters].map((c) => c.filter(fresh));
-    const space = this.#parted && this.#settled.lastChild ? [" "] : [];
+    const isNew = ({ char, start }) => char !== this.#heldLetter || (start ?? Infinity) > ECHO_SECONDS;
+    const [settled, tail] = [reply.new_characters, reply.tail_characters].map((c) => c.filter(isNew));
+    const space = this.#newWord && this.#settled.lastChild ? [" "] : [];
     if (settled.length) {
-      this.#settled.append(...space.splice(0), ...settled.map(node));
-      this.#parted = false;
+      this.#settled.append(...space.splice(0), ...settled.map(characterNode));
+      this.#newWord = false;
     }
-    this.#tail.replaceChildren(...(tail.length ? space : []), ...tail.map(node));
+    this.#tail.replaceChildren(...(tail.length ? space : []), ...tail.map(characterNode));
     if (settled.length || tail.length) $("#text").scrollTop = $("#text").scrollHeight;
     if (!reply.new_phrases.length) return;
-    this.#held = "";
-    // The page's own text, as the stream knows nothing of what was edited.
-    this.label(this.#settled.textContent.slice(this.#labelled).trim());
-    this.#labelled = this.#settled.textContent.length;
+    this.#heldLetter = "";
+    // Classify the page's text and not the stream's, which lacks the user's edits.
+    this.label(this.#settled.textContent.slice(this.#labelledLength).trim());
+    this.#labelledLength = this.#settled.textContent.length;
   }
 
   /** Keep the tail as it stands, and start the stream afresh. */
   interrupt() {
-    this.#held = this.#tail.lastChild?.textContent ?? this.#held;
+    this.#heldLetter = this.#tail.lastChild?.textContent ?? this.#heldLetter;
     this.#settled.append(...this.#tail.childNodes);
-    this.#parted = true;
+    this.#newWord = true;
     this.link.clear();
   }
 
   /** Add the transcript of a file. */
   add({ characters, text }) {
     this.interrupt();
-    this.#held = "";
+    this.#heldLetter = "";
     this.show({ new_characters: characters, tail_characters: [], new_phrases: text ? [text] : [] });
-    this.#parted = true;
+    this.#newWord = true;
   }
 
   delete() {
     this.interrupt();
     this.#settled.lastChild?.remove();
-    this.#parted = false;
-    this.#labelled = Math.min(this.#labelled, this.#settled.textContent.length);
+    this.#newWord = false;
+    this.#labelledLength = Math.min(this.#labelledLength, this.#settled.textContent.length);
   }
 
   clear() {
     this.interrupt();
     this.#settled.replaceChildren();
-    this.#labelled = 0;
+    this.#labelledLength = 0;
   }
 
   async label(text) {
@@ -83,7 +83,7 @@ export class Spell {
       const name = element("bdi", (labels?.join(", ") ?? label) || "no label");
       const answer = element("span", element("strong", name), ` ${Math.round(100 * confidence)}%`);
       $("#labels").prepend(element("li", element("bdi", text), answer));
-      $("#labels").children[MOST_LABELS]?.remove();
+      $("#labels").children[MAX_LABELS_SHOWN]?.remove();
     } catch (error) {
       notify(error.message);
     }

@@ -1,15 +1,21 @@
-import { drawShape } from "./alphabet.js";
+import { WORDS, drawShape } from "./alphabet.js";
 import { $, call, notify } from "./common.js";
-import { WORDS } from "./words.js";
 
 const PROMPTS = [..."abcdefghijklmnopqrstuvwxyz", ...WORDS.slice(0, 10)];
-const SECONDS = { ready: 1.8, still: 1.2, moving: 2.5, lowered: 1, longest: 25, gap: 2 };
-const UNSAVED = "dactylo takes";
-const UNUSABLE_TAKE = [400, 413, 422];
+const SECONDS = {
+  ready: 1.8, // from raising the hand until recording starts
+  still: 1.2, // a take of a letter that is held
+  moving: 2.5, // a take of j or z
+  lowered: 1, // without a hand, until a word's take ends
+  longest: 25, // a word's take that lasts longer is begun again
+  gap: 2, // so is a take in which no hand is seen for longer
+};
+const QUEUE_KEY = "dactylo takes"; // in localStorage
+const UNUSABLE_TAKE = [400, 413, 422]; // statuses after which sending it again cannot help
 
-const unsaved = () => JSON.parse(localStorage.getItem(UNSAVED) ?? "[]");
+const unsaved = () => JSON.parse(localStorage.getItem(QUEUE_KEY) ?? "[]");
 
-/** cmd.exe knows only double quotes, inside which other shells still obey a few marks. */
+/** Quote a path. cmd.exe knows only double quotes, in which other shells expand $, ` and !. */
 export function quoted(path) {
   if (/^[\w./:\\-]+$/.test(path)) return path;
   return /["$`!]/.test(path) ? `'${path.replaceAll("'", "'\\''")}'` : `"${path}"`;
@@ -24,8 +30,8 @@ export class Teach {
   #running = false;
   #phrase = "";
   #since = null; // when the hand came into view
-  #seen = 0;
-  #frames = null; // of the take that is being recorded
+  #lastSeen = 0; // when a hand was last seen
+  #frames = null; // the take that is being recorded, if any
 
   constructor(link) {
     this.link = link;
@@ -47,12 +53,12 @@ export class Teach {
     this.#ask();
   }
 
-  /** Send the takes that the server has not had. Until it has, the browser keeps them. */
+  /** Upload the unsaved takes. The browser keeps each one until the server has it. */
   async sync() {
     try {
       // Two tabs share the queue. Only a secure page has locks, and only such a page has takes.
-      await navigator.locks?.request(UNSAVED, () => this.#sendAll());
-      this.#count(await call("/v1/recordings"));
+      await navigator.locks?.request(QUEUE_KEY, () => this.#sendAll());
+      this.#showCounts(await call("/v1/recordings"));
     } catch (error) {
       notify(`${error.message} The browser keeps your takes until they can be saved.`);
     }
@@ -62,44 +68,44 @@ export class Teach {
     for (let take; ([take] = unsaved()).length; ) {
       try {
         const reply = await call("/v1/recordings", take);
-        this.#count(reply);
+        this.#showCounts(reply);
         this.#saved.push(reply.id);
       } catch (error) {
         if (!UNUSABLE_TAKE.includes(error.status)) throw error;
         notify(error.message);
       }
-      localStorage.setItem(UNSAVED, JSON.stringify(unsaved().slice(1)));
+      localStorage.setItem(QUEUE_KEY, JSON.stringify(unsaved().slice(1)));
     }
   }
 
   show({ time, hands }) {
     if (!this.#running || !hands) return;
-    const wait = time - this.#seen;
-    if (hands.length) this.#seen = time;
-    if (this.#frames) return this.#record(time, hands, wait);
-    if (!hands.length || wait > SECONDS.gap) this.#since = null;
-    if (!hands.length) return this.#say("Raise your hand.", 0);
+    const sinceHand = time - this.#lastSeen;
+    if (hands.length) this.#lastSeen = time;
+    if (this.#frames) return this.#record(time, hands, sinceHand);
+    if (!hands.length || sinceHand > SECONDS.gap) this.#since = null;
+    if (!hands.length) return this.#showStep("Raise your hand.", 0);
     this.#since ??= time;
     const share = (time - this.#since) / SECONDS.ready;
     if (share >= 1) this.#frames = [];
-    else this.#say(this.#phrase[1] ? "Get ready, with its first letter." : "Form the letter.", share);
+    else this.#showStep(this.#phrase[1] ? "Get ready, with its first letter." : "Form the letter.", share);
   }
 
-  #record(time, hands, wait) {
-    if (wait > SECONDS.gap) return this.#ask();
+  #record(time, hands, sinceHand) {
+    if (sinceHand > SECONDS.gap) return this.#ask();
     this.#frames.push({ time, hands });
-    const taken = time - this.#frames[0].time;
+    const elapsed = time - this.#frames[0].time;
     const moves = "jz".includes(this.#phrase);
-    let share = taken / (moves ? SECONDS.moving : SECONDS.still);
+    let share = elapsed / (moves ? SECONDS.moving : SECONDS.still);
     let advice = moves ? "trace it once" : "hold it";
     if (this.#phrase[1]) {
-      if (taken > SECONDS.longest) return this.#ask();
-      [share, advice] = [(time - this.#seen) / SECONDS.lowered, "spell it, then lower your hand"];
+      if (elapsed > SECONDS.longest) return this.#ask();
+      [share, advice] = [(time - this.#lastSeen) / SECONDS.lowered, "spell it, then lower your hand"];
     }
-    this.#say(`Recording: ${advice}.`, share);
+    this.#showStep(`Recording: ${advice}.`, share);
     if (share < 1) return;
     const take = { phrase: this.#phrase, frames: this.#frames };
-    localStorage.setItem(UNSAVED, JSON.stringify([...unsaved(), take]));
+    localStorage.setItem(QUEUE_KEY, JSON.stringify([...unsaved(), take]));
     this.#counts[take.phrase] = (this.#counts[take.phrase] ?? 0) + 1;
     notify("");
     this.#ask();
@@ -116,17 +122,17 @@ export class Teach {
     $("#prompt strong").textContent = this.#phrase;
     drawShape($("#prompt svg"), this.#phrase);
     $("#record").textContent = running ? "Pause" : "Start";
-    this.#say(running ? "Raise your hand." : "Press Start. It then goes on by itself.", 0);
+    this.#showStep(running ? "Raise your hand." : "Press Start. It then goes on by itself.", 0);
     this.link.clear();
   }
 
-  #say(text, share) {
+  #showStep(text, share) {
     if ($("#step").textContent !== text) $("#step").textContent = text;
     $("#teach progress").value = share;
     $("#stage").classList.toggle("recording", Boolean(this.#frames));
   }
 
-  #count({ folder, counts }) {
+  #showCounts({ folder, counts }) {
     if (folder !== this.#folder) [this.#folder, this.#saved] = [folder, []];
     this.#counts = Object.assign(Object.create(null), counts);
     const total = Object.values(counts).reduce((a, b) => a + b, 0);
@@ -140,7 +146,7 @@ export class Teach {
     const id = this.#saved.at(-1);
     const reply = await call(`/v1/recordings/${id}`, null, "DELETE");
     this.#saved = this.#saved.filter((each) => each !== id);
-    this.#count(reply);
+    this.#showCounts(reply);
     this.#ask();
   }
 }

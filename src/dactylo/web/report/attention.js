@@ -1,16 +1,16 @@
 const INK = [37, 120, 235];
-const MOST_TIMES = 6;
+const MAX_TIME_LABELS = 6;
 
 function element(tag, text) {
   return Object.assign(document.createElement(tag), { textContent: text });
 }
 
-/** One pixel a weight. The strongest of the map is solid. */
+/** Paint one pixel for each weight. The largest is opaque. */
 function paint(canvas, weights, width) {
   Object.assign(canvas, { width, height: weights.length / width });
   const image = new ImageData(canvas.width, canvas.height);
-  const most = weights.reduce((a, b) => Math.max(a, b), 1e-6);
-  weights.forEach((weight, at) => image.data.set([...INK, 255 * (weight / most) ** 0.7], 4 * at));
+  const largest = weights.reduce((a, b) => Math.max(a, b), 1e-6);
+  weights.forEach((weight, at) => image.data.set([...INK, 255 * (weight / largest) ** 0.7], 4 * at));
   canvas.getContext("2d").putImageData(image, 0, 0);
 }
 
@@ -50,7 +50,7 @@ for (const section of document.querySelectorAll(".attention")) {
     );
   }
 
-  const every = map.matches(".frames") ? Math.ceil(width / MOST_TIMES) : 1;
+  const every = map.matches(".frames") ? Math.ceil(width / MAX_TIME_LABELS) : 1;
   map.style.cssText = `--rows: ${height}; --columns: ${width}; --every: ${every}`;
   map.querySelector(".rows").append(...rows.map((row) => element("bdi", row)));
   const named = columns.filter((_, at) => at % every === 0);

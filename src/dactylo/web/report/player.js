@@ -1,13 +1,13 @@
-/** A letter's probabilities as a filled line, one unit a step. */
-function strip(letter, chances) {
+/** Make a row that plots a letter's probability, in percent, at each step. */
+function strip(letter, percents) {
   const row = document.createElement("div");
   row.innerHTML = `<code></code>
-    <svg viewBox="0 0 ${chances.length} 100" preserveAspectRatio="none" aria-hidden="true">
+    <svg viewBox="0 0 ${percents.length} 100" preserveAspectRatio="none" aria-hidden="true">
       <polygon/><line y2="100"/>
     </svg><span></span>`;
   row.querySelector("code").textContent = letter === " " ? "␣" : letter;
-  const tops = chances.map((chance, step) => `${step + 0.5},${100 - chance}`);
-  const points = ["0,100", ...tops, `${chances.length},100`];
+  const tops = percents.map((percent, step) => `${step + 0.5},${100 - percent}`);
+  const points = ["0,100", ...tops, `${percents.length},100`];
   row.querySelector("polygon").setAttribute("points", points.join(" "));
   return row;
 }
@@ -15,7 +15,7 @@ function strip(letter, chances) {
 for (const player of document.querySelectorAll(".player")) {
   const { rate, hands, letters } = JSON.parse(player.querySelector("script").textContent);
   const [button, slider, clock] = player.querySelector(".controls").children;
-  const rows = letters.map(([letter, chances]) => strip(letter, chances));
+  const rows = letters.map(([letter, percents]) => strip(letter, percents));
   player.querySelector(".strips").append(...rows);
   const last = Math.max(hands.length - 1, 0);
   let timer = null;

@@ -1,8 +1,8 @@
-// MediaPipe's 21 points, as the lines that join them.
+// The lines to draw, as indices of MediaPipe's 21 landmarks.
 const FINGERS = [[0, 1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12], [13, 14, 15, 16], [17, 18, 19, 20]];
 const PALM = [0, 5, 9, 13, 17];
 
-/** Draw hands, each 21 points of [x, y] in the SVG's units, in place of what it held. */
+/** Replace an SVG's content with hands, each 21 points of [x, y] in the SVG's units. */
 export function drawHands(svg, hands) {
   const shape = (tag, kind, hand, points) => {
     const element = document.createElementNS(svg.namespaceURI, tag);
