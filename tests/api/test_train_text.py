@@ -75,9 +75,12 @@ def test_the_only_clue_is_found_at_the_end_of_a_long_text(tmp_path):
     def text(length, label):
         return f"{sentence(rng, length=length)} {CLUES[label][0]}"
 
-    rows = [(text(rng.randint(30, 150), label), label) for label in list(CLUES) * 80]
-    table = write_csv(tmp_path / "t.csv", rows)
-    dactylo.train_text(table, out=tmp_path / "m", backbone="scratch", max_length=16, epochs=10)
+    # The short texts teach the clues, and the long ones which window to heed.
+    rows = [(text(rng.choice([3, 10, 30, 150]), label), label) for label in list(CLUES) * 80]
+    table, vectors = write_csv(tmp_path / "t.csv", rows), tmp_path / "vectors.txt"
+    vectors.write_text("the" + " 1 -1" * 16)  # so the network is 32 wide, and learns quickly
+    options = {"backbone": "scratch", "vectors": vectors, "max_length": 16, "epochs": 8, "lr": 3e-3}
+    dactylo.train_text(table, out=tmp_path / "m", **options)
     # Fifty windows: a plain mean would drown the one that matters.
     results = dactylo.load(tmp_path / "m").classify([text(600, label) for label in CLUES])
     assert [each.label for each in results] == list(CLUES)
