@@ -32,7 +32,7 @@ class OneLetterArchitecture(spelling.Architecture):
     """Neither CTC nor an encoder-decoder: a classifier that reads each clip as a single letter."""
 
     title: ClassVar[str] = "a one-letter model"
-    stable_slots: ClassVar[bool] = True
+    stable_slots: ClassVar[bool] = False  # the network adds up both hands
     kind: Literal["one-letter"] = "one-letter"
 
     @classmethod
@@ -71,12 +71,12 @@ class OneLetterModel(SpellingModel):
         super().__init__(architecture, alphabet)
         width = architecture.width
         self.layers = nn.Sequential(
-            nn.Linear(len(HAND_COLUMNS), width), nn.Tanh(), nn.Linear(width, len(alphabet))
+            nn.Linear(3 * POINTS, width), nn.Tanh(), nn.Linear(width, len(alphabet))
         )
 
     def forward(self, columns):
         columns = F.pad(columns, (0, 0, 0, 1))  # so that no frames are one
-        points = torch.where(columns.abs() < 10, columns, 0).sum(1).reshape(-1, 6, POINTS)
+        points = torch.where(columns.abs() < 10, columns, 0).sum(1).reshape(-1, 3, 2, POINTS).sum(2)
         return self.layers(5 * F.normalize((points - points[..., :1]).flatten(1))).float()
 
 

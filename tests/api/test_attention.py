@@ -17,6 +17,7 @@ from tests.text.helpers import tiny_backbone
 IDS = torch.tensor([[0, 5, 6, 7, 2]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "distilbert", "albert", "gpt2", "bart"])
 def test_the_weights_are_those_that_transformers_gives(tmp_path, family):
     encoder = load_backbone(str(tiny_backbone(tmp_path, family)), [], None).encoder

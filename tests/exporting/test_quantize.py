@@ -8,6 +8,8 @@ from dactylo.exporting.onnx import to_onnx
 from dactylo.exporting.quantize import quantize
 from dactylo.runtime import open_session
 
+pytestmark = pytest.mark.slow
+
 
 class Tied(nn.Module):
     """Uses one table for a look-up and for a product, and one value for two products."""

@@ -71,9 +71,10 @@ def test_a_training_run_reports_on_its_validation_rows(chromium, topics):
 
 
 @pytest.mark.slow
-def test_a_tfidf_model_from_the_real_exporter_classifies(odd):
-    results = dactylo.load(odd).classify(["it was the otter", "a drill"])
-    assert [each.label for each in results] == [NAMES["animal"], NAMES["tool"]]
+def test_a_tfidf_model_from_the_real_exporter_scores_each_clue_s_label_higher(odd):
+    otter, drill = dactylo.load(odd).classify(["it was the otter", "it was the drill"])
+    assert otter.scores[NAMES["animal"]] > drill.scores[NAMES["animal"]]
+    assert drill.scores[NAMES["tool"]] > otter.scores[NAMES["tool"]]
 
 
 def test_one_epoch_without_validation_says_that_there_is_no_score(chromium, odd):

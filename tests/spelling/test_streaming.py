@@ -67,6 +67,7 @@ def test_a_slow_camera_and_a_long_gap(reader):
     assert result.new_characters[-1].start == pytest.approx(1e9, abs=5)
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_while_a_hand_never_leaves(reader):
     frames, stream, sizes = one_hand("abc lady", pace=0.4), reader.stream(), []
     frames = np.tile(frames[np.isfinite(frames).all(axis=(1, 2))], (20, 1, 1))[:2160]

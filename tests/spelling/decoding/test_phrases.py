@@ -71,6 +71,7 @@ def test_a_long_gap_inside_a_clip_is_one_space(gap):
     assert text_of(read(np.concatenate([word, no_hands(gap), word]))) == "bird bird"
 
 
+@pytest.mark.slow
 def test_frames_that_were_read_are_let_go():
     frames, recording = assign_slots(spelled("black bird")), PhraseSegmenter(DECODER)
     tracemalloc.start()

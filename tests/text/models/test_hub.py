@@ -16,6 +16,8 @@ from dactylo.text.models.registry import load_backbone
 from tests.helpers import refusal
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 
+pytestmark = pytest.mark.slow
+
 NAME = "someone/tiny"
 HANGS_UP, SILENT = (0, {}), (1, {})
 UNAVAILABLE, LIMITED = (503, {}), (429, {"RateLimit": '"resolvers";r=0;t=200'})

@@ -49,7 +49,7 @@ def test_side_place_and_size_are_undone_inside_the_model(change):
 def test_clips_with_gaps_and_just_enough_frames_give_finite_gradients():
     clips = [Clip(FRAMES[30:36], "abb"), Clip(no_hands(9), "a"), Clip(FRAMES * 0, "c")]
     gradients = torch.autograd.grad(
-        ctc_and_frame_loss(TINY, make_batch(clips, "abc")).mean(), TINY.parameters()
+        ctc_and_frame_loss(TINY, make_batch(clips, TINY.alphabet)).mean(), TINY.parameters()
     )
     assert all(each.isfinite().all() for each in gradients)
     assert gradients[0].any()
@@ -79,7 +79,7 @@ def test_the_built_in_graph_is_its_weights_under_today_s_code(length):
 
 
 def large_logits(model, *clips):
-    batch = make_batch(clips, "", COLUMNS)
+    batch = make_batch(clips, model.alphabet, COLUMNS)
     return model(batch.columns, batch.steps).log_probs[0, : batch.steps[0]]
 
 
