@@ -33,7 +33,7 @@ def augment(clip: Clip, rng: np.random.Generator, strong: bool = False) -> Clip:
     body = None if sampled.body is None else sampled.body @ camera[:2, :2]
     _add_tracking_errors(frames, fps, rng)
     if strong:
-        _mask_parts(frames, body, len(clip.phrase), rng)
+        _mask_parts(frames, body, max(1, len(clip.phrase)), rng)
     if rng.random() < _NO_DEPTH_PROBABILITY:  # some files store no depth
         frames[..., 2] = 0
     augmented = replace(sampled, frames=frames, body=body).at_model_rate(fps)

@@ -23,6 +23,7 @@ from dactylo.spelling.data.dataset import SUPPLEMENTAL_FILE, Entry, read_dataset
 from dactylo.spelling.models.base import Architecture
 from dactylo.spelling.synth.composer import Composer
 from dactylo.spelling.synth.handshapes import Handshapes, is_handshapes, read_handshapes
+from dactylo.spelling.synth.scenes import SceneComposer
 from dactylo.training.config import TrainingConfig
 
 SYNTHETIC_CLIPS_PER_EPOCH = 4096
@@ -122,7 +123,7 @@ class _Loader:
             signers = ", ".join(sorted(held_out))
             logger.info(f"Validating on clips composed from unseen signers: {signers}.")
             valid = self._compose_validation(shapes.only(held_out))
-        composer = Composer(shapes.only(shapes.takes.keys() - held_out), varied=True)
+        composer = SceneComposer(shapes.only({*shapes.takes, *shapes.not_spelling} - held_out))
         size = self.limit or SYNTHETIC_CLIPS_PER_EPOCH
         logger.info(f"Training on {pluralize(size, 'freshly composed clip')} an epoch.")
         alphabet = " " + shapes.characters
@@ -244,7 +245,9 @@ class _Loader:
             )
         return corpus.clips
 
-    def _compose_learnable(self, composer: Composer, rng: np.random.Generator) -> Clip:
+    def _compose_learnable(
+        self, composer: Composer | SceneComposer, rng: np.random.Generator
+    ) -> Clip:
         while True:
             clip = composer.improvise(rng)
             if not self.architecture.why_unlearnable(clip.phrase, len(clip.frames)):

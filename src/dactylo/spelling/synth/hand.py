@@ -7,8 +7,7 @@ from dactylo.spelling.synth import pose as p
 from dactylo.spelling.synth.handshapes import Handshapes
 from dactylo.spelling.synth.variants import apply_variants
 
-# The pose values of a relaxed, open hand.
-_OPEN_THUMB = np.array([0.28, 0.12, 0.1, 0.5, 0.35, 0.18, 0.6, 0.6, 0.24, 0.64, 0.8, 0.3])
+# The fingers of a relaxed, open hand.
 _OPEN_BENDS = np.tile([0.3, 0.65, 0.9], 4)
 _OPEN_SPREADS = np.repeat([0.12, 0.0, -0.1, -0.25], 3)
 _ZIGZAG = np.array([[0, 0], [-1, 0], [0, -1], [-1, -1]])
@@ -28,7 +27,7 @@ class Hand:
     def __init__(
         self, shapes: Handshapes, signer: str, rng: np.random.Generator, varied: bool
     ) -> None:
-        self._shapes, self._signer, self._rng, self._varied = shapes, signer, rng, varied
+        self._shapes, self._signer, self._rng, self.varied = shapes, signer, rng, varied
         # One "signer" of a table may mix people and camera angles. A real wrist varies less.
         self._steadiness = rng.uniform(0.3, 1)
         self._habit = np.zeros(p.SIZE, np.float32)
@@ -46,13 +45,19 @@ class Hand:
         rng = self._rng
         keys = self._pick_take(char)
         if len(keys) > 1:
-            return self._perturb_movement(char, keys) + self._habit if self._varied else keys
-        if self._varied:
+            return self._perturb_movement(char, keys) + self._habit if self.varied else keys
+        if self.varied:
             self._perturb_still(keys[0], char)
         if self._counts_palm_in and char in "12345":
             keys[0, p.TWIST] += rng.uniform(2.4, 3.1)
         keys[0, p.POSITION] += self._wrist_offset @ keys[0, p.ROTATION]
         return keys + self._habit
+
+    def blurred(self, pose: Floats) -> Floats:
+        """Return the pose part of the way to another letter's shape, so that it is ambiguous."""
+        blurred = pose.copy()
+        blurred[p.SHAPE] += self._rng.uniform(0.25, 0.55) * (self.random_still() - pose)[p.SHAPE]
+        return blurred
 
     def shifted(self, pose: Floats) -> Floats:
         """Return the pose after a small shift, as happens during a long hold."""
@@ -71,7 +76,7 @@ class Hand:
         """Return the pose blended towards an open hand, by an `amount` from 0 to 1."""
         rng = self._rng
         loose = pose.copy()
-        loose[p.THUMB_POINTS] = _OPEN_THUMB + rng.normal(0, 0.03, 12)
+        loose[p.THUMB_POINTS] = p.OPEN_THUMB + rng.normal(0, 0.03, 12)
         loose[p.BEND] = _OPEN_BENDS * (rng.uniform(0.3, 1.9) + rng.normal(0, 0.2, 4).repeat(3))
         loose[p.SPREAD] = _OPEN_SPREADS * rng.uniform(0.3, 1.3)
         return pose + amount * (loose - pose)
@@ -90,7 +95,7 @@ class Hand:
     def _pick_take(self, char: str, any_signer: bool = False) -> Floats:
         """Pick a take, and pull its rotation towards the one that is usual for the character."""
         shapes, rng = self._shapes, self._rng
-        if self._varied and rng.random() < (0.5 if char.isdigit() else 0.15):
+        if self.varied and rng.random() < (0.5 if char.isdigit() else 0.15):
             char = shapes.lookalike(char)
         keys = shapes.pick(char, shapes.pick_signer(rng, char) if any_signer else self._signer, rng)
         deviation = keys[0, p.ROTATION] - shapes.typical_rotation[char]

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from dactylo.errors import DactyloError, logger, pluralize
 from dactylo.spelling.alphabet import LOOKALIKES
-from dactylo.spelling.data.landmarks import POINTS, Floats, detected, handedness, palm_size
+from dactylo.spelling.data.landmarks import POINTS, TIPS, Floats, detected, handedness, palm_size
 from dactylo.spelling.synth import pose as p
 from dactylo.tables.parquet import numeric_column, parquet_columns, read_parquet
 
@@ -19,6 +20,13 @@ POINT_COLUMNS = [f"{axis}_{point}" for axis in "xyz" for point in range(POINTS)]
 MOVEMENT_KEYS = 10
 """A movement is kept as this many poses, evenly spaced along its path."""
 
+NOT_SPELLING = ("idle", "sign")
+"""The labels of takes that should give no text: a hand that does nothing, and other signs."""
+
+_MAX_HOLD_TRAVEL = 0.25
+"""A character whose takes' fingertips usually stray fewer palm lengths than this is a still."""
+_STILLS_PER_HOLD = 3
+_MIN_RECORDING_FRAMES = 8
 _PALM_WIDTH = 0.72
 """The usual distance from the first knuckle to the last, in palm lengths."""
 _ASPECTS = (9 / 16, 3 / 4, 1.0, 4 / 3, 16 / 9)
@@ -26,6 +34,7 @@ _ASPECTS = (9 / 16, 3 / 4, 1.0, 4 / 3, 16 / 9)
 _MAX_WEIGHTED_TAKES = 16
 """More takes per character than this do not make a signer likelier to be sampled."""
 
+T = TypeVar("T")
 Takes = list[Floats]
 """The recordings of one character, each `[1, pose.SIZE]` for a still or longer for a movement."""
 
@@ -35,6 +44,10 @@ class Handshapes:
     """Recorded poses, indexed as `takes[signer][character]`."""
 
     takes: dict[str, dict[str, Takes]]
+    jitter: dict[str, Takes] = field(default_factory=dict)
+    """For each signer, how a real tracker's poses strayed during holds, each `[frames, SIZE]`."""
+    not_spelling: dict[str, Takes] = field(default_factory=dict)
+    """For each signer, recordings of idle hands and of other signs, each `[frames, SIZE]`."""
 
     @cached_property
     def characters(self) -> str:
@@ -42,7 +55,11 @@ class Handshapes:
 
     def only(self, signers: Collection[str]) -> "Handshapes":
         """Return the takes of these signers."""
-        return Handshapes({name: self.takes[name] for name in self.takes if name in signers})
+
+        def kept(by_signer: dict[str, T]) -> dict[str, T]:
+            return {name: each for name, each in by_signer.items() if name in signers}
+
+        return Handshapes(kept(self.takes), kept(self.jitter), kept(self.not_spelling))
 
     def limited_to(self, alphabet: str) -> "Handshapes":
         """Return the takes of these characters."""
@@ -50,7 +67,7 @@ class Handshapes:
             signer: {char: takes for char, takes in shapes.items() if char in alphabet}
             for signer, shapes in self.takes.items()
         }
-        return Handshapes({name: shapes for name, shapes in kept.items() if shapes})
+        return replace(self, takes={name: shapes for name, shapes in kept.items() if shapes})
 
     def pick_signer(self, rng: np.random.Generator, char: str | None = None) -> str:
         """Sample a signer, from those who recorded `char` if it is given."""
@@ -104,19 +121,49 @@ def is_handshapes(path: Path) -> bool:
 def read_handshapes(path: Path = AVERAGE_HANDSHAPES) -> Handshapes:
     """Read a Parquet file with one hand per row, in the columns that the manual describes."""
     takes: dict[str, dict[str, Takes]] = defaultdict(lambda: defaultdict(list))
+    jitter: dict[str, Takes] = defaultdict(list)
+    not_spelling: dict[str, Takes] = defaultdict(list)
     for signer, hands, groups in _read_by_signer(path):
         sizes = palm_size(hands)
         sides = handedness((hands - hands[:, :1]) / sizes[:, None, None])
         for rows in groups.values():  # make each take a right hand, in palm lengths
             hands[rows] /= np.median(sizes[rows])
             hands[rows, :, 0] *= 1 if sides[rows].sum() >= 0 else -1
-        poses = p.to_pose(hands)
-        for (char, _), rows in groups.items():
+        poses, still = p.to_pose(hands), _still_characters(hands, groups)
+        for (label, _), rows in groups.items():
             poses[rows, p.POSITION] -= poses[rows[0], p.POSITION]
-            takes[signer][char].append(
-                poses[rows] if len(rows) == 1 else _movement_keys(poses[rows])
-            )
-    return Handshapes({signer: dict(shapes) for signer, shapes in takes.items()})
+            take = poses[rows]
+            take[:, p.ROTATION] = np.unwrap(take[:, p.ROTATION], axis=0)
+            is_long = len(take) >= _MIN_RECORDING_FRAMES
+            if label in NOT_SPELLING:
+                not_spelling[signer] += [take] if is_long else []
+            elif label in still or len(take) == 1:
+                takes[signer][label] += _stills(poses[rows])
+                jitter[signer] += [take - np.median(take, axis=0)] if is_long else []
+            else:
+                takes[signer][label].append(_movement_keys(take))
+    if not takes:
+        raise DactyloError(f"{path} has no row that is labelled with a character.")
+    by_signer = {signer: dict(shapes) for signer, shapes in takes.items()}
+    return Handshapes(by_signer, dict(jitter), dict(not_spelling))
+
+
+def _still_characters(hands: Floats, groups: dict[tuple[str, object], list[int]]) -> set[str]:
+    """Find the characters whose takes of several frames are holds, and not movements."""
+    travel = defaultdict(list)
+    for (label, _), rows in groups.items():
+        if len(rows) > 1:
+            tips = hands[rows][:, TIPS, :2]
+            distances = np.linalg.norm(tips - np.median(tips, axis=0), axis=-1).max(axis=1)
+            travel[label].append(np.quantile(distances, 0.9))
+    return {label for label, each in travel.items() if np.median(each) < _MAX_HOLD_TRAVEL}
+
+
+def _stills(hold: Floats) -> Takes:
+    """Pick a few poses from the middle of a hold, each `[1, SIZE]` with the wrist at 0."""
+    hold[:, p.POSITION] = 0
+    frames = np.linspace(0, len(hold), _STILLS_PER_HOLD + 2)[1:-1].astype(int)
+    return [hold[frame, None] for frame in np.unique(frames)]
 
 
 def _read_by_signer(
@@ -148,8 +195,11 @@ def _read_by_signer(
         logger.warning(f"{path}: skipped {pluralize(int((~usable).sum()), 'row')} without a hand.")
 
     chars = [str(label).strip().lower() for label in column("label", "")]
-    if invalid := next((repr(char) for char in chars if len(char) != 1), None):
-        raise DactyloError(f"{path} has the label {invalid}. Each label must be one character.")
+    if invalid := [char for char in chars if len(char) != 1 and char not in NOT_SPELLING]:
+        raise DactyloError(
+            f"{path} has the label {invalid[0]!r}. Each label must be one character, or "
+            f"{' or '.join(map(repr, NOT_SPELLING))} for a hand that is not spelling."
+        )
     signers = np.array([str(signer) for signer in column("signer", "signer")])
     aspects = (
         numeric_column(path, table, "aspect")
@@ -182,7 +232,6 @@ def _guess_aspect(hands: Floats) -> float:
 
 def _movement_keys(poses: Floats) -> Floats:
     """Smooth a movement and resample it by distance travelled, which drops the holds around it."""
-    poses[:, p.ROTATION] = np.unwrap(poses[:, p.ROTATION], axis=0)
     padded = np.pad(poses, ((1, 1), (0, 0)), mode="edge")
     poses = (padded[:-2] + padded[1:-1] + padded[2:]) / 3
     travelled = np.linalg.norm(np.diff(poses[:, : p.POSITION.stop], axis=0), axis=1).cumsum()

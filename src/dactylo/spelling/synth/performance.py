@@ -9,6 +9,8 @@ from dactylo.spelling.synth.timeline import Timeline
 
 _PACES = {(0.16, 0.4): 0.45, (0.4, 1.0): 0.33, (1.0, 4.0): 0.22}
 """Ranges of seconds per letter (fluent, everyday, learner), with their probabilities."""
+_LONG_HOLD_SECONDS = 0.5
+_BLUR_PROBABILITY = 0.08
 
 
 def random_pace(rng: np.random.Generator) -> float:
@@ -17,23 +19,31 @@ def random_pace(rng: np.random.Generator) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def perform(phrase: str, hand: Hand, pace: float, rng: np.random.Generator) -> Timeline:
-    """Spell a phrase at about `pace` seconds per letter."""
+def perform(
+    phrase: str, hand: Hand, pace: float, rng: np.random.Generator, bare: bool = False
+) -> Timeline:
+    """Spell a phrase at about `pace` seconds per letter.
+
+    A `bare` timeline starts on the first letter and ends on the last, for `arm.py` to extend.
+    """
     words = phrase.split()
     forms = [[hand.form(char) for char in word] for word in words]
-    performer = _Performer(hand, pace, rng, forms[0][0][0])
+    performer = _Performer(hand, pace, rng, forms[0][0][0], bare)
     for index, (word, keys) in enumerate(zip(words, forms, strict=True)):
         if index:
             performer.add_space()
         performer.add_word(word, keys, final=index == len(words) - 1)
-    performer.finish()
+    if not bare:
+        performer.finish()
     return performer.timeline
 
 
 class _Performer:
     """Appends letters and spaces to a timeline, in one random person's style."""
 
-    def __init__(self, hand: Hand, pace: float, rng: np.random.Generator, first: Floats) -> None:
+    def __init__(
+        self, hand: Hand, pace: float, rng: np.random.Generator, first: Floats, bare: bool
+    ) -> None:
         self._hand, self._pace, self._rng = hand, pace, rng
         # The usual seconds from one letter's shape to the next.
         self._transition = min(pace * rng.uniform(0.45, 0.8), rng.uniform(0.2, 0.55))
@@ -43,8 +53,14 @@ class _Performer:
         self._unevenness = rng.uniform(0.15, 0.45)  # how much the holds differ in length
         self._restlessness = rng.uniform(0.02, 0.13)  # how far the wrist wanders per letter
         self._position = np.zeros(2, np.float32)
+        if hand.varied:
+            # On Kaggle's corpus a letter lasts 3, 6 and 12 frames (10th, 50th and 90th
+            # percentile), and the gap after it 1, 2 and 6: uneven holds, and quick transitions.
+            self._transition *= rng.uniform(0.6, 1.1)
+            self._unevenness = rng.uniform(0.2, 0.65)
+            self._restlessness *= rng.uniform(1, 2)
 
-        if rng.random() < 0.4:  # the recording starts with the first letter already formed
+        if bare or rng.random() < 0.4:  # the recording starts with the first letter already formed
             self.timeline = Timeline(first)
         else:
             rest = hand.lowered(first) if rng.random() < 0.7 else self._idle(first)
@@ -79,6 +95,10 @@ class _Performer:
                 hold += rng.uniform(0, 0.45) if is_brief else rng.uniform(0.5, 1.5)
             if 2 * char in word[max(index - 1, 0) : index + 2]:
                 hold = max(hold, 0.08)  # both halves of a double are seen, however fast the rest
+            if self._hand.varied and len(keys) == 1 and 2 * char not in word:
+                keys = self._misformed(
+                    keys[0], hold, forms[index + 1][0] if first and not last else None
+                )[None]
             self._add_letter(char, keys, transition, hold)
 
     def add_space(self) -> None:
@@ -124,7 +144,8 @@ class _Performer:
         timeline.move(keys[0], transition)
         start = timeline.now - 0.15 * transition
         if len(keys) > 1:
-            seconds = np.clip(self._pace * 1.2, 0.35, 1.2) * self._rng.uniform(0.8, 1.4)
+            fastest = 0.22 if self._hand.varied and char == "j" else 0.35
+            seconds = np.clip(self._pace * 1.2, fastest, 1.2) * self._rng.uniform(0.8, 1.4)
             spare = max(hold - seconds, 0)
             timeline.move(keys[0], min(spare * self._rng.random(), 0.8))
             start = timeline.now
@@ -141,6 +162,15 @@ class _Performer:
             hold -= steady + shift
         timeline.move(timeline.pose, hold)
         timeline.mark(char, start, timeline.now + 0.1 * self._transition)
+
+    def _misformed(self, pose: Floats, hold: float, following: Floats | None) -> Floats:
+        """Now and then blur a long hold, and let a word's first letter lean to the `following`."""
+        if following is not None:
+            lead = self._slur * self._rng.uniform(0, 0.7, p.NUM_PARTS)[p.PART_OF]
+            pose = (pose + lead * (following - pose)).astype(np.float32)
+        # This teaches that a long hold is some letter, even when it is unclear which.
+        is_blurred = hold > _LONG_HOLD_SECONDS and self._rng.random() < _BLUR_PROBABILITY
+        return self._hand.blurred(pose) if is_blurred else pose
 
     def _slurred(self, pose: Floats, following: Floats) -> Floats:
         """Return the pose with each part blended towards the previous letter and the next."""
@@ -183,7 +213,9 @@ class _Performer:
                 pose[p.SHAPE] += rng.uniform(0.5, 1) * (self._hand.random_still() - pose)[p.SHAPE]
             pose[p.POSITION] = timeline.pose[p.POSITION] + rng.normal(0, 0.15, 2)
             timeline.move(pose, self._transition * rng.uniform(0.4, 0.9))
-            timeline.move(pose, self._pace * 0.22 * rng.random() ** 2)
+            timeline.move(
+                pose, self._pace * (0.13 if self._hand.varied else 0.22) * rng.random() ** 2
+            )
 
     def _idle(self, pose: Floats) -> Floats:
         """Return the pose opened and a little lower."""

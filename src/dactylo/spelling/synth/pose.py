@@ -27,6 +27,16 @@ NUM_PARTS = 7
 PART_OF = np.repeat([0, 1, 0, 2, 3, 4, 5, 6], [3, 2, 12, 12, 9, 9, 9, 9])
 """For each value of a pose, the part that moves it: wrist, arm, thumb, then each finger."""
 
+NOISE_SCALE = np.zeros(SIZE, np.float32)
+"""The usual size of slow noise on each value of a pose, in radians or palm lengths."""
+NOISE_SCALE[ROTATION] = 0.06
+NOISE_SCALE[POSITION] = 0.07
+NOISE_SCALE[THUMB_POINTS] = 0.012
+NOISE_SCALE[BEND] = 0.05
+
+OPEN_THUMB = np.array([0.28, 0.12, 0.1, 0.5, 0.35, 0.18, 0.6, 0.6, 0.24, 0.64, 0.8, 0.3])
+"""`THUMB_POINTS` in a relaxed, open hand."""
+
 _UPRIGHT = np.array([1, -1, -1], np.float32)
 """Flips MediaPipe's axes to y up and z towards the camera. It is its own inverse."""
 _JOINTS = np.array(FINGERS)

@@ -1,5 +1,7 @@
 """Key poses in time, and the interpolation that turns them into frames."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +12,25 @@ _TIMING_JITTER = 0.12
 """The standard deviation of a joint's timing, as a share of the time between key poses."""
 _MAX_JITTERED_SECONDS = 0.25
 """Key poses that are further apart than this get no more jitter."""
+
+
+class Motion(NamedTuple):
+    """One hand's movement, frame by frame."""
+
+    poses: Floats
+    """`[frames, pose.SIZE]`."""
+    shown: Ints
+    """`[frames]`: the code point of the character that is shown, or 0."""
+    hidden: NDArray[np.bool_]
+    """`[frames]`: true where the tracker finds no hand."""
+
+    @classmethod
+    def without_text(cls, poses: Floats) -> "Motion":
+        return cls(poses, np.zeros(len(poses), np.int64), np.zeros(len(poses), bool))
+
+    @classmethod
+    def concatenate(cls, *parts: "Motion") -> "Motion":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Timeline:
@@ -48,7 +69,7 @@ class Timeline:
         margin = max(0.0, 2 / FPS - (end - start)) / 2
         self._shown.append((start - margin, end + margin, char))
 
-    def render(self, rng: np.random.Generator) -> tuple[Floats, Ints, NDArray[np.bool_]]:
+    def render(self, rng: np.random.Generator) -> Motion:
         """Return the poses `[frames, SIZE]`, their labels, and a mask of the hidden frames.
 
         A frame's label is the code point of the character that it shows, or 0 for none.
@@ -77,7 +98,13 @@ class Timeline:
         hidden = np.zeros(len(frame_times), bool)
         for span in self._hidden:
             hidden[slice(*frame_times.searchsorted(span))] = True
-        return poses, shown, hidden
+        return Motion(poses, shown, hidden)
+
+
+def ease(progress: Floats) -> Floats:
+    """Map time from 0 to 1 to distance from 0 to 1, on the minimum-jerk path that arms follow."""
+    t = np.clip(progress, 0, 1).astype(np.float32)
+    return t**3 * (10 - 15 * t + 6 * t * t)
 
 
 def smooth_noise(frames: int, width: int, seconds: float, rng: np.random.Generator) -> Floats:

@@ -75,6 +75,33 @@ def _lean_forwards(pose: Floats, char: str, rng: np.random.Generator) -> None:
     spreads += 0.4 * rng.random() * (spreads.mean(axis=0) - spreads)
 
 
+def _leave_thumb_out(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """Leave the thumb half open, in letters that it does not tell apart."""
+    thumb = pose[p.THUMB_POINTS]
+    thumb += rng.uniform(0.2, 0.6 if char in "bviz" else 0.9) * (p.OPEN_THUMB - thumb)
+
+
+def _loosen_closed_fingers(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """Close the ring and little fingers only part of the way."""
+    _bends(pose)[2:] *= 1 - rng.uniform(0.1, 0.35) * rng.uniform(0.5, 1, (2, 1))
+
+
+def _close_spare_fingers(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """Make the ring with the first fingers alone, and close the others."""
+    spare = _bends(pose)[2:]
+    spare += rng.uniform(0.3, 1) * (np.array([1.3, 2.7, 3.3]) - spare)
+
+
+def _flex_wrist(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """Tip the hand forwards, to show the fingers that lie over the thumb."""
+    pose[p.PITCH] += rng.uniform(0.2, 0.9)
+
+
+def _flatten(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """Bend the fingers at the knuckles, with little curl, so that the ring is an oval."""
+    _bends(pose)[:] += rng.uniform(0.3, 1) * (np.array([0.9, 1.5, 1.8]) - _bends(pose))
+
+
 _VARIANTS: list[tuple[str, float, Callable[[Floats, str, np.random.Generator], None]]] = [
     ("pq", 0.25, _point_outwards),
     ("gh", 0.3, _point_from_knuckle),
@@ -84,5 +111,11 @@ _VARIANTS: list[tuple[str, float, Callable[[Floats, str, np.random.Generator], N
     ("t", 0.3, _raise_index),
     ("co", 0.35, _face_forwards),
     ("r", 0.4, _lean_forwards),
+    ("uvk", 0.2, _lean_forwards),
+    ("bhiruvx", 0.2, _leave_thumb_out),
+    ("hklruvx", 0.2, _loosen_closed_fingers),
+    ("d", 0.35, _close_spare_fingers),
+    ("mn", 0.25, _flex_wrist),
+    ("o", 0.2, _flatten),
 ]
 """The letters that each variant applies to, and its probability."""

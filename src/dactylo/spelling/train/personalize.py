@@ -15,6 +15,7 @@ from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.synth.composer import Composer
 from dactylo.spelling.synth.handshapes import Handshapes, read_handshapes
 from dactylo.spelling.synth.harvest import extract_handshapes
+from dactylo.spelling.synth.scenes import SceneComposer
 
 MAX_CLIPS_TO_PERSONALIZE = 1000
 """A larger data set is fine-tuned on as it is."""
@@ -39,7 +40,7 @@ def personalize(data: TrainingData, decoder: Decoder) -> TrainingData:
         f"Found the hand's own shapes of {recorded.characters or 'no character'}. Training also on "
         "phrases composed from those and from average ones, so that no letter is forgotten."
     )
-    plain, varied = Composer(shapes), Composer(shapes, varied=True)
+    plain, varied = Composer(shapes), SceneComposer(shapes)
 
     def draw(_index: int, rng: np.random.Generator) -> Clip:
         if rng.random() < _RECORDED_SHARE:

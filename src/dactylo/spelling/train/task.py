@@ -120,7 +120,7 @@ class SpellingTask(Task, Generic[ModelT]):
             for clips in self._in_batches(shard)
             for clip, text in zip(clips, self.transcribe(model, clips), strict=True)
         )
-        if not predictions:
+        if not any(each.phrase for each in predictions):  # a score needs characters
             return {}
         result = compute_metrics(predictions)
         return {"score": result.score, "exact": result.exact}
