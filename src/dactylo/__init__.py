@@ -14,7 +14,14 @@ from dactylo.introspection import Attention
 from dactylo.server.run import serve
 from dactylo.spelling.data.corpus import Problem
 from dactylo.spelling.data.survey import DataSetInfo
-from dactylo.spelling.results import Character, Evaluation, LiveText, Prediction, Transcript
+from dactylo.spelling.results import (
+    Alternative,
+    Character,
+    Evaluation,
+    LiveText,
+    Prediction,
+    Transcript,
+)
 from dactylo.spelling.streaming import Stream
 from dactylo.spelling.subtitles import to_vtt
 from dactylo.spelling.transcriber import Transcriber
@@ -31,6 +38,7 @@ from dactylo.text.results import (
 from dactylo.training.results import Epoch, TrainingResult
 
 __all__ = [
+    "Alternative",
     "Attention",
     "Baseline",
     "Candidate",

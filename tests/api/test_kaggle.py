@@ -19,7 +19,7 @@ from dactylo.spelling.alphabet import KAGGLE_ALPHABET
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.hand_slots import assign_slots
-from dactylo.spelling.decoding.decoder import text_of
+from dactylo.spelling.decoding.hypotheses import text_of
 from dactylo.spelling.decoding.phrases import PhraseSegmenter
 from dactylo.spelling.export import kaggle, tflite
 from tests.helpers import (

@@ -11,6 +11,7 @@ from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.landmarks import Floats
 from dactylo.spelling.decoding.decoder import Decoder, Network
+from dactylo.spelling.decoding.language import load_prior
 from dactylo.spelling.models.base import Architecture
 
 
@@ -28,9 +29,13 @@ class OnnxNetwork:
         return list(self._session.run(None, {"landmarks": np.ascontiguousarray(columns)}))
 
 
-def make_decoder(network: Network, architecture: Architecture, alphabet: str) -> Decoder:
+def make_decoder(
+    network: Network, architecture: Architecture, alphabet: str, language: str | None = None
+) -> Decoder:
     """Pair a network with its family's decoder."""
-    return architecture.decoder_class()(network, architecture, Alphabet(alphabet))
+    return architecture.decoder_class()(
+        network, architecture, Alphabet(alphabet), load_prior(language)
+    )
 
 
 def load_decoder(folder: ModelFolder) -> Decoder:
@@ -42,7 +47,7 @@ def load_decoder(folder: ModelFolder) -> Decoder:
         outputs = network(np.empty((0, network.num_columns), np.float32))
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise DactyloError(f"{folder.graph} is damaged. Copy or train it again.") from error
-    decoder = make_decoder(network, manifest.architecture, manifest.alphabet)
+    decoder = make_decoder(network, manifest.architecture, manifest.alphabet, manifest.language)
     columns = manifest.architecture.columns
     same_input = manifest.columns == columns and network.num_columns == len(columns)
     if not (same_input and decoder.accepts(outputs)):

@@ -19,8 +19,16 @@ class Character:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    """One way to read the input, and the probability that it is the right one."""
+
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True)
 class Transcript:
-    """The text of one clip. `confidence` is the mean over its characters, or 0 without any."""
+    """The text of one clip. `confidence` is the probability of the whole text, or 0 without any."""
 
     source: str | None
     id: int | str | None
@@ -29,6 +37,8 @@ class Transcript:
     characters: tuple[Character, ...]
     note: str | None = None
     """Why the text is empty, when it is."""
+    alternatives: tuple[Alternative, ...] = ()
+    """If any were asked for: the likeliest texts that are not empty, starting with `text`."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,8 @@ class LiveText:
     tail_characters: tuple[Character, ...]
     new_phrases: tuple[str, ...]
     """The phrases that ended since the last `read`."""
+    alternatives: tuple[Alternative, ...] = ()
+    """If any were asked for: the readings of the last word, starting with the one in `text`."""
 
     @property
     def text(self) -> str:

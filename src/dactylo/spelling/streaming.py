@@ -1,6 +1,7 @@
 """`Stream`, which reads fingerspelling from live frames."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +12,10 @@ from dactylo.errors import DactyloError
 from dactylo.spelling.data.arrays import as_hands
 from dactylo.spelling.data.landmarks import Floats
 from dactylo.spelling.data.resampling import LiveFrames
-from dactylo.spelling.decoding.decoder import Decoder, text_of
+from dactylo.spelling.decoding.decoder import Decoder
+from dactylo.spelling.decoding.hypotheses import Decoded
 from dactylo.spelling.decoding.phrases import PhraseSegmenter
-from dactylo.spelling.results import Character, LiveText
+from dactylo.spelling.results import Alternative, LiveText
 from dactylo.spelling.video.tracker import Tracker
 
 MAX_PICTURE_SIDE = 4096
@@ -30,7 +32,7 @@ class Stream:
         self._decoder, self._hand_model = reader, hand_model
         self._tracker: Tracker | None = None
         self._exit_stack = ExitStack()
-        self._tail: tuple[Character, ...] | None  # None until new frames are decoded
+        self._tail: Decoded | None  # None until new frames are decoded
         self.clear()
 
     def push(self, landmarks: ArrayLike | None, seconds: float, *, aspect: float = 1.0) -> None:
@@ -57,23 +59,30 @@ class Stream:
     def read(self) -> LiveText:
         """Return the text so far."""
         if self._tail is None:
-            self._tail = tuple(self._segmenter.tail())
-        characters, phrases = self._segmenter.pop_settled()
-        self._settled += text_of(characters)
-        tail = self._tail
-        return LiveText(self._settled, text_of(tail), tuple(characters), tail, tuple(phrases))
+            self._tail = self._segmenter.tail()
+        (new, phrases), tail = self._segmenter.pop_settled(), self._tail
+        self._settled += new.text
+        latest = tail if tail.characters else self._segmenter.last_decoded
+        return LiveText(
+            self._settled,
+            tail.text,
+            tuple(new.characters),
+            tuple(tail.characters),
+            tuple(phrases),
+            self._last_word_alternatives(latest),
+        )
 
     def finish(self) -> LiveText:
         """End the current phrase, which settles all the text. More frames may follow."""
         self._segmenter.end_phrase()
-        self._tail = ()
+        self._tail = Decoded()
         return self.read()
 
     def clear(self) -> None:
         """Forget the text and the time."""
         self._frames, self._segmenter = LiveFrames(), PhraseSegmenter(self._decoder)
         self._settled = ""
-        self._tail = ()
+        self._tail = Decoded()
 
     def close(self) -> None:
         """Free the hand tracker, if pictures were pushed. A `with` block does so too."""
@@ -85,6 +94,17 @@ class Stream:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _last_word_alternatives(self, latest: Decoded) -> tuple[Alternative, ...]:
+        """List the readings that agree with the best one up to its last word, from there on."""
+        ranked = latest.ranked()
+        head = ranked[0].text[: 0 if self._decoder.only_words else ranked[0].text.rfind(" ") + 1]
+        endings = [
+            replace(each, text=each.text.removeprefix(head))
+            for each in ranked
+            if each.text.startswith(head) and each.text != head
+        ]
+        return tuple(endings[: self._decoder.alternatives])
 
     def _push(self, hands: Floats, seconds: float) -> None:
         skipped, frames = self._frames.push(hands, seconds)

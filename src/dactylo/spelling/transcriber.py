@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from statistics import fmean
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dactylo.errors import DactyloError, arg, logger
+from dactylo.errors import DactyloError, logger
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.data.arrays import as_clip, preprocess
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
@@ -18,12 +17,18 @@ from dactylo.spelling.data.dataset import Entry, is_dataset, read_clips, read_en
 from dactylo.spelling.data.hand_slots import order_left_right
 from dactylo.spelling.data.landmarks import FPS, POINTS, detected
 from dactylo.spelling.data.parquet import ClipId, is_parquet, read_landmarks
-from dactylo.spelling.decoding.decoder import Decoder, text_of
+from dactylo.spelling.decoding.decoder import Decoder
+from dactylo.spelling.decoding.hypotheses import Decoded
+from dactylo.spelling.decoding.options import (
+    DecodingArguments,
+    configure_decoder,
+    require_beam_search,
+)
 from dactylo.spelling.decoding.phrases import PhraseSegmenter
 from dactylo.spelling.decoding.vocabulary import Vocabulary, Words, as_vocabulary
 from dactylo.spelling.inference import load_decoder
 from dactylo.spelling.replay import Replay, make_replay
-from dactylo.spelling.results import Character, Prediction, Transcript
+from dactylo.spelling.results import Prediction, Transcript
 from dactylo.spelling.streaming import Stream
 from dactylo.spelling.video.tracker import track
 
@@ -42,9 +47,7 @@ class Transcriber:
 
     def vocabulary(self, words: Words) -> Vocabulary:
         """Prepare a word list once, to pass as `words` to many calls."""
-        if not self._decoder.takes_words:
-            title = self._decoder.architecture.title.capitalize()
-            raise DactyloError(f"{title} cannot take {arg('words')}. Use a CTC model.")
+        require_beam_search(self._decoder.architecture, "words")
         return as_vocabulary(words, self.alphabet)
 
     def transcribe(
@@ -54,6 +57,7 @@ class Transcriber:
         fps: float = FPS,
         aspect: float = 1.0,
         words: Words | None = None,
+        **decoding: Unpack[DecodingArguments],
     ) -> Transcript:
         """Read one clip: a video, a Parquet file of one clip, or an array of landmarks.
 
@@ -63,12 +67,23 @@ class Transcriber:
 
         `fps` and `aspect`, the picture's width over its height, describe landmarks. A video
         carries its own. `words` are preferred where the model is in doubt.
+
+        `language` chooses the prior: "en", "none", or by default the model's own. With
+        `only_words`, each phrase is one line of `words`, as it is listed, or nothing if no line
+        fits. `alternatives` is how many of the likeliest texts to list, the best one included.
         """
         if not isinstance(source, str | os.PathLike):
             return _transcribe_clip(
-                None, None, as_clip(source), fps, aspect, self._decoder_with(words)
+                None,
+                None,
+                as_clip(source),
+                fps,
+                aspect,
+                configure_decoder(self._decoder, words, **decoding),
             )
-        first, *others = islice(self.transcribe_all(source, fps=fps, aspect=aspect, words=words), 2)
+        first, *others = islice(
+            self.transcribe_all(source, fps=fps, aspect=aspect, words=words, **decoding), 2
+        )
         if others:
             raise DactyloError(f"{source} has several clips. Read them with transcribe_all.")
         return first
@@ -80,23 +95,31 @@ class Transcriber:
         fps: float = FPS,
         aspect: float = 1.0,
         words: Words | None = None,
+        **decoding: Unpack[DecodingArguments],
     ) -> Iterator[Transcript]:
         """Read every clip of a data set folder, a Parquet file or a video, in order."""
         path = Path(source)
         if is_dataset(path):
-            yield from self.transcribe_entries(read_entries(path, fps=fps, aspect=aspect), words)
+            yield from self.transcribe_entries(
+                read_entries(path, fps=fps, aspect=aspect), words, **decoding
+            )
         elif is_parquet(path):
-            decoder = self._decoder_with(words)
+            decoder = configure_decoder(self._decoder, words, **decoding)
             for clip_id, clip in read_landmarks(path, decoder.architecture.reads_body).items():
                 yield _transcribe_clip(path, clip_id, clip, fps, aspect, decoder)
         else:
-            yield self._transcribe_video(path, None, self._decoder_with(words))
+            yield self._transcribe_video(
+                path, None, configure_decoder(self._decoder, words, **decoding)
+            )
 
     def transcribe_entries(
-        self, entries: Sequence[Entry], words: Words | None = None
+        self,
+        entries: Sequence[Entry],
+        words: Words | None = None,
+        **decoding: Unpack[DecodingArguments],
     ) -> Iterator[Transcript]:
         """Read a data set's rows, in order."""
-        decoder = self._decoder_with(words)
+        decoder = configure_decoder(self._decoder, words, **decoding)
         # Clips arrive grouped by file, so each transcript waits until it is next in order.
         finished, next_position = {}, 0
         for position, clip in read_clips(entries, decoder.architecture.reads_body):
@@ -111,9 +134,11 @@ class Transcriber:
                 yield finished.pop(next_position)
                 next_position += 1
 
-    def stream(self, *, words: Words | None = None) -> Stream:
+    def stream(
+        self, *, words: Words | None = None, **decoding: Unpack[DecodingArguments]
+    ) -> Stream:
         """Start a stream, which takes live frames with their times and returns the text so far."""
-        return Stream(self._decoder_with(words), self._hand_model)
+        return Stream(configure_decoder(self._decoder, words, **decoding), self._hand_model)
 
     def replay(self, entry: Entry, prediction: Prediction) -> Replay:
         """Return a data set row's hand with the model's probabilities at each step."""
@@ -147,15 +172,12 @@ class Transcriber:
         hands = np.array([*islice(frames, MAX_WINDOW_FRAMES + 1)]).reshape(-1, 2, POINTS, 3)
         return Clip(hands if self._decoder.architecture.stable_slots else order_left_right(hands))
 
-    def _decoder_with(self, words: Words | None) -> Decoder:
-        return replace(self._decoder, words=None if words is None else self.vocabulary(words))
-
     def _transcribe_video(self, path: Path, clip_id: ClipId, decoder: Decoder) -> Transcript:
         segmenter = PhraseSegmenter(decoder)
         for frames in track(path, self._hand_model):
             segmenter.push(frames)
         return _make_transcript(
-            path, clip_id, segmenter.finish(), segmenter.frames, segmenter.saw_a_hand
+            path, clip_id, decoder, segmenter.finish(), segmenter.frames, segmenter.saw_a_hand
         )
 
 
@@ -164,19 +186,30 @@ def _transcribe_clip(
 ) -> Transcript:
     clip = preprocess(clip, fps, aspect, decoder.architecture.stable_slots)
     return _make_transcript(
-        path, clip_id, decoder.read(clip), len(clip.frames), detected(clip.frames).any()
+        path, clip_id, decoder, decoder.read(clip), len(clip.frames), detected(clip.frames).any()
     )
 
 
 def _make_transcript(
-    path: Path | None, clip_id: ClipId, characters: list[Character], frames: int, any_hand: object
+    path: Path | None,
+    clip_id: ClipId,
+    decoder: Decoder,
+    decoded: Decoded,
+    frames: int,
+    any_hand: object,
 ) -> Transcript:
     """Build a transcript. If it is empty, note why and log a warning."""
     source = None if path is None else str(path)
-    if characters:
-        confidence = round(fmean(character.confidence for character in characters), 4)
-        return Transcript(source, clip_id, text_of(characters), confidence, tuple(characters))
-    if any_hand:
+    best, *_ = ranked = decoded.ranked()
+    texts = [each for each in ranked if each.text]
+    alternatives = tuple(texts[: decoder.alternatives])
+    if characters := tuple(decoded.characters):
+        return Transcript(
+            source, clip_id, decoded.text, best.confidence, characters, None, alternatives
+        )
+    if decoder.only_words and texts:
+        note = "nothing in the word list fits"
+    elif any_hand:
         note = "no letter was read"
     elif frames:
         note = "no hand was found"
@@ -184,4 +217,4 @@ def _make_transcript(
         note = "no frames"
     name = (source or "The clip") + ("" if clip_id is None else f", clip {clip_id}")
     logger.warning(f"{name}: {note}, so the text is empty.")
-    return Transcript(source, clip_id, "", 0.0, (), note)
+    return Transcript(source, clip_id, "", 0.0, (), note, alternatives)

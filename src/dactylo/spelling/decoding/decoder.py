@@ -1,7 +1,7 @@
 """The interface between a family's network and the code that reads clips, videos and streams."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -11,9 +11,10 @@ from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.hand_slots import order_left_right
 from dactylo.spelling.data.landmarks import Floats
+from dactylo.spelling.decoding.hypotheses import Decoded
+from dactylo.spelling.decoding.language import LanguagePrior
 from dactylo.spelling.decoding.vocabulary import Vocabulary
 from dactylo.spelling.models.base import Architecture
-from dactylo.spelling.results import Character
 
 Network = Callable[[Floats], Sequence[Any]]
 """Takes landmarks `[frames, columns]`, and returns the exported graph's output arrays."""
@@ -39,10 +40,10 @@ class PhraseDecoder(Protocol):
     def push(self, clip: Clip) -> None:
         """Add the next frames."""
 
-    def pop_settled(self) -> list[Character]:
+    def pop_settled(self) -> Decoded:
         """Remove and return the characters that later frames can no longer change."""
 
-    def tail(self, approximate: bool = False) -> list[Character]:
+    def tail(self, approximate: bool = False) -> Decoded:
         """Decode the rest as if the phrase ended here. `approximate` may reuse earlier calls."""
 
 
@@ -51,21 +52,26 @@ class Decoder(ABC):
     """Runs a network on clips and turns its outputs into characters. Each family has a subclass."""
 
     takes_words: ClassVar[bool] = False
-    """Whether the decoding can favour a list of words."""
+    """Whether the decoding can take a list of words, or a language prior."""
     aligns: ClassVar[bool] = False
     """Whether the network's outputs are `StepOutputs`, which say when each character is shown."""
 
     network: Network
     architecture: Architecture
     alphabet: Alphabet
+    prior: LanguagePrior | None = None
     words: Vocabulary | None = None
+    only_words: bool = False
+    """Whether each phrase must be one of the entries of `words`."""
+    alternatives: int = 0
+    """How many texts are wanted. A decoder may find fewer."""
 
     @abstractmethod
     def accepts(self, outputs: Sequence[Any]) -> bool:
         """Return whether the network's outputs for zero frames fit this family and alphabet."""
 
     @abstractmethod
-    def read(self, clip: Clip) -> list[Character]:
+    def read(self, clip: Clip) -> Decoded:
         """Decode a preprocessed clip of any length as one phrase."""
 
     def start_phrase(self, first_frame: int) -> PhraseDecoder:
@@ -87,27 +93,14 @@ class _BufferedPhrase:
     def push(self, clip: Clip) -> None:
         self._frames.extend(clip.frames)
 
-    def pop_settled(self) -> list[Character]:
+    def pop_settled(self) -> Decoded:
         if len(self._frames) < MAX_WINDOW_FRAMES:
-            return []
+            return Decoded()
         settled, self._frames = self.tail(), []
         return settled
 
-    def tail(self, approximate: bool = False) -> list[Character]:
+    def tail(self, approximate: bool = False) -> Decoded:
         if not self._frames:
-            return []
+            return Decoded()
         frames, stable = np.stack(self._frames), self._decoder.architecture.stable_slots
         return self._decoder.read(Clip(frames if stable else order_left_right(frames)))
-
-
-def collapse_spaces(characters: list[Character]) -> list[Character]:
-    """Remove the spaces at the ends, and those that follow another space."""
-    kept: list[Character] = []
-    for character in characters:
-        if character.char != " " or (kept and kept[-1].char != " "):
-            kept.append(character)
-    return kept[:-1] if kept and kept[-1].char == " " else kept
-
-
-def text_of(characters: Iterable[Character]) -> str:
-    return "".join(character.char for character in characters)

@@ -1,9 +1,15 @@
 """Cuts the frames of a video or a camera into phrases, and decodes each as it arrives."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from dactylo.spelling.data.clip import PAUSE_FRAMES, Clip
 from dactylo.spelling.data.landmarks import Floats, detected, no_hands
-from dactylo.spelling.decoding.decoder import Decoder, PhraseDecoder, collapse_spaces, text_of
+from dactylo.spelling.decoding.decoder import Decoder, PhraseDecoder
+from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis, collapse_spaces, text_of
 from dactylo.spelling.results import Character
+
+_SPACE = Decoded(hypotheses=[Hypothesis(" ", 0.0)])
 
 
 class PhraseSegmenter:
@@ -16,6 +22,9 @@ class PhraseSegmenter:
         self._decoder = decoder
         self._phrase: PhraseDecoder | None = None
         self._new_characters: list[Character] = []
+        self._new_hypotheses = Decoded()
+        self.last_decoded = Decoded()
+        """The latest settled stretch that has any text."""
         self._new_phrases: list[str] = []
         self._phrase_text = ""
         self._last_settled: Character | None = None
@@ -45,35 +54,42 @@ class PhraseSegmenter:
         self.frames += max(frames - PAUSE_FRAMES, 0)
 
     def end_phrase(self) -> None:
-        self._settle(self._phrase.tail() if self._phrase else [])
+        self._settle(self._phrase.tail() if self._phrase else Decoded())
+        self._new_hypotheses = self._new_hypotheses.followed_by(_SPACE)
         if self._phrase_text:
             self._new_phrases.append(self._phrase_text.strip())
         self._phrase, self._phrase_text, self._pending_space = None, "", []
 
-    def finish(self) -> list[Character]:
-        """End the current phrase, and return every character that has not been popped."""
+    def finish(self) -> Decoded:
+        """End the current phrase, and return all that has not been popped."""
         self.end_phrase()
         return self.pop_settled()[0]
 
-    def pop_settled(self) -> tuple[list[Character], list[str]]:
-        """Return the characters that settled, and the phrases that ended, since the last call."""
-        settled = self._new_characters, self._new_phrases
-        self._new_characters, self._new_phrases = [], []
+    def pop_settled(self) -> tuple[Decoded, list[str]]:
+        """Return the text that settled, and the phrases that ended, since the last call."""
+        settled = replace(self._new_hypotheses, characters=self._new_characters), self._new_phrases
+        self._new_characters, self._new_hypotheses, self._new_phrases = [], Decoded(), []
         return settled
 
-    def tail(self) -> list[Character]:
-        """Estimate the characters that would settle if the phrase ended here."""
-        return self._join(self._phrase.tail(approximate=True) if self._phrase else [])
+    def tail(self) -> Decoded:
+        """Estimate the text that would settle if the phrase ended here."""
+        tail = self._phrase.tail(approximate=True) if self._phrase else Decoded()
+        return replace(tail, characters=self._join(tail.characters))
 
-    def _settle(self, characters: list[Character]) -> None:
+    def _settle(self, decoded: Decoded) -> None:
+        if decoded == Decoded():  # as after most frames
+            return
+        characters = decoded.characters
+        self._new_hypotheses = self._new_hypotheses.followed_by(replace(decoded, characters=()))
         if joined := self._join(characters):
             self._new_characters += joined
             self._phrase_text += text_of(joined)
             self._last_settled, self._pending_space = joined[-1], []
+            self.last_decoded = decoded
         if self._phrase_text and characters and characters[-1].char == " ":
-            self._pending_space = self._pending_space or characters[-1:]
+            self._pending_space = self._pending_space or [characters[-1]]
 
-    def _join(self, characters: list[Character]) -> list[Character]:
+    def _join(self, characters: Sequence[Character]) -> list[Character]:
         """Fit new characters to the settled text, with one space between words and phrases."""
         last = self._last_settled
         if last and self._phrase_text:

@@ -1,8 +1,11 @@
 """A user's word list, and the bonus that the beam search gives its words."""
 
 import re
+import unicodedata
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from dactylo.errors import DactyloError, logger, pluralize
@@ -12,13 +15,46 @@ _BONUS_PER_LETTER = 1.2
 _MAX_BONUS = 6.0
 """Bonuses are log-odds, so a listed word can beat a reading that is up to 400 times likelier."""
 
+_PLAIN_LETTERS = {
+    "ß": "ss",
+    "æ": "ae",
+    "œ": "oe",
+    "ø": "o",
+    "ł": "l",
+    "đ": "d",
+    "ð": "d",
+    "þ": "th",
+    "\u0131": "i",
+}
+"""Latin letters that Unicode does not split into a letter and an accent."""
+_DROPPED_CATEGORIES = {"Mn", "Lm", "Sk", "Cf", "Pc", "Pd", "Ps", "Pe", "Pi", "Pf", "Po"}
+"""Unicode's accents, invisible marks and punctuation."""
+
+
+def as_spelled(text: str, alphabet: str) -> str:
+    """Write a text as a hand spells it: in lower case, and without accents or punctuation.
+
+    Whatever the alphabet has is kept, and so is whatever has no plainer form.
+    """
+
+    def plain(char: str) -> str:
+        parts = unicodedata.normalize("NFKD", _PLAIN_LETTERS.get(char, char)).lower()
+        is_dropped = (unicodedata.category(each) in _DROPPED_CATEGORIES for each in parts)
+        return "".join(each for each, drop in zip(parts, is_dropped, strict=True) if not drop)
+
+    lowered = unicodedata.normalize("NFC", text).lower()
+    return "".join(char if char in alphabet else plain(char) for char in lowered)
+
 
 class Vocabulary:
-    """Words to prefer, in any letter case. A listed phrase counts as its separate words."""
+    """A word list in any letter case. It can be preferred word by word, or imposed line by line."""
 
     def __init__(self, lines: Iterable[str], alphabet: str, name: str = "The word list") -> None:
+        self._alphabet = alphabet
+        self._lines = [" ".join(line.split()) for text in lines for line in text.splitlines()]
         # People list words with commas and quotes too, and neither is ever inside a word.
-        listed = {word for line in lines for word in re.findall(r'[^\s,;"]+', line.lower())}
+        typed = {word for line in self._lines for word in re.findall(r'[^\s,;"]+', line)}
+        listed = {as_spelled(word, alphabet) for word in typed} - {""}
         self._words = sorted(word for word in listed if set(word) <= set(alphabet))
         if not self._words:
             raise DactyloError(f"{name} has no word that is spelled with {alphabet.strip()}.")
@@ -34,6 +70,16 @@ class Vocabulary:
         nearest = self._words[index] if index < len(self._words) else ""
         listed = nearest == word if finished else nearest.startswith(word)
         return min(_BONUS_PER_LETTER * len(word), _MAX_BONUS) if listed else 0.0
+
+    @cached_property
+    def entries(self) -> dict[str, list[str]]:
+        """The lines as they are listed, by the letters and digits that spell them."""
+        entries = defaultdict(list)
+        for line in dict.fromkeys(self._lines):
+            letters = "".join(filter(str.isalnum, as_spelled(line, self._alphabet)))
+            if letters and set(letters) <= set(self._alphabet):
+                entries[letters].append(line)
+        return dict(entries)
 
 
 Words = str | Path | Iterable[str] | Vocabulary

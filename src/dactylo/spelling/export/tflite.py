@@ -15,7 +15,6 @@ from dactylo.nn.control_flow import true_indices
 from dactylo.spelling.data.arrays import preprocess
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.landmarks import COLUMNS, FPS, Floats
-from dactylo.spelling.decoding.decoder import text_of
 from dactylo.spelling.export.graph import graph_of
 from dactylo.spelling.export.onnx import TRACED_FRAMES, example_clips, with_edge_cases
 from dactylo.spelling.inference import make_decoder
@@ -80,7 +79,7 @@ def check_texts(content: bytes, model: SpellingModel[Any], alphabet: str, precis
         rows = run(inputs=clip.columns(architecture.columns))["outputs"]
         other = "".join(alphabet[index] for index in rows.argmax(1))
         preprocessed = preprocess(clip, FPS, 1, architecture.stable_slots)
-        if (text := text_of(decoder.read(preprocessed))) == other:
+        if (text := decoder.read(preprocessed).text) == other:
             continue
         landmarks = torch.from_numpy(preprocessed.columns(architecture.columns))
         if not (

@@ -96,3 +96,5 @@ class Preset:
     """The share of each batch that is spliced into new phrases, in a family that can do so."""
     warm_up: str | None = None
     """A key of `WARMUP_GROWTH`, or None if the learning-rate schedule offers no such choice."""
+    language: str | None = None
+    """The language prior that the model is validated with, and will read with by default."""

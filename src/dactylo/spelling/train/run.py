@@ -14,7 +14,7 @@ from dactylo.exporting.onnx import check_exporter
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.splits import DataOptions, TrainingData, load_training_data
-from dactylo.spelling.decoding.decoder import Decoder, text_of
+from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.export.onnx import to_checked_onnx
 from dactylo.spelling.inference import OnnxNetwork, load_decoder, make_decoder
 from dactylo.spelling.metrics import evaluate_predictions, score_prediction
@@ -69,7 +69,7 @@ def run_training(
         return result, None, []
 
     graph = _export(model, data)
-    decoder = make_decoder(OnnxNetwork(graph), model.architecture, model.alphabet)
+    decoder = make_decoder(OnnxNetwork(graph), model.architecture, model.alphabet, preset.language)
     evaluation, replays = _validate(decoder, data)
     if evaluation:
         metrics = {"score": evaluation.score, "exact": evaluation.exact}
@@ -83,6 +83,7 @@ def run_training(
         architecture=model.architecture,
         alphabet=model.alphabet,
         columns=model.architecture.columns,
+        language=preset.language,
         training=result.record(config, data_options.path, task.fingerprint)
         | {name: value for name, value in recipe.items() if value},
         validation=result.validation,
@@ -110,8 +111,7 @@ def _validate(decoder: Decoder, data: TrainingData) -> tuple[Evaluation | None, 
     """Evaluate the exported graph on the validation clips, as `dactylo evaluate` would."""
     load_clips = partial(data.shortest_first, data.valid)
     predictions = [
-        score_prediction(clip.phrase, text_of(decoder.read(clip)), clip.signer)
-        for clip in load_clips()
+        score_prediction(clip.phrase, decoder.read(clip).text, clip.signer) for clip in load_clips()
     ]
     if not predictions:
         return None, []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from dactylo.spelling.alphabet import BLANK
 from dactylo.spelling.data.clip import FRAMES_PER_STEP, MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.landmarks import FPS, Floats, detected
 from dactylo.spelling.decoding.beam_search import beam_search
-from dactylo.spelling.decoding.decoder import Decoder, StepOutputs, collapse_spaces
+from dactylo.spelling.decoding.decoder import Decoder, StepOutputs
+from dactylo.spelling.decoding.hypotheses import Decoded, collapse_spaces
+from dactylo.spelling.decoding.only_words import restrict_to_entries
 from dactylo.spelling.decoding.timing import add_times
-from dactylo.spelling.results import Character
 
 _CONTEXT_FRAMES = 6 * FPS
 """Frames at each end of a window that only give context. Their outputs come from its neighbour."""
@@ -29,19 +31,31 @@ class CtcDecoder(Decoder):
     def accepts(self, outputs: Sequence[Any]) -> bool:
         return [each.shape[1:] for each in outputs] == [(self.alphabet.num_classes,)] * 2
 
-    def read(self, clip: Clip) -> list[Character]:
+    def read(self, clip: Clip) -> Decoded:
         phrase = self.start_phrase(0)
         phrase.push(clip)
-        return collapse_spaces([*phrase.pop_settled(), *phrase.tail()])
+        whole = phrase.pop_settled().followed_by(phrase.tail())
+        return replace(whole, characters=collapse_spaces(whole.characters))
 
     def start_phrase(self, first_frame: int) -> "SlidingWindowPhrase":
         return SlidingWindowPhrase(self, first_frame)
+
+    def decode(self, outputs: StepOutputs, frames: range) -> Decoded:
+        """Search the network's outputs, which cover `frames`, for the likeliest texts."""
+        width = self.alternatives + 1  # the empty text may be among them
+        spikes, hypotheses = beam_search(
+            outputs.log_probs, self.alphabet, self.words, self.prior, width
+        )
+        decoded = Decoded(list(add_times(spikes, outputs, self.alphabet, frames)), hypotheses)
+        if self.only_words and self.words:
+            return restrict_to_entries(decoded, outputs.log_probs, self.alphabet, self.words)
+        return decoded
 
 
 class SlidingWindowPhrase:
     """One phrase, decoded in overlapping windows once it outgrows one. It settles word by word."""
 
-    def __init__(self, decoder: Decoder, first_frame: int) -> None:
+    def __init__(self, decoder: CtcDecoder, first_frame: int) -> None:
         self._decoder = decoder
         self._window = [np.empty((0, len(decoder.architecture.columns)), np.float32)]
         self._window_frames = 0
@@ -49,7 +63,7 @@ class SlidingWindowPhrase:
         self._window_outputs: StepOutputs | None = None  # as `tail` last computed them
         self._unsettled: list[StepOutputs] = []  # final outputs that are not yet decoded
         self._start = self._end = first_frame  # of the frames that are not settled
-        self._settled: list[Character] = []
+        self._settled = Decoded()
 
     def push(self, clip: Clip) -> None:
         columns = clip.columns(self._decoder.architecture.columns)
@@ -68,11 +82,11 @@ class SlidingWindowPhrase:
             self._context_steps = _CONTEXT_FRAMES // FRAMES_PER_STEP
         self._window, self._window_frames = [window], len(window)
 
-    def pop_settled(self) -> list[Character]:
-        settled, self._settled = self._settled, []
+    def pop_settled(self) -> Decoded:
+        settled, self._settled = self._settled, Decoded()
         return settled
 
-    def tail(self, approximate: bool = False) -> list[Character]:
+    def tail(self, approximate: bool = False) -> Decoded:
         window = np.concatenate(self._window)
         self._window, cached = [window], self._window_outputs if approximate else None
         reused = len(cached.log_probs) - _REFRESHED_STEPS if cached else 0
@@ -84,7 +98,7 @@ class SlidingWindowPhrase:
         self._window_outputs = outputs
 
         ended = copy(self)
-        ended._settled = []
+        ended._settled = Decoded()
         ended._unsettled = [_concatenate(*self._unsettled, _slice(outputs, self._context_steps))]
         ended._settle(len(ended._unsettled[0].log_probs))
         return ended._settled
@@ -114,8 +128,7 @@ class SlidingWindowPhrase:
         decoder, outputs = self._decoder, self._unsettled[0]
         settled = _slice(outputs, 0, steps)
         frames = range(self._start, min(self._start + steps * FRAMES_PER_STEP, self._end))
-        spikes = beam_search(settled.log_probs, decoder.alphabet, decoder.words)
-        self._settled += add_times(spikes, settled, decoder.alphabet, frames)
+        self._settled = self._settled.followed_by(decoder.decode(settled, frames))
         self._unsettled = [_slice(outputs, steps)]
         self._start = frames.stop
 

@@ -120,7 +120,7 @@ class CtcModel(SpellingModel[CtcArchitecture]):
         """Record the self-attention of the steps at which the characters are emitted."""
         with AttentionRecorder() as recorder:
             log_probs = self(columns).log_probs[0]
-        spikes = beam_search(log_probs.numpy(), self.alphabet)
+        spikes, _ = beam_search(log_probs.numpy(), self.alphabet)
         weights = torch.cat(recorder.weights)[:, :, [spike.step for spike in spikes]]
         frames = torch.arange(len(log_probs)) * FRAMES_PER_STEP
         return FrameAttention("".join(spike.char for spike in spikes), frames, weights)

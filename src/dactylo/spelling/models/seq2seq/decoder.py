@@ -1,11 +1,13 @@
 """The encoder-decoder's tokens, and how its exported graph's outputs become characters."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.landmarks import Floats, Ints
 from dactylo.spelling.decoding.decoder import Decoder
+from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis
 from dactylo.spelling.results import Character
 
 
@@ -40,12 +42,18 @@ class Seq2SeqDecoder(Decoder):
         classes = outputs[0]
         return len(outputs) == 2 and classes.ndim == 1 and classes[0] == Tokens(self.alphabet).end
 
-    def read(self, clip: Clip) -> list[Character]:
-        """Decode 30 seconds at a time. The characters have no times."""
-        columns, characters = clip.columns(self.architecture.columns), []
+    def read(self, clip: Clip) -> Decoded:
+        """Decode 30 seconds at a time. There is one hypothesis, and it has no times."""
+        columns, whole = clip.columns(self.architecture.columns), Decoded()
         for start in range(0, len(columns), MAX_WINDOW_FRAMES):
             outputs = GreedyOutputs(*self.network(columns[start : start + MAX_WINDOW_FRAMES]))
             text = Tokens(self.alphabet).decode(outputs.classes.tolist())
-            for char, confidence in zip(text, outputs.confidences.tolist(), strict=False):
-                characters.append(Character(char, None, None, round(confidence, 4)))
-        return characters
+            # The end token's probability counts too. Positions that were not decoded have 0.
+            confidences = outputs.confidences[: len(text) + 1].tolist()
+            characters = [
+                Character(char, None, None, round(confidence, 4))
+                for char, confidence in zip(text, confidences, strict=False)
+            ]
+            log_probability = sum(math.log(each) for each in confidences if each)
+            whole = whole.followed_by(Decoded(characters, [Hypothesis(text, log_probability)]))
+        return whole

@@ -1,0 +1,53 @@
+"""The options with which a user steers decoding."""
+
+from dataclasses import replace
+from typing import TypedDict
+
+from dactylo.errors import DactyloError, arg
+from dactylo.spelling.decoding.decoder import Decoder
+from dactylo.spelling.decoding.hypotheses import MAX_ALTERNATIVES
+from dactylo.spelling.decoding.language import NO_LANGUAGE, check_language, load_prior
+from dactylo.spelling.decoding.vocabulary import Words, as_vocabulary
+from dactylo.spelling.models.base import Architecture
+
+
+class DecodingArguments(TypedDict, total=False):
+    """The keyword arguments, beside `words`, of every function that reads fingerspelling."""
+
+    language: str | None
+    """The language prior: "en", "none", or None for the model's own."""
+    only_words: bool
+    """Whether each phrase must be one line of `words`, which is then returned as it is listed."""
+    alternatives: int
+    """How many of the likeliest texts to list, the best one included."""
+
+
+def configure_decoder(
+    decoder: Decoder,
+    words: Words | None = None,
+    language: str | None = None,
+    only_words: bool = False,
+    alternatives: int = 0,
+) -> Decoder:
+    """Return a model's decoder with a user's options, or refuse them."""
+    if not 0 <= alternatives <= MAX_ALTERNATIVES:
+        raise DactyloError(
+            f"{arg('alternatives')} is {alternatives}. It must be from 0 to {MAX_ALTERNATIVES}."
+        )
+    if only_words and words is None:
+        raise DactyloError(f"{arg('only_words', True)} needs a list. Give one with {arg('words')}.")
+    if language is not None:
+        if (language := check_language(language)) != NO_LANGUAGE:
+            require_beam_search(decoder.architecture, "language")
+        decoder = replace(decoder, prior=load_prior(language))
+    if words is not None:
+        require_beam_search(decoder.architecture, "words")
+        decoder = replace(decoder, words=as_vocabulary(words, decoder.alphabet))
+    return replace(decoder, only_words=only_words, alternatives=alternatives)
+
+
+def require_beam_search(architecture: Architecture, argument: str) -> None:
+    """Refuse an argument that steers the beam search, for a family that has none."""
+    if not architecture.decoder_class().takes_words:
+        title = architecture.title.capitalize()
+        raise DactyloError(f"{title} cannot take {arg(argument)}. Use a CTC model.")
