@@ -8,7 +8,7 @@ from dactylo.api.report import check_report_path, write_model_report
 from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.progress import progress
 from dactylo.spelling.data.dataset import Entry, read_dataset
-from dactylo.spelling.decoding.vocabulary import Words
+from dactylo.spelling.decoding.vocabulary import Words, as_spelled
 from dactylo.spelling.metrics import evaluate_predictions, score_prediction
 from dactylo.spelling.replay import choose_replays
 from dactylo.spelling.results import Evaluation
@@ -27,6 +27,8 @@ def evaluate(
     data: str | Path,
     *,
     words: Words | None = ...,
+    language: str | None = ...,
+    only_words: bool = ...,
     report: str | Path | None = ...,
 ) -> Evaluation: ...
 @overload
@@ -43,6 +45,8 @@ def evaluate(
     data: str | Path,
     *,
     words: Words | None = ...,
+    language: str | None = ...,
+    only_words: bool = ...,
     report: str | Path | None = ...,
     **table: Unpack[TableArguments],
 ) -> Evaluation | TextEvaluation: ...
@@ -51,14 +55,16 @@ def evaluate(
     data: str | Path,
     *,
     words: Words | None = None,
+    language: str | None = None,
+    only_words: bool = False,
     report: str | Path | None = None,
     **table: Unpack[TableArguments],
 ) -> Evaluation | TextEvaluation:
     """Score a text model on a labelled table, or a fingerspelling model on a data set folder.
 
     `model` is a folder, 'builtin' or a loaded model. `report` is an HTML file to draw the result
-    in. For fingerspelling, `words` is a list or a file of words to prefer when decoding. For text,
-    `table` says how to read `data`, as for `train_text`.
+    in. For fingerspelling, `words`, `language` and `only_words` are as for
+    `Transcriber.transcribe`. For text, `table` says how to read `data`, as for `train_text`.
     """
     loaded = load(model) if isinstance(model, str | Path) else model
     data, options = Path(data), TableOptions(**table)
@@ -67,14 +73,17 @@ def evaluate(
     result: Evaluation | TextEvaluation
     replays = []
     if isinstance(loaded, Classifier):
-        if words is not None:
-            raise DactyloError(f"{arg('words')} is for fingerspelling, and this is a text model.")
+        given = {"words": words is not None, "language": language, "only_words": only_words}
+        if name := next((name for name in given if given[name]), None):
+            raise DactyloError(f"{arg(name)} is for fingerspelling, and this is a text model.")
         result = evaluate_table(loaded.scorer, data, options)
     else:
-        if options != TableOptions():
-            raise DactyloError("The table flags are for text, and this is a fingerspelling model.")
+        if name := next(
+            (k for k, v in vars(options).items() if v != vars(TableOptions())[k]), None
+        ):
+            raise DactyloError(f"{arg(name)} is for text, and this is a fingerspelling model.")
         entries = read_dataset(data).entries
-        result = _evaluate_clips(loaded, entries, words)
+        result = _evaluate_clips(loaded, entries, words, language, only_words)
         shown = choose_replays(result.predictions) if report else []
         replays = [loaded.replay(entries[index], result.predictions[index]) for index in shown]
     if report:
@@ -83,7 +92,11 @@ def evaluate(
 
 
 def _evaluate_clips(
-    transcriber: Transcriber, entries: list[Entry], words: Words | None
+    transcriber: Transcriber,
+    entries: list[Entry],
+    words: Words | None,
+    language: str | None,
+    only_words: bool,
 ) -> Evaluation:
     if unreadable := [
         char for e in entries for char in e.phrase if char not in transcriber.alphabet
@@ -93,12 +106,15 @@ def _evaluate_clips(
             f"so {pluralize(len(unreadable), 'character')} will be scored as wrong."
         )
     predictions = []
+    transcripts = transcriber.transcribe_entries(
+        entries, words, language=language, only_words=only_words
+    )
     with progress("Evaluating") as update:
-        for entry, transcript in zip(
-            entries, transcriber.transcribe_entries(entries, words), strict=True
-        ):
-            predictions.append(
-                score_prediction(entry.phrase, transcript.text, entry.signer, entry.id)
+        for entry, transcript in zip(entries, transcripts, strict=True):
+            # A list's entries come back as they are listed, and phrases are as they are spelled.
+            text = (
+                as_spelled(transcript.text, transcriber.alphabet) if only_words else transcript.text
             )
+            predictions.append(score_prediction(entry.phrase, text, entry.signer, entry.id))
             update(len(predictions) / len(entries), "")
     return evaluate_predictions(predictions)

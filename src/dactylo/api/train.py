@@ -13,6 +13,7 @@ from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.cache import ClipCache
 from dactylo.spelling.data.splits import DataOptions
+from dactylo.spelling.decoding.options import resolve_language
 from dactylo.spelling.models.base import Preset
 from dactylo.spelling.models.registry import (
     DEFAULT_PRESET,
@@ -52,6 +53,7 @@ def train_spelling(
     width: int | None = None,
     warm_up: str | None = None,
     from_model: str | Path | None = None,
+    language: str | None = None,
     supplemental: bool = False,
     cache: str | Path | None = None,
     hand_model: str | Path | None = None,
@@ -73,6 +75,8 @@ def train_spelling(
     `warm_up` is the shape of seq2seq's learning-rate warmup. `from_model` is a model folder, or
     'builtin', to fine-tune instead. `supplemental` adds the corpus's supplemental clips. `cache` is
     the folder for prepared clips, and `hand_model` a MediaPipe `.task` file to track videos with.
+    `language` is the prior that the model will read with by default, "en" or "none". Without it, a
+    new model has none, and a fine-tuned one keeps its own.
 
     The arguments from `valid` on are as for `train_text`, with the preset's defaults for `epochs`,
     `batch_size` and `lr`. See `docs/kaggle.md` and `docs/training.md`.
@@ -85,6 +89,8 @@ def train_spelling(
     )
     if warm_up is not None:
         recipe = _with_warm_up(recipe, warm_up)
+    if language is not None:
+        recipe = replace(recipe, language=resolve_language(language, recipe.architecture))
     training = TrainingOptions.checked(
         epochs=epochs,
         minutes=minutes,
@@ -119,7 +125,8 @@ def _with_warm_up(preset: Preset, warm_up: str) -> Preset:
 
 def _preset_for_fine_tuning(start: ModelFolder, preset: str | None, width: int | None) -> Preset:
     """Return the preset that fine-tunes `start`, unless another architecture was asked for."""
-    architecture = start.read(SpellingManifest).architecture
+    manifest = start.read(SpellingManifest)
+    architecture = manifest.architecture
     if width is not None:
         raise DactyloError(
             f"{arg('from_model')} keeps the model's own width. Leave out {arg('width')}."
@@ -131,7 +138,7 @@ def _preset_for_fine_tuning(start: ModelFolder, preset: str | None, width: int |
             f"not {preset}. Leave out {arg('preset')} to adapt it, or {arg('from_model')} to "
             f"train a new {preset} model."
         )
-    return fine_tuning_preset(architecture)
+    return replace(fine_tuning_preset(architecture), language=manifest.language)
 
 
 def _warn_if_no_better_than_empty_text(result: TrainingResult, fine_tuned: bool) -> None:

@@ -22,14 +22,14 @@ def evaluate(
     data: Annotated[Path, typer.Argument(help="A labelled table, or a data set folder.")],
     as_json: flags.Json = False,
     report: flags.Report = None,
-    words: flags.WordsFile = None,
     hand_model: flags.HandModel = None,
     *,
+    decoding: flags.Decoding,
     table: flags.Table,
 ) -> None:
     """Score a model on texts or clips whose answers are known."""
     loaded = dactylo.load(model, hand_model=hand_model)
-    result = dactylo.evaluate(loaded, data, words=words, report=report, **table)
+    result = dactylo.evaluate(loaded, data, report=report, **decoding, **table)
     is_text = isinstance(result, dactylo.TextEvaluation)
     if as_json:
         metrics = {k: v for k, v in vars(result).items() if k != "predictions" and v is not None}

@@ -21,6 +21,10 @@ def _table_option(*names: str, help: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Table")
 
 
+def _decoding_option(*names: str, help: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Decoding")
+
+
 def _training_option(*names: str, help: str) -> Any:
     return typer.Option(*names, help=help, rich_help_panel="Training")
 
@@ -32,9 +36,6 @@ Vectors = Annotated[Path | None, typer.Option(help="A GloVe text file, for scrat
 Report = Annotated[Path | None, typer.Option(help="An HTML file to draw the result in.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
-WordsFile = Annotated[
-    Path | None, typer.Option(help="A text file of words to prefer. Others can still be read.")
-]
 CacheFolder = Annotated[
     Path | None, typer.Option(help="Where to keep prepared clips. Default: your cache folder.")
 ]
@@ -57,6 +58,19 @@ class TableFlags(TypedDict):
     encoding: Annotated[str, _table_option(help="Such as cp1252 or utf-16.", metavar="NAME")]
 
 
+class DecodingFlags(TypedDict):
+    language: Annotated[
+        str | None, _decoding_option(help="The prior: en or none. Default: the model's own.")
+    ]
+    words: Annotated[
+        Path | None,
+        _decoding_option(help="A text file of words to prefer. Others can still be read."),
+    ]
+    only_words: Annotated[
+        bool, _decoding_option("--only-words", help="Read each phrase as one line of --words.")
+    ]
+
+
 class TrainingFlags(TypedDict):
     valid: Annotated[Path | None, _training_option(help="Data to validate on. Default: held out.")]
     valid_share: Annotated[float, _training_option(help="The share to hold out, or 0 for none.")]
@@ -76,6 +90,7 @@ class TrainingFlags(TypedDict):
 
 # A group is a TypedDict of flags, with the library's function or class that has their defaults.
 Table = Annotated[TableFlags, TableOptions]
+Decoding = Annotated[DecodingFlags, dactylo.serve]
 Training = Annotated[TrainingFlags, dactylo.train_text]
 
 

@@ -23,8 +23,9 @@ def serve(
     ] = None,
     recordings: Annotated[Path, typer.Option(help="Where the page saves takes.")] = _RECORDINGS,
     browser: Annotated[bool, typer.Option(help="Open the page, if run in a terminal.")] = True,
-    words: flags.WordsFile = None,
     hand_model: flags.HandModel = None,
+    *,
+    decoding: flags.Decoding,
 ) -> None:
     """Serve the live page and the HTTP API, until Ctrl-C."""
 
@@ -39,7 +40,7 @@ def serve(
         port=port,
         token=token,
         recordings=recordings,
-        words=words,
         hand_model=hand_model,
         ready=ready,
+        **decoding,
     )

@@ -34,6 +34,9 @@ def spelling(
     from_model: Annotated[
         str | None, typer.Option("--from", help="Start from this model folder, or 'builtin'.")
     ] = None,
+    language: Annotated[
+        str | None, typer.Option(help="The prior that the model will read with: en or none.")
+    ] = None,
     supplemental: Annotated[
         bool, typer.Option("--supplemental", help=f"Also train on {SUPPLEMENTAL_FILE}.")
     ] = False,
@@ -52,6 +55,7 @@ def spelling(
             width=width,
             warm_up=warm_up,
             from_model=from_model,
+            language=language,
             supplemental=supplemental,
             cache=cache,
             hand_model=hand_model,

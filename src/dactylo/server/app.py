@@ -12,18 +12,28 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI, HTTPException, Query, Request, UploadFile, WebSocket
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
+from pydantic import ValidationError
+from starlette.datastructures import FormData
 
 from dactylo import progress, web
 from dactylo.errors import DactyloError
 from dactylo.server.batching import ClassifyBatcher
 from dactylo.server.guard import Guard
 from dactylo.server.live import Streams
-from dactylo.server.schemas import Labelled, Models, Recorded, Take, Texts, first_error
+from dactylo.server.schemas import (
+    Labelled,
+    Models,
+    Recorded,
+    StreamOptions,
+    Take,
+    Texts,
+    UploadOptions,
+    first_error,
+)
 from dactylo.server.state import NotServedError, ServerState
 from dactylo.server.uploads import transcribe_upload
 from dactylo.spelling.data.arrays import as_hands
-from dactylo.spelling.data.landmarks import FPS
-from dactylo.spelling.results import Transcript
+from dactylo.spelling.results import Transcript, transcript_as_dict
 from dactylo.spelling.synth.handshapes import alphabet_chart
 
 _MEDIA_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript"}
@@ -34,8 +44,6 @@ _DESCRIPTION = """Reads ASL fingerspelling and classifies text, on this machine.
 The WebSocket /v1/stream takes JSON messages with a "time" in seconds and either "hands" or a base64
 "picture", or with an "action" of "finish" or "clear". It replies with the "text" so far, which is
 its "settled" part and a "tail" that may change."""
-
-ModelName = Annotated[str | None, Query(description="A served folder's name. Default: the first.")]
 
 
 def create_app(state: ServerState, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
@@ -109,24 +117,38 @@ def _add_pages(app: FastAPI, state: ServerState) -> None:
         return {char: poses.round(3).tolist() for char, poses in alphabet_chart().items()}
 
 
+def _with_form_fields(options: UploadOptions, form: FormData) -> UploadOptions:
+    """Override a query's options with a form's, which has room for a long list of words."""
+    fields = {name: form.getlist(name) if name == "words" else form[name] for name in form}
+    try:
+        return UploadOptions.model_validate(options.model_dump() | fields)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from error
+
+
 def _add_inference(app: FastAPI, state: ServerState) -> None:
     uploads, streams = CapacityLimiter(_MAX_CONCURRENT_UPLOADS), Streams(state)
     batchers = {model: ClassifyBatcher(model) for model in state.classifiers.values()}
 
-    @app.post("/v1/transcribe")
+    @app.post("/v1/transcribe", response_model=list[Transcript])
     async def transcribe(
-        request: Request, file: UploadFile, model: ModelName = None, fps: float = FPS
-    ) -> list[Transcript]:
-        """Read a video, or each clip of a Parquet file of landmarks at `fps`."""
-        transcriber = state.transcriber(model)
+        request: Request, file: UploadFile, options: Annotated[UploadOptions, Query()]
+    ) -> JSONResponse:
+        """Read a video, or each clip of a Parquet file of landmarks. Options may be form fields."""
+        options = _with_form_fields(options, await request.form())
+        transcriber = state.transcriber(options.model)
+        words, decoding = state.decoding(transcriber, options)
         async with _cancel_on_disconnect(request):
-            return await to_thread.run_sync(
+            results = await to_thread.run_sync(
                 lambda: transcribe_upload(
-                    transcriber, file.file, file.filename, fps, state.words[transcriber]
+                    transcriber, file.file, file.filename, options.fps, words, decoding
                 ),
                 limiter=uploads,
                 abandon_on_cancel=True,
             )
+        return JSONResponse(
+            [transcript_as_dict(each, options.alternatives > 0) for each in results]
+        )
 
     @app.post("/v1/classify", response_model=list[Labelled])
     async def classify(request: Texts) -> JSONResponse:
@@ -136,8 +158,8 @@ def _add_inference(app: FastAPI, state: ServerState) -> None:
         return JSONResponse([model.as_dict(each, request.explain) for each in results])
 
     @app.websocket("/v1/stream")
-    async def stream(socket: WebSocket, model: ModelName = None) -> None:
-        await streams.serve(socket, model)
+    async def stream(socket: WebSocket, options: Annotated[StreamOptions, Query()]) -> None:
+        await streams.serve(socket, options)
 
 
 def _add_recordings(app: FastAPI, state: ServerState) -> None:

@@ -10,7 +10,7 @@ from fastapi import WebSocket, WebSocketDisconnect, status
 from pydantic import ValidationError
 
 from dactylo.errors import DactyloError
-from dactylo.server.schemas import Message, Reply, first_error
+from dactylo.server.schemas import Message, Reply, StreamOptions, first_error
 from dactylo.server.state import ServerState
 from dactylo.server.uploads import decode_picture
 from dactylo.spelling.streaming import Stream
@@ -38,11 +38,11 @@ class Streams:
         self._sessions: set[_Session] = set()
         self._threads = CapacityLimiter(MAX_STREAMS)
 
-    async def serve(self, socket: WebSocket, model: str | None) -> None:
+    async def serve(self, socket: WebSocket, options: StreamOptions) -> None:
         await socket.accept()
         with suppress(WebSocketDisconnect):
             try:
-                await self._run_session(socket, model)
+                await self._run_session(socket, options)
             except DactyloError as error:
                 busy = isinstance(error, _BusyError)
                 code = status.WS_1013_TRY_AGAIN_LATER if busy else status.WS_1008_POLICY_VIOLATION
@@ -50,11 +50,12 @@ class Streams:
                 reason = str(error).encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
                 await socket.close(code, reason)
 
-    async def _run_session(self, socket: WebSocket, model: str | None) -> None:
+    async def _run_session(self, socket: WebSocket, options: StreamOptions) -> None:
         if len(self._sessions) >= MAX_STREAMS:
             raise _BusyError(f"The server takes {MAX_STREAMS} streams at once.")
-        transcriber = self._state.transcriber(model)
-        session = _Session(transcriber.stream(words=self._state.words[transcriber]))
+        transcriber = self._state.transcriber(options.model)
+        words, decoding = self._state.decoding(transcriber, options)
+        session = _Session(transcriber.stream(words=words, **decoding))
         self._sessions.add(session)
         listening = asyncio.create_task(self._listen(socket, session))
         try:

@@ -24,6 +24,8 @@ def serve(
     token: str | None = None,
     recordings: str | Path = "recordings",
     words: Words | None = None,
+    language: str | None = None,
+    only_words: bool = False,
     hand_model: str | Path | None = None,
     ready: Callable[[str], object] | None = None,
 ) -> None:
@@ -31,7 +33,8 @@ def serve(
 
     `models` are model folders of either task. With `port` at 0, any free one is used. `token` is a
     secret that clients must give, and is required unless `host` is loopback. The page saves takes
-    in the folder `recordings`. `words` is a list or a file of words to prefer when decoding, and
+    in the folder `recordings`. `words`, `language` and `only_words` are the defaults for decoding,
+    as for `Transcriber.transcribe`, and
     `hand_model` a MediaPipe `.task` file to track hands with. `ready` is called with the page's
     address once the models are loaded and the port is open.
     """
@@ -47,7 +50,14 @@ def serve(
         )
     require_extra("serve", "Serving")
     models = [models] if isinstance(models, str) else models
-    state = ServerState(models, Path(recordings), words, Path(hand_model) if hand_model else None)
+    state = ServerState(
+        models,
+        Path(recordings),
+        words,
+        Path(hand_model) if hand_model else None,
+        language,
+        only_words,
+    )
     import asyncio
 
     import uvicorn

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from dactylo.spelling.data.landmarks import MAX_COORDINATE, POINTS
-from dactylo.spelling.results import Character
+from dactylo.spelling.data.landmarks import FPS, MAX_COORDINATE, POINTS
+from dactylo.spelling.results import Alternative, Character
 from dactylo.tables.cells import MAX_CHARACTERS
 from dactylo.text.results import Influence
 
@@ -72,6 +72,23 @@ class Labelled(BaseModel):
     explanation: list[Influence] = []
 
 
+class Decoding(BaseModel):
+    """How to read fingerspelling. What is left out is as the server was started."""
+
+    language: str | None = Field(None, description="The language prior: en or none.")
+    words: list[str] = Field([], description="Words to prefer: repeated, or one a line.")
+    only_words: bool | None = Field(None, description="Read each phrase as one of `words`.")
+    alternatives: int = Field(0, description="How many of the likeliest texts to list.")
+
+
+class StreamOptions(Decoding):
+    model: str | None = Field(None, description="A served folder's name. Default: the first.")
+
+
+class UploadOptions(StreamOptions):
+    fps: float = Field(FPS, description="The rate of a Parquet file's landmarks.")
+
+
 class Reply(BaseModel):
     """The server's message on a stream, sent after each batch of queued messages."""
 
@@ -81,6 +98,7 @@ class Reply(BaseModel):
     new_characters: tuple[Character, ...]
     tail_characters: tuple[Character, ...]
     new_phrases: tuple[str, ...]
+    alternatives: tuple[Alternative, ...]
     time: float | None
     hands: list[Any] | None
     action: str | None

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from dactylo.api.load import load, load_transcriber
 from dactylo.errors import DactyloError, logger
 from dactylo.spelling.data.takes import TakeStore
+from dactylo.spelling.decoding.options import DecodingArguments
 from dactylo.spelling.decoding.vocabulary import Words
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.spelling.video.tracker import Tracker
 from dactylo.text.classifier import Classifier
+
+if TYPE_CHECKING:  # building the schemas would slow every import of dactylo
+    from dactylo.server.schemas import Decoding
 
 T = TypeVar("T")
 
@@ -28,6 +32,8 @@ class ServerState:
         recordings: Path,
         words: Words | None = None,
         hand_model: Path | None = None,
+        language: str | None = None,
+        only_words: bool = False,
     ) -> None:
         loaded: dict[str, Transcriber | Classifier] = {}
         for model in (load(each, hand_model=hand_model) for each in models):
@@ -37,7 +43,12 @@ class ServerState:
         self.transcribers = {n: m for n, m in loaded.items() if isinstance(m, Transcriber)}
         if not self.transcribers:
             self.transcribers["builtin"] = load_transcriber(hand_model=hand_model)
-        self.words = {m: m.vocabulary(words) if words else None for m in self.transcribers.values()}
+        self._words = {
+            m: m.vocabulary(words) if words else None for m in self.transcribers.values()
+        }
+        self._language, self._only_words = language, only_words
+        for each in self.transcribers.values():  # refuses wrong options now, not at each request
+            each.stream(words=self._words[each], language=language, only_words=only_words)
         self.recordings = TakeStore(recordings)
         self.recordings.counts()  # fails now if the recordings' index is damaged
         self.tracker_error = ""
@@ -53,6 +64,16 @@ class ServerState:
 
     def transcriber(self, name: str | None) -> Transcriber:
         return _select_model(self.transcribers, name, "fingerspelling")
+
+    def decoding(
+        self, transcriber: Transcriber, asked: "Decoding"
+    ) -> tuple[Words | None, DecodingArguments]:
+        """Return the words and the options for a request, with the server's as the defaults."""
+        return asked.words or self._words[transcriber], {
+            "language": asked.language or self._language,
+            "only_words": self._only_words if asked.only_words is None else asked.only_words,
+            "alternatives": asked.alternatives,
+        }
 
     def classifier(self, name: str | None) -> Classifier:
         return _select_model(self.classifiers, name, "text")

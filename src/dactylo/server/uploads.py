@@ -16,7 +16,8 @@ from dactylo.spelling.data.arrays import check_fps
 from dactylo.spelling.data.clip import MAX_SECONDS
 from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.data.parquet import is_parquet
-from dactylo.spelling.decoding.vocabulary import Vocabulary
+from dactylo.spelling.decoding.options import DecodingArguments
+from dactylo.spelling.decoding.vocabulary import Words
 from dactylo.spelling.results import Transcript
 from dactylo.spelling.streaming import MAX_PICTURE_SIDE
 from dactylo.spelling.transcriber import Transcriber
@@ -30,7 +31,8 @@ def transcribe_upload(
     upload: BinaryIO,
     name: str | None,
     fps: float,
-    words: Vocabulary | None,
+    words: Words | None,
+    decoding: DecodingArguments,
 ) -> list[Transcript]:
     """Transcribe an uploaded video or Parquet file.
 
@@ -50,7 +52,7 @@ def transcribe_upload(
             if is_table and parquet_rows(path) > (max_frames := int(MAX_SECONDS * min(fps, FPS))):
                 raise DactyloError(f"{path} has over {max_frames:,} frames. Split it.")
             results = []
-            for each in transcriber.transcribe_all(path, fps=fps, words=words):
+            for each in transcriber.transcribe_all(path, fps=fps, words=words, **decoding):
                 raise_if_cancelled()
                 results.append(replace(each, source=name))
                 if len(results) > _MAX_CLIPS:

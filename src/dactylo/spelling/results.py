@@ -1,6 +1,7 @@
 """The results of transcribing and of evaluating."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from dactylo.bootstrap import Interval
 
@@ -39,6 +40,12 @@ class Transcript:
     """Why the text is empty, when it is."""
     alternatives: tuple[Alternative, ...] = ()
     """If any were asked for: the likeliest texts that are not empty, starting with `text`."""
+
+
+def transcript_as_dict(transcript: Transcript, with_alternatives: bool) -> dict[str, Any]:
+    """Convert a transcript to the object that `transcribe --json` and the server return."""
+    fields = asdict(transcript)
+    return fields if with_alternatives else {k: fields[k] for k in fields if k != "alternatives"}
 
 
 @dataclass(frozen=True)

@@ -137,6 +137,15 @@ class Checkpoint:
         load_weights(self.model, folder)
 
 
+def stored_fingerprint(path: Path) -> str:
+    """Return a checkpoint's fingerprint, or "" if it is missing or damaged."""
+    try:
+        with safe_open(path, "pt") as file:
+            return TrainerState.model_validate_json(file.metadata()["position"]).fingerprint
+    except (OSError, SafetensorError, ValueError, TypeError, KeyError):
+        return ""
+
+
 def _check_same_run(
     path: Path,
     stored: TrainerState,

@@ -14,11 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from dactylo.errors import DactyloError, arg
-
 LANGUAGES = {"en": Path(__file__).with_name("english.safetensors")}
 """Each language's n-gram counts."""
-NO_LANGUAGE = "none"
 
 ORDER = 5
 BOUNDARY = "."
@@ -100,16 +97,5 @@ class LanguagePrior:
 
 @cache
 def load_prior(language: str | None) -> LanguagePrior | None:
-    """Load a key of `LANGUAGES`. None and `NO_LANGUAGE` have no prior."""
-    if language is None or language == NO_LANGUAGE:
-        return None
-    return LanguagePrior(**load_file(LANGUAGES[language]))
-
-
-def check_language(language: str) -> str:
-    """Return a language's name in lower case, or refuse it."""
-    if (name := str(language).lower()) not in (choices := (*LANGUAGES, NO_LANGUAGE)):
-        raise DactyloError(
-            f"There is no {arg('language')} '{language}'. Choose from: {', '.join(choices)}."
-        )
-    return name
+    """Load the prior for a key of `LANGUAGES`, once."""
+    return LanguagePrior(**load_file(LANGUAGES[language])) if language else None

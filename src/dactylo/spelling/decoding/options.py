@@ -6,7 +6,7 @@ from typing import TypedDict
 from dactylo.errors import DactyloError, arg
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.decoding.hypotheses import MAX_ALTERNATIVES
-from dactylo.spelling.decoding.language import NO_LANGUAGE, check_language, load_prior
+from dactylo.spelling.decoding.language import LANGUAGES, load_prior
 from dactylo.spelling.decoding.vocabulary import Words, as_vocabulary
 from dactylo.spelling.models.base import Architecture
 
@@ -37,13 +37,24 @@ def configure_decoder(
     if only_words and words is None:
         raise DactyloError(f"{arg('only_words', True)} needs a list. Give one with {arg('words')}.")
     if language is not None:
-        if (language := check_language(language)) != NO_LANGUAGE:
-            require_beam_search(decoder.architecture, "language")
-        decoder = replace(decoder, prior=load_prior(language))
+        decoder = replace(
+            decoder, prior=load_prior(resolve_language(language, decoder.architecture))
+        )
     if words is not None:
         require_beam_search(decoder.architecture, "words")
         decoder = replace(decoder, words=as_vocabulary(words, decoder.alphabet))
     return replace(decoder, only_words=only_words, alternatives=alternatives)
+
+
+def resolve_language(language: str, architecture: Architecture) -> str | None:
+    """Check a user's choice of language. Returns a key of `LANGUAGES`, or None for "none"."""
+    if (name := str(language).lower()) == "none":
+        return None
+    if name not in LANGUAGES:
+        choices = ", ".join([*LANGUAGES, "none"])
+        raise DactyloError(f"There is no {arg('language')} '{language}'. Choose from: {choices}.")
+    require_beam_search(architecture, "language")
+    return name
 
 
 def require_beam_search(architecture: Architecture, argument: str) -> None:

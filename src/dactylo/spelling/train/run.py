@@ -12,18 +12,20 @@ from safetensors.torch import save
 from dactylo.errors import logger
 from dactylo.exporting.onnx import check_exporter
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.config import SpellingManifest
+from dactylo.spelling.config import BUILTIN, SpellingManifest
 from dactylo.spelling.data.splits import DataOptions, TrainingData, load_training_data
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.export.onnx import to_checked_onnx
 from dactylo.spelling.inference import OnnxNetwork, load_decoder, make_decoder
 from dactylo.spelling.metrics import evaluate_predictions, score_prediction
 from dactylo.spelling.models.base import Preset
-from dactylo.spelling.models.model import SpellingModel, load_model
+from dactylo.spelling.models.model import SpellingModel, build_model, load_model
+from dactylo.spelling.models.registry import get_preset
 from dactylo.spelling.replay import Replay, choose_replays, make_replay
 from dactylo.spelling.results import Evaluation
 from dactylo.spelling.synth.handshapes import is_handshapes
 from dactylo.spelling.train.personalize import MAX_CLIPS_TO_PERSONALIZE, personalize
+from dactylo.training.checkpoint import stored_fingerprint
 from dactylo.training.config import TrainingConfig
 from dactylo.training.devices import choose_device
 from dactylo.training.distributed import init_process_group
@@ -31,6 +33,12 @@ from dactylo.training.results import TrainingResult, history_lines
 from dactylo.training.trainer import train
 
 _CLIPS_TO_CHECK_EXPORT = 8
+_FORMER_BUILTINS = {
+    "d63b5f5d875ea3f83dc8ec9166cf22a7c71a97fff4ee82d738f682576903cec7": get_preset(
+        "small"
+    ).architecture
+}
+"""The built-in models of earlier releases by their hashes, so that runs from them still resume."""
 
 
 def run_training(
@@ -50,7 +58,10 @@ def run_training(
     check_exporter()
     processes = init_process_group(device_choice.device)
     torch.manual_seed(config.seed)
-    model = load_model(start) if start else None  # before the data, which may take long
+    model = None
+    if start:  # before the data, which may take long
+        model, origin = _starting_point(start, folder if resume else None)
+        preset = replace(preset, architecture=model.architecture)
     architecture, task_class = preset.architecture, preset.architecture.torch_classes().task
     with processes.main_process_first():
         data = load_training_data(data_options, config, architecture)
@@ -59,7 +70,6 @@ def run_training(
         if is_small and architecture.decoder_class().aligns:
             data = personalize(data, load_decoder(start))
         _add_new_characters(model, data)
-        origin = hashlib.sha256(start.weights.read_bytes()).hexdigest()
     else:
         model, origin = task_class.new_model(architecture, data), architecture.model_dump_json()
 
@@ -90,6 +100,18 @@ def run_training(
     )
     folder.finish(manifest, graph, save(model.state_dict()), history=history_lines(result.history))
     return result, evaluation, replays
+
+
+def _starting_point(
+    start: ModelFolder, resumed: ModelFolder | None
+) -> tuple[SpellingModel[Any], str]:
+    """Load the model to fine-tune, and return it with the hash that identifies it."""
+    model = load_model(start)
+    if resumed and start.path == BUILTIN:
+        origin = stored_fingerprint(resumed.checkpoint).rpartition(" ")[2]
+        if origin in _FORMER_BUILTINS:  # the checkpoint has every weight, and needs only the shape
+            return build_model(_FORMER_BUILTINS[origin], model.alphabet), origin
+    return model, hashlib.sha256(start.weights.read_bytes()).hexdigest()
 
 
 def _add_new_characters(model: SpellingModel[Any], data: TrainingData) -> None:

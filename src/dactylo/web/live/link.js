@@ -1,4 +1,5 @@
 const MAX_IN_FLIGHT = 2; // one picture being tracked, and the next one ready
+const ALTERNATIVES = 4; // readings of the last word, the one on show included
 const FIRST_RETRY_MS = 300;
 const MAX_RETRY_MS = 3000;
 
@@ -21,6 +22,7 @@ export class Link {
     this.model = model;
     if (this.#socket) Object.assign(this.#socket, { onclose: null, onmessage: null }).close();
     const address = new URL("/v1/stream", location.href.replace(/^http/, "ws"));
+    address.searchParams.set("alternatives", ALTERNATIVES);
     if (model) address.searchParams.set("model", model);
     const socket = (this.#socket = new WebSocket(address));
     let refusal = "";

@@ -39,6 +39,7 @@ export class Spell {
     }
     this.#tail.replaceChildren(...(tail.length ? space : []), ...tail.map(characterNode));
     if (settled.length || tail.length) $("#text").scrollTop = $("#text").scrollHeight;
+    if (reply.alternatives?.length) this.#offer(reply.alternatives.map(({ text }) => text));
     if (!reply.new_phrases.length) return;
     this.#heldLetter = "";
     // Classify the page's text and not the stream's, which lacks the user's edits.
@@ -52,6 +53,7 @@ export class Spell {
     this.#settled.append(...this.#tail.childNodes);
     this.#newWord = true;
     this.link.clear();
+    this.#offer([]);
   }
 
   /** Add the transcript of a file. */
@@ -73,6 +75,31 @@ export class Spell {
     this.interrupt();
     this.#settled.replaceChildren();
     this.#labelledLength = 0;
+  }
+
+  /** Show a button for each reading of the last word, except the first, which the text has. */
+  #offer([shown, ...others]) {
+    const box = $("#alternatives");
+    // After an edit, the page's last word may not be the stream's.
+    if (!$("#text").textContent.endsWith(shown)) others = [];
+    const key = JSON.stringify([shown, others]);
+    if (box.dataset.key === key) return; // a button that is replaced loses its focus and its click
+    box.dataset.key = key;
+    const button = (text) =>
+      Object.assign(element("button", text), {
+        type: "button",
+        onclick: () => this.#replaceLastWord(shown, text, others),
+      });
+    box.replaceChildren(...(others.length ? [element("span", "Or:"), ...others.map(button)] : []));
+  }
+
+  #replaceLastWord(shown, chosen, others) {
+    this.interrupt();
+    const wasLabelled = this.#labelledLength === this.#settled.textContent.length;
+    for (const _ of shown) this.#settled.lastChild.remove();
+    this.#settled.append(...chosen);
+    if (wasLabelled) this.#labelledLength = this.#settled.textContent.length;
+    this.#offer([chosen, shown, ...others.filter((text) => text !== chosen)]);
   }
 
   async label(text) {
