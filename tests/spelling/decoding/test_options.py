@@ -1,0 +1,157 @@
+"""`language`, `alternatives` and `only_words`, through the library and the command."""
+
+import json
+import shutil
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dactylo
+from dactylo.spelling.alphabet import Alphabet
+from dactylo.spelling.config import BUILTIN
+from dactylo.spelling.data.landmarks import no_hands
+from dactylo.spelling.decoding import only_words
+from dactylo.spelling.decoding.vocabulary import as_spelled
+from tests.helpers import one_hand, refusal, run, spelled, write_dataset
+
+GUESTS = ["José", "O'Brien", "Mary Ann", "Mary", "Joseph", "Łukasz", "Smith, John", "Иван"]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "entry"),
+    [
+        ("jose", "José"),
+        ("obrien", "O'Brien"),
+        ("mary ann", "Mary Ann"),
+        ("maryann", "Mary Ann"),
+        ("mary", "Mary"),
+        ("lukasz", "Łukasz"),
+        ("smith john", "Smith, John"),
+        ("obrian", "O'Brien"),
+    ],
+)
+def test_an_entry_is_matched_as_it_is_spelled_and_returned_as_it_is_listed(reader, phrase, entry):
+    result = reader.transcribe(spelled(phrase), words=GUESTS, only_words=True, alternatives=3)
+    assert result.text == entry
+    assert "".join(each.char for each in result.characters) == entry
+    assert all(a.start <= a.end <= b.start for a, b in pairwise(result.characters))
+    assert result.alternatives[0] == dactylo.Alternative(entry, result.confidence)
+    assert len({each.text for each in result.alternatives} & set(GUESTS)) == 3
+
+
+@pytest.mark.parametrize("phrase", ["window", "cat", "b", "4711"])
+def test_nothing_fits(reader, phrase):
+    result = reader.transcribe(spelled(phrase), words=GUESTS, only_words=True)
+    assert (result.text, result.confidence) == ("", 0)
+    assert result.note == "nothing in the word list fits"
+
+
+def test_entries_that_are_spelled_alike_share_the_confidence(reader):
+    words = ["José", "JOSE\u0301", "Ann"]
+    result = reader.transcribe(spelled("jose"), words=words, only_words=True, alternatives=2)
+    assert [each.text for each in result.alternatives] == words[:2]
+    assert result.confidence == pytest.approx(0.5, abs=0.05)
+
+
+def test_each_phrase_of_a_stream_is_one_entry(reader):
+    pause = no_hands(70)[:, 0]
+    hands = np.concatenate([one_hand("maryann"), pause, one_hand("cat"), pause, one_hand("jose")])
+    stream = reader.stream(words=GUESTS, only_words=True, alternatives=2)
+    for frame, hand in enumerate(hands):
+        stream.push(hand, frame / 30)
+    result = stream.finish()
+    assert result.text == "Mary Ann José"
+    assert [each.text for each in result.alternatives] == ["José", "Joseph"]
+
+
+@given(st.integers(0, 10**6), st.lists(st.text("abc", min_size=1, max_size=4), min_size=1))
+def test_entries_are_scored_as_torch_scores_them(seed, texts):
+    alphabet, rng = Alphabet("abc"), np.random.default_rng(seed)
+    probs = rng.dirichlet([1] * 4, 9)
+    smoothed = torch.tensor(probs + only_words._SMOOTHING).log()
+    expected = [
+        -torch.ctc_loss(
+            smoothed[:, None], torch.tensor([alphabet.classes_of(text)]), [9], [len(text)], 0, 2
+        ).item()
+        - len(text)
+        for text in texts
+    ]
+    assert only_words._ctc_log_scores(np.log(probs), alphabet, texts) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("typed", "alphabet", "expected"),
+    [
+        ("Zoë", "zoe", "zoe"),
+        ("Straße", "a", "strasse"),
+        ("N\u0303u", "ñu", "ñu"),
+        ("a-b", "a-", "a-b"),
+    ],
+)
+def test_a_word_loses_only_what_the_alphabet_lacks(typed, alphabet, expected):
+    assert as_spelled(typed, alphabet) == expected
+
+
+def test_alternatives_are_ranked_and_change_nothing_else(reader):
+    clip = spelled("marsh runner", pace=0.16, seed=3)
+    plain, listed = reader.transcribe(clip), reader.transcribe(clip, alternatives=5)
+    assert (listed.text, listed.confidence, plain.alternatives) == (
+        plain.text,
+        plain.confidence,
+        (),
+    )
+    confidences = [each.confidence for each in listed.alternatives]
+    assert confidences == sorted(confidences, reverse=True)
+    assert sum(confidences) <= 1.001
+    assert listed.alternatives[0].text == plain.text
+    assert len({each.text for each in listed.alternatives}) == 5
+
+
+def test_a_stream_offers_the_readings_of_its_last_word(reader):
+    stream = reader.stream(alternatives=3)
+    for frame, hand in enumerate(one_hand("black bird")):
+        stream.push(hand, frame / 30)
+    for result in stream.read(), stream.finish():
+        assert (result.text, result.alternatives[0].text) == ("black bird", "bird")
+        assert len(result.alternatives) == 3
+
+
+def test_only_a_folder_that_names_a_language_reads_with_its_prior(reader, tmp_path):
+    folder = shutil.copytree(BUILTIN, tmp_path / "m")
+    manifest = json.loads((folder / "dactylo.json").read_text("utf-8"))
+    assert manifest.pop("language") == "en"
+    (folder / "dactylo.json").write_text(json.dumps(manifest), "utf-8")
+    older, clip = dactylo.load(folder), spelled("morning", pace=0.16)
+    assert older.transcribe(clip) == reader.transcribe(clip, language="None")
+    assert older.transcribe(clip, language="en") == reader.transcribe(clip)
+    assert older.transcribe(clip).confidence < reader.transcribe(clip).confidence
+
+
+def test_the_commands_take_the_options(tmp_path):
+    data = write_dataset(tmp_path / "data", [("obrien", 1, spelled("obrien"))])
+    (tmp_path / "guests.txt").write_text("\r\n".join(GUESTS[:3]), "utf-8-sig", newline="")
+    flags = ["--words", tmp_path / "guests.txt", "--only-words"]
+    assert run("transcribe", data, *flags).stdout == "O'Brien\n"
+    assert run("transcribe", data, *flags, "--alternatives", 1).stdout == "O'Brien\tO'Brien 1.00\n"
+    assert json.loads(run("evaluate", "builtin", data, *flags, "--json").stdout)["score"] == 1
+    assert "alternatives" not in json.loads(run("transcribe", data, "--json").stdout)
+    listed = json.loads(run("transcribe", data, "--json", "--alternatives", 2).stdout)
+    assert [set(each) for each in listed["alternatives"]] == [{"text", "confidence"}] * 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--only-words", "Give one with --words"),
+        ("--language fr", "Choose from: en, none"),
+        ("--alternatives 21", "from 0 to 20"),
+        ("--alternatives -1", "from 0 to 20"),
+    ],
+)
+def test_a_wrong_option_is_refused(tmp_path, flags, cause):
+    data = write_dataset(tmp_path, [("a", 1, spelled("a"))])
+    assert cause in refusal("transcribe", data, *flags.split())
