@@ -65,7 +65,7 @@ class TimedTask(TextTask):
     def batch(self, epoch: int, step: int) -> Batch:
         batch = super().batch(epoch, step)
         if epoch and step:  # the first step also allocates the optimizer's state
-            self.seen.append((time.perf_counter(), len(batch.ids), int(batch.mask.sum())))
+            self.seen.append((time.perf_counter(), len(batch.ids), int(batch.padding_mask.sum())))
         return batch
 
     def training_metrics(self, model: torch.nn.Module) -> dict[str, float]:

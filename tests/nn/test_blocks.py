@@ -19,5 +19,5 @@ def test_rotary_scores_depend_on_distance_alone():
 def test_attention_sees_exactly_as_far_as_its_reach():
     torch.manual_seed(0)
     x = torch.randn(1, 20, 8, requires_grad=True)
-    AttentionBlock(8, heads=2, reach=3)(x, torch.ones(1, 20, dtype=bool))[0, 10].sum().backward()
+    AttentionBlock(8, heads=2, window=3)(x, torch.ones(1, 20, dtype=bool))[0, 10].sum().backward()
     assert x.grad[0].any(-1).nonzero().flatten().tolist() == list(range(7, 14))

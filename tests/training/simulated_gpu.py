@@ -91,10 +91,12 @@ def simulated_gpu(fails=lambda operator: None):
         ),
         "torch.autocast": lambda _kind, *more, **options: autocast("cpu", *more, **options),
         "torch.optim.adam._device_dtype_check_for_fused": lambda *_: None,
+        # From torch 2.16, a CUDA build asks the real accelerator for its stream in this check.
+        "torch.optim.Optimizer._accelerator_graph_capture_health_check": lambda _: None,
     }
     with ExitStack() as stack:
         for name, stand_in in stand_ins.items():
-            stack.enter_context(patch(name, stand_in))
+            stack.enter_context(patch(name, stand_in, create=True))
         stack.enter_context(_Constructors())
         stack.enter_context(_Kernels(used, fails))
         yield used

@@ -41,14 +41,14 @@ class ConvolutionBlock(nn.Module):
 
 
 class AttentionBlock(nn.Module):
-    """Sliding-window self-attention with RoPE, over `reach` steps to either side.
+    """Sliding-window self-attention with RoPE, over `window` steps to either side.
 
     With the window, each step of a long input sees no more than it did in the short training clips.
     """
 
-    def __init__(self, width: int, heads: int, reach: int) -> None:
+    def __init__(self, width: int, heads: int, window: int) -> None:
         super().__init__()
-        self.heads, self.reach = heads, reach
+        self.heads, self.window = heads, window
         self.norm = nn.LayerNorm(width)
         self.project = nn.Linear(width, 3 * width)  # query, key and value
         self.merge = nn.Linear(width, width)  # the output projection
@@ -57,7 +57,7 @@ class AttentionBlock(nn.Module):
         position = torch.arange(x.shape[1], device=x.device)
         distance = (position[:, None] - position).abs()
         # A padded step attends to itself, so that no row of the softmax is fully masked.
-        attn_mask = (padding_mask[:, None, None] & (distance <= self.reach)) | (distance == 0)
+        attn_mask = (padding_mask[:, None, None] & (distance <= self.window)) | (distance == 0)
 
         qkv = self.project(self.norm(x)).unflatten(-1, (3, self.heads, -1))
         query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind()

@@ -32,7 +32,7 @@ def test_states_match_the_reference_with_memory_carried_across_segments(name):
 
 
 def test_training_by_segments_gives_the_states_of_one_pass(monkeypatch):
-    monkeypatch.setattr(transformer_xl, "SEGMENT", 4)
+    monkeypatch.setattr(transformer_xl, "SEGMENT_LENGTH", 4)
     model, ids = encoder(REFERENCE / "like_wt103"), torch.arange(30).view(2, 15)
     one_pass = model(ids, None)
     model.training = True  # and its dropout stays off

@@ -64,8 +64,8 @@ _FROM_SCRATCH = Regularization(weight_decay=0.3, ema_epochs=2, word_dropout=0.1)
 class Batch(NamedTuple):
     ids: Tensor
     """`[windows, tokens]`."""
-    mask: Tensor
-    """`[windows, tokens]`: the padding mask."""
+    padding_mask: Tensor
+    """`[windows, tokens]`: true at real tokens, and false at padding."""
     membership: Tensor
     """`[texts, windows]`: true where a window belongs to a text."""
     truth: Tensor
@@ -167,9 +167,11 @@ class TextTask(Task):
             keep = F.dropout(torch.ones_like(ids, dtype=torch.float32), word_dropout).bool()
             ids = ids * keep  # id 0 is the unknown word
         if len(ids) <= max_windows:
-            logits, relevance = model(ids, batch.mask)
+            logits, relevance = model(ids, batch.padding_mask)
         else:  # one huge text: run it in parts with gradient checkpointing, to bound the memory
-            parts = zip(*(torch.split(x, max_windows) for x in (ids, batch.mask)), strict=True)
+            parts = zip(
+                *(torch.split(x, max_windows) for x in (ids, batch.padding_mask)), strict=True
+            )
             outputs = [checkpoint(model, *part, use_reentrant=False) for part in parts]
             logits, relevance = (torch.cat(each) for each in zip(*outputs, strict=True))
         return self._loss(pool_windows(logits, relevance, batch.membership), batch.truth)

@@ -81,7 +81,7 @@ def test_scores_are_divided_by_the_root_of_all_the_heads_width():
         for layer in (attention.query, attention.key, attention.value)
     )
     mixed = ((q @ k.mT / 8**0.5).softmax(-1) @ v).transpose(0, 1).reshape(1, 5, 8)
-    actual = attention(x, attention.of(x), torch.ones(5, 5, dtype=torch.bool))
+    actual = attention(x, attention.keys_and_values(x), torch.ones(5, 5, dtype=torch.bool))
     torch.testing.assert_close(actual, attention.norm(x + attention.merge(mixed)))
 
 

@@ -34,7 +34,7 @@ class Attention(nn.Module):
         self.dropout = nn.Dropout(_ATTENTION_DROPOUT)
         self.norm = nn.LayerNorm(width, _LAYER_NORM_EPS)
 
-    def of(self, x: Tensor) -> KeysAndValues:
+    def keys_and_values(self, x: Tensor) -> KeysAndValues:
         """Project the sequence that is attended to into keys and values, which can be cached."""
         return split_heads(self.key(x), self.heads), split_heads(self.value(x), self.heads)
 

@@ -56,7 +56,7 @@ class Encoder(nn.Module):
         # Never mask the first frame, or the softmax of a clip without a hand would be 0 / 0.
         attn_mask = (padding_mask | (torch.arange(x.shape[1], device=x.device) == 0))[:, None, None]
         for block in cast(Sequence[Block], self.blocks):
-            x = block(x, block.attention.of(x), attn_mask)
+            x = block(x, block.attention.keys_and_values(x), attn_mask)
         return Memory(self.narrow(x), attn_mask, ~padding_mask[:, 0])
 
 
@@ -75,12 +75,15 @@ class Decoder(nn.Module):
         """Return the next-token logits, `[batch, positions, tokens]`, for `previous`."""
         position = torch.arange(previous.shape[1], device=previous.device)
         x = self.characters(previous) + self.positions[: len(position)]
-        x = self.causal(x, self.causal.of(x), position[:, None] >= position)
+        x = self.causal(x, self.causal.keys_and_values(x), position[:, None] >= position)
         return self.logits(x, self.cross_kv(memory), memory.attn_mask)
 
     def cross_kv(self, memory: Memory) -> list[KeysAndValues]:
         """Project the encoder's output to each block's keys and values."""
-        return [block.attention.of(memory.frames) for block in cast(Sequence[Block], self.blocks)]
+        return [
+            block.attention.keys_and_values(memory.frames)
+            for block in cast(Sequence[Block], self.blocks)
+        ]
 
     def logits(self, x: Tensor, cross_kv: Sequence[KeysAndValues], attn_mask: Tensor) -> Tensor:
         """Run the cross-attention blocks and the head on the self-attention's output."""
@@ -123,7 +126,7 @@ class Seq2SeqModel(SpellingModel[Seq2SeqArchitecture]):
             index: Tensor, last: Tensor, classes: Tensor, confidences: Tensor, *kv_cache: Tensor
         ) -> State:
             x = decoder.characters(last) + nn.functional.embedding(index[None], decoder.positions)
-            is_current, (key, value) = positions == index, decoder.causal.of(x)
+            is_current, (key, value) = positions == index, decoder.causal.keys_and_values(x)
             slot = is_current[:, None].to(x.dtype)
             keys, values = kv_cache[0] + slot * key, kv_cache[1] + slot * value
             x = decoder.causal(x, (keys, values), (positions <= index)[None])

@@ -14,7 +14,7 @@ from dactylo.text.models.model import Backbone, Encoder
 from dactylo.text.models.transformer_xl.config import TransformerXLArchitecture
 from dactylo.text.models.word_vocabulary import most_common_words, word_tokenizer
 
-SEGMENT = 128
+SEGMENT_LENGTH = 128
 """The number of tokens in a training segment."""
 MAX_WINDOW = 4096
 
@@ -132,7 +132,7 @@ class XLEncoder(Encoder):
         if not (self.training and self.config.same_length):
             return self.segment(ids)[0]
         memories, states = None, []
-        for part in torch.split(ids, SEGMENT, dim=1):
+        for part in torch.split(ids, SEGMENT_LENGTH, dim=1):
             state, memories = self.segment(part, memories)
             states.append(state)
         return torch.cat(states, dim=1)
