@@ -1,5 +1,6 @@
 """A new family of networks takes its own classes and one line in a table, and no other change."""
 
+import math
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ import dactylo
 from dactylo.introspection import Stage
 from dactylo.spelling.data.landmarks import HAND_COLUMNS, POINTS
 from dactylo.spelling.decoding.decoder import Decoder
+from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis
 from dactylo.spelling.export.graph import ExportedGraph
 from dactylo.spelling.models import base as spelling
 from dactylo.spelling.models import registry as spelling_registry
@@ -63,7 +65,9 @@ class OneLetterDecoder(Decoder):
     def read(self, clip):
         (probabilities,) = self.run(clip)
         best = probabilities.argmax()
-        return [dactylo.Character(self.alphabet[best], None, None, float(probabilities[best]))]
+        letter, probability = self.alphabet[best], float(probabilities[best])
+        character = dactylo.Character(letter, None, None, probability)
+        return Decoded([character], [Hypothesis(letter, math.log(probability))])
 
 
 class OneLetterModel(SpellingModel):

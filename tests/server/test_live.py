@@ -98,3 +98,17 @@ def test_landmarks_without_depth_or_times_are_taken(server):
     with connect(server.stream, proxy=None) as socket:
         socket.send(json.dumps({"hands": np.random.default_rng(0).random((1, 21, 2)).tolist()}))
         assert finished(socket)[-1]["dropped"] == 0
+
+
+def test_a_stream_takes_decoding_options_from_its_address(server):
+    address = f"{server.stream}?words=Mary%20Ann&words=Zoe&only_words=true&alternatives=3"
+    with connect(address, proxy=None) as socket:
+        for hands, time in take_of("mary ann"):
+            socket.send(json.dumps({"time": time, "hands": hands.tolist()}))
+        last = finished(socket)[-1]
+    assert last["text"] == last["alternatives"][0]["text"] == "Mary Ann"
+
+    with connect(f"{server.stream}?language=klingon", proxy=None) as socket:
+        with pytest.raises(ConnectionClosed) as closed:
+            socket.recv(60)
+        assert "en, none" in closed.value.rcvd.reason

@@ -95,6 +95,25 @@ def test_spelling_labelling_and_editing_by_keyboard(chromium, server):
     page.close()
 
 
+def test_another_reading_of_the_last_word_can_be_chosen_and_taken_back(chromium, server):
+    watched = opened(chromium, server, *CAMERA)
+    page, text = watched.page, watched.page.locator("#text")
+    expect(page.locator("#alphabet li")).to_have_count(36)
+    spell(page, "black mow")  # its last two letters could be digits
+    expect(page.locator("#settled")).to_have_text("black mow")
+
+    other = page.locator("#alternatives button").first
+    reading = other.text_content()
+    other.click()
+    expect(text).to_have_text(f"black {reading}")
+    page.get_by_role("button", name="mow", exact=True).click()
+    expect(text).to_have_text("black mow")
+    page.keyboard.press("Escape")
+    expect(page.locator("#alternatives button")).to_have_count(0)
+    assert watched.errors == []
+    page.close()
+
+
 def test_practice_shows_which_letters_were_read(chromium, server):
     page = opened(chromium, server, *CAMERA).page
     expect(page.locator("#alphabet li")).to_have_count(36)

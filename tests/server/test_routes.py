@@ -194,3 +194,37 @@ def test_a_port_in_use_is_named(server, tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=60)
     assert result.returncode == 2
     assert f"port {server.port}" in result.stderr
+
+
+@pytest.mark.parametrize("sent_as", ["params", "data"])
+def test_decoding_options_give_what_the_command_gives(server, tmp_path, sent_as):
+    file = write_dataset(tmp_path, [("", 1, spelled("obrien"))]) / "1.parquet"
+    (tmp_path / "names.txt").write_text("O'Brien\nJosé\n", "utf-8")
+    flags = ["--words", tmp_path / "names.txt", "--only-words", "--alternatives", 2]
+    printed = json.loads(run("transcribe", file, "--json", "--language", "none", *flags).stdout)
+    options = {"words": ["O'Brien", "José"], "only_words": True, "alternatives": 2}
+    (given,) = server.client.post(
+        "/v1/transcribe",
+        files={"file": ("x", file.read_bytes())},
+        **{sent_as: options | {"language": "none"}},
+    ).json()
+    assert given == printed | {"source": "x"}
+    assert [each["text"] for each in given["alternatives"]] == ["O'Brien", ""]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"language": "klingon"}, "Choose from: en, none"),
+        ({"only_words": True}, "needs a list"),
+        ({"alternatives": 1000}, "from 0 to 20"),
+        ({"alternatives": "many"}, "alternatives"),
+    ],
+)
+@pytest.mark.parametrize("sent_as", ["params", "data"])
+def test_a_wrong_decoding_option_is_refused(server, tmp_path, options, cause, sent_as):
+    file = write_dataset(tmp_path, [("", 1, spelled("cab"))]) / "1.parquet"
+    upload = {"file": ("x", file.read_bytes())}
+    response = server.client.post("/v1/transcribe", files=upload, **{sent_as: options})
+    assert response.is_client_error
+    assert cause in response.text

@@ -19,7 +19,7 @@ def read(steps, words=None):
     probs = np.array([[step.get(char, 1e-7) for char in ALPHABET] for step in steps])
     probs = np.c_[np.maximum(1 - probs.sum(1), 1e-7), probs]
     vocabulary = Vocabulary(words, ALPHABET) if words else None
-    return "".join(spike.char for spike in beam_search(np.log(probs), ALPHABET, vocabulary))
+    return "".join(spike.char for spike in beam_search(np.log(probs), ALPHABET, vocabulary).spikes)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 6))
@@ -31,7 +31,7 @@ def test_a_wide_search_finds_the_text_that_all_paths_make_likeliest(seed, steps)
         totals[text] += probs[range(steps), path].prod() * np.exp(-len(text))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("dactylo.spelling.decoding.beam_search.BEAM_WIDTH", 200)
-        spikes = beam_search(np.log(probs), Alphabet("ab"))
+        spikes = beam_search(np.log(probs), Alphabet("ab")).spikes
     assert "".join(spike.char for spike in spikes) == totals.most_common(1)[0][0]
 
 

@@ -20,7 +20,7 @@ DECODER = load_decoder(find_model("builtin"))
 
 
 def read(frames):
-    return DECODER.read(Clip(frames))
+    return DECODER.read(Clip(frames)).characters
 
 
 def alone(phrase, **options):
@@ -36,7 +36,9 @@ def test_windows_give_the_text_of_one_pass_over_everything(phrase):
     assert len(frames) > 2700
     whole = "".join(
         spike.char
-        for spike in beam_search(DECODER.network(to_columns(frames))[0], DECODER.alphabet)
+        for spike in beam_search(
+            DECODER.network(to_columns(frames))[0], DECODER.alphabet, prior=DECODER.prior
+        ).spikes
     )
     characters = read(frames)
     assert text_of(characters) == whole.strip()
@@ -51,7 +53,9 @@ def test_how_frames_arrive_changes_nothing(cuts):
     phrase = DECODER.start_phrase(0)
     for part in np.split(frames, sorted(cuts)):
         phrase.push(Clip(part))
-    assert collapse_spaces(phrase.pop_settled() + phrase.tail()) == read(frames)
+    assert collapse_spaces(phrase.pop_settled().followed_by(phrase.tail()).characters) == read(
+        frames
+    )
 
 
 def test_a_recording_is_cut_where_the_hand_is_away_and_keeps_its_clock():
@@ -59,7 +63,7 @@ def test_a_recording_is_cut_where_the_hand_is_away_and_keeps_its_clock():
     second[..., 0] = 1 - second[..., 0]  # another person, who is left-handed
     recording = PhraseSegmenter(DECODER)
     recording.push(np.concatenate([no_hands(100), first, no_hands(3000), second]))
-    characters = recording.finish()
+    characters = recording.finish().characters
     assert text_of(characters) == "black bird"
     offset = (3100 + len(first)) / 30
     assert characters[6].start == pytest.approx(offset + read(second)[0].start, abs=0.15)

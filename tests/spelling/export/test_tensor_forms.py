@@ -22,7 +22,7 @@ def test_the_search_finds_the_same_text(seed, steps, letters, sharpness):
     logits = rng.normal(0, sharpness, (steps, letters + 1))
     logits[rng.random(steps) < 0.4, 0] += 40
     log_probs = torch.tensor(logits).float().log_softmax(-1)
-    expected = [alphabet.class_of(s.char) for s in beam_search(log_probs.numpy(), alphabet)]
+    expected = [alphabet.class_of(s.char) for s in beam_search(log_probs.numpy(), alphabet).spikes]
     assert tensor_beam_search(log_probs).tolist() == expected + [0] * (steps - len(expected))
 
 

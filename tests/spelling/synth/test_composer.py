@@ -25,9 +25,9 @@ def test_joint_angles_lose_nothing(seed):
     np.testing.assert_allclose(to_points(to_pose(hands)), hands, atol=1e-4)
 
 
-@given(seeds, st.booleans())
-def test_frames_are_labelled_with_the_phrase_in_order(seed, varied):
-    clip = Composer(composer().shapes, varied).improvise(np.random.default_rng(seed))
+@given(seeds)
+def test_frames_are_labelled_with_the_phrase_in_order(seed):
+    clip = composer().improvise(np.random.default_rng(seed))
     assert "".join(chr(code) for code, _ in groupby(clip.shown) if code) == clip.phrase
     assert np.isfinite(clip.frames[detected(clip.frames)]).all()
 

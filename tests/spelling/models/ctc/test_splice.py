@@ -25,7 +25,7 @@ def test_spliced_clips_spell_their_new_phrases():
     assert sum(new != old for new, old in zip(phrases(joined), WORDS, strict=True)) >= 6
     log_probs = MODEL(joined.columns, joined.steps, joined.source).log_probs.detach().numpy()
     texts = [
-        "".join(spike.char for spike in beam_search(own[:steps], MODEL.alphabet))
+        "".join(spike.char for spike in beam_search(own[:steps], MODEL.alphabet).spikes)
         for own, steps in zip(log_probs, joined.steps, strict=True)
     ]
     assert compute_metrics([*map(score_prediction, phrases(joined), texts)]).score > 0.9
