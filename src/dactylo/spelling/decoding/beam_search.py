@@ -25,6 +25,8 @@ MIN_PROBABILITY = 2e-3
 """A character that is less likely than this at a step is pruned."""
 INSERTION_PENALTY = math.exp(-1)
 """A factor for each character. Real hands wobble more than synthetic ones, which adds letters."""
+CLEAR_PROBABILITY = 0.98
+"""A character that is this likely at a step has no rivals there, so the prior cannot overrule it."""
 
 # A bonus can rescue an unlikely reading, so the search prunes less when there is one.
 _BEAM_WIDTH_WITH_PRIOR = 12
@@ -97,7 +99,12 @@ def beam_search(
         spikes = [Spike(alphabet[i], step, row[i]) for i in order if row[i] >= min_probability]
         if was_quiet and not spikes:  # a second blank in a row would scale every prefix alike
             continue
-        beams = _advance(beams, blank_probs[step], spikes, last_word_bonus)
+        if prior and not words and spikes and spikes[0].probability >= CLEAR_PROBABILITY:
+            beams = _advance(beams, 0.0, spikes[:1], last_word_bonus)
+            beams = {text: each for text, each in beams.items() if each.after_char}
+            log_kept += math.log(spikes[0].probability)
+        else:
+            beams = _advance(beams, blank_probs[step], spikes, last_word_bonus)
         if len(beams) > width:
             ranked = scores(beams, finished=False)
             beams = {text: beams[text] for text, _ in ranked[:width]}

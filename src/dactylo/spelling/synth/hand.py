@@ -39,6 +39,8 @@ class Hand:
         self._wrist_offset = rng.normal(0, (0.3, 0.3, 0.2), (2, 3))
         # Some people show the digits 1 to 5 with the palm towards themselves.
         self._counts_palm_in = varied and rng.random() < 0.25
+        # Some spell with the palm turned to the side and the fingers tipped forwards.
+        self._turn, self._lean = rng.random(2) * (rng.random(2) < 0.35) if varied else (0, 0)
 
     def form(self, char: str) -> Floats:
         """Return a character's key poses, `[keys, SIZE]`: one for a still, more for a movement."""
@@ -110,6 +112,10 @@ class Hand:
             other = self._pick_take(char, any_signer=True)[0]
             pose[p.SHAPE] += rng.uniform(-0.2, 0.7) * (other[p.SHAPE] - pose[p.SHAPE])
         apply_variants(pose, char, rng)
+        facing = np.clip(1 - abs(pose[p.TWIST]) / 1.5, 0, 1)  # g and h are turned already
+        pose[p.ROTATION] += facing * self._turn * np.array([0.35, 0.1, 1.0])
+        is_straight = pose[p.BEND][2::3] < 1
+        pose[p.BEND] += self._lean * np.outer(is_straight, (0.4, 0.55, 0.6)).ravel()
         pose[p.BEND] += rng.normal(0, 0.09, 12) + rng.normal(0, 0.08, 4).repeat(3)
         pose[p.SPREAD] += rng.normal(0, 0.03, 12)
         pose[p.THUMB_POINTS] += np.outer([0.2, 0.5, 0.8, 1], rng.normal(0, 0.045, 3)).ravel()
