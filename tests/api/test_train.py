@@ -1,11 +1,14 @@
+import hashlib
 import json
 
 import pytest
 
 import dactylo
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
+from dactylo.spelling.train.run import _FORMER_BUILTINS
 from dactylo.spelling.train.task import SpellingTask
 from tests.helpers import TINY_SMALL, refusal, run, spelled, with_preset, write_dataset
+from tests.training.helpers import without_export
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
@@ -68,6 +71,24 @@ def test_adapting_learns_a_person_s_own_letter_and_forgets_no_other(tmp_path):
     result = run("train", "spelling", data, *flags)
     assert "scored 0.000 before, and 1.000 after" in result.stdout
     assert dactylo.load(tmp_path / "m").transcribe(spelled("black wolf")).text == "black wolf"
+
+
+def test_a_run_from_a_former_builtin_model_resumes_after_an_upgrade(tmp_path, monkeypatch):
+    former = tmp_path / "former"
+    dactylo.train_spelling(AVERAGE_HANDSHAPES, out=former, preset="tiny", epochs=1, limit=16)
+    data = write_dataset(tmp_path / "data", [("a", 1, spelled("a", 1, seed)) for seed in range(4)])
+    command = ["train", "spelling", data, "--from", "builtin", "--out", tmp_path / "m"]
+    command += ["--epochs", 1]
+    with monkeypatch.context() as patch, without_export() as before:
+        patch.setattr("dactylo.api.load.BUILTIN", former)
+        run(*command)
+    assert "another starting point" in run(*command, "--resume").stderr
+
+    digest = hashlib.sha256((former / "model.safetensors").read_bytes()).hexdigest()
+    monkeypatch.setitem(_FORMER_BUILTINS, digest, TINY_SMALL)
+    with without_export() as after:
+        run(*command, "--resume")
+    assert after[0].history == before[0].history
 
 
 def test_handshapes_alone_train_a_model_within_minutes(tmp_path, caplog):
