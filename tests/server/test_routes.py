@@ -209,7 +209,7 @@ def test_decoding_options_give_what_the_command_gives(server, tmp_path, sent_as)
         **{sent_as: options | {"language": "none"}},
     ).json()
     assert given == printed | {"source": "x"}
-    assert [each["text"] for each in given["alternatives"]] == ["O'Brien", ""]
+    assert [each["text"] for each in given["alternatives"]] == ["O'Brien", "José"]
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_decoding_options_give_what_the_command_gives(server, tmp_path, sent_as)
     [
         ({"language": "klingon"}, "Choose from: en, none"),
         ({"only_words": True}, "needs a list"),
-        ({"alternatives": 1000}, "from 0 to 20"),
+        ({"alternatives": 1000}, "`alternatives` is 1000"),
         ({"alternatives": "many"}, "alternatives"),
     ],
 )

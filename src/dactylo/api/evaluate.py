@@ -8,7 +8,7 @@ from dactylo.api.report import check_report_path, write_model_report
 from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.progress import progress
 from dactylo.spelling.data.dataset import Entry, read_dataset
-from dactylo.spelling.decoding.vocabulary import Words, as_spelled
+from dactylo.spelling.decoding.vocabulary import Words, as_spelled, letters_of
 from dactylo.spelling.metrics import evaluate_predictions, score_prediction
 from dactylo.spelling.replay import choose_replays
 from dactylo.spelling.results import Evaluation
@@ -111,10 +111,15 @@ def _evaluate_clips(
     )
     with progress("Evaluating") as update:
         for entry, transcript in zip(entries, transcripts, strict=True):
-            # A list's entries come back as they are listed, and phrases are as they are spelled.
-            text = (
-                as_spelled(transcript.text, transcriber.alphabet) if only_words else transcript.text
-            )
+            text = transcript.text
+            if only_words:
+                text = _as_phrase(text, entry.phrase, transcriber.alphabet)
             predictions.append(score_prediction(entry.phrase, text, entry.signer, entry.id))
             update(len(predictions) / len(entries), "")
     return evaluate_predictions(predictions)
+
+
+def _as_phrase(listed: str, phrase: str, alphabet: str) -> str:
+    """Write an entry of a word list as a phrase is written, so that Mary-Jane equals mary jane."""
+    is_match = letters_of(listed, alphabet) == letters_of(phrase, alphabet)
+    return phrase if listed and is_match else as_spelled(listed, alphabet)

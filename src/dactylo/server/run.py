@@ -4,6 +4,7 @@ import re
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import Context
 from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import quote
@@ -88,7 +89,8 @@ def serve(
     runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
     with listener, suppress(KeyboardInterrupt), runner:
         (ready or logger.info)(f"http://{name}:{listener.getsockname()[1]}/{query}")
-        runner.run(uvicorn.Server(config).serve([listener]))
+        # In an empty context, errors name a request's parameters and not the command's flags.
+        runner.run(uvicorn.Server(config).serve([listener]), context=Context())
 
 
 def _resolve_address(host: str, port: int) -> tuple[socket.AddressFamily, str]:

@@ -99,6 +99,7 @@ class Reply(BaseModel):
     tail_characters: tuple[Character, ...]
     new_phrases: tuple[str, ...]
     alternatives: tuple[Alternative, ...]
+    note: str | None
     time: float | None
     hands: list[Any] | None
     action: str | None

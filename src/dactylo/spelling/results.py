@@ -61,6 +61,8 @@ class LiveText:
     """The phrases that ended since the last `read`."""
     alternatives: tuple[Alternative, ...] = ()
     """If any were asked for: the readings of the last word, starting with the one in `text`."""
+    note: str | None = None
+    """With `only_words`: says so if the last phrase gave no text because no entry fitted."""
 
     @property
     def text(self) -> str:

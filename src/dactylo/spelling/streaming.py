@@ -14,6 +14,7 @@ from dactylo.spelling.data.landmarks import Floats
 from dactylo.spelling.data.resampling import LiveFrames
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.decoding.hypotheses import Decoded
+from dactylo.spelling.decoding.only_words import NOTHING_FITS
 from dactylo.spelling.decoding.phrases import PhraseSegmenter
 from dactylo.spelling.results import Alternative, LiveText
 from dactylo.spelling.video.tracker import Tracker
@@ -28,8 +29,8 @@ class Stream:
     on the current phrase, so call it only as often as the text is shown.
     """
 
-    def __init__(self, reader: Decoder, hand_model: Path | None = None) -> None:
-        self._decoder, self._hand_model = reader, hand_model
+    def __init__(self, decoder: Decoder, hand_model: Path | None = None) -> None:
+        self._decoder, self._hand_model = decoder, hand_model
         self._tracker: Tracker | None = None
         self._exit_stack = ExitStack()
         self._tail: Decoded | None  # None until new frames are decoded
@@ -69,7 +70,8 @@ class Stream:
             tuple(new.characters),
             tuple(tail.characters),
             tuple(phrases),
-            self._last_word_alternatives(latest),
+            () if latest.is_rejected else self._last_word_alternatives(latest),
+            NOTHING_FITS if latest.is_rejected else None,
         )
 
     def finish(self) -> LiveText:

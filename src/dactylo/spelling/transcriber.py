@@ -19,6 +19,7 @@ from dactylo.spelling.data.landmarks import FPS, POINTS, detected
 from dactylo.spelling.data.parquet import ClipId, is_parquet, read_landmarks
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.decoding.hypotheses import Decoded
+from dactylo.spelling.decoding.only_words import NOTHING_FITS
 from dactylo.spelling.decoding.options import (
     DecodingArguments,
     configure_decoder,
@@ -207,8 +208,8 @@ def _make_transcript(
         return Transcript(
             source, clip_id, decoded.text, best.confidence, characters, None, alternatives
         )
-    if decoder.only_words and texts:
-        note = "nothing in the word list fits"
+    if decoder.only_words and decoded.is_rejected:
+        note = NOTHING_FITS
     elif any_hand:
         note = "no letter was read"
     elif frames:

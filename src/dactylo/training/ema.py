@@ -12,7 +12,7 @@ _MAX_HORIZON_SHARE = 0.25
 
 
 class EMA:
-    """Averages the trainable weights over about the last `steps` steps. 0 turns it off."""
+    """An EMA of the trainable weights, with a decay of about 1 - 1 / `steps`. 0 turns it off."""
 
     def __init__(self, model: nn.Module, steps: int) -> None:
         trainable = {name: p for name, p in model.named_parameters() if p.requires_grad}

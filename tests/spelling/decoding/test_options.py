@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 import pytest
@@ -51,7 +51,7 @@ def test_nothing_fits(reader, phrase):
 
 
 def test_entries_that_are_spelled_alike_share_the_confidence(reader):
-    words = ["José", "JOSE\u0301", "Ann"]
+    words = ["José", "Jose", "Ann", "Jose\u0301"]
     result = reader.transcribe(spelled("jose"), words=words, only_words=True, alternatives=2)
     assert [each.text for each in result.alternatives] == words[:2]
     assert result.confidence == pytest.approx(0.5, abs=0.05)
@@ -66,6 +66,45 @@ def test_each_phrase_of_a_stream_is_one_entry(reader):
     result = stream.finish()
     assert result.text == "Mary Ann José"
     assert [each.text for each in result.alternatives] == ["José", "Joseph"]
+
+
+def test_a_stream_says_when_nothing_fits(reader):
+    stream, frames, results = (
+        reader.stream(words=GUESTS, only_words=True, alternatives=2),
+        count(),
+        [],
+    )
+    for phrase in "jose", "window", "mary":
+        for hand in one_hand(phrase):
+            stream.push(hand, next(frames) / 30)
+        results.append(stream.finish())
+    assert [each.note for each in results] == [None, "nothing in the word list fits", None]
+    assert [len(each.alternatives) for each in results] == [2, 0, 2]
+
+
+def test_an_entry_that_outlasts_a_window_is_still_matched_whole(reader):
+    frames = spelled("maria del carmen rodriguez", pace=1.6)
+    assert len(frames) > 35 * 30
+    words = ["Maria", "Rodriguez", "María del Carmen Rodríguez"]
+    assert reader.transcribe(frames, words=words, only_words=True).text == words[-1]
+
+
+@pytest.mark.parametrize(
+    ("listed", "phrase", "entry"),
+    [
+        ("\ufeffJosé\r\n", "jose", "José"),
+        ("=SUM", "sum", "=SUM"),
+        ("Mary-Jo", "mary jo", "Mary-Jo"),
+    ],
+)
+def test_an_entry_s_marks_are_not_spelled_or_scored(
+    reader, tmp_path, caplog, listed, phrase, entry
+):
+    options = {"words": [listed], "only_words": True}
+    assert reader.transcribe(spelled(phrase), **options).text == entry
+    assert not caplog.text
+    data = write_dataset(tmp_path, [(phrase, 1, spelled(phrase))])
+    assert dactylo.evaluate(reader, data, **options).score == 1
 
 
 @given(st.integers(0, 10**6), st.lists(st.text("abc", min_size=1, max_size=4), min_size=1))

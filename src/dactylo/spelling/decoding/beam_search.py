@@ -26,7 +26,7 @@ MIN_PROBABILITY = 2e-3
 INSERTION_PENALTY = math.exp(-1)
 """A factor for each character. Real hands wobble more than synthetic ones, which adds letters."""
 CLEAR_PROBABILITY = 0.98
-"""A character that is this likely at a step has no rivals there, so the prior cannot overrule it."""
+"""A character that is this likely is kept, whatever the prior says, unless words are listed."""
 
 # A bonus can rescue an unlikely reading, so the search prunes less when there is one.
 _BEAM_WIDTH_WITH_PRIOR = 12
@@ -93,7 +93,7 @@ def beam_search(
         return sorted(scored, key=itemgetter(1), reverse=True)
 
     beams, spikes = {"": _Prefix((), 0.0, after_blank=1.0)}, list[Spike]()
-    log_kept = 0.0  # of the share of the probability that pruning has left in the beam
+    log_kept = 0.0  # the log of the probability that pruning has left in the beam
     for step, (row, order) in enumerate(zip(char_probs.tolist(), top_k, strict=True)):
         was_quiet = not spikes
         spikes = [Spike(alphabet[i], step, row[i]) for i in order if row[i] >= min_probability]

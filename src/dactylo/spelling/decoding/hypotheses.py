@@ -31,6 +31,11 @@ class Decoded:
     def text(self) -> str:
         return text_of(self.characters)
 
+    @property
+    def is_rejected(self) -> bool:
+        """Whether the text is empty although other texts were found, as when no entry fits."""
+        return not self.text.strip() and any(text.strip() for text, _ in self.hypotheses)
+
     def followed_by(self, other: "Decoded") -> "Decoded":
         """Join two stretches, which are taken to be independent."""
         pairs = heapq.nlargest(

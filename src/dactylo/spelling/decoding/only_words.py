@@ -1,4 +1,7 @@
-"""Restricts a phrase to the entries of a word list, ranked by their CTC probability."""
+"""Restricts a phrase to the entries of a word list, ranked by their CTC probability.
+
+The *free reading* is the text that the beam search finds when any text is allowed.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,9 +22,12 @@ _SHORTLIST = 200
 """Only so many entries, the nearest to the free reading by edit distance, are scored exactly."""
 _SMOOTHING = 1e-4
 """Added to every probability, so that one misread letter cannot rule an entry out."""
-_SLACK = 3.0
-_SLACK_PER_LETTER = 1.5
-"""Nothing fits if the best entry is more log-odds than these behind the free reading."""
+_MARGIN = 3.0
+"""An entry fits if its log-probability is within this of the free reading's."""
+_MARGIN_PER_LETTER = 1.5
+"""Added to the margin for each letter, as a longer word has more that can be misread."""
+
+NOTHING_FITS = "nothing in the word list fits"
 
 
 def restrict_to_entries(
@@ -46,7 +52,7 @@ def restrict_to_entries(
         for spelling, score in zip(spellings, scores, strict=True)
         for entry in words.entries[spelling]
     ]
-    ranked.append(("", free_score - _SLACK - _SLACK_PER_LETTER * len(read)))
+    ranked.append(("", free_score - _MARGIN - _MARGIN_PER_LETTER * len(read)))
     ranked.sort(key=lambda pair: -pair[1])
     total = float(np.logaddexp.reduce([score for _, score in ranked]))
     # The spaces keep the entries of a long phrase's windows apart.

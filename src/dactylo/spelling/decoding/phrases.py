@@ -24,7 +24,7 @@ class PhraseSegmenter:
         self._new_characters: list[Character] = []
         self._new_hypotheses = Decoded()
         self.last_decoded = Decoded()
-        """The latest settled stretch that has any text."""
+        """The latest settled stretch that has any text, or to which no listed entry fitted."""
         self._new_phrases: list[str] = []
         self._phrase_text = ""
         self._last_settled: Character | None = None
@@ -85,6 +85,7 @@ class PhraseSegmenter:
             self._new_characters += joined
             self._phrase_text += text_of(joined)
             self._last_settled, self._pending_space = joined[-1], []
+        if joined or (self._decoder.only_words and decoded.is_rejected):
             self.last_decoded = decoded
         if self._phrase_text and characters and characters[-1].char == " ":
             self._pending_space = self._pending_space or [characters[-1]]

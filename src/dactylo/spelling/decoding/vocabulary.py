@@ -27,8 +27,8 @@ _PLAIN_LETTERS = {
     "\u0131": "i",
 }
 """Latin letters that Unicode does not split into a letter and an accent."""
-_DROPPED_CATEGORIES = {"Mn", "Lm", "Sk", "Cf", "Pc", "Pd", "Ps", "Pe", "Pi", "Pf", "Po"}
-"""Unicode's accents, invisible marks and punctuation."""
+_DROPPED_CATEGORIES = ("Mn", "Lm", "Cf", "P", "S")
+"""Unicode's accents, invisible marks, punctuation and symbols."""
 
 
 def as_spelled(text: str, alphabet: str) -> str:
@@ -39,11 +39,16 @@ def as_spelled(text: str, alphabet: str) -> str:
 
     def plain(char: str) -> str:
         parts = unicodedata.normalize("NFKD", _PLAIN_LETTERS.get(char, char)).lower()
-        is_dropped = (unicodedata.category(each) in _DROPPED_CATEGORIES for each in parts)
+        is_dropped = (unicodedata.category(each).startswith(_DROPPED_CATEGORIES) for each in parts)
         return "".join(each for each, drop in zip(parts, is_dropped, strict=True) if not drop)
 
     lowered = unicodedata.normalize("NFC", text).lower()
     return "".join(char if char in alphabet else plain(char) for char in lowered)
+
+
+def letters_of(entry: str, alphabet: str) -> str:
+    """Return the letters and digits that spell an entry, by which it is matched."""
+    return "".join(filter(str.isalnum, as_spelled(entry, alphabet)))
 
 
 class Vocabulary:
@@ -51,7 +56,8 @@ class Vocabulary:
 
     def __init__(self, lines: Iterable[str], alphabet: str, name: str = "The word list") -> None:
         self._alphabet = alphabet
-        self._lines = [" ".join(line.split()) for text in lines for line in text.splitlines()]
+        texts = (text.removeprefix("\ufeff") for text in lines)  # a file's byte order mark
+        self._lines = [" ".join(line.split()) for text in texts for line in text.splitlines()]
         # People list words with commas and quotes too, and neither is ever inside a word.
         typed = {word for line in self._lines for word in re.findall(r'[^\s,;"]+', line)}
         listed = {as_spelled(word, alphabet) for word in typed} - {""}
@@ -74,12 +80,12 @@ class Vocabulary:
     @cached_property
     def entries(self) -> dict[str, list[str]]:
         """The lines as they are listed, by the letters and digits that spell them."""
-        entries = defaultdict(list)
-        for line in dict.fromkeys(self._lines):
-            letters = "".join(filter(str.isalnum, as_spelled(line, self._alphabet)))
+        entries: dict[str, dict[str, str]] = defaultdict(dict)
+        for line in self._lines:
+            letters = letters_of(line, self._alphabet)
             if letters and set(letters) <= set(self._alphabet):
-                entries[letters].append(line)
-        return dict(entries)
+                entries[letters].setdefault(unicodedata.normalize("NFC", line), line)
+        return {letters: list(lines.values()) for letters, lines in entries.items()}
 
 
 Words = str | Path | Iterable[str] | Vocabulary

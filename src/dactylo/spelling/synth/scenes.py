@@ -82,7 +82,7 @@ class SceneComposer:
                 break
         phrase = random_phrase(characters, length, rng)
         # A movement that is traced twice looks like no other double, and would be too rare.
-        if "z" in characters and length > 1 and rng.random() < 0.06:
+        if "z" in characters and len(phrase) > 1 and rng.random() < 0.06:
             at = rng.integers(len(phrase) - 1)
             phrase = phrase[:at] + "zz" + phrase[at + 2 :]
         return phrase, pace

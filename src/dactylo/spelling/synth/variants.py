@@ -94,7 +94,7 @@ def _close_spare_fingers(pose: Floats, char: str, rng: np.random.Generator) -> N
 
 def _flex_wrist(pose: Floats, char: str, rng: np.random.Generator) -> None:
     """Tip the hand forwards, to show the fingers that lie over the thumb."""
-    pose[p.PITCH] += rng.uniform(0.2, 0.9)
+    pose[p.PITCH] += rng.uniform(0.2, 1.4)
 
 
 def _flatten(pose: Floats, char: str, rng: np.random.Generator) -> None:

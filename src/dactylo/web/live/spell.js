@@ -14,6 +14,7 @@ export class Spell {
   #settled = $("#settled");
   #tail = $("#tail");
   #newWord = false; // whether the stream's next letter starts a new word
+  #note = null;
   #heldLetter = ""; // the letter that the hand may still have been holding at the last edit
   #labelledLength = 0; // how much of the text belongs to phrases that have ended
 
@@ -40,6 +41,8 @@ export class Spell {
     this.#tail.replaceChildren(...(tail.length ? space : []), ...tail.map(characterNode));
     if (settled.length || tail.length) $("#text").scrollTop = $("#text").scrollHeight;
     if (reply.alternatives?.length) this.#offer(reply.alternatives.map(({ text }) => text));
+    if (reply.note !== this.#note) notify(reply.note ? `Not added: ${reply.note}.` : "");
+    this.#note = reply.note;
     if (!reply.new_phrases.length) return;
     this.#heldLetter = "";
     // Classify the page's text and not the stream's, which lacks the user's edits.
@@ -60,7 +63,8 @@ export class Spell {
   add({ characters, text }) {
     this.interrupt();
     this.#heldLetter = "";
-    this.show({ new_characters: characters, tail_characters: [], new_phrases: text ? [text] : [] });
+    const phrases = text ? [text] : [];
+    this.show({ new_characters: characters, tail_characters: [], new_phrases: phrases, note: null });
     this.#newWord = true;
   }
 

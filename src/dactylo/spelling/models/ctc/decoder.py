@@ -22,6 +22,8 @@ _REFRESHED_STEPS = 4 * FPS // FRAMES_PER_STEP
 """An approximate tail recomputes this many final steps, with as many again for context."""
 _MAX_UNSETTLED_STEPS = 2 * MAX_WINDOW_FRAMES // FRAMES_PER_STEP
 """A word that runs longer than this is cut between two letters."""
+_MAX_ENTRY_STEPS = 2 * _MAX_UNSETTLED_STEPS
+"""With `only_words`, a phrase must be decoded whole, and is cut only if it is longer than this."""
 
 
 class CtcDecoder(Decoder):
@@ -114,6 +116,8 @@ class SlidingWindowPhrase:
     def _word_boundary(self) -> int:
         """Count the steps that can be decoded without splitting a word or, at worst, a letter."""
         log_probs, shown = self._unsettled[0]
+        if self._decoder.only_words and len(log_probs) < _MAX_ENTRY_STEPS:
+            return 0
         space = self._decoder.alphabet.space_class
         spaces = np.flatnonzero(log_probs.argmax(axis=1) == space)
         if space != BLANK and len(spaces):
