@@ -69,11 +69,8 @@ def test_each_phrase_of_a_stream_is_one_entry(reader):
 
 
 def test_a_stream_says_when_nothing_fits(reader):
-    stream, frames, results = (
-        reader.stream(words=GUESTS, only_words=True, alternatives=2),
-        count(),
-        [],
-    )
+    stream = reader.stream(words=GUESTS, only_words=True, alternatives=2)
+    frames, results = count(), []
     for phrase in "jose", "window", "mary":
         for hand in one_hand(phrase):
             stream.push(hand, next(frames) / 30)
@@ -97,9 +94,7 @@ def test_an_entry_that_outlasts_a_window_is_still_matched_whole(reader):
         ("Mary-Jo", "mary jo", "Mary-Jo"),
     ],
 )
-def test_an_entry_s_marks_are_not_spelled_or_scored(
-    reader, tmp_path, caplog, listed, phrase, entry
-):
+def test_marks_are_not_spelled_or_scored(reader, tmp_path, caplog, listed, phrase, entry):
     options = {"words": [listed], "only_words": True}
     assert reader.transcribe(spelled(phrase), **options).text == entry
     assert not caplog.text

@@ -44,6 +44,13 @@ def test_a_clip_s_frames_show_its_phrase_and_nothing_else(seed, characters, stro
         assert np.isfinite(each.frames[detected(each.frames)]).all()
 
 
+def test_a_phrase_that_came_out_as_one_character_is_composed(monkeypatch):
+    monkeypatch.setattr("dactylo.spelling.synth.scenes.random_phrase", lambda *_: "5")
+    monkeypatch.setattr("dactylo.spelling.synth.scenes._DOUBLE_Z_PROBABILITY", 1)
+    composer, rng = SceneComposer(SHAPES), np.random.default_rng(0)
+    assert "5" in {composer.improvise(rng).phrase for _ in range(20)}
+
+
 def test_there_are_signs_lone_letters_and_phrases():
     composer, rng = SceneComposer(SHAPES), np.random.default_rng(0)
     phrases = [composer.improvise(rng).phrase for _ in range(100)]

@@ -22,6 +22,8 @@ _SCENES = {"phrase": 0.4, "fluent word": 0.28, "letter": 0.1, "sign": 0.18, "sig
 _MAX_PHRASE_LENGTH = 32
 _LONE_DIGIT_PROBABILITY = 0.12
 """Low, so that a lone shape that could be a letter or a digit is read as the letter."""
+_DOUBLE_Z_PROBABILITY = 0.06
+"""A movement that is traced twice looks like no other double, and would be too rare by chance."""
 _RECORDED_SIGN_PROBABILITY = 0.25
 _REAL_JITTER_PROBABILITY = 0.4
 _RECORDED_FRAMES_PER_FRAME = (0.35, 0.8)
@@ -81,8 +83,7 @@ class SceneComposer:
             if 0 < (length := round(seconds / (1.1 * pace + 0.2))) <= _MAX_PHRASE_LENGTH:
                 break
         phrase = random_phrase(characters, length, rng)
-        # A movement that is traced twice looks like no other double, and would be too rare.
-        if "z" in characters and len(phrase) > 1 and rng.random() < 0.06:
+        if "z" in characters and len(phrase) > 1 and rng.random() < _DOUBLE_Z_PROBABILITY:
             at = rng.integers(len(phrase) - 1)
             phrase = phrase[:at] + "zz" + phrase[at + 2 :]
         return phrase, pace
