@@ -22,11 +22,6 @@ BOUNDARY = "."
 SYMBOLS = BOUNDARY + string.ascii_lowercase
 """What the n-grams are made of. The boundary comes before and after each word."""
 
-WEIGHT = 0.5
-"""The prior's exponent. Below 1, the hand counts for more than the language."""
-CHARACTER_BONUS = 0.0
-"""Added to the log-odds for each character."""
-
 _MIXTURE = {"word": 0.55, "lone letter": 0.15, "number": 0.1, "letters": 0.1, "any": 0.1}
 _END_PROBABILITY = 0.2
 """The chance that a random string ends after each character."""
@@ -73,7 +68,7 @@ class LanguagePrior:
             if length == 1:
                 parts["lone letter"] = -math.log(26)
         mixed = np.logaddexp.reduce([math.log(_MIXTURE[name]) + x for name, x in parts.items()])
-        return WEIGHT * (float(mixed) - log_any) + CHARACTER_BONUS * length
+        return float(mixed) - log_any
 
     def _ngram_log_probability(self, symbols: str) -> float:
         text, total = BOUNDARY + symbols, 0.0
