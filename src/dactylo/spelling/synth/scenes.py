@@ -26,7 +26,6 @@ _DOUBLE_Z_PROBABILITY = 0.06
 """A movement that is traced twice looks like no other double, and would be too rare by chance."""
 _RECORDED_SIGN_PROBABILITY = 0.25
 _REAL_JITTER_PROBABILITY = 0.4
-_SHEAR_PROBABILITY = 0.5
 _RECORDED_FRAMES_PER_FRAME = (0.35, 0.8)
 """The speeds at which recordings are played. Their frame rate is taken to be about 15."""
 
@@ -46,8 +45,7 @@ class SceneComposer:
             phrase, motion = self._perform(scene, hand, max_seconds, rng)
             frames = film(self._with_jitter(motion, rng), hand, rng)
             if fits_ctc(phrase, len(frames)):
-                frames = _with_depth_errors(_with_size_changes(frames, rng), rng)
-                return Clip(frames, phrase, signer, motion.shown)
+                return Clip(_with_size_changes(frames, rng), phrase, signer, motion.shown)
 
     def _perform(
         self, scene: str, hand: Hand, max_seconds: float, rng: np.random.Generator
@@ -134,10 +132,3 @@ def _with_size_changes(frames: Floats, rng: np.random.Generator) -> Floats:
     log_size = smooth_noise(len(frames), 1, rng.uniform(0.2, 1), rng) * rng.uniform(0, 0.15)
     wrists = frames[:, :, :1]
     return np.asarray(wrists + (frames - wrists) * np.exp(log_size)[:, :, None, None])
-
-
-def _with_depth_errors(frames: Floats, rng: np.random.Generator) -> Floats:
-    """Shear the hands, as a tracker does that takes a turned palm for one that faces it."""
-    shear = rng.normal(0, (0.35, 0.15, 0)) * (rng.random() < _SHEAR_PROBABILITY)
-    depth = frames[..., 2:] - frames[:, :, :1, 2:]
-    return np.asarray(frames + depth * shear, np.float32)

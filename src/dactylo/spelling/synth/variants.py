@@ -9,10 +9,6 @@ from dactylo.spelling.synth import pose as p
 
 _THUMB_ALONGSIDE = np.array([0.2, 0.2, 0.25, 0.25, 0.65, 0.55, 0.2, 1.1, 0.8, 0.15, 1.45, 1.0])
 """The thumb's points when it lies along the index finger."""
-_THUMB_FORWARDS = np.array([0.22, 0.18, 0.15, 0.35, 0.5, 0.3, 0.3, 0.85, 0.45, 0.2, 1.1, 0.55])
-_THUMB_AT_FINGERTIPS = np.array(
-    [0.25, 0.15, 0.15, 0.42, 0.45, 0.28, 0.45, 0.75, 0.38, 0.35, 0.95, 0.42]
-)
 
 
 def apply_variants(pose: Floats, char: str, rng: np.random.Generator) -> None:
@@ -106,36 +102,6 @@ def _flatten(pose: Floats, char: str, rng: np.random.Generator) -> None:
     _bends(pose)[:] += rng.uniform(0.3, 1) * (np.array([0.9, 1.5, 1.8]) - _bends(pose))
 
 
-def _point_middle_finger_forwards(pose: Floats, char: str, rng: np.random.Generator) -> None:
-    """Bend the middle finger at its knuckle. In photographs it is mostly upright, as in a v."""
-    amount, bends = rng.uniform(0.4, 1), _bends(pose)
-    bends[0] *= 1 - amount
-    bends[1] += amount * (rng.uniform(0.8, 1.5) - bends[1])
-    pose[p.LENGTH][3:6] *= rng.uniform(0.75, 1)  # a tracker shortens what points at the camera
-    thumb = pose[p.THUMB_POINTS]
-    thumb += amount * rng.random() * (_THUMB_FORWARDS - thumb)
-
-
-def _close_ring(pose: Floats, char: str, rng: np.random.Generator) -> None:
-    """Make an o so small that only the thumb, which meets the fingertips, tells it from an e."""
-    amount, bends, thumb = rng.uniform(0.3, 1), _bends(pose), pose[p.THUMB_POINTS]
-    bends += amount * (np.array([0.3, 2.1, 2.7]) - bends)
-    thumb += amount * (_THUMB_AT_FINGERTIPS - thumb)
-
-
-def _lift_closed_fingers(pose: Floats, char: str, rng: np.random.Generator) -> None:
-    """Hook the ring and little fingers without folding them down, as a hurried hand does."""
-    spare = _bends(pose)[2:]
-    spare += rng.uniform(0.3, 1) * (np.array([0.15, 1.1, 2.2]) - spare)
-
-
-def _clench(pose: Floats, char: str, rng: np.random.Generator) -> None:
-    """Fold the closed fingers further at their knuckles, on which trackers disagree."""
-    bends = _bends(pose)
-    is_closed = bends[:, 1] > 2.2
-    bends[is_closed, 0] += rng.uniform(0.3, 1) * (rng.uniform(1.3, 2.2) - bends[is_closed, 0])
-
-
 _VARIANTS: list[tuple[str, float, Callable[[Floats, str, np.random.Generator], None]]] = [
     ("pq", 0.25, _point_outwards),
     ("gh", 0.3, _point_from_knuckle),
@@ -151,9 +117,5 @@ _VARIANTS: list[tuple[str, float, Callable[[Floats, str, np.random.Generator], N
     ("d", 0.35, _close_spare_fingers),
     ("mn", 0.25, _flex_wrist),
     ("o", 0.2, _flatten),
-    ("o", 0.25, _close_ring),
-    ("kp", 0.45, _point_middle_finger_forwards),
-    ("hruv", 0.12, _lift_closed_fingers),
-    ("aghiklpqrsuvwxy", 0.25, _clench),
 ]
 """The letters that each variant applies to, and its probability."""
