@@ -9,13 +9,14 @@ from dactylo.spelling.config import BUILTIN
 from dactylo.spelling.data.arrays import preprocess
 from dactylo.spelling.data.dataset import read_clips, read_entries
 from dactylo.spelling.data.landmarks import mirrored
+from dactylo.spelling.decoding.language import LANGUAGES
 from dactylo.spelling.metrics import compute_metrics, score_prediction
 from dactylo.spelling.synth.composer import Composer
 from dactylo.spelling.synth.handshapes import read_handshapes
 
 
 def test_it_is_small_and_reads_letters_digits_and_spaces(reader):
-    assert sum(path.stat().st_size for path in BUILTIN.iterdir()) < 5_000_000
+    assert sum(path.stat().st_size for path in [*BUILTIN.iterdir(), LANGUAGES["en"]]) < 9_000_000
     assert reader.alphabet == " 0123456789abcdefghijklmnopqrstuvwxyz"
 
 
@@ -23,8 +24,20 @@ def test_real_words_reach_the_development_targets(reader, real):
     result = dactylo.evaluate(reader, real / "words")
     clips = Counter(each.signer for each in result.predictions)
     assert (result.clips, result.characters) == (32, 118)
-    assert result.score >= 0.85
+    assert result.score >= 0.93
     assert min(result.by_signer[signer] for signer in clips if clips[signer] >= 5) >= 0.70
+
+
+def test_fluent_signers_are_read_and_better_with_the_prior(reader, real):
+    plain = dactylo.evaluate(reader, real / "fluent", language="none")
+    assert plain.score >= 0.78
+    assert dactylo.evaluate(reader, real / "fluent").score >= plain.score + 0.04
+
+
+def test_most_other_signs_give_no_text(reader, real):
+    results = list(reader.transcribe_entries(read_entries(real / "other-signs" / "signs.csv")))
+    assert len(results) == 200
+    assert sum(not each.text for each in results) >= 120
 
 
 def test_real_clips_read_the_same_in_a_mirror(reader, real):

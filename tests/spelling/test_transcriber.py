@@ -11,10 +11,7 @@ from tests.helpers import composer, one_hand, spelled, write_dataset
 
 @pytest.mark.parametrize("pace", [0.3, 0.8, 2.5])
 @pytest.mark.parametrize("phrase", ["quick jazz", "hello 1957", "amy fox"])
-def test_it_reads_movements_doubles_digits_and_spaces_at_any_pace(reader, phrase, pace, request):
-    if "zz" in phrase and pace > 2:
-        reason = "a limit in the model card: a slow double z is often read as one"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_it_reads_movements_doubles_digits_and_spaces_at_any_pace(reader, phrase, pace):
     texts = [reader.transcribe(spelled(phrase, pace, seed)).text for seed in range(5)]
     assert texts.count(phrase) >= 3, texts
 
