@@ -105,6 +105,7 @@ def test_a_stream_takes_decoding_options_from_its_address(server):
     with connect(address, proxy=None) as socket:
         for hands, time in take_of("mary ann"):
             socket.send(json.dumps({"time": time, "hands": hands.tolist()}))
+            socket.recv(60)  # or the server would drop the frames that it cannot keep up with
         last = finished(socket)[-1]
     assert last["text"] == last["alternatives"][0]["text"] == "Mary Ann"
 

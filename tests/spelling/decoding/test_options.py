@@ -173,7 +173,7 @@ def test_the_commands_take_the_options(tmp_path):
     assert run("transcribe", data, *flags, "--alternatives", 1).stdout == "O'Brien\tO'Brien 1.00\n"
     assert json.loads(run("evaluate", "builtin", data, *flags, "--json").stdout)["score"] == 1
     assert "alternatives" not in json.loads(run("transcribe", data, "--json").stdout)
-    listed = json.loads(run("transcribe", data, "--json", "--alternatives", 2).stdout)
+    listed = json.loads(run("transcribe", data, *flags, "--json", "--alternatives", 2).stdout)
     assert [set(each) for each in listed["alternatives"]] == [{"text", "confidence"}] * 2
 
 

@@ -69,7 +69,7 @@ def test_a_recording_is_cut_where_the_hand_is_away_and_keeps_its_clock():
     assert characters[6].start == pytest.approx(offset + read(second)[0].start, abs=0.15)
 
 
-@pytest.mark.parametrize("gap", [90, 400, 4000])
+@pytest.mark.parametrize("gap", [90, 200, 400, 4000])
 def test_a_long_gap_inside_a_clip_is_one_space(gap):
     word = alone("bird")  # a clip is one hand's, so the same one spells on both sides
     assert text_of(read(np.concatenate([word, no_hands(gap), word]))) == "bird bird"

@@ -11,6 +11,8 @@ _PACES = {(0.16, 0.4): 0.45, (0.4, 1.0): 0.33, (1.0, 4.0): 0.22}
 """Ranges of seconds per letter (fluent, everyday, learner), with their probabilities."""
 _LONG_HOLD_SECONDS = 0.5
 _BLUR_PROBABILITY = 0.08
+_LONG_PAUSE_PROBABILITY = 0.2
+"""Some pauses outlast the attention window, or a model would need to see both words for a space."""
 
 
 def random_pace(rng: np.random.Generator) -> float:
@@ -117,7 +119,9 @@ class _Performer:
             if kind > 0.15:
                 timeline.move(hand.lowered(timeline.pose), rng.uniform(0.2, 0.5))
             start = timeline.now
-            if kind < 0.5:
+            if hand.varied and rng.random() < _LONG_PAUSE_PROBABILITY:
+                timeline.hide(rng.uniform(2.5, 9))
+            elif kind < 0.5:
                 timeline.hide(seconds)
             else:
                 timeline.move(timeline.pose, seconds * 0.7)
