@@ -40,7 +40,8 @@ class Hand:
         # Some people show the digits 1 to 5 with the palm towards themselves.
         self._counts_palm_in = varied and rng.random() < 0.25
         # Some spell with the palm turned to the side and the fingers tipped forwards.
-        self._turn, self._lean = rng.random(2) * (rng.random(2) < 0.35) if varied else (0, 0)
+        posture = rng.random(2) * (rng.random(2) < 0.35) if varied else np.zeros(2)
+        self._turn, self._lean = float(posture[0]), float(posture[1])
 
     def form(self, char: str) -> Floats:
         """Return a character's key poses, `[keys, SIZE]`: one for a still, more for a movement."""
