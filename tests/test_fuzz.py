@@ -68,7 +68,8 @@ def test_vector_files(scratch, content, usable):
 
 @given(FILES, st.none())
 @example("cat,Dog\r\né".encode(), True)
-@example("é,\n".encode(), False)
+@example("é,\n".encode(), True)
+@example("ж,\n".encode(), False)
 @example(b"", False)
 def test_word_lists(reader, scratch, content, usable):
     path = scratch / "words"

@@ -15,7 +15,7 @@ def test_a_model_s_layers_add_up_to_its_parameters():
     parameters = sum(each.numel() for each in load_model(find_model("builtin")).parameters())
     assert (info["task"], info["parameters"]) == ("spelling", parameters)
     assert [layer["name"] for layer in info["layers"]][:2] == ["blocks.0", "blocks.1"]
-    assert info["training"]["data"] == "handshapes-open.parquet"
+    assert info["training"]["data"] == "handshapes.parquet"
     assert f"{parameters:,} parameters" in run("inspect", "builtin").stdout
 
 

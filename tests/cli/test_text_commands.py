@@ -88,7 +88,7 @@ def test_evaluate_matches_spellings_and_counts_an_unknown_label_as_wrong(topics,
         ("classify builtin --text a", "is a spelling model"),
         ("transcribe a.mp4 --model MODEL", "is a text model"),
         ("evaluate MODEL short.csv --words short.csv", "for fingerspelling"),
-        ("evaluate builtin short.csv --no-header", "are for text"),
+        ("evaluate builtin short.csv --no-header", "--no-header is for text"),
     ],
 )
 def test_a_mistake_gets_one_message(topics, tmp_path, arguments, cause):

@@ -110,6 +110,6 @@ def test_a_stream_takes_decoding_options_from_its_address(server):
     assert last["text"] == last["alternatives"][0]["text"] == "Mary Ann"
 
     with connect(f"{server.stream}?language=klingon", proxy=None) as socket:
-        with pytest.raises(ConnectionClosed) as closed:
+        assert "en, none" in json.loads(socket.recv(60))["error"]
+        with pytest.raises(ConnectionClosed):
             socket.recv(60)
-        assert "en, none" in closed.value.rcvd.reason
