@@ -42,9 +42,10 @@ def _translate(graph: GraphProto, target: Subgraph, outer: Mapping[str, Value]) 
         outputs = [_declared_value(declared[name]) for name in proto.output]
         node = Node(target, proto.op_type, inputs, outputs, attributes)
         result = _loop(node, scope) if proto.op_type == "Loop" else OPERATORS[proto.op_type](node)
-        scope.update(
-            zip(proto.output, [result] if isinstance(result, Value) else result, strict=True)
-        )
+        if isinstance(result, Value):  # older exporters also list LayerNorm's unused statistics
+            scope[proto.output[0]] = result
+        else:
+            scope.update(zip(proto.output, result, strict=True))
     return [scope[each.name] for each in graph.output]
 
 
