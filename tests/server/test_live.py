@@ -111,5 +111,6 @@ def test_a_stream_takes_decoding_options_from_its_address(server):
 
     with connect(f"{server.stream}?language=klingon", proxy=None) as socket:
         assert "en, none" in json.loads(socket.recv(60))["error"]
-        with pytest.raises(ConnectionClosed):
+        with pytest.raises(ConnectionClosed) as closed:
             socket.recv(60)
+        assert "en, none" in closed.value.rcvd.reason

@@ -217,7 +217,7 @@ def test_decoding_options_give_what_the_command_gives(server, tmp_path, sent_as)
     [
         ({"language": "klingon"}, "Choose from: en, none"),
         ({"only_words": True}, "needs a list"),
-        ({"alternatives": 1000}, "`alternatives` is 1000"),
+        ({"alternatives": 1000}, "`alternatives` is 1000. It must be from 0 to 20"),
         ({"alternatives": "many"}, "alternatives"),
     ],
 )

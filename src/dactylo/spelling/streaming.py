@@ -29,8 +29,8 @@ class Stream:
     on the current phrase, so call it only as often as the text is shown.
     """
 
-    def __init__(self, decoder: Decoder, hand_model: Path | None = None) -> None:
-        self._decoder, self._hand_model = decoder, hand_model
+    def __init__(self, reader: Decoder, hand_model: Path | None = None) -> None:
+        self._decoder, self._hand_model = reader, hand_model
         self._tracker: Tracker | None = None
         self._exit_stack = ExitStack()
         self._tail: Decoded | None  # None until new frames are decoded
