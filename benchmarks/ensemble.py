@@ -12,7 +12,7 @@ import dactylo
 from dactylo.bootstrap import Counts, Interval, bootstrap_intervals
 from dactylo.tables.options import TableOptions
 from dactylo.text.data.examples import read_examples
-from dactylo.text.data.splits import load_training_data
+from dactylo.text.data.training_data import Sources, load_training_data
 
 
 def gain(truth: list[bool], ours: list[bool], theirs: list[bool]) -> Interval:
@@ -31,7 +31,7 @@ def main(train: Path, test: Path, out: Path, minutes: float, backbones: list[str
     for name in backbones:
         if not (out / name / "dactylo.json").is_file():
             dactylo.train_text(train, out=out / name, backbone=name, minutes=minutes, resume=True)
-    held_out = load_training_data(train, None, TableOptions(), training_options())
+    held_out = load_training_data(Sources(train), TableOptions(), training_options())
     valid = out / "held-out.jsonl"
     lines = (json.dumps({"text": text, "label": labels[0]}) for text, labels in held_out.valid)
     valid.write_text("\n".join(lines))

@@ -17,7 +17,7 @@ from transformers import (
 
 from dactylo.modeldir import ModelFolder
 from dactylo.tables.options import TableOptions
-from dactylo.text.data.splits import TrainingData, load_training_data
+from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
 from dactylo.text.data.windows import Windower
 from dactylo.text.models.model import TextModel
 from dactylo.text.models.pretrained.config import CHECKPOINTS
@@ -73,7 +73,7 @@ class TimedTask(TextTask):
 
 
 def rows_a_second(table: Path) -> Race:
-    data = load_training_data(table, None, TableOptions(), training_options(valid_share=0))
+    data = load_training_data(Sources(table), TableOptions(), training_options(valid_share=0))
     name, ratios, rates, work = CHECKPOINTS["distilbert"], [], [], []
     tokenizer = AutoTokenizer.from_pretrained(name)
     peer = AutoModelForSequenceClassification.from_pretrained(name).train()
@@ -143,7 +143,7 @@ def time_to_f1(table: Path) -> Race:
     ratios, pairs = [], []
     for seed in range(ROUNDS):
         data = load_training_data(
-            table, None, TableOptions(), training_options(limit=ROWS, valid_share=0.2, seed=seed)
+            Sources(table), TableOptions(), training_options(limit=ROWS, valid_share=0.2, seed=seed)
         )
         theirs, goal = stock_trainer(data, seed)
         ratio = 0.0

@@ -54,7 +54,7 @@ def megabytes_now() -> float:
 
 def texts_in(table: Path) -> list[str]:
     source = open_texts(table, TableOptions(), Columns(), labelled=False)
-    return [row[source.text] for row in source.table.rows()]
+    return [source.text_of(row) for row in source.table.rows()]
 
 
 def training_options(**changes: object) -> TrainingOptions:

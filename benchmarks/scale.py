@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from measure import Cost, command, heading, megabytes_now, row, seconds, training_options
 
 from dactylo.tables.options import TableOptions
-from dactylo.text.data.splits import load_training_data
+from dactylo.text.data.training_data import Sources, load_training_data
 
 BASE_ROWS = 32_000
 FULL_QUORA_ROWS = 1_300_000
@@ -36,7 +36,7 @@ def show(work: str, *costs: Cost) -> None:
 def reading(table: Path) -> Cost:
     kept = []
     taken = seconds(
-        lambda: kept.append(load_training_data(table, None, TableOptions(), training_options()))
+        lambda: kept.append(load_training_data(Sources(table), TableOptions(), training_options()))
     )
     return Cost(taken, megabytes_now())
 

@@ -14,7 +14,7 @@ import dactylo
 from dactylo.tables.options import TableOptions
 from dactylo.text.data.columns import open_texts
 from dactylo.text.data.examples import examples_for_model
-from dactylo.text.data.splits import load_training_data
+from dactylo.text.data.training_data import Sources, load_training_data
 from dactylo.text.train.loss import target_matrix
 from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
 
@@ -29,7 +29,7 @@ RUNS = {  # each run's data folder, minutes and metric
 
 def tfidf_baseline(train: Path, test: Path, options: TableOptions) -> dactylo.TextEvaluation:
     """Score TF-IDF with logistic regression, using dactylo's split and threshold tuning."""
-    data = load_training_data(train, None, options, training_options())
+    data = load_training_data(Sources(train), options, training_options())
     source = open_texts(test, options, data.columns, labelled=True)
     unseen = list(examples_for_model(source, data.rule, options))
     features = make_union(

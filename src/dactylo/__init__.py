@@ -8,6 +8,7 @@ from dactylo.api.evaluate import evaluate
 from dactylo.api.export import Export, export
 from dactylo.api.inspect import Layer, ModelInfo, inspect
 from dactylo.api.load import load, load_classifier, load_transcriber
+from dactylo.api.review import review
 from dactylo.api.train import train_spelling, train_text
 from dactylo.errors import DactyloError
 from dactylo.introspection import Attention
@@ -33,6 +34,8 @@ from dactylo.text.results import (
     Comparison,
     Influence,
     LabelScore,
+    ReviewItem,
+    ScoredLabel,
     TextEvaluation,
 )
 from dactylo.training.results import Epoch, TrainingResult
@@ -59,6 +62,8 @@ __all__ = [
     "ModelInfo",
     "Prediction",
     "Problem",
+    "ReviewItem",
+    "ScoredLabel",
     "Stream",
     "TextEvaluation",
     "TrainingResult",
@@ -74,6 +79,7 @@ __all__ = [
     "load",
     "load_classifier",
     "load_transcriber",
+    "review",
     "serve",
     "to_vtt",
     "train_spelling",

@@ -16,6 +16,7 @@ _EXTRAS = {
     "report": _REPORT,
     "train": _TRAIN,
     "tflite": (*_TRAIN, "ai_edge_litert"),
+    "sklearn": ("sklearn",),  # a fitted estimator needs no torch
     "video": ("av",),  # `require_landmarker` looks for the rest, which depends on the platform
     "serve": ("fastapi", "uvicorn", "websockets", "python_multipart", "PIL"),
 }

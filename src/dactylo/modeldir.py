@@ -11,11 +11,13 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 
-from dactylo.errors import DactyloError, arg, overwrite_advice, require_file
+from dactylo.errors import DactyloError, arg, overwrite_advice
 from dactylo.files import has_files, is_within, remove_partials, write_all_atomically
 
 FORMAT = 1
 """The version of the folder's layout. A folder with a higher one is refused."""
+STATISTICS_PREFIX = "centroids."
+"""Starts the names of stored tensors that describe the training data, and are not parameters."""
 PRECISIONS = ("fp32", "fp16", "int8")
 
 
@@ -127,12 +129,21 @@ class ModelFolder:
         except ValueError as error:
             raise DactyloError(f"{self.manifest} is damaged: {error}.") from error
 
+    def require_weights(self) -> None:
+        """Raise an error if the folder has only what inference needs."""
+        if not self.weights.is_file():
+            raise DactyloError(
+                f"{self.path} has no weights: a slim export leaves out {self.weights.name}. "
+                "Name the folder that it was exported from."
+            )
+
     def weight_shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the shape of each weight by its name, without loading the weights."""
-        require_file(self.weights)
+        self.require_weights()
         try:
             with safe_open(self.weights, "numpy") as file:
-                return {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
+                names = [name for name in file.keys() if not name.startswith(STATISTICS_PREFIX)]  # noqa: SIM118
+                return {name: tuple(file.get_slice(name).get_shape()) for name in names}
         except SafetensorError as error:
             raise DactyloError(f"{self.weights} is damaged. Copy or train it again.") from error
 
@@ -167,14 +178,14 @@ class ModelFolder:
         self,
         manifest: Manifest,
         graph: bytes,
-        weights: bytes,
+        weights: bytes | None,
         tokenizer: str | None = None,
         history: str | bytes | None = None,
     ) -> None:
         """Write the model. If this is cut short, the checkpoint is still there to resume."""
-        optional = {self.tokenizer: tokenizer, self.history: history}
+        optional = {self.weights: weights, self.tokenizer: tokenizer, self.history: history}
         present = {path: content for path, content in optional.items() if content}
-        self._replace_with({self.graph: graph, self.weights: weights, **present}, manifest)
+        self._replace_with({self.graph: graph, **present}, manifest)
 
     def finish_ensemble(self, manifest: Manifest, members: Sequence["ModelFolder"]) -> None:
         """Copy in the members, without their reports, which quote their data."""

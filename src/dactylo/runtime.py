@@ -9,11 +9,17 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 from onnxruntime import InferenceSession, SessionOptions
 
 
-def open_session(graph: bytes, threads: int = 0) -> InferenceSession:
-    """Load an ONNX graph to run on the CPU. With `threads` at 0, it uses every core."""
-    options = SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 4  # errors are raised, and need not be printed too
-    # On a CPU, this fused kernel is slower than a separate Add and LayerNorm.
-    slow = ["SkipLayerNormFusion"]
-    return InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slow)
+class Session(InferenceSession):  # type: ignore[misc]
+    """An ONNX graph that runs on the CPU, and can be pickled. `threads=0` uses every core."""
+
+    def __init__(self, graph: bytes, threads: int = 0) -> None:
+        options = SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4  # errors are raised, and need not be printed too
+        # On a CPU, this fused kernel is slower than a separate Add and LayerNorm.
+        slow = ["SkipLayerNormFusion"]
+        super().__init__(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slow)
+        self._arguments = graph, threads  # the base class keeps the graph too, so this is free
+
+    def __reduce__(self) -> tuple[type["Session"], tuple[bytes, int]]:
+        return Session, self._arguments

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import dactylo
-from dactylo.runtime import open_session
+from dactylo.runtime import Session
 from tests.browser import PHONE, cells
 from tests.helpers import refusal, run
 from tests.text.helpers import labelled, tiny_backbone, write_csv
@@ -82,7 +82,7 @@ def test_a_rerun_skips_what_is_finished_and_refuses_other_settings(compared):
     assert run(*arguments, "--json").stdout == first.stdout
     assert (out / "tiny" / "model.onnx").stat().st_mtime_ns == written
     assert run(*arguments, "--json", "--overwrite", "--resume").stdout == first.stdout
-    assert "is tiny" in refusal(*arguments[:-1], "elsewhere/tiny", notes=2)
+    assert "is tiny" in refusal(*arguments[:-1], "elsewhere/tiny", notes=1)
     assert "had --seed 0" in refusal(*arguments, "--seed", 1, notes=2)
     assert "--valid" in refusal(*arguments, "--valid-share", 0, notes=2)
 
@@ -142,13 +142,13 @@ def test_an_ensemble_exports_to_a_folder_and_to_one_graph(compared, joined, tmp_
     assert scores(tmp_path / "half") == pytest.approx(scores(joined.folder), abs=0.05)
 
     dactylo.export(joined.folder, out=tmp_path / "e.onnx", precision="fp16")
-    both, fed, alone = open_session((tmp_path / "e.onnx").read_bytes()), {}, []
+    both, fed, alone = Session((tmp_path / "e.onnx").read_bytes()), {}, []
     for number in 1, 2:
         ids = np.arange(4 + 3 * number)[None]
         own = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
         fed |= {f"{number}/{name}": value for name, value in own.items()}
         graph = tmp_path / "half" / "members" / str(number) / "model.onnx"
-        alone += open_session(graph.read_bytes()).run(["logits"], own)
+        alone += Session(graph.read_bytes()).run(["logits"], own)
         assert (tmp_path / f"e.{number}.tokenizer.json").is_file()
     np.testing.assert_allclose(both.run(["1/logits", "2/logits"], fed), alone, atol=1e-5)
 

@@ -48,7 +48,8 @@ def test_each_family_trains_saves_exports_and_classifies(tmp_path, family):
 def test_real_minilm_learns_from_sixty_rows_with_no_flag_but_the_length(tmp_path):
     result = run("train", "text", TICKETS, "--out", tmp_path / "m", "--epochs", 2)
     assert "Always guessing the commonest label" in result.stdout
-    assert "Fitted the head" in result.stderr
+    assert "Training on 60 rows" in result.stderr
+    assert "Epoch 2" in result.stderr
     dactylo.export(tmp_path / "m", out=tmp_path / "int8", precision="int8")
     texts = ["You billed me too much", "Nothing came in the post", "I can't log in to my profile"]
     for name in "m", "int8":
@@ -131,7 +132,7 @@ def test_float32_is_kept_when_int8_is_worse(tmp_path, monkeypatch):
         head.raw_data = bytes(len(head.raw_data))
         return model.SerializeToString()
 
-    monkeypatch.setattr("dactylo.text.train.run.quantize", ruined)
+    monkeypatch.setattr("dactylo.text.train.finish.quantize", ruined)
     table = write_csv(tmp_path / "t.csv", labelled(300))
     result = run(
         "train", "text", table, "--out", tmp_path / "m", "--backbone", "scratch", "--epochs", 12

@@ -6,7 +6,7 @@ from torch import nn
 
 from dactylo.exporting.onnx import to_onnx
 from dactylo.exporting.quantize import quantize
-from dactylo.runtime import open_session
+from dactylo.runtime import Session
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +34,7 @@ def graph():
 
 
 def outputs(graph, *ids):
-    return open_session(graph).run(None, {"ids": np.array([ids])})[0][0]
+    return Session(graph).run(None, {"ids": np.array([ids])})[0][0]
 
 
 @pytest.mark.parametrize(("precision", "share", "gap"), [("fp16", 0.55, 2e-3), ("int8", 0.6, 0.05)])

@@ -71,8 +71,8 @@ def test_intervals_are_those_of_a_plain_bootstrap_over_rows(rule):
 @given(st.sampled_from([BINARY, EXCLUSIVE, SEVERAL]), st.integers(2, 30), st.integers(0, 99))
 def test_chunks_change_nothing(rule, rows, seed):
     (scores, examples), tally, cut = drawn(rule, rows, seed), Evaluator(rule), rows // 2
-    tally.add(examples[cut:], scores[cut:])
-    tally.add(examples[:cut], scores[:cut])
+    for part in slice(cut, None), slice(cut):
+        tally.add(examples[part], scores[part], rule.choose(scores[part]))
     ours, whole = vars(tally.result()), vars(evaluate_scores(rule, scores, examples))
     assert ours | {"calibration": None} == whole | {"calibration": None}
     assert sum(each.rows for each in ours["by_length"]) == rows

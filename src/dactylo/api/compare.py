@@ -14,12 +14,14 @@ from typing import Unpack
 from pydantic import TypeAdapter, ValidationError
 
 from dactylo.api.train import check_device, open_output_folder, train_backbone
-from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_extra, require_file
+from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_extra
 from dactylo.files import has_files, write_atomically
 from dactylo.modeldir import ModelFolder
+from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
+from dactylo.tables.table import check_exists
 from dactylo.text.config import ModelOptions, default_epochs
-from dactylo.text.data.splits import TrainingData, load_training_data
+from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
 from dactylo.text.inference import Scorer
 from dactylo.text.metrics import compute_metrics
 from dactylo.text.models.registry import names_taking_vectors, normalize_backbone_name, short_names
@@ -45,12 +47,12 @@ _TIMING_SECONDS = 5
 
 
 def compare(
-    data: str | Path,
+    data: TableSource,
     *,
     out: str | Path,
     backbones: Sequence[str | Path],
     vectors: str | Path | None = None,
-    valid: str | Path | None = None,
+    valid: TableSource | None = None,
     valid_share: float = DEFAULT_VALID_SHARE,
     epochs: int | None = None,
     minutes: float | None = None,
@@ -77,8 +79,7 @@ def compare(
     vector_backbones = names_taking_vectors()
     if vectors and not set(vector_backbones) & set(by_folder.values()):
         raise DactyloError(f"{arg('vectors')} needs {arg('backbones', vector_backbones[0])}.")
-    for path in filter(None, [data, valid, vectors]):
-        require_file(Path(path))
+    check_exists(data, valid, vectors)
     training = TrainingOptions.checked(
         epochs=epochs,
         minutes=minutes,
@@ -89,9 +90,7 @@ def compare(
         seed=seed,
     )
     require_extra("train", "Training")
-    rows = load_training_data(
-        Path(data), Path(valid) if valid else None, TableOptions(**table), training
-    )
+    rows = load_training_data(Sources(data, valid), TableOptions(**table), training)
     if not rows.valid:
         raise DactyloError(
             f"No row is held out to compare on. Give {arg('valid')}, or a {arg('valid_share')}."
@@ -100,7 +99,9 @@ def compare(
     comparison = _start_comparison(out, rows, training, overwrite, restart)
     model_options = {
         name: ModelOptions(
-            backbone, Path(vectors) if vectors and backbone in vector_backbones else None
+            backbone,
+            Path(vectors) if vectors and backbone in vector_backbones else None,
+            always_fine_tune=True,
         )
         for name, backbone in by_folder.items()
     }
@@ -160,7 +161,7 @@ def _start_comparison(
     """Return a new comparison, with any models that an earlier call finished."""
     guess = compute_metrics(((example.labels, ()) for example in rows.valid), rows.rule.positive)
     comparison = Comparison(
-        rows.path.resolve().name,
+        rows.name,
         len(rows.valid),
         guess.measure,
         guess.guessed,

@@ -7,8 +7,9 @@ from typing import Unpack
 
 from dactylo.api.load import find_model
 from dactylo.api.report import write_model_report
-from dactylo.errors import DactyloError, arg, has_extra, logger
+from dactylo.errors import DactyloError, arg, has_extra, logger, pluralize
 from dactylo.modeldir import ModelFolder
+from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.text.config import ClassifierManifest, member_folders
 from dactylo.text.data.examples import read_examples
@@ -31,7 +32,7 @@ def ensemble(
     models: Sequence[str | Path],
     *,
     out: str | Path,
-    valid: str | Path | None = None,
+    valid: TableSource | None = None,
     overwrite: bool = False,
     **table: Unpack[TableArguments],
 ) -> Ensemble:
@@ -56,11 +57,11 @@ def ensemble(
     folder.check_free(resume=False, overwrite=overwrite)
 
     result = None
-    if valid:
-        examples = read_examples(Path(valid), manifest, TableOptions(**table))
+    if valid is not None:
+        examples = read_examples(valid, manifest, TableOptions(**table))
         manifest, result = tune_ensemble(manifest, members, examples)
         if manifest.thresholds:
-            logger.info(f"Tuned the thresholds on {valid}.")
+            logger.info(f"Tuned the thresholds on {pluralize(len(examples), 'row')}.")
     else:
         Scorer(manifest, members)  # raises if a member is damaged
         if manifest.thresholds:

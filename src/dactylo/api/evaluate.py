@@ -1,5 +1,6 @@
 """`evaluate`: score a model on labelled data."""
 
+from os import PathLike
 from pathlib import Path
 from typing import Literal, Unpack, overload
 
@@ -13,8 +14,11 @@ from dactylo.spelling.metrics import evaluate_predictions, score_prediction
 from dactylo.spelling.replay import choose_replays
 from dactylo.spelling.results import Evaluation
 from dactylo.spelling.transcriber import Transcriber
+from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.text.classifier import Classifier
+from dactylo.text.data.columns import open_texts
+from dactylo.text.deciding import DecidingOptions
 from dactylo.text.evaluation import evaluate_table
 from dactylo.text.results import TextEvaluation
 
@@ -34,29 +38,38 @@ def evaluate(
 @overload
 def evaluate(
     model: Classifier,
-    data: str | Path,
+    data: TableSource,
     *,
+    threshold: float | None = ...,
+    target_precision: float | None = ...,
+    reject_unfamiliar: bool = ...,
     report: str | Path | None = ...,
     **table: Unpack[TableArguments],
 ) -> TextEvaluation: ...
 @overload
 def evaluate(
     model: Model,
-    data: str | Path,
+    data: TableSource,
     *,
     words: Words | None = ...,
     language: str | None = ...,
     only_words: bool = ...,
+    threshold: float | None = ...,
+    target_precision: float | None = ...,
+    reject_unfamiliar: bool = ...,
     report: str | Path | None = ...,
     **table: Unpack[TableArguments],
 ) -> Evaluation | TextEvaluation: ...
 def evaluate(
     model: Model,
-    data: str | Path,
+    data: TableSource,
     *,
     words: Words | None = None,
     language: str | None = None,
     only_words: bool = False,
+    threshold: float | None = None,
+    target_precision: float | None = None,
+    reject_unfamiliar: bool = False,
     report: str | Path | None = None,
     **table: Unpack[TableArguments],
 ) -> Evaluation | TextEvaluation:
@@ -65,9 +78,13 @@ def evaluate(
     `model` is a folder, 'builtin' or a loaded model. `report` is an HTML file to draw the result
     in. For fingerspelling, `words`, `language` and `only_words` are as for
     `Transcriber.transcribe`. For text, `table` says how to read `data`, as for `train_text`.
+
+    `threshold`, `target_precision` and `reject_unfamiliar` are as for a `Classifier`. They add
+    `coverage` and `precision`. In the other metrics, a row that is turned down counts as missed.
     """
     loaded = load(model) if isinstance(model, str | Path) else model
-    data, options = Path(data), TableOptions(**table)
+    options = TableOptions(**table)
+    deciding = DecidingOptions(threshold, target_precision, reject_unfamiliar)
     if report:
         check_report_path(Path(report))
     result: Evaluation | TextEvaluation
@@ -76,18 +93,26 @@ def evaluate(
         given = {"words": words is not None, "language": language, "only_words": only_words}
         if name := next((name for name in given if given[name]), None):
             raise DactyloError(f"{arg(name)} is for fingerspelling, and this is a text model.")
-        result = evaluate_table(loaded.scorer, data, options)
+        decider = loaded.scorer.decider(deciding)
+        for note in decider.notes:
+            logger.warning(note)
+        source = open_texts(data, options, loaded.manifest.columns, labelled=True)
+        result = evaluate_table(loaded.scorer, source, options, decider)
+        data_name = source.table.name
     else:
+        defaults = vars(TableOptions()) | vars(DecidingOptions())
         if name := next(
-            (k for k, v in vars(options).items() if v != vars(TableOptions())[k]), None
+            (k for k, v in (vars(options) | vars(deciding)).items() if v != defaults[k]), None
         ):
             raise DactyloError(f"{arg(name)} is for text, and this is a fingerspelling model.")
-        entries = read_dataset(data).entries
+        if not isinstance(data, str | PathLike):
+            raise DactyloError("A fingerspelling model is scored on a data set. Name its folder.")
+        entries, data_name = read_dataset(Path(data)).entries, Path(data).resolve().name
         result = _evaluate_clips(loaded, entries, words, language, only_words)
         shown = choose_replays(result.predictions) if report else []
         replays = [loaded.replay(entries[index], result.predictions[index]) for index in shown]
     if report:
-        write_model_report(loaded.folder, result, replays, path=Path(report), data=data)
+        write_model_report(loaded.folder, result, replays, path=Path(report), data_name=data_name)
     return result
 
 

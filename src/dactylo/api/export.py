@@ -5,15 +5,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Unpack
 
-from dactylo.api.load import find_model
-from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_extra
+from dactylo.api.load import find_model, load
+from dactylo.errors import DactyloError, arg, logger, overwrite_advice, pluralize, require_extra
 from dactylo.files import is_within, write_all_atomically
 from dactylo.modeldir import PRECISIONS, Manifest, ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.export import kaggle
+from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
-from dactylo.text.config import ClassifierManifest, member_folders
-from dactylo.text.data.examples import read_examples
+from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
+from dactylo.text.data.examples import Example, read_examples
 from dactylo.text.ensemble import tune_ensemble
 
 FORMATS = ("onnx", "tflite", "kaggle")
@@ -33,7 +34,7 @@ class Export:
     For ONNX, the largest absolute difference between outputs in `fp32`, and the relative RMS
     error in `fp16` and `int8`. For an encoder-decoder it is always the largest difference between
     confidences. For TFLite, the share of the checked clips on which two texts nearly tied, and the
-    file returns the other one.
+    file returns the other one. It is 0 for a stored graph that was copied.
     """
     validation: dict[str, float]
     """The metrics on `valid`, if that was given."""
@@ -44,8 +45,9 @@ def export(
     *,
     out: str | Path,
     format: str = "onnx",
-    precision: str = "fp32",
-    valid: str | Path | None = None,
+    precision: str | None = None,
+    valid: TableSource | None = None,
+    slim: bool = False,
     overwrite: bool = False,
     **table: Unpack[TableArguments],
 ) -> Export:
@@ -56,66 +58,98 @@ def export(
     also become a 'tflite' file, with its columns and alphabet in a JSON file beside it, or a
     'kaggle' submission.
 
-    `precision` is 'fp32', 'fp16' or 'int8'. `valid` is a labelled table on which to calibrate a
-    text model's new graph and tune its thresholds, and `table` says how to read it, as for
-    `train_text`. `overwrite` replaces what is at `out`.
+    `precision` is 'fp32', which is the default, 'fp16' or 'int8'. `slim` writes only what inference
+    needs. Without `precision` it copies the stored graph, which needs no torch.
+
+    `valid` is a labelled table on which to calibrate a text model and tune its thresholds, and
+    `table` says how to read it, as for `train_text`. `overwrite` replaces what is at `out`.
     """
     for name, value, choices in ("format", format, FORMATS), ("precision", precision, PRECISIONS):
-        if value not in choices:
+        if value not in {None, *choices}:
             raise DactyloError(
                 f"There is no {arg(name)} '{value}'. Choose from: {', '.join(choices)}."
             )
     source, out = find_model(model), Path(out)
     is_text = source.read(Manifest).task == "text"
-    if valid and not is_text:
+    if valid is not None and not is_text:
         raise DactyloError(
             f"A fingerspelling model has no thresholds to tune. Leave out {arg('valid')}."
         )
     if format != "onnx":
-        return _export_tflite(source, out, format, precision, overwrite)
+        return _export_tflite(source, out, format, precision or "fp32", overwrite)
     members = len(source.read(ClassifierManifest).members) if is_text else 0
     _check_destination(out, _onnx_files(out, members), source, overwrite)
-    require_extra("train", "Exporting")
+    precision = precision or (None if slim else "fp32")
+    if precision:
+        for each in member_folders(source) if is_text else [source]:
+            each.require_weights()
+    else:
+        load(source.path)  # raises if the graph that is to be copied is damaged
+    if precision or valid is not None or (members and _onnx_files(out)):
+        require_extra("train", "Exporting")
 
     if is_text:
-        return _export_text(source, out, precision, valid, TableOptions(**table))
-    from dactylo.spelling.export.onnx import export_onnx
+        manifest = source.read(ClassifierManifest)
+        examples = [] if valid is None else read_examples(valid, manifest, TableOptions(**table))
+        return _export_text(source, out, precision, examples, slim)
+    if precision:
+        from dactylo.spelling.export.onnx import export_onnx
 
-    manifest, graph, difference = export_onnx(source, precision)
-    _write_model(out, source, manifest.model_copy(update={"precision": precision}), graph)
-    return Export(out, precision, len(graph), difference, {})
+        spelling, graph, difference = export_onnx(source, precision)
+        spelling = spelling.model_copy(update={"precision": precision})
+    else:
+        spelling, graph, difference = source.read(SpellingManifest), source.graph.read_bytes(), 0.0
+    _write_model(out, source, spelling, graph, slim)
+    return Export(out, spelling.precision, len(graph), difference, {})
 
 
 def _export_text(
-    source: ModelFolder, out: Path, precision: str, valid: str | Path | None, options: TableOptions
+    source: ModelFolder, out: Path, precision: str | None, examples: list[Example], slim: bool
 ) -> Export:
     manifest = source.read(ClassifierManifest)
-    examples = read_examples(Path(valid), manifest, options) if valid else []
-    from dactylo.text.export import export_onnx
-
     if not manifest.members:
-        manifest, graph, difference = export_onnx(source, precision, examples)
-        _write_model(out, source, manifest, graph)
+        manifest, graph, difference = _text_graph(source, precision, examples)
+        _write_model(out, source, manifest, graph, slim)
         size = len(graph)
     else:
         with TemporaryDirectory() as temporary:
             members, difference = [], 0.0
             for index, member in enumerate(member_folders(source)):
-                member_manifest, graph, member_difference = export_onnx(member, precision, examples)
+                member_manifest, graph, member_difference = _text_graph(member, precision, examples)
                 members.append(ModelFolder(Path(temporary)).member(index))
-                _write_model(members[-1].path, member, member_manifest, graph)
+                _write_model(members[-1].path, member, member_manifest, graph, slim)
                 difference = max(difference, member_difference)
-            manifest = manifest.model_copy(update={"precision": precision})
+            manifest = manifest.model_copy(update={"precision": precision or manifest.precision})
             manifest = tune_ensemble(manifest, members, examples)[0] if examples else manifest
             _write_ensemble(out, manifest, members)
             size = sum(member.graph.stat().st_size for member in members)
-    if valid:
-        logger.info(f"Calibrated the scores and tuned the thresholds on {valid}.")
-    else:
+    if examples:
+        rows = pluralize(len(examples), "row")
+        logger.info(f"Calibrated the scores and tuned the thresholds on {rows}.")
+    elif precision:
         logger.info(
             f"Kept the stored calibration and thresholds. {arg('valid')} would tune them again."
         )
-    return Export(out, precision, size, difference, manifest.validation if valid else {})
+    return Export(
+        out, manifest.precision, size, difference, manifest.validation if examples else {}
+    )
+
+
+def _text_graph(
+    folder: ModelFolder, precision: str | None, examples: list[Example]
+) -> tuple[TextManifest, bytes, float]:
+    """Build a model's graph, or without `precision` take the stored one, and calibrate it."""
+    if precision:
+        from dactylo.text.export import export_onnx
+
+        manifest, graph, difference = export_onnx(folder, precision, examples)
+    else:
+        manifest, graph, difference = folder.read(TextManifest), folder.graph.read_bytes(), 0.0
+    if examples:
+        from dactylo.text.export import recalibrate
+
+        manifest = recalibrate(folder, manifest, graph, examples)
+    return manifest, graph, difference
 
 
 def _export_tflite(
@@ -171,14 +205,19 @@ def _check_destination(out: Path, files: list[Path], source: ModelFolder, overwr
             raise DactyloError(f"{path} exists. {overwrite_advice()}")
 
 
-def _write_model(out: Path, source: ModelFolder, manifest: Manifest, graph: bytes) -> None:
+def _write_model(
+    out: Path, source: ModelFolder, manifest: Manifest, graph: bytes, slim: bool
+) -> None:
     tokenizer = source.tokenizer.read_text("utf-8") if manifest.task == "text" else None
     if files := _onnx_files(out):
         contents = zip(files, [graph, manifest.as_json(), tokenizer], strict=True)
         write_all_atomically({path: content for path, content in contents if content})
         return
-    history = source.history.read_bytes() if source.history.is_file() else None
-    ModelFolder(out).finish(manifest, graph, source.weights.read_bytes(), tokenizer, history)
+    weights, history = (
+        path.read_bytes() if path.is_file() and not slim else None
+        for path in (source.weights, source.history)
+    )
+    ModelFolder(out).finish(manifest, graph, weights, tokenizer, history)
 
 
 def _write_ensemble(out: Path, manifest: Manifest, members: list[ModelFolder]) -> None:

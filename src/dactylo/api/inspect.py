@@ -35,7 +35,8 @@ class ModelInfo:
     architecture: dict[str, Any]
     classes: tuple[str, ...]
     """The alphabet's characters, or the labels."""
-    parameters: int
+    parameters: int | None
+    """None for a slim export, which has no weights, and so no `layers`."""
     layers: tuple[Layer, ...]
     precision: str
     size: int
@@ -74,16 +75,18 @@ def _describe_model(folder: ModelFolder) -> ModelInfo:
         manifest, members = folder.read(SpellingManifest), [folder]
         classes = tuple(manifest.alphabet)
         architecture = manifest.architecture.summary()
+    has_weights = all(member.weights.is_file() for member in members)
     layers = tuple(
         replace(layer, name=f"{number}/{layer.name}") if len(members) > 1 else layer
         for number, member in enumerate(members, 1)
+        if has_weights
         for layer in _group_layers(member.weight_shapes())
     )
     return ModelInfo(
         manifest.task,
         architecture,
         classes,
-        sum(layer.parameters for layer in layers),
+        sum(layer.parameters for layer in layers) if has_weights else None,
         layers,
         manifest.precision,
         sum(member.graph.stat().st_size for member in members),

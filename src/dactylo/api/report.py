@@ -25,11 +25,11 @@ def write_model_report(
     replays: Sequence[Replay] = (),
     *,
     path: Path | None = None,
-    data: Path | None = None,
+    data_name: str | None = None,
 ) -> None:
-    """Write a model's report on `data` to `path`, or on its validation data into its folder."""
+    """Write a model's report on the named data to `path`, or on its validation into its folder."""
     from dactylo.report.model import write_report
 
     path = path or folder.report
-    write_report(path, folder, result, data.resolve().name if data else None, replays)
+    write_report(path, folder, result, data_name, replays)
     logger.info(f"The report is {path}.")

@@ -8,7 +8,7 @@ from typing import Unpack
 
 from dactylo.api.load import find_model
 from dactylo.api.report import write_model_report
-from dactylo.errors import DactyloError, arg, logger, require_extra, require_file
+from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.cache import ClipCache
@@ -24,9 +24,12 @@ from dactylo.spelling.models.registry import (
 )
 from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import Evaluation
+from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
-from dactylo.text.config import MIN_WINDOW, POOLINGS, ModelOptions
-from dactylo.text.data.splits import TrainingData, load_training_data
+from dactylo.tables.table import check_exists
+from dactylo.text.config import MIN_WINDOW, POOLINGS, ClassifierManifest, ModelOptions, TextManifest
+from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
+from dactylo.text.models.pretrained.config import CHECKPOINTS
 from dactylo.text.models.registry import (
     DEFAULT_BACKBONE,
     names_taking_vectors,
@@ -159,14 +162,17 @@ def _warn_if_no_better_than_empty_text(result: TrainingResult, fine_tuned: bool)
 
 
 def train_text(
-    data: str | Path,
+    data: TableSource | None = None,
     *,
     out: str | Path,
+    labels: TableSource | None = None,
+    unlabelled: TableSource | None = None,
+    from_model: str | Path | None = None,
     backbone: str | Path = DEFAULT_BACKBONE,
     vectors: str | Path | None = None,
     max_length: int | None = None,
     pooling: str | None = None,
-    valid: str | Path | None = None,
+    valid: TableSource | None = None,
     valid_share: float = DEFAULT_VALID_SHARE,
     epochs: int | None = None,
     minutes: float | None = None,
@@ -181,34 +187,37 @@ def train_text(
 ) -> TrainingResult:
     """Train a classifier on a table of texts and labels, into the model folder `out`.
 
+    A table is a file's path, a pandas or Polars frame, an Arrow table, or lists. `labels` lists
+    the labels, or maps them to descriptions, and is enough without `data`. `unlabelled` holds more
+    texts, like the rows of `data` whose label is blank. `from_model` is a trained model to go on
+    from, which keeps its labels and gains any new ones. See `docs/routing.md`.
+
     `backbone` is a short name, a Hugging Face Hub name or a folder. `vectors` is a GloVe text file
     for a backbone that is trained from scratch. Texts of over `max_length` tokens are read in
     windows. `pooling` replaces the backbone's own way to turn tokens into one vector.
 
-    `valid` is data to validate on. Without it, `valid_share` of `data` is held out. `epochs` is the
-    number of passes, `minutes` fits the whole schedule into a time, and `lr` is the peak learning
-    rate. `limit` uses only that many shuffled examples. `resume` continues an unfinished run, and
-    `overwrite` replaces what is at `out`.
+    `valid` is data to validate on. Without it, `valid_share` of `data` is held out, or a small
+    table is cross-validated. `epochs` is the number of passes, `minutes` fits the whole schedule
+    into a time, and `lr` is the peak learning rate. `limit` uses only that many shuffled examples.
+    `resume` continues an unfinished run, and `overwrite` replaces what is at `out`.
 
     `table` takes `text_column`, `label_column`, `multi_label`, `no_header`, `delimiter` and
     `encoding`. See `docs/data.md` for those, `docs/text.md` for the backbones, and
     `docs/training.md` for `device` and `seed`.
     """
     started = time.monotonic()
-    backbone = normalize_backbone_name(backbone)
-    if vectors and backbone not in (vector_backbones := names_taking_vectors()):
-        raise DactyloError(
-            f"{backbone} has its own embeddings. "
-            f"{arg('vectors')} needs {arg('backbone', vector_backbones[0])}."
-        )
-    if max_length is not None and max_length < MIN_WINDOW:
-        raise DactyloError(f"{arg('max_length')} is {max_length}. It must be {MIN_WINDOW} or more.")
-    if pooling not in {None, *POOLINGS}:
-        raise DactyloError(
-            f"There is no {arg('pooling')} '{pooling}'. Choose from: {', '.join(POOLINGS)}."
-        )
-    for path in filter(None, [data, valid, vectors]):
-        require_file(Path(path))
+    if data is None and labels is None:
+        raise DactyloError(f"Give a table to train on, or list the labels with {arg('labels')}.")
+    options = ModelOptions(
+        normalize_backbone_name(backbone),
+        Path(vectors) if vectors else None,
+        max_length,
+        pooling,
+        find_model(from_model) if from_model else None,
+    )
+    _check_model_options(options)
+    start = _check_start(options.start, options, Path(out)) if options.start else None
+    check_exists(data, valid, labels, unlabelled, options.vectors)
     training = TrainingOptions.checked(
         epochs=epochs,
         minutes=minutes,
@@ -222,11 +231,48 @@ def train_text(
     folder, resume = open_output_folder(Path(out), resume, overwrite)
     require_extra("train", "Training")
     # The table is read before torch is imported, so that a mistake in it is reported at once.
-    rows = load_training_data(
-        Path(data), Path(valid) if valid else None, TableOptions(**table), training
-    )
-    options = ModelOptions(backbone, Path(vectors) if vectors else None, max_length, pooling)
+    sources = Sources(data, valid, labels, unlabelled, start)
+    rows = load_training_data(sources, TableOptions(**table), training)
     return train_backbone(rows, options, training, device, folder, resume, started)
+
+
+def _check_model_options(options: ModelOptions) -> None:
+    if options.vectors and options.backbone not in (vector_backbones := names_taking_vectors()):
+        raise DactyloError(
+            f"{options.backbone} has its own embeddings. "
+            f"{arg('vectors')} needs {arg('backbone', vector_backbones[0])}."
+        )
+    if (length := options.max_length) is not None and length < MIN_WINDOW:
+        raise DactyloError(f"{arg('max_length')} is {length}. It must be {MIN_WINDOW} or more.")
+    if options.pooling not in {None, *POOLINGS}:
+        raise DactyloError(
+            f"There is no {arg('pooling')} '{options.pooling}'. Choose from: {', '.join(POOLINGS)}."
+        )
+
+
+def _check_start(start: ModelFolder, options: ModelOptions, out: Path) -> TextManifest:
+    """Check that a run can go on from a model with these options, and return its manifest."""
+    if start.read(ClassifierManifest).members:
+        raise DactyloError(
+            f"{start.path} is an ensemble. For {arg('from_model')}, name one of its members, "
+            f"such as {start.member(0).path}."
+        )
+    manifest = start.read(TextManifest)
+    start.require_weights()
+    ModelFolder(out).check_apart_from(start)
+    backbone = CHECKPOINTS.get(options.backbone, Path(options.backbone).name)
+    differs = {
+        "backbone": options.backbone not in {DEFAULT_BACKBONE, manifest.backbone}
+        and backbone != manifest.backbone,
+        "vectors": options.vectors is not None,
+        "max_length": options.max_length not in {None, manifest.window},
+        "pooling": options.pooling not in {None, manifest.pooling},
+    }
+    if name := next(filter(differs.get, differs), None):
+        raise DactyloError(
+            f"{arg('from_model')} keeps the model's own network. Leave out {arg(name)}."
+        )
+    return manifest
 
 
 def check_device(device: str) -> str:
@@ -260,7 +306,11 @@ def train_backbone(
 
 def _warn_if_no_better_than_guessing(result: TrainingResult) -> None:
     metrics = result.validation
-    if metrics and metrics["macro_f1"] <= metrics["baseline_macro_f1"]:
+    # If the rows have a single label, as when one is added, guessing it cannot be beaten.
+    is_testable = bool(metrics) and metrics["baseline_accuracy"] < 1
+    if is_testable and all(
+        metrics[k] <= metrics[f"baseline_{k}"] for k in ("macro_f1", "accuracy")
+    ):
         logger.warning(
             "This model is of no use yet: on its validation rows it does no better than always "
             f"guessing the commonest label. Check {arg('text_column')} and {arg('label_column')}, "

@@ -13,6 +13,7 @@ from dactylo.cli.evaluate import evaluate
 from dactylo.cli.export import export
 from dactylo.cli.flags import expand_groups
 from dactylo.cli.inspect import inspect
+from dactylo.cli.review import review
 from dactylo.cli.serve import serve
 from dactylo.cli.terminal import prepare_streams, with_error_handling
 from dactylo.cli.train import spelling, text
@@ -21,7 +22,18 @@ from dactylo.cli.wildcards import expand_wildcards
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a model.")
-for command in transcribe, classify, evaluate, compare, ensemble, export, inspect, compose, serve:
+for command in (
+    transcribe,
+    classify,
+    evaluate,
+    review,
+    compare,
+    ensemble,
+    export,
+    inspect,
+    compose,
+    serve,
+):
     app.command()(with_error_handling(expand_groups(command)))
 for task in spelling, text:
     train.command()(with_error_handling(expand_groups(task)))

@@ -27,14 +27,13 @@ def classify(
     output: Annotated[
         Path | None, typer.Option(help="Write the rows here, with prediction and confidence.")
     ] = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="The score from which a label is given.")
-    ] = None,
+    top: Annotated[int, typer.Option(help="Add this many of the likeliest labels.")] = 0,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show which words moved each prediction.")
     ] = False,
     as_json: flags.Json = False,
     *,
+    deciding: flags.Deciding,
     table: flags.Table,
 ) -> None:
     """Label texts, one line for each."""
@@ -47,7 +46,7 @@ def classify(
 
     def show(result: Classification) -> None:
         if as_json:
-            print(json.dumps(classifier.as_dict(result, explain)))
+            print(json.dumps(classifier.as_dict(result, explain, top)))
         else:
             _show_line(classifier, result)
 
@@ -55,15 +54,15 @@ def classify(
         source: str | Iterable[str] = path or chain.from_iterable(batches)
         watch = show if as_json else None
         rows = classifier.write_labelled(
-            source, output, watch=watch, threshold=threshold, explain=explain, **table
+            source, output, watch=watch, top=top, explain=explain, **deciding, **table
         )
         logger.info(f"Wrote {pluralize(rows, 'row')} to {output}.")
     elif path:
-        for result in classifier.classify_file(path, threshold=threshold, explain=explain, **table):
+        for result in classifier.classify_file(path, top=top, explain=explain, **deciding, **table):
             show(result)
     else:
         for texts in batches:
-            for result in classifier.classify_each(texts, threshold=threshold, explain=explain):
+            for result in classifier.classify_each(texts, top=top, explain=explain, **deciding):
                 show(result)
             sys.stdout.flush()
 
@@ -71,10 +70,10 @@ def classify(
 def _show_line(classifier: Classifier, result: Classification) -> None:
     """Print a label. Only a terminal gets the confidence too: a pipe's reader wants the label."""
     label = printable(classifier.joined(result))
-    explanation = (
-        f"\t{printable(format_explanation(result.explanation))}" if result.explanation else ""
-    )
+    ranking = ", ".join(f"{each.label} {each.score:.3f}" for each in result.top)
+    details = filter(None, [ranking, format_explanation(result.explanation)])
+    rest = "".join(f"\t{printable(detail)}" for detail in details)
     if result.confidence is not None and sys.stdout.isatty():
-        show_styled(label, (f" {result.confidence:.2f}", "dim"), explanation)
+        show_styled(label or ("no label", "dim"), (f" {result.confidence:.2f}", "dim"), rest)
     else:
-        print(label + explanation)
+        print(label + rest)

@@ -25,11 +25,12 @@ def evaluate(
     hand_model: flags.HandModel = None,
     *,
     decoding: flags.Decoding,
+    deciding: flags.Deciding,
     table: flags.Table,
 ) -> None:
     """Score a model on texts or clips whose answers are known."""
     loaded = dactylo.load(model, hand_model=hand_model)
-    result = dactylo.evaluate(loaded, data, report=report, **decoding, **table)
+    result = dactylo.evaluate(loaded, data, report=report, **decoding, **deciding, **table)
     is_text = isinstance(result, dactylo.TextEvaluation)
     if as_json:
         metrics = {k: v for k, v in vars(result).items() if k != "predictions" and v is not None}
@@ -42,6 +43,12 @@ def evaluate(
 
 def _show_text(result: dactylo.TextEvaluation) -> None:
     baseline = result.baseline
+    if result.coverage is not None:
+        print(
+            f"Coverage {result.coverage:.3f}, precision {result.precision:.3f}: the share of rows "
+            "that got a label, and of those labels that are right.\n"
+            "Below, a row that was turned down counts as missed."
+        )
     print(
         f"On {pluralize(result.rows, 'row')}: {format_metrics(vars(result), result.intervals)}.\n"
         f"Always guessing {repr(baseline.label) if baseline.label else 'no label'} gives "

@@ -11,6 +11,7 @@ import typer
 
 import dactylo
 from dactylo.tables.options import TableOptions
+from dactylo.text.deciding import DecidingOptions
 from dactylo.training.config import DEVICES
 
 _FLAG_NAMES = {"from_model": "from", "backbones": "backbone", "source": "attention"}
@@ -23,6 +24,10 @@ def _table_option(*names: str, help: str, metavar: str | None = None) -> Any:
 
 def _decoding_option(*names: str, help: str) -> Any:
     return typer.Option(*names, help=help, rich_help_panel="Decoding")
+
+
+def _deciding_option(*names: str, help: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Deciding")
 
 
 def _training_option(*names: str, help: str) -> Any:
@@ -48,7 +53,10 @@ PresetBatchSize = Annotated[int | None, _training_option(help="Examples in each 
 
 
 class TableFlags(TypedDict):
-    text_column: Annotated[str | None, _table_option(help="Its name or number.", metavar="COLUMN")]
+    text_column: Annotated[
+        list[str] | None,
+        _table_option(help="Its name or number. Repeat it to join several.", metavar="COLUMN"),
+    ]
     label_column: Annotated[str | None, _table_option(help="Its name or number.", metavar="COLUMN")]
     multi_label: Annotated[
         str | None, _table_option(help="The mark between a row's labels.", metavar="SEP")
@@ -68,6 +76,19 @@ class DecodingFlags(TypedDict):
     ]
     only_words: Annotated[
         bool, _decoding_option("--only-words", help="Read each phrase as one line of --words.")
+    ]
+
+
+class DecidingFlags(TypedDict):
+    threshold: Annotated[
+        float | None, _deciding_option(help="The score from which a label is given.")
+    ]
+    target_precision: Annotated[
+        float | None,
+        _deciding_option(help="Give only labels that are right this often, as in 0.98."),
+    ]
+    reject_unfamiliar: Annotated[
+        bool, _deciding_option("--reject-unfamiliar", help="Turn down texts that fit no label.")
     ]
 
 
@@ -91,6 +112,7 @@ class TrainingFlags(TypedDict):
 # A group is a TypedDict of flags, with the library's function or class that has their defaults.
 Table = Annotated[TableFlags, TableOptions]
 Decoding = Annotated[DecodingFlags, dactylo.serve]
+Deciding = Annotated[DecidingFlags, DecidingOptions]
 Training = Annotated[TrainingFlags, dactylo.train_text]
 
 

@@ -47,7 +47,9 @@ def inspect(
 
 def _show_model(info: dactylo.ModelInfo) -> None:
     size = f"{info.size / 1e6:,.1f} MB in {info.precision}"
-    print(f"A {info.task} model of {pluralize(info.parameters, 'parameter')}, {size}.\n")
+    parameters = info.parameters
+    weights = f"of {pluralize(parameters, 'parameter')}" if parameters else "that has no weights"
+    print(f"A {info.task} model {weights}, {size}.\n")
     if info.task == "text":
         classes = abbreviate(info.classes, _LABELS_SHOWN)
     else:
@@ -58,12 +60,14 @@ def _show_model(info: dactylo.ModelInfo) -> None:
         Training=_format_values(info.training),
         Validation=_format_values(info.validation) or "none",
     )
+    if not parameters:
+        return
     rows = (
         [
             layer.name,
             _largest_shape(layer),
             f"{layer.parameters:,}",
-            f"{layer.parameters / info.parameters:.1%}",
+            f"{layer.parameters / parameters:.1%}",
         ]
         for layer in info.layers
     )

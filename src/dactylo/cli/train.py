@@ -69,8 +69,18 @@ def spelling(
 
 
 def text(
-    data: flags.LabelledTable,
+    data: Annotated[
+        Path | None, typer.Argument(help="A table: CSV, TSV, JSON, Parquet or xlsx.")
+    ] = None,
+    *,
     out: flags.ModelOut,
+    labels: Annotated[
+        Path | None, typer.Option(help="One label a line, or a table of label and description.")
+    ] = None,
+    unlabelled: Annotated[Path | None, typer.Option(help="More texts, without labels.")] = None,
+    from_model: Annotated[
+        str | None, typer.Option("--from", help="Go on from this model, and keep its labels.")
+    ] = None,
     backbone: Annotated[
         str, typer.Option(help=f"A hub name, a folder, or one of: {', '.join(short_names())}.")
     ] = DEFAULT_BACKBONE,
@@ -81,16 +91,18 @@ def text(
     pooling: Annotated[
         str | None, typer.Option(help=f"{', '.join(POOLINGS)}. Default: the backbone's own.")
     ] = None,
-    *,
     table: flags.Table,
     batch_size: flags.BatchSize = DEFAULT_BATCH_SIZE,
     training: flags.Training,
 ) -> None:
-    """Train a text classifier on a table of texts and labels."""
+    """Train a text classifier on a table of texts and labels, or on the labels' names."""
     with _suggesting_resume(out):
         result = dactylo.train_text(
             data,
             out=out,
+            labels=labels,
+            unlabelled=unlabelled,
+            from_model=from_model,
             backbone=backbone,
             vectors=vectors,
             max_length=max_length,
@@ -113,7 +125,8 @@ def _suggesting_resume(out: Path) -> Iterator[None]:
 
 
 def _show(result: dactylo.TrainingResult) -> None:
-    kept = f"epoch {result.best.epoch} of {len(result.history) - 1}"
+    epochs = len(result.history) - 1
+    kept = f"epoch {result.best.epoch} of {epochs}" if epochs else "a head on the frozen backbone"
     if result.writes:
         print(f"Wrote {result.folder}: {kept}, {_describe_validation(result)}.")
 

@@ -11,7 +11,7 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from dactylo.errors import DactyloError, arg, first_sentence
-from dactylo.runtime import open_session
+from dactylo.runtime import Session
 
 OPSET = 18
 
@@ -45,9 +45,7 @@ def to_onnx(
 def check_exporter() -> None:
     """Export a one-layer network, so that incompatible libraries fail before a run, not after."""
     try:
-        open_session(
-            to_onnx(nn.Linear(2, 2), {"input": torch.ones(3, 2)}, {"input": {0: "n"}}, ["y"])
-        )
+        Session(to_onnx(nn.Linear(2, 2), {"input": torch.ones(3, 2)}, {"input": {0: "n"}}, ["y"]))
     except Exception as error:  # neither the exporter nor the runtime has a narrower base
         raise DactyloError(
             f"torch {torch.__version__} cannot export to ONNX with the installed libraries "

@@ -8,7 +8,7 @@ from torch import nn
 
 from dactylo.errors import DactyloError
 from dactylo.exporting.onnx import Inputs
-from dactylo.runtime import open_session
+from dactylo.runtime import Session
 
 ABSOLUTE_TOLERANCE = 2e-3
 """The largest absolute difference that float32 rounding explains."""
@@ -20,7 +20,7 @@ def check_parity(
     module: nn.Module, graph: bytes, inputs: Iterable[Inputs], precision: str = "fp32"
 ) -> float:
     """Run both on each input, and return the largest difference. Too large a one is an error."""
-    session = open_session(graph)
+    session = Session(graph)
     largest = 0.0
     for feed in inputs:
         with torch.no_grad():

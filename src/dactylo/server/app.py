@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from threading import Event
 from typing import Annotated, Any
+from urllib.parse import quote
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI, HTTPException, Query, Request, UploadFile, WebSocket
@@ -35,10 +36,12 @@ from dactylo.server.uploads import transcribe_upload
 from dactylo.spelling.data.arrays import as_hands
 from dactylo.spelling.results import Transcript, transcript_as_dict
 from dactylo.spelling.synth.handshapes import alphabet_chart
+from dactylo.text.deciding import DecidingOptions
 
 _MEDIA_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript"}
 """Not from `mimetypes`: Windows' registry can call `.js` text/plain, which no browser runs."""
 _MAX_CONCURRENT_UPLOADS = 2
+_MAX_HEADER_CHARACTERS = 600
 _DESCRIPTION = """Reads ASL fingerspelling and classifies text, on this machine.
 
 The WebSocket /v1/stream takes JSON messages with a "time" in seconds and either "hands" or a base64
@@ -126,6 +129,11 @@ def _with_form_fields(options: UploadOptions, form: FormData) -> UploadOptions:
         raise RequestValidationError(error.errors()) from error
 
 
+def _header_value(text: str) -> str:
+    """Percent-encode a text that may hold a user's labels."""
+    return quote(text[:_MAX_HEADER_CHARACTERS], safe=" ,.:'`=", errors="replace").strip()
+
+
 def _add_inference(app: FastAPI, state: ServerState) -> None:
     uploads, streams = CapacityLimiter(_MAX_CONCURRENT_UPLOADS), Streams(state)
     batchers = {model: ClassifyBatcher(model) for model in state.classifiers.values()}
@@ -151,11 +159,17 @@ def _add_inference(app: FastAPI, state: ServerState) -> None:
         )
 
     @app.post("/v1/classify", response_model=list[Labelled])
-    async def classify(request: Texts) -> JSONResponse:
-        """Label each text."""
-        model = state.classifier(request.model)
-        results = await batchers[model](request.texts, request.explain)
-        return JSONResponse([model.as_dict(each, request.explain) for each in results])
+    async def classify(request: Request, body: Texts) -> JSONResponse:
+        """Label each text. If the target precision is in doubt, the header Dactylo-Note says so."""
+        model = state.classifier(body.model)
+        deciding = DecidingOptions(body.threshold, body.target_precision, body.reject_unfamiliar)
+        notes = model.scorer.decider(deciding).notes
+        async with _cancel_on_disconnect(request):
+            results = await batchers[model](body)
+        return JSONResponse(
+            [model.as_dict(each, body.explain, body.top) for each in results],
+            headers={"Dactylo-Note": _header_value(" ".join(notes))} if notes else None,
+        )
 
     @app.websocket("/v1/stream")
     async def stream(socket: WebSocket, options: Annotated[StreamOptions, Query()]) -> None:

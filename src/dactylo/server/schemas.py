@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from dactylo.spelling.data.landmarks import FPS, MAX_COORDINATE, POINTS
 from dactylo.spelling.results import Alternative, Character
 from dactylo.tables.cells import MAX_CHARACTERS
-from dactylo.text.results import Influence
+from dactylo.text.results import Influence, ScoredLabel
 
 MAX_UPLOAD_BYTES = 200_000_000
 MAX_BODY_BYTES = 8_000_000
@@ -32,6 +32,10 @@ class Texts(_Request):
         max_length=MAX_TEXTS, fail_fast=True
     )
     model: str | None = Field(None, description="A served folder's name. Default: the first.")
+    threshold: float | None = Field(None, description="Replaces the stored thresholds.")
+    target_precision: float | None = Field(None, description="Give only labels this precise.")
+    reject_unfamiliar: bool = Field(False, description="Turn down texts that fit no label.")
+    top: int = Field(0, ge=0, description="How many of the likeliest labels to list.")
     explain: bool = Field(False, description="Add each word's effect.")
 
 
@@ -69,6 +73,8 @@ class Labelled(BaseModel):
     labels: list[str] = Field([], description="In place of label, from a multi-label model.")
     confidence: float | None
     scores: dict[str, float]
+    familiarity: float | None = Field(None, description="From 0 to 1, if the model can tell.")
+    top: list[ScoredLabel] = []
     explanation: list[Influence] = []
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from dactylo.errors import DactyloError, require_file
 from dactylo.modeldir import ModelFolder
-from dactylo.runtime import open_session
+from dactylo.runtime import Session
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.landmarks import Floats
@@ -20,7 +20,7 @@ class OnnxNetwork:
 
     def __init__(self, graph: bytes) -> None:
         # One thread, as the model is small and the hand tracker needs the cores.
-        self._session = open_session(graph, threads=1)
+        self._session = Session(graph, threads=1)
         (landmarks,) = self._session.get_inputs()
         self.num_columns: int = landmarks.shape[1]
 

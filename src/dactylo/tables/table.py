@@ -1,6 +1,7 @@
 """Opening a table of any format. `docs/data.md` lists what is accepted."""
 
 import json
+import os
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,6 +17,7 @@ from dactylo.errors import DactyloError, logger, pluralize, require_file
 from dactylo.tables.cells import MAX_CHARACTERS, Record, as_text, name_key, non_empty_cells
 from dactylo.tables.delimited import ONE_COLUMN, TextFile, dialect
 from dactylo.tables.header import Start, find_start
+from dactylo.tables.memory import Rows, TableSource, read_grid
 from dactylo.tables.options import TableOptions
 from dactylo.tables.parquet import parquet_records, parquet_schema
 from dactylo.tables.structured import json_objects, sheet_records
@@ -29,9 +32,10 @@ Records = Callable[[], Iterator[Record]]
 
 @dataclass(frozen=True)
 class Table:
-    """A table that has been read through once without an error. Its rows stay on disk."""
+    """A table that has been read through once without an error. A file's rows stay on disk."""
 
-    path: Path
+    source: Path | str
+    """Its file, or what messages call rows that have none."""
     columns: Sequence[str]
     rows: Records
     """Each call starts from the top, and each row is as long as `columns`."""
@@ -43,35 +47,79 @@ class Table:
     types: Sequence[pa.DataType] = field(default=())
     """The columns' types, where the format states them."""
 
+    @property
+    def name(self) -> str:
+        """What a model or a report calls it. A file's folder is left out."""
+        return self.source.resolve().name if isinstance(self.source, Path) else self.source
+
+
+def check_exists(*sources: TableSource | None) -> None:
+    """Raise an error if any of these is the path of a file that is not there."""
+    for source in sources:
+        if isinstance(source, str | os.PathLike):
+            require_file(Path(source))
+
 
 def open_table(
-    path: Path, names: Collection[str], options: TableOptions | None = None, lines: bool = False
+    source: TableSource,
+    names: Collection[str],
+    options: TableOptions | None = None,
+    lines: bool = False,
 ) -> Table:
     """Open a table. `names` are the column names by which its header may be recognised.
 
     With `lines`, a file that is not a table by its suffix or first line has one text a line.
     """
+    keys = {name_key(name) for name in names}
+    if isinstance(source, str | os.PathLike):
+        table = _open_file(Path(source), keys, options, lines)
+    else:
+        table = _table_in_memory(source, keys)
+    return replace(table, size=_check_rows(table))
+
+
+def _open_file(path: Path, keys: set[str], options: TableOptions | None, lines: bool) -> Table:
     require_file(path)
     file = TextFile(path, options.encoding if options else None)
-    options = options or TableOptions()
-    suffix, keys = path.suffix.lower(), {name_key(name) for name in names}
+    options, suffix = options or TableOptions(), path.suffix.lower()
     if suffix in {".xls", ".ods", ".numbers", ".gz", ".zip"}:
         raise DactyloError(f"Cannot read {suffix} files. Save or unpack {path} as CSV or xlsx.")
     if suffix in {".parquet", ".pq"}:
         schema = parquet_schema(path)
-        table = Table(path, schema.names, partial(parquet_records, path), types=schema.types)
-    elif suffix in {".json", ".jsonl", ".ndjson"}:
+        return Table(path, schema.names, partial(parquet_records, path), types=schema.types)
+    if suffix in {".json", ".jsonl", ".ndjson"}:
         columns = list(dict.fromkeys(name for row in json_objects(file) for name in row))
-        table = Table(path, columns, lambda: ([*map(r.get, columns)] for r in json_objects(file)))
-    elif suffix in {".xlsx", ".xlsm"}:
+        return Table(path, columns, lambda: ([*map(r.get, columns)] for r in json_objects(file)))
+    if suffix in {".xlsx", ".xlsm"}:
         sample = _first_records(path, sheet_records(path, announce=True))
-        table = _table_from_records(
+        return _table_from_records(
             path, partial(sheet_records, path), sample, find_start(sample, keys), options
         )
-    else:
-        lines &= suffix not in {".csv", ".tsv", ".tab"} and options.delimiter is None
-        table = _open_delimited(file, keys, options, lines)
-    return replace(table, size=_check_rows(table))
+    lines &= suffix not in {".csv", ".tsv", ".tab"} and options.delimiter is None
+    return _open_delimited(file, keys, options, lines)
+
+
+def _table_in_memory(data: Rows, keys: set[str]) -> Table:
+    """Read a frame or a list. A first row is a header only if all its cells are known names."""
+    names, rows = read_grid(data)
+    if names is None and rows and {name_key(cell) for cell in rows[0]} <= keys:
+        names, rows = non_empty_cells(rows[0]), rows[1:]
+    columns = _numbered_columns(len(rows[0]) if rows else 0) if names is None else names
+    types = [_arrow_type([row[index] for row in rows]) for index in range(len(columns))]
+    source = f"The {type(data).__name__}"
+    return Table(source, columns, lambda: iter(rows), has_header=names is not None, types=types)
+
+
+def _arrow_type(cells: list[Any]) -> pa.DataType:
+    try:
+        found = pa.array(cells).type
+    except (pa.ArrowException, OverflowError, UnicodeError):  # mixed cells are written as text
+        return pa.string()
+    return pa.string() if found == pa.null() else found
+
+
+def _numbered_columns(width: int) -> list[str]:
+    return [f"column{position}" for position in range(1, width + 1)]
 
 
 @contextmanager
@@ -89,7 +137,7 @@ def temporary_table(texts: Iterable[str]) -> Iterator[Table]:
         def rows() -> Iterator[Record]:
             return ([json.loads(row)] for row in readers.enter_context(closing(file.ended_lines())))
 
-        yield Table(Path("-"), ["text"], rows, size=size)
+        yield Table("The input", ["text"], rows, size=size)
 
 
 def _open_delimited(file: TextFile, keys: set[str], options: TableOptions, lines: bool) -> Table:
@@ -155,7 +203,7 @@ def _table_from_records(
         logger.info(f"{path}: skipped {pluralize(title_rows, 'row')} above the header.")
     width = _width(header) or max(map(_width, records()))
     named = [as_text(cell).strip() for cell in header[:width]]
-    columns = named or [f"column{position}" for position in range(1, width + 1)]
+    columns = named or _numbered_columns(width)
     announced = False
 
     def rows() -> Iterator[Record]:
@@ -193,12 +241,12 @@ def _width(record: Record) -> int:
 def _check_rows(table: Table) -> int:
     """Count the rows. Reading them all finds a fault in the last one before any long work."""
     if not table.columns:
-        raise DactyloError(f"{table.path} is empty.")
+        raise DactyloError(f"{table.source} is empty.")
     number = 0
     for number, row in enumerate(table.rows(), 1):
         if any(isinstance(cell, str) and len(cell) > MAX_CHARACTERS for cell in row):
             raise DactyloError(
-                f"{table.path}, row {number}: a cell is over {MAX_CHARACTERS:,} characters. "
+                f"{table.source}, row {number}: a cell is over {MAX_CHARACTERS:,} characters. "
                 "Split it."
             )
     return number

@@ -32,7 +32,8 @@ def check_output(table: Table, path: Path) -> None:
         raise DactyloError(f"Cannot write {path}. End its name in one of: {' '.join(_WRITERS)}")
     if not path.parent.is_dir():
         raise DactyloError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    if path.exists() and (path.is_dir() or (table.path.exists() and path.samefile(table.path))):
+    is_input = isinstance(table.source, Path) and path.exists() and path.samefile(table.source)
+    if is_input or path.is_dir():
         raise DactyloError(f"{arg('output')} would replace {path}. Choose another name.")
     if path.exists():
         try:
@@ -47,7 +48,7 @@ def check_output(table: Table, path: Path) -> None:
     ):
         raise DactyloError(
             f"A workbook holds {_XLSX_ROWS:,} rows and {_XLSX_CHARACTERS:,} characters a cell, "
-            f"and {table.path} has more. Write CSV or Parquet."
+            f"and {table.source} has more. Write CSV or Parquet."
         )
 
 
@@ -60,7 +61,7 @@ def write_with_columns(
         columns.append(_unused_name(name, columns))
         if columns[-1] != name:
             logger.warning(
-                f"{table.path} has a column '{name}', so the new one is '{columns[-1]}'."
+                f"{table.source} has a column '{name}', so the new one is '{columns[-1]}'."
             )
     suffix = path.suffix.lower()
     types = [*_column_types(table), *added.values()] if suffix == ".parquet" else []

@@ -1,4 +1,4 @@
 """Text classification, from a text to its labels. `dactylo.spelling` has the same layout.
 
-Only `train/`, `attention.py`, `export.py` and the networks in `models/` import torch.
+Only `train/`, `review/`, `attention.py`, `export.py` and the networks in `models/` import torch.
 """

@@ -13,6 +13,7 @@ from dactylo.text.calibration import DecisionRule
 from dactylo.text.data.columns import Columns
 from dactylo.text.models.base import Architecture
 from dactylo.text.models.registry import FAMILIES
+from dactylo.text.precision import PrecisionCurve
 
 MIN_WINDOW = 8
 POOLINGS = ("first", "mean", "last", "attention")
@@ -31,6 +32,8 @@ class ClassifierManifest(DecisionRule, Manifest):
     columns: Columns
     members: tuple[str, ...] = ()
     """The original names of an ensemble's models. `ModelFolder.member` finds each."""
+    precision_curves: tuple[PrecisionCurve, ...] = ()
+    """Measured on held-out rows, for `target_precision`."""
 
 
 class TextManifest(ClassifierManifest):
@@ -45,6 +48,10 @@ class TextManifest(ClassifierManifest):
     """The most tokens in one window, which users set as `max_length`."""
     pooling: str
     architecture: Annotated[SerializeAsAny[Architecture], parse_by_kind(FAMILIES)]
+    normalize: bool = False
+    """Whether the pooled vector is scaled to unit length."""
+    similarity_quantiles: tuple[float, ...] = ()
+    """Measured on held-out rows, to turn the graph's `similarity` into familiarity."""
 
     def diagram(self, shapes: WeightShapes) -> list[Stage]:
         """List the model's layers in the order that its input passes them."""
@@ -71,6 +78,10 @@ class ModelOptions:
     vectors: Path | None = None
     max_length: int | None = None
     pooling: str | None = None
+    start: ModelFolder | None = None
+    """A trained model to go on from, in place of the backbone."""
+    always_fine_tune: bool = False
+    """Whether to train on a small table as on a large one, to compare backbones on one split."""
 
 
 def default_epochs(steps_per_epoch: int, pretrained: bool) -> int:

@@ -8,7 +8,7 @@ from dactylo.modeldir import ModelFolder
 from dactylo.text.calibration import DEFAULT_THRESHOLD, tune_thresholds
 from dactylo.text.config import ClassifierManifest, TextManifest
 from dactylo.text.data.examples import Example, label_matrix
-from dactylo.text.evaluation import evaluate_scores, headline_metrics
+from dactylo.text.evaluation import record_validation
 from dactylo.text.inference import Scorer
 from dactylo.text.labels import label_key
 from dactylo.text.results import TextEvaluation
@@ -41,8 +41,7 @@ def tune_ensemble(
     """Tune the thresholds on `examples`, and return the new manifest with its evaluation."""
     scores = Scorer(manifest, members)([example.text for example in examples])
     manifest = tune_thresholds(manifest, scores, label_matrix(manifest, examples))
-    result = evaluate_scores(manifest, scores, examples)
-    return manifest.model_copy(update={"validation": headline_metrics(result)}), result
+    return record_validation(manifest, scores, examples)
 
 
 def _member_threshold(member: TextManifest, label: str) -> float:

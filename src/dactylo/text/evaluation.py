@@ -2,26 +2,30 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, islice, product, tee
-from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from dactylo.progress import with_progress
 from dactylo.tables.options import TableOptions
 from dactylo.text.calibration import DEFAULT_THRESHOLD, DecisionRule, Matrix
-from dactylo.text.data.columns import open_texts
+from dactylo.text.config import ClassifierManifest
+from dactylo.text.data.columns import TextTable
 from dactylo.text.data.examples import Example, examples_for_model, label_matrix
+from dactylo.text.deciding import Decider
 from dactylo.text.inference import Scorer
 from dactylo.text.metrics import (
     Outcome,
+    coverage_and_precision,
     metric_intervals,
     metrics_from_counts,
     outcome,
     safe_divide,
 )
+from dactylo.text.precision import precision_curves
 from dactylo.text.results import (
     Confusion,
     CurvePoint,
@@ -30,6 +34,8 @@ from dactylo.text.results import (
     ScoreBin,
     TextEvaluation,
 )
+
+ManifestT = TypeVar("ManifestT", bound=ClassifierManifest)
 
 _MAX_MISTAKES = 50
 _MAX_MISTAKE_CHARACTERS = 500
@@ -40,19 +46,17 @@ _LENGTH_EDGES = np.array([1, *(20 * 2**step for step in range(17))])
 """The bins of text length for `by_length`, in characters."""
 
 
-def evaluate_table(model: Scorer, path: Path, options: TableOptions) -> TextEvaluation:
+def evaluate_table(
+    model: Scorer, source: TextTable, options: TableOptions, decider: Decider
+) -> TextEvaluation:
     """Evaluate a model against a table's labels, streaming its rows."""
-    source = open_texts(path, options, model.manifest.columns, labelled=True)
     examples = examples_for_model(source, model.manifest, options)
-    return evaluate_examples(model, with_progress(examples, source.table.size, "Evaluating"))
-
-
-def evaluate_examples(model: Scorer, examples: Iterable[Example]) -> TextEvaluation:
+    rows, for_texts = tee(with_progress(examples, source.table.size, "Evaluating"))
     evaluator = Evaluator(model.manifest)
-    rows, for_texts = tee(examples)
     for texts in model.chunks(example.text for example in for_texts):
-        evaluator.add(list(islice(rows, len(texts))), model(texts))
-    return evaluator.result()
+        scored = model.score(texts)
+        evaluator.add(list(islice(rows, len(texts))), scored.scores, decider(scored))
+    return evaluator.result(with_coverage=decider.options.given)
 
 
 def evaluate_scores(
@@ -60,8 +64,18 @@ def evaluate_scores(
 ) -> TextEvaluation:
     """Evaluate scores `[examples, labels]` that are already computed."""
     evaluator = Evaluator(rule)
-    evaluator.add(examples, scores)
+    evaluator.add(examples, scores, rule.choose(scores))
     return evaluator.result()
+
+
+def record_validation(
+    manifest: ManifestT, scores: Matrix, examples: Sequence[Example]
+) -> tuple[ManifestT, TextEvaluation]:
+    """Evaluate held-out scores, and store their metrics and precision curves in the manifest."""
+    result = evaluate_scores(manifest, scores, examples)
+    curves = precision_curves(manifest, scores, label_matrix(manifest, examples))
+    stored = {"validation": headline_metrics(result), "precision_curves": curves}
+    return manifest.model_copy(update=stored), result
 
 
 def headline_metrics(result: TextEvaluation) -> dict[str, float]:
@@ -88,10 +102,10 @@ class Evaluator:
         self._calibration = np.zeros((3, _CALIBRATION_BINS))
         self._mistakes: list[Mistake] = []
 
-    def add(self, examples: Sequence[Example], scores: Matrix) -> None:
-        """Count a batch of examples, with their calibrated `scores` as `[examples, labels]`."""
+    def add(self, examples: Sequence[Example], scores: Matrix, chosen: np.ndarray) -> None:
+        """Count a batch. Its calibrated `scores` and `chosen` labels are `[examples, labels]`."""
         rule = self._rule
-        truth, chosen = label_matrix(rule, examples), rule.choose(scores)
+        truth = label_matrix(rule, examples)
         outcomes = [
             outcome(example.labels, labels)
             for example, labels in zip(examples, rule.names(chosen), strict=True)
@@ -112,20 +126,26 @@ class Evaluator:
         # A mistake's confidence is that of the row's most confident wrong decision.
         decisions = np.where(chosen, scores, 1 - scores if rule.multi_label else 0)
         confidences = (decisions * (chosen != truth)).max(axis=1).tolist()
+        is_mistake = ~exact if rule.multi_label else ~exact & chosen.any(axis=1)
         mistakes = (
             Mistake(example.text.strip()[:_MAX_MISTAKE_CHARACTERS], *labels, confidence)
             for example, labels, confidence in compress(
-                zip(examples, outcomes, confidences, strict=True), ~exact
+                zip(examples, outcomes, confidences, strict=True), is_mistake
             )
         )
         distinct = dict.fromkeys([*self._mistakes, *mistakes])
         self._mistakes = heapq.nlargest(_MAX_MISTAKES, distinct, key=lambda each: each.confidence)
 
-    def result(self) -> TextEvaluation:
+    def result(self, with_coverage: bool = False) -> TextEvaluation:
         positive = self._rule.positive
         curve, stored = self._precision_recall()
+        coverage, precision = (
+            coverage_and_precision(self._outcomes) if with_coverage else (None, None)
+        )
         return replace(
             metrics_from_counts(self._outcomes, positive),
+            coverage=coverage,
+            precision=precision,
             intervals=metric_intervals(self._outcomes, positive),
             confusions=self._confusions(),
             by_length=tuple(

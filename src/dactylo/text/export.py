@@ -12,8 +12,9 @@ from dactylo.modeldir import ModelFolder
 from dactylo.text.config import TextManifest
 from dactylo.text.data.examples import Example, match_label_spelling
 from dactylo.text.data.windows import Windower, Windows, pad_windows
-from dactylo.text.evaluation import evaluate_scores, headline_metrics
-from dactylo.text.inference import INPUTS, OUTPUTS, Network, load_windower
+from dactylo.text.evaluation import record_validation
+from dactylo.text.familiarity import similarity_quantiles
+from dactylo.text.inference import INPUTS, OUTPUTS, Network, Outputs, load_windower
 from dactylo.text.models.model import TextModel, load_model
 from dactylo.text.results import TextEvaluation
 from dactylo.text.train.temperature_scaling import fit_calibration
@@ -30,7 +31,8 @@ _SAMPLE_TEXTS = (
 def trace_to_onnx(model: TextModel) -> bytes:
     """Export the model as a float32 graph that takes any number of windows and tokens."""
     example = _as_inputs([np.arange(length, dtype=np.int32) % 2 for length in (7, 5, 3)])
-    return to_onnx(model, example, {name: {0: "windows", 1: "tokens"} for name in INPUTS}, OUTPUTS)
+    axes = {name: {0: "windows", 1: "tokens"} for name in INPUTS}
+    return to_onnx(model, example, axes, OUTPUTS if model.centroids else OUTPUTS[:-1])
 
 
 def parity_inputs(windower: Windower, texts: Sequence[str]) -> list[Inputs]:
@@ -48,31 +50,46 @@ def calibrate_graph(
     manifest: TextManifest, graph: bytes, texts: Sequence[Windows], examples: Sequence[Example]
 ) -> tuple[TextManifest, TextEvaluation]:
     """Fit the calibration and thresholds to this graph. Return the manifest and the evaluation."""
-    logits = Network(graph)(texts)
-    manifest = fit_calibration(manifest, logits, examples)
-    result = evaluate_scores(manifest, manifest.scores(logits), examples)
-    return manifest.model_copy(update={"validation": headline_metrics(result)}), result
+    return calibrate(manifest, Network(graph)(texts), examples)
+
+
+def calibrate(
+    manifest: TextManifest, outputs: Outputs, examples: Sequence[Example]
+) -> tuple[TextManifest, TextEvaluation]:
+    """Fit all that a manifest learns from held-out rows. Return it with the evaluation."""
+    manifest = fit_calibration(manifest, outputs.logits, examples)
+    if outputs.similarity is not None:
+        # A row with a label that the model lacks is just what familiarity is meant to catch.
+        is_known = [set(example.labels) <= set(manifest.labels) for example in examples]
+        quantiles = similarity_quantiles(outputs.similarity[is_known]) if any(is_known) else ()
+        manifest = manifest.model_copy(update={"similarity_quantiles": quantiles})
+    return record_validation(manifest, manifest.scores(outputs.logits), examples)
 
 
 def export_onnx(
     folder: ModelFolder, precision: str, examples: Sequence[Example]
 ) -> tuple[TextManifest, bytes, float]:
-    """Export a single model at `precision`, and recalibrate it on `examples` if there are any.
+    """Export a single model at `precision`, and check it on some of `examples`.
 
     Returns the new manifest, the graph, and the difference between its outputs and torch's.
     """
     manifest = folder.read(TextManifest)
     windower, model = load_windower(folder, manifest.window), load_model(folder)
     graph = quantize(trace_to_onnx(model), precision)
-    texts = [example.text for example in examples]
-    batches = parity_inputs(
-        windower, texts[:PARITY_TEXTS] or [*_SAMPLE_TEXTS, *manifest.labels[:4]]
-    )
+    texts = [example.text for example in examples[:PARITY_TEXTS]]
+    batches = parity_inputs(windower, texts or [*_SAMPLE_TEXTS, *manifest.labels[:4]])
     difference = check_parity(model, graph, batches, precision)
-    if examples:
-        respelled = list(match_label_spelling(examples, manifest))
-        manifest, _ = calibrate_graph(manifest, graph, windower(texts), respelled)
     return manifest.model_copy(update={"precision": precision}), graph, difference
+
+
+def recalibrate(
+    folder: ModelFolder, manifest: TextManifest, graph: bytes, examples: Sequence[Example]
+) -> TextManifest:
+    """Calibrate a graph of the model in `folder` on a user's labelled rows."""
+    texts = load_windower(folder, manifest.window)([example.text for example in examples])
+    return calibrate_graph(manifest, graph, texts, list(match_label_spelling(examples, manifest)))[
+        0
+    ]
 
 
 def _as_inputs(windows: Sequence[Windows]) -> Inputs:

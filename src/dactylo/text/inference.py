@@ -6,20 +6,24 @@ The graph's `attention_mask` is the padding mask: 1 at real tokens and 0 at padd
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 from tokenizers import Tokenizer
 
-from dactylo.errors import DactyloError, require_file
+from dactylo.errors import DactyloError, arg, require_file
 from dactylo.modeldir import ModelFolder
-from dactylo.runtime import open_session
+from dactylo.runtime import Session
 from dactylo.text.calibration import DecisionRule, Matrix
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.windows import Ids, Windower, Windows, chunk_texts, run_in_batches
+from dactylo.text.deciding import Decider, DecidingOptions, Scored
+from dactylo.text.familiarity import to_familiarity
 from dactylo.text.labels import label_key
 
 INPUTS = ("input_ids", "attention_mask")
-OUTPUTS = ("logits", "relevance")
+OUTPUTS = ("logits", "relevance", "similarity")
+"""A model that has no class centroids lacks the last."""
 
 _BATCH_TOKENS = 256
 """Larger batches are no faster, as they fall out of the processor's cache."""
@@ -29,6 +33,15 @@ _MAX_SCORES_PER_CHUNK = 500_000
 """A limit on texts times labels, which bounds the memory of a model with many labels."""
 
 
+class Outputs(NamedTuple):
+    """A network's outputs, pooled over each text's windows."""
+
+    logits: Matrix
+    """`[texts, labels]`."""
+    similarity: Matrix | None
+    """`[texts]`: the cosine to the nearest class centroid."""
+
+
 class Network:
     """Runs an ONNX graph on windows of tokens.
 
@@ -36,10 +49,17 @@ class Network:
     """
 
     def __init__(self, graph: bytes) -> None:
-        self._session = open_session(graph, threads=1)
+        self._session = Session(graph, threads=1)
+        self._outputs = OUTPUTS[: len(self._session.get_outputs())]
+        self.has_similarity = self._outputs == OUTPUTS
 
-    def __call__(self, texts: Sequence[Windows]) -> Matrix:
-        """Return the logits, `[texts, labels]`."""
+    def __call__(self, texts: Sequence[Windows]) -> Outputs:
+        values = self._run(texts)
+        if self.has_similarity:
+            return Outputs(values[:, :-1], values[:, -1])
+        return Outputs(values, None)
+
+    def _run(self, texts: Sequence[Windows]) -> Matrix:
         if sum(text.size for text in texts) <= _BATCH_TOKENS:  # threads would only cost time
             return run_in_batches(texts, self._forward, _BATCH_TOKENS, max_padding=_MAX_PADDING)
         pool = ThreadPoolExecutor(_core_count())
@@ -50,8 +70,8 @@ class Network:
 
     def _forward(self, ids: Ids, padding_mask: Ids) -> Sequence[Matrix]:
         inputs = dict(zip(INPUTS, (ids, padding_mask), strict=True))
-        outputs: list[Matrix] = self._session.run(OUTPUTS, inputs)
-        return outputs
+        logits, relevance, *similarity = self._session.run(self._outputs, inputs)
+        return np.column_stack([logits, *similarity]), relevance
 
 
 def _core_count() -> int:
@@ -72,6 +92,8 @@ class Scorer:
     def __init__(self, manifest: ClassifierManifest, members: Sequence[ModelFolder]) -> None:
         self.manifest = manifest
         self._members = [_Member(folder, manifest) for folder in members]
+        self.has_familiarity = all(member.has_familiarity for member in self._members)
+        self.backbones = [member.backbone for member in self._members]
 
     @classmethod
     def load(cls, folder: ModelFolder) -> "Scorer":
@@ -81,10 +103,28 @@ class Scorer:
         return cls(manifest, member_folders(folder))
 
     def __call__(self, texts: Sequence[str]) -> Matrix:
-        """Return the scores, `[texts, labels]`. A repeated text is run only once."""
+        """Return the scores, `[texts, labels]`."""
+        return self.score(texts).scores
+
+    def score(self, texts: Sequence[str]) -> Scored:
+        """Return the scores and the familiarity. A repeated text is run only once."""
         indices = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-        scores: Matrix = np.mean([member(list(indices)) for member in self._members], axis=0)
-        return scores[[indices[text] for text in texts]]
+        rows = [indices[text] for text in texts]
+        scores, familiarity = zip(*(member(list(indices)) for member in self._members), strict=True)
+        return Scored(
+            np.mean(scores, axis=0)[rows],
+            np.mean(familiarity, axis=0)[rows] if self.has_familiarity else None,
+        )
+
+    def decider(self, options: DecidingOptions) -> Decider:
+        """Check that the model has what `options` need, and return what applies them."""
+        if options.reject_unfamiliar and not self.has_familiarity:
+            raise DactyloError(
+                f"{arg('reject_unfamiliar')} needs class centroids and validation rows, and this "
+                "model was made without them. Train it again on labelled rows, and let some be "
+                "held out."
+            )
+        return Decider(self.manifest, options)
 
     def chunks(self, texts: Iterable[str]) -> Iterator[list[str]]:
         """Group texts into chunks that can each be scored in little memory."""
@@ -96,11 +136,12 @@ class _Member:
 
     def __init__(self, folder: ModelFolder, ensemble: DecisionRule) -> None:
         self._manifest = folder.read(TextManifest)
+        self.backbone = self._manifest.backbone
         self._windower = load_windower(folder, self._manifest.window)
         require_file(folder.graph)
         try:
             self._network = Network(folder.graph.read_bytes())
-            num_labels = self._network(self._windower(["a"])).shape[1]
+            num_labels = self._network(self._windower(["a"])).logits.shape[1]
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise DactyloError(f"{folder.graph} is damaged. Copy or train it again.") from error
         if num_labels != len(self._manifest.labels):
@@ -109,6 +150,12 @@ class _Member:
         if indices.keys() != set(map(label_key, ensemble.labels)):
             raise DactyloError(f"{folder.path} does not have its ensemble's labels.")
         self._order = [indices[label_key(label)] for label in ensemble.labels]
+        quantiles = self._manifest.similarity_quantiles
+        self.has_familiarity = bool(quantiles) and self._network.has_similarity
 
-    def __call__(self, texts: Sequence[str]) -> Matrix:
-        return self._manifest.scores(self._network(self._windower(texts)))[:, self._order]
+    def __call__(self, texts: Sequence[str]) -> Scored:
+        logits, similarity = self._network(self._windower(texts))
+        scores = self._manifest.scores(logits)[:, self._order]
+        if similarity is None or not self.has_familiarity:
+            return Scored(scores)
+        return Scored(scores, to_familiarity(similarity, self._manifest.similarity_quantiles))

@@ -24,7 +24,7 @@ def split_labels(cell: Any, separator: str | None) -> tuple[str, ...]:
     """Return a cell's labels as typed. With a separator, it may hold several, or be a list."""
     if separator is None:
         parts = [as_text(cell)]
-    elif isinstance(cell, list):
+    elif isinstance(cell, list | tuple):
         parts = [as_text(part) for part in cell]
     elif (text := as_text(cell).strip()).startswith("[") and text.endswith("]"):
         # A list as pandas prints it into a CSV file.
@@ -39,11 +39,7 @@ def distinct_labels(labels: Iterable[str]) -> list[str]:
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for label, count in Counter(labels).items():
         spellings[label_key(label)][label] = count
-    if len(spellings) > MAX_LABELS:
-        raise DactyloError(
-            f"There are {len(spellings):,} labels, and a model takes {MAX_LABELS:,}. "
-            f"Check {arg('label_column')}."
-        )
+    check_label_count(len(spellings))
     if merged := [each for each in spellings.values() if len(each) > 1]:
         logger.warning(
             f"Merged the spellings of {pluralize(len(merged), 'label')}, such as "
@@ -53,6 +49,14 @@ def distinct_labels(labels: Iterable[str]) -> list[str]:
         spellings[key].most_common(1)[0][0].strip()
         for key in sorted(spellings, key=_natural_sort_key)
     ]
+
+
+def check_label_count(count: int) -> None:
+    if count > MAX_LABELS:
+        raise DactyloError(
+            f"There are {count:,} labels, and a model takes {MAX_LABELS:,}. "
+            f"Check {arg('label_column')}."
+        )
 
 
 def _natural_sort_key(key: str) -> list[Any]:

@@ -83,6 +83,16 @@ def metrics_from_counts(outcomes: Counter[Outcome], positive: str | None) -> Tex
     )
 
 
+def coverage_and_precision(outcomes: Counter[Outcome]) -> tuple[float, float]:
+    """Return the share of rows that got a label, and the share of those labels that are right."""
+    covered = given = right = 0
+    for (truth, guess), rows in outcomes.items():
+        covered += rows * bool(guess)
+        given += rows * len(guess)
+        right += rows * len(set(truth) & set(guess))
+    return covered / outcomes.total(), safe_divide(right, given)
+
+
 def metric_intervals(outcomes: Counter[Outcome], positive: str | None) -> dict[str, Interval]:
     """Bootstrap confidence intervals for the headline metrics, computed on arrays for speed."""
     distinct = sorted(outcomes)  # so that the order of the rows does not move an interval

@@ -1,7 +1,7 @@
 """The results of classifying texts, evaluating a model, and comparing backbones."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from dactylo.bootstrap import Interval
 
@@ -21,6 +21,14 @@ class Influence:
 
 
 @dataclass(frozen=True)
+class ScoredLabel:
+    """A label with its calibrated score."""
+
+    label: str
+    score: float
+
+
+@dataclass(frozen=True)
 class Classification:
     """A model's prediction for one text. A blank text has no label, confidence or scores."""
 
@@ -33,6 +41,27 @@ class Classification:
     scores: dict[str, float]
     explanation: tuple[Influence, ...] = ()
     """With `explain`: each word's effect on each of `labels`, or on the top label if none."""
+    familiarity: float | None = None
+    """The share of validation rows that were less like the training texts than this one is.
+
+    It is None if the model cannot tell.
+    """
+    top: tuple[ScoredLabel, ...] = ()
+    """With `top`: the labels with the highest scores, the highest first."""
+
+
+@dataclass(frozen=True)
+class ReviewItem:
+    """A row that is worth a person's time."""
+
+    row: int
+    """Its number in the table, from 1, without the header and empty rows."""
+    text: str
+    reason: Literal["suspect", "unlabelled"]
+    suggestion: str | None
+    """The label that it seems to need. Several are joined as in the table."""
+    confidence: float | None
+    """The score of `suggestion`."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +163,10 @@ class TextEvaluation:
     calibration: tuple[ScoreBin, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
     """The most confident mistakes."""
+    coverage: float | None = None
+    """If any option could turn texts down: the share of rows that got a label."""
+    precision: float | None = None
+    """The share of those labels that were right, or 0 if none was given."""
 
     @property
     def measure(self) -> str:

@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dactylo.errors import DactyloError, arg, require_file
+from dactylo.errors import DactyloError, arg
 from dactylo.files import atomic_path, remove_partials
 from dactylo.modeldir import FORMAT, Manifest, ModelFolder
 from dactylo.training.config import TrainingConfig, differing_option
@@ -107,7 +107,7 @@ class Checkpoint:
             group, name = key.split("/")
             groups[group][name] = tensor.clone()  # unmaps the file, which the next save replaces
         if _shapes(groups["model"]) != _shapes(self.weights()):
-            raise _different_run_error(path, _OTHER_DATA)
+            raise different_run_error(path)
         self.state, self.best = stored, groups["best"]
         self.ema.weights = groups["average"]
         self.model.load_state_dict(groups["model"], strict=False)
@@ -124,17 +124,30 @@ class Checkpoint:
         self, folder: ModelFolder, matches_fingerprint: Callable[[str], bool]
     ) -> None:
         """Load this run from its finished model, in case it was stopped just after writing it."""
-        record, state = folder.read(Manifest).training, self.state
-        history = read_history(folder)
-        difference = differing_option(record, state.settings)
-        if difference or not history or not matches_fingerprint(str(record.get("fingerprint"))):
-            raise DactyloError(
-                f"{folder.path} holds a finished model, which had {difference or _OTHER_DATA}. "
-                f"Choose another {arg('out')}, or use {arg('overwrite', True)}."
-            )
-        state.history, state.best_epoch = history, record["kept_epoch"]
+        state = self.state
+        check_finished_run(folder, state.settings, matches_fingerprint)
+        state.history = read_history(folder)
+        state.best_epoch = folder.read(Manifest).training["kept_epoch"]
         state.finished = True
         load_weights(self.model, folder)
+
+
+def check_finished_run(
+    folder: ModelFolder, settings: TrainingConfig, matches_fingerprint: Callable[[str], bool]
+) -> None:
+    """Raise unless the finished model in `folder` had these settings and this fingerprint."""
+    record = folder.read(Manifest).training
+    difference = differing_option(record, settings)
+    is_same = (
+        not difference
+        and read_history(folder)
+        and matches_fingerprint(str(record.get("fingerprint")))
+    )
+    if not is_same:
+        raise DactyloError(
+            f"{folder.path} holds a finished model, which had {difference or _OTHER_DATA}. "
+            f"Choose another {arg('out')}, or use {arg('overwrite', True)}."
+        )
 
 
 def stored_fingerprint(path: Path) -> str:
@@ -156,10 +169,10 @@ def _check_same_run(
         raise DactyloError(f"{path} was written by a newer dactylo. Upgrade to resume it.")
     difference = differing_option(stored.settings.model_dump(), wanted)
     if difference or not matches_fingerprint(stored.fingerprint):
-        raise _different_run_error(path, difference or _OTHER_DATA)
+        raise different_run_error(path, difference or _OTHER_DATA)
 
 
-def _different_run_error(path: Path, difference: str) -> DactyloError:
+def different_run_error(path: Path, difference: str = _OTHER_DATA) -> DactyloError:
     return DactyloError(
         f"The run in {path.parents[1]} had {difference}. "
         f"Repeat the first command with {arg('resume', True)}, "
@@ -173,7 +186,7 @@ def _shapes(weights: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
 
 def load_weights(model: nn.Module, folder: ModelFolder) -> None:
     """Load a model folder's weights into `model`, and put it in eval mode."""
-    require_file(folder.weights)
+    folder.require_weights()
     try:
         model.eval().load_state_dict(load_file(folder.weights))
     except (SafetensorError, RuntimeError) as error:

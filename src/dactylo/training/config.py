@@ -54,7 +54,7 @@ class TrainingOptions(BaseModel):
             raise DactyloError(f"{name} is {first['input']}. {first['msg']}.") from error
 
     def with_defaults(
-        self, *, epochs: int, lr: float, minutes: float | None = None
+        self, *, lr: float, epochs: int | None = None, minutes: float | None = None
     ) -> "TrainingConfig":
         """Fill in a task's defaults. Its length applies only if the user set neither budget."""
         length = {} if self.epochs or self.minutes else {"epochs": epochs, "minutes": minutes}

@@ -48,10 +48,13 @@ class TrainingResult:
     device: str = "cpu"
     """The kind of device that trained it, such as `cuda`."""
 
-    def record(self, settings: TrainingConfig, data: Path, fingerprint: str) -> dict[str, Any]:
-        """Return what a manifest stores about the run, as its `training` field."""
+    def record(self, settings: TrainingConfig, data: str, fingerprint: str) -> dict[str, Any]:
+        """Return what a manifest stores about the run, as its `training` field.
+
+        `data` is the name of what it was trained on.
+        """
         kept = {"kept_epoch": self.best.epoch, "steps": self.best.steps}
-        source = {"data": data.resolve().name, "fingerprint": short_hash(fingerprint)}
+        source = {"data": data, "fingerprint": short_hash(fingerprint)}
         return settings.model_dump() | source | kept
 
 

@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 from dactylo import DactyloError
 from dactylo.exporting.tflite.convert import OPERATORS, to_tflite
 from dactylo.exporting.tflite.run import open_tflite
-from dactylo.runtime import open_session
+from dactylo.runtime import Session
 
 RNG = np.random.default_rng(0)
 CONSTANTS = {
@@ -107,14 +107,14 @@ def graph(case):
     # An exporter states the ranks that inference cannot find.
     if not (declared := model.graph.output[0].type.tensor_type).HasField("shape"):
         example = dict.fromkeys("xy", np.ones((2, 3, 4), np.float32))
-        for _ in open_session(model.SerializeToString()).run(None, example)[0].shape:
+        for _ in Session(model.SerializeToString()).run(None, example)[0].shape:
             declared.shape.dim.add()
     return model.SerializeToString()
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_an_operator_computes_what_onnx_runtime_does(case):
-    session, run = open_session(graph(case)), open_tflite(to_tflite(graph(case)))
+    session, run = Session(graph(case)), open_tflite(to_tflite(graph(case)))
     for length in 5, 1:
         x, y = np.random.default_rng(length).normal(0, 2, (2, length, 3, 4)).astype(np.float32)
         (expected,) = session.run(None, {"x": x, "y": y})

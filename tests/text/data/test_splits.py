@@ -8,7 +8,8 @@ from dactylo import DactyloError
 from dactylo.tables.options import TableOptions
 from dactylo.text.data.columns import Columns, open_texts
 from dactylo.text.data.examples import Example
-from dactylo.text.data.splits import hold_out, load_training_data
+from dactylo.text.data.splits import hold_out
+from dactylo.text.data.training_data import Sources, load_training_data
 from dactylo.training.config import TrainingOptions
 from tests.text.helpers import labelled, write_csv
 
@@ -19,7 +20,7 @@ REQUEST = TrainingOptions(
 
 def loaded(tmp_path, rows, header=("text", "label"), **flags):
     return load_training_data(
-        write_csv(tmp_path / "t.csv", rows, header), None, TableOptions(**flags), REQUEST
+        Sources(write_csv(tmp_path / "t.csv", rows, header)), TableOptions(**flags), REQUEST
     )
 
 
@@ -41,7 +42,7 @@ def test_columns_are_found_by_flag_name_or_content(tmp_path, header, flags, chos
 
 def test_a_model_s_own_columns_come_before_usual_names(tmp_path):
     path = write_csv(tmp_path / "t.csv", [["a b", "c d"]], ["text", "REMARK"])
-    assert open_texts(path, TableOptions(), Columns(text="Remark"), labelled=False).text == 1
+    assert open_texts(path, TableOptions(), Columns(text="Remark"), labelled=False).texts == (1,)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import random
 import torch
 
 from dactylo.tables.options import TableOptions
-from dactylo.text.data.splits import load_training_data
+from dactylo.text.data.training_data import Sources, load_training_data
 from dactylo.text.data.windows import Windower
 from dactylo.text.models.model import TextModel
 from dactylo.text.models.registry import load_backbone
@@ -18,7 +18,7 @@ def tasks(tmp_path, rows, *batch_sizes):
     request = TrainingOptions(
         epochs=1, minutes=None, batch_size=1, lr=1, valid_share=0, limit=None, seed=0
     )
-    data = load_training_data(write_csv(tmp_path / "t.csv", rows), None, TableOptions(), request)
+    data = load_training_data(Sources(write_csv(tmp_path / "t.csv", rows)), TableOptions(), request)
     backbone = load_backbone("scratch", [text for text, _ in rows], None)
     model = TextModel(backbone.encoder, "mean", len(data.rule.labels)).eval()
     windower = Windower(backbone.tokenizer, 16)

@@ -94,7 +94,7 @@ def run_training(
         alphabet=model.alphabet,
         columns=model.architecture.columns,
         language=preset.language,
-        training=result.record(config, data_options.path, task.fingerprint)
+        training=result.record(config, data_options.path.resolve().name, task.fingerprint)
         | {name: value for name, value in recipe.items() if value},
         validation=result.validation,
     )

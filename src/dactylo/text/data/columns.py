@@ -9,11 +9,13 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from dactylo.errors import DactyloError, arg, logger
-from dactylo.tables.cells import NUMBER, as_text, name_key, non_empty_cells
+from dactylo.tables.cells import NUMBER, Record, as_text, name_key, non_empty_cells
+from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions
 from dactylo.tables.table import SAMPLE_ROWS, Table, open_table
+from dactylo.text.labels import label_key, split_labels
 
-_USUAL_NAMES = {
+USUAL_NAMES = {
     "text": {
         *("text", "texts", "sentence", "question", "question_text", "message", "review"),
         *("comment", "comment_text", "review_text", "content", "body", "tweet", "utterance"),
@@ -31,62 +33,104 @@ _MAX_SAMPLE_STRIDE = 100
 class Columns(BaseModel, frozen=True):
     """Columns by name. Those of a table without a header are `column1`, `column2` and so on."""
 
-    text: str | None = None
+    text: str | tuple[str, ...] | None = None
+    """A tuple only if several are joined. A release that cannot join them then refuses it."""
     label: str | None = None
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return (self.text,) if isinstance(self.text, str) else self.text or ()
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """A table with the index of its text column and, if one was asked for, its label column."""
+    """A table with the indices of its text columns and, if it has one, of its label column."""
 
     table: Table
-    text: int
+    texts: tuple[int, ...]
     label: int | None = None
 
     @property
     def columns(self) -> Columns:
         names = self.table.columns
-        return Columns(
-            text=names[self.text], label=None if self.label is None else names[self.label]
-        )
+        texts = tuple(names[index] for index in self.texts)
+        label = None if self.label is None else names[self.label]
+        return Columns(text=texts if len(texts) > 1 else texts[0], label=label)
+
+    def text_of(self, row: Record) -> str:
+        """Return a row's text. Cells of several columns are joined by line breaks, unless blank."""
+        if len(self.texts) == 1:
+            return as_text(row[self.texts[0]])
+        return "\n".join(non_empty_cells([row[index] for index in self.texts]))
+
+    def labels_of(self, row: Record, separator: str | None) -> tuple[str, ...]:
+        """Return a row's labels as typed."""
+        return () if self.label is None else split_labels(row[self.label], separator)
 
 
-def open_texts(path: Path, options: TableOptions, known: Columns, labelled: bool) -> TextTable:
-    """Open a table and choose its text column, and its label column if `labelled`.
+def open_texts(
+    source: TableSource, options: TableOptions, known: Columns, labelled: bool
+) -> TextTable:
+    """Open a table and choose its text columns, and its label column if `labelled`.
 
     The options come first, then the `known` columns that a model was trained on, then the
     columns' names, and last their contents.
     """
+    table = _open(source, options, known, lines=not labelled)
+    if labelled and len(table.columns) == 1:
+        is_file = isinstance(table.source, Path)
+        hint = f" If it has more, name their separator with {arg('delimiter')}." * is_file
+        raise DactyloError(
+            f"{table.source} has one column, and needs one of texts and one of labels.{hint}"
+        )
+    if labelled and not table.size:
+        raise DactyloError(f"{table.source} has a header and no rows.")
+    if labelled and not isinstance(table.source, Path) and not table.has_header:
+        known = Columns(text="column1", label="column2")  # a program's pairs, if in doubt
+
+    chooser = _ColumnChooser(table)
+    label = chooser.requested("label", options.label_column) if labelled else None
+    texts = chooser.texts(options, known, label)
+    if label is None and labelled:
+        label = chooser.choose("label", known.label, texts, chooser.label_like)
+    return _announce(TextTable(table, texts, label))
+
+
+def open_partly_labelled(
+    source: TableSource, options: TableOptions, known: Columns, labels: Collection[str]
+) -> TextTable:
+    """Open a table as `open_texts` does, but one that may have no label column.
+
+    `labels` are those that such a column would hold, or are empty if nobody knows.
+    """
+    table = _open(source, options, known, lines=options.label_column is None)
+    if not table.size:
+        raise DactyloError(f"{table.source} has no rows.")
+    chooser = _ColumnChooser(table)
+    label = chooser.requested("label", options.label_column)
+    texts = chooser.texts(options, known, label)
+    if label is None:
+        label = chooser.optional_label(known.label, texts, labels)
+    return _announce(TextTable(table, texts, label))
+
+
+def _open(source: TableSource, options: TableOptions, known: Columns, lines: bool) -> Table:
     if options.multi_label == "":
         raise DactyloError(
             f"{arg('multi_label')} is empty. Give the mark between labels, such as '|'."
         )
-    asked = [options.text_column, options.label_column, known.text, known.label]
-    names = {name for name in asked if name and not name.isdigit()}
-    table = open_table(path, names.union(*_USUAL_NAMES.values()), options, lines=not labelled)
-    if labelled and len(table.columns) == 1:
-        raise DactyloError(
-            f"{path} has one column, and needs one of texts and one of labels. "
-            f"If it has more, name their separator with {arg('delimiter')}."
-        )
-    if labelled and not table.size:
-        raise DactyloError(f"{path} has a header and no rows.")
+    asked = [*options.text_columns, options.label_column, *known.texts, known.label]
+    names = {name for name in asked if name and not str(name).isdigit()}
+    return open_table(source, names.union(*USUAL_NAMES.values()), options, lines)
 
-    chooser = _ColumnChooser(table)
-    text = chooser.requested("text", options.text_column)
-    label = chooser.requested("label", options.label_column) if labelled else None
-    if text is not None and text == label:
-        raise DactyloError(f"{arg('text_column')} and {arg('label_column')} name the same column.")
-    if text is None:
-        text = chooser.choose("text", known.text, label, chooser.text_like)
-    if label is None and labelled:
-        label = chooser.choose("label", known.label, text, chooser.label_like)
 
-    chosen = TextTable(table, text, label)
+def _announce(chosen: TextTable) -> TextTable:
+    table, columns = chosen.table, chosen.columns
     if len(table.columns) > 1:
-        labels = f" and the labels in {chosen.columns.label!r}" if labelled else ""
         header = "" if table.has_header else ", which has no header"
-        logger.info(f"{path}{header}: the texts are in {chosen.columns.text!r}{labels}.")
+        texts = " and ".join(map(repr, columns.texts))
+        labels = "" if chosen.label is None else f" and the labels in {columns.label!r}"
+        logger.info(f"{table.source}{header}: the texts are in {texts}{labels}.")
     return chosen
 
 
@@ -107,6 +151,7 @@ class _ColumnChooser:
         """Return the column that the user asked for by name or number, or None if they did not."""
         if name is None:
             return None
+        name = str(name)  # a frame's columns may have numbers for names
         indices = [i for i, column in enumerate(self._table.columns) if column == name]
         indices = indices or self._find({name_key(name)})
         if not indices and name.isdecimal() and 1 <= int(name) <= len(self._keys):
@@ -115,20 +160,61 @@ class _ColumnChooser:
             raise self._error(role, f"has {'several columns' if indices else 'no column'} {name!r}")
         return indices[0]
 
+    def texts(self, options: TableOptions, known: Columns, label: int | None) -> tuple[int, ...]:
+        """Return the text columns: those that were asked for, the `known` ones, or a guess."""
+        asked = (self.requested("text", name) for name in options.text_columns)
+        if texts := tuple(dict.fromkeys(index for index in asked if index is not None)):
+            if label in texts:
+                raise DactyloError(
+                    f"{arg('text_column')} and {arg('label_column')} name the same column."
+                )
+            return texts
+        taken = [] if label is None else [label]
+        if isinstance(known.text, str | None):
+            return (self.choose("text", known.text, taken, self.text_like),)
+        found = {name: self._find({name_key(name)}) for name in known.text}
+        missing = [name for name, indices in found.items() if len(indices) != 1]
+        if not missing:
+            return tuple(indices[0] for indices in found.values())
+        if len(missing) < len(found) and self._table.has_header:
+            joined = " and ".join(map(repr, found))
+            raise self._error("text", f"has no column {missing[0]!r}, and the model reads {joined}")
+        return (self.choose("text", None, taken, self.text_like),)
+
+    def optional_label(
+        self, known: str | None, texts: Collection[int], labels: Collection[str]
+    ) -> int | None:
+        """Guess the label column, or return None if no column could be it."""
+        free = [i for i in range(len(self._keys)) if i not in texts]
+        if keys := set(map(label_key, labels)):
+            plausible = [i for i in free if keys.intersection(map(label_key, self._cells[i]))]
+        else:
+            rows = max(map(len, self._cells))
+            partly_blank = [i for i in free if len(free) == 1 and len(self._cells[i]) < rows]
+            plausible = self.label_like(free) or partly_blank
+        remembered = self._find({name_key(known)}) if known and self._table.has_header else []
+        for candidates in remembered, self._find(USUAL_NAMES["label"]), plausible:
+            if candidates := [i for i in candidates if i in free]:
+                if len(candidates) > 1:
+                    raise self._error("label", "has no one column that plainly holds the labels")
+                return candidates[0]
+        return None
+
     def choose(
         self,
         role: str,
         known: str | None,
-        taken: int | None,
+        taken: Collection[int],
         plausible: Callable[[Sequence[int]], list[int]],
     ) -> int:
-        """Guess a column other than `taken`. `plausible` filters columns by their contents."""
-        table, free = self._table, [i for i in range(len(self._keys)) if i != taken]
+        """Guess a column that is not `taken`. `plausible` filters columns by their contents."""
+        table, free = self._table, [i for i in range(len(self._keys)) if i not in taken]
         remembered = [i for i in self._find({name_key(known)} if known else ()) if i in free]
-        named = [i for i in self._find(_USUAL_NAMES[role]) if i in free]
-        if len(self._keys) == 1 and table.has_header and not (remembered or named):
+        named = [i for i in self._find(USUAL_NAMES[role]) if i in free]
+        is_file = isinstance(table.source, Path)
+        if len(self._keys) == 1 and table.has_header and is_file and not (remembered or named):
             raise DactyloError(
-                f"{table.path}: cannot tell whether {table.columns[0]!r} is a header or a text. "
+                f"{table.source}: cannot tell whether {table.columns[0]!r} is a header or a text. "
                 f"Use {arg('text_column', '1')} for a header, or {arg('no_header', True)}."
             )
         if table.has_header and remembered:
@@ -172,5 +258,5 @@ class _ColumnChooser:
             listed = [f"{i} ({as_text(cell)[:20]!r})" for i, cell in enumerate(first, 1)]
         option = arg(f"{role}_column")
         return DactyloError(
-            f"{table.path} {problem}. Choose with {option} from: {', '.join(listed[:40])}."
+            f"{table.source} {problem}. Choose with {option} from: {', '.join(listed[:40])}."
         )

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +9,12 @@ from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.tables.cells import as_text
+from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions
 from dactylo.text.calibration import DecisionRule
 from dactylo.text.config import ClassifierManifest
 from dactylo.text.data.columns import TextTable, open_texts
-from dactylo.text.labels import guess_separator, label_key, split_labels
+from dactylo.text.labels import guess_separator, label_key
 
 
 class Example(NamedTuple):
@@ -31,38 +31,61 @@ def label_matrix(rule: DecisionRule, examples: Sequence[Example]) -> NDArray[np.
     return truth
 
 
-def iter_examples(source: TextTable, separator: str | None) -> Iterator[Example]:
+def label_separator(
+    source: TextTable | None, options: TableOptions, rule: DecisionRule | None
+) -> str | None:
+    """Return the mark between a row's labels, or None if a row has one. `rule` is a model's."""
+    if rule and options.multi_label and not rule.multi_label:
+        raise DactyloError(f"This model gives one label a text. Leave out {arg('multi_label')}.")
+    if options.multi_label or rule or not source or source.label is None:
+        return options.multi_label or (rule.multi_label if rule else None)
+    # Lists, as JSON, Parquet and frames can hold them, imply a multi-label task.
+    cells = (row[source.label] for row in source.table.rows())
+    first = next((cell for cell in cells if as_text(cell)), None)
+    return "|" if isinstance(first, list | tuple) else None
+
+
+def iter_examples(
+    source: TextTable, separator: str | None, unlabelled: list[str] | None = None
+) -> Iterator[Example]:
     """Yield the rows that have a text and a label, as typed, and warn about the others.
 
-    With a `separator`, a blank label cell is kept, and means that no label applies.
+    Texts without a label are appended to `unlabelled`, if that is given. With a `separator`, a
+    blank label cell instead means that no label applies.
     """
-    assert source.label is not None
-    path = source.table.path
+    path, has_labels = source.table.source, source.label is not None
     no_text = no_label = usable = 0
     for row in source.table.rows():
-        text, labels = as_text(row[source.text]), split_labels(row[source.label], separator)
+        text, labels = source.text_of(row), source.labels_of(row, separator)
         if not text.strip():
             no_text += 1
             continue
         no_label += not labels
-        if labels or separator:
+        if labels or (separator and has_labels):
             usable += 1
             yield Example(text, labels)
+        elif unlabelled is not None:
+            unlabelled.append(text)
     if no_text:
         logger.warning(f"{path}: skipped {pluralize(no_text, 'row')} with a blank text.")
-    if no_label and separator:
-        logger.warning(
-            f"{path}: read the blank label of {pluralize(no_label, 'row')} as none of them."
-        )
+    rows = pluralize(no_label, "row")
+    if not has_labels:
+        logger.info(f"{path} has no label column, so its texts are unlabelled.")
+    elif no_label and separator:
+        logger.warning(f"{path}: read the blank label of {rows} as none of them.")
+    elif no_label and unlabelled is None:
+        logger.warning(f"{path}: skipped {rows} with a blank label.")
     elif no_label:
-        logger.warning(f"{path}: skipped {pluralize(no_label, 'row')} with a blank label.")
-    if not usable:
+        logger.warning(f"{path}: read {rows} with a blank label as unlabelled.")
+    if not usable and unlabelled is None:
         raise DactyloError(f"{path} has no row with both a text and a label.")
 
 
-def read_examples(path: Path, model: ClassifierManifest, options: TableOptions) -> list[Example]:
+def read_examples(
+    data: TableSource, model: ClassifierManifest, options: TableOptions
+) -> list[Example]:
     """Read a whole table into memory, to tune a finished model on."""
-    source = open_texts(path, options, model.columns, labelled=True)
+    source = open_texts(data, options, model.columns, labelled=True)
     return list(examples_for_model(source, model, options))
 
 
@@ -70,17 +93,13 @@ def examples_for_model(
     source: TextTable, rule: DecisionRule, options: TableOptions
 ) -> Iterator[Example]:
     """Check that a table's labels suit a model, and yield its examples in the model's spelling."""
-    path = source.table.path
-    if options.multi_label and not rule.multi_label:
-        raise DactyloError(f"This model gives one label a text. Leave out {arg('multi_label')}.")
-    separator = options.multi_label or rule.multi_label
+    path = source.table.source
+    separator = label_separator(source, options, rule)
     known_keys = set(map(label_key, rule.labels))
 
     # A first pass, so that the wrong column or separator is refused before the model runs.
     counts = Counter(
-        label.strip()
-        for row in source.table.rows()
-        for label in split_labels(row[source.label or 0], separator)
+        label.strip() for row in source.table.rows() for label in source.labels_of(row, separator)
     )
     unknown = [label for label, _ in counts.most_common() if label_key(label) not in known_keys]
     if unknown and len(unknown) == len(counts):

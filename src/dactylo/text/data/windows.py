@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from dactylo.progress import raise_if_cancelled
 from dactylo.text.calibration import Matrix
 
 Windows = NDArray[np.int32]
@@ -44,6 +45,9 @@ class Windower:
         ]
         self._prefix, self._suffix = probe.ids[: content[0]], probe.ids[content[-1] + 1 :]
         self._capacity = window - len(self._prefix) - len(self._suffix)
+
+    def __reduce__(self) -> tuple[type["Windower"], tuple[Tokenizer, int]]:
+        return Windower, (self.tokenizer, self.window)  # a tokenizer's pickle loses its settings
 
     def __call__(self, texts: Sequence[str]) -> list[Windows]:
         return [
@@ -140,7 +144,10 @@ def run_in_batches(
             [len(windows[i]) for i in order], max_tokens, max_padding=max_padding
         )
     ]
-    outputs = mapper(lambda batch: forward(*pad_windows([windows[i] for i in batch])), batches)
+    outputs = []
+    for output in mapper(lambda batch: forward(*pad_windows([windows[i] for i in batch])), batches):
+        raise_if_cancelled()
+        outputs.append(output)
     # `order.argsort()` puts the windows back in their original order.
     values, relevance = (
         np.concatenate(part)[order.argsort()] for part in zip(*outputs, strict=True)

@@ -40,6 +40,8 @@ class Architecture(StoredConfig):
     """The checkpoint folders that it loads in place of transformers, by their `model_type`."""
     takes_vectors: ClassVar[bool] = False
     """Whether its embeddings can start from a GloVe file."""
+    builds_vocabulary: ClassVar[bool] = True
+    """Whether it knows only the words or characters of the texts that it first trains on."""
     stores_library_version: ClassVar[bool] = False
     """Whether the same backbone is stored differently after an upgrade of a library."""
 

@@ -4,18 +4,21 @@
 transformers does, because its arguments name the inputs of the ONNX graph.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from dactylo.modeldir import ModelFolder
+from dactylo.modeldir import STATISTICS_PREFIX, ModelFolder
 from dactylo.nn.attention_hooks import AttentionRecorder
 from dactylo.nn.pooling import Pooling
 from dactylo.text.config import TextManifest
 from dactylo.text.models.base import Architecture
+from dactylo.text.models.centroids import Centroids
 from dactylo.training.checkpoint import load_weights
 
 _MINILM_LR = 1e-4
@@ -78,26 +81,56 @@ class TextModel(nn.Module):
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, encoder: Encoder, pooling: str, num_labels: int) -> None:
+    def __init__(
+        self, encoder: Encoder, pooling: str, num_labels: int, normalize: bool = False
+    ) -> None:
         super().__init__()
         self.encoder, self.pooling = encoder, Pooling(pooling, encoder.width)
-        # The features' mean and standard deviation, which the linear probe sets. Some backbones
-        # have channels a hundred times larger than the rest.
+        self.normalize = normalize  # a vector's length misleads a head that has few rows
+        # The features' mean and standard deviation, which are set with the first head. Some
+        # backbones have channels a hundred times larger than the rest.
         self.register_buffer("centre", torch.zeros(encoder.width))
         self.register_buffer("spread", torch.ones(encoder.width))
         self.head = nn.Linear(encoder.width, num_labels)
         self.query = nn.Parameter(torch.zeros(encoder.width))  # scores a window's relevance
+        self.centroids: Centroids | None = None  # set when training ends
+        self.register_load_state_dict_pre_hook(_make_room_for_centroids)  # type: ignore[no-untyped-call]
+
+    @property
+    def origin(self) -> Tensor:
+        """What to add to features to undo their centring, `[width]`.
+
+        Cosines need that. Once centred, what all the training texts share would be lost.
+        """
+        return self.centre / self.spread
+
+    def set_head(self, weight: Tensor, bias: Tensor) -> None:
+        """Replace the head with `[labels, width]` and `[labels]`, for any number of labels."""
+        self.head = nn.Linear(self.encoder.width, len(bias), device=self.centre.device)
+        self.head.load_state_dict({"weight": weight, "bias": bias})
 
     def features(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Return each window's pooled and standardized features, `[windows, width]`."""
         states = self.encoder(input_ids, attention_mask).float()
         pooled: Tensor = self.pooling(states, attention_mask.bool())
+        if self.normalize:
+            pooled = F.normalize(pooled, dim=-1)
         return (pooled - self.centre) / self.spread
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Map `[windows, tokens]` to logits `[windows, labels]` and relevance `[windows]`."""
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, ...]:
+        """Map `[windows, tokens]` to logits `[windows, labels]` and relevance `[windows]`.
+
+        With centroids, a third output is the cosine to the nearest one, `[windows]`.
+        """
         features = self.features(input_ids, attention_mask)
-        return self.head(features).float(), (features * self.query).sum(dim=-1)
+        outputs = self.head(features).float(), (features * self.query).sum(dim=-1)
+        return (*outputs, self.centroids(features + self.origin)) if self.centroids else outputs
+
+
+def _make_room_for_centroids(model: TextModel, weights: Mapping[str, Tensor], *_: object) -> None:
+    """Let a model load weights that have centroids, which not every model folder does."""
+    if (means := weights.get(f"{STATISTICS_PREFIX}means")) is not None:
+        model.centroids = Centroids(*means.shape)
 
 
 def pool_windows(logits: Tensor, relevance: Tensor, membership: Tensor) -> Tensor:
@@ -112,6 +145,6 @@ def load_model(folder: ModelFolder) -> TextModel:
     """Load a finished model's torch network, in eval mode."""
     manifest = folder.read(TextManifest)
     encoder = manifest.architecture.build_encoder()
-    model = TextModel(encoder, manifest.pooling, len(manifest.labels))
+    model = TextModel(encoder, manifest.pooling, len(manifest.labels), manifest.normalize)
     load_weights(model, folder)
     return model

@@ -10,10 +10,16 @@ from torch import Tensor
 from dactylo.errors import arg, logger
 from dactylo.text.config import TextManifest
 from dactylo.text.models.model import TextModel
+from dactylo.text.train.plan import Plan
+from dactylo.text.train.start import Start
 from dactylo.training.results import short_hash
 
 _VERSION_PREFIX = "2:"
 """Tells a current hash from one that dactylo 0.1.0 stored."""
+FROZEN_SUFFIX = ":frozen"
+"""Ends the fingerprint of a run that fits its head to the frozen backbone, and not by a probe."""
+_LATER_FIELDS = {"members", "precision_curves", "normalize", "similarity_quantiles"}
+"""The manifest's fields that 0.1.0 did not hash."""
 _SAMPLED_WEIGHTS = 4096
 """The number of values that are hashed from the start of each tensor."""
 
@@ -37,9 +43,16 @@ class Origin:
         frozen = (parameter for parameter in parameters if not parameter.requires_grad)
         return cls(
             _VERSION_PREFIX + _hash(ascii(choices), frozen),
-            _hash(manifest.model_dump_json(exclude={"members"}), parameters),
+            _hash(manifest.model_dump_json(exclude=_LATER_FIELDS), parameters),
             architecture.stores_library_version,
         )
+
+    def extended(self, start: Start, plan: Plan) -> "Origin":
+        """Also cover an earlier model, descriptions and unlabelled texts, if a run has any."""
+        unlabelled = plan.data.unlabelled if plan.fits_frozen else []
+        extras = [start.weights_hash, plan.data.descriptions, unlabelled]
+        suffix = f":{_hash(ascii(extras), [])}" * any(extras) + FROZEN_SUFFIX * plan.fits_frozen
+        return Origin(self.current + suffix) if suffix else self
 
     def matches_fingerprint(self, data: str, stored: str) -> bool:
         """Check that a stored fingerprint, or its short hash, is of this model and this data.

@@ -15,11 +15,14 @@ def target_matrix(rule: DecisionRule, examples: Sequence[Example]) -> Tensor:
     return torch.from_numpy(label_matrix(rule, examples)).float()
 
 
-def log_loss(rule: DecisionRule, logits: Tensor, truth: Tensor) -> Tensor:
-    """Return the cross-entropy of logits `[texts, labels]`, summed over the texts."""
+def log_loss(
+    rule: DecisionRule, logits: Tensor, truth: Tensor, weights: Tensor | None = None
+) -> Tensor:
+    """Return the cross-entropy of logits `[texts, labels]`, summed with `weights` `[texts]`."""
+    weights = None if weights is None else weights[:, None]
     if rule.multi_label:
-        return F.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
-    return F.cross_entropy(logits, truth, reduction="sum")
+        return F.binary_cross_entropy_with_logits(logits, truth, weights, reduction="sum")
+    return F.cross_entropy(logits, truth if weights is None else truth * weights, reduction="sum")
 
 
 def minimize_lbfgs(loss: Callable[[], Tensor], parameters: Sequence[Tensor], steps: int) -> None:

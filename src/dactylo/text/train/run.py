@@ -1,5 +1,6 @@
 """A whole training run: from a table and a backbone to a finished model folder."""
 
+import math
 import time
 from dataclasses import replace
 
@@ -8,31 +9,33 @@ from safetensors.torch import save
 
 from dactylo.errors import DactyloError, arg, logger
 from dactylo.exporting.onnx import check_exporter
-from dactylo.exporting.parity import check_parity
-from dactylo.exporting.quantize import quantize
-from dactylo.modeldir import ModelFolder
-from dactylo.runtime import open_session
+from dactylo.modeldir import Manifest, ModelFolder
+from dactylo.runtime import Session
 from dactylo.text.config import ModelOptions, TextManifest, default_epochs
-from dactylo.text.data.splits import TrainingData
+from dactylo.text.data.training_data import TrainingData
 from dactylo.text.data.windows import Windower
-from dactylo.text.export import PARITY_TEXTS, calibrate_graph, parity_inputs, trace_to_onnx
+from dactylo.text.export import trace_to_onnx
 from dactylo.text.models.model import Backbone, TextModel
-from dactylo.text.models.registry import load_backbone
 from dactylo.text.results import TextEvaluation
-from dactylo.text.train.fingerprint import Origin
+from dactylo.text.train import finish
+from dactylo.text.train.features import on_device
+from dactylo.text.train.fingerprint import FROZEN_SUFFIX, Origin
+from dactylo.text.train.frozen import fit_frozen
+from dactylo.text.train.plan import Plan, log_plan, names_as_examples, plan_run
+from dactylo.text.train.start import Start, load_start
 from dactylo.text.train.task import TextTask
+from dactylo.training.checkpoint import check_finished_run, different_run_error, stored_fingerprint
 from dactylo.training.config import TrainingConfig, TrainingOptions
 from dactylo.training.devices import choose_device
 from dactylo.training.distributed import init_process_group
-from dactylo.training.results import TrainingResult, history_lines
+from dactylo.training.results import Epoch, TrainingResult, history_lines, short_hash
 from dactylo.training.trainer import train
-
-MAX_INT8_SCORE_DROP = 0.005
-"""The most validation score that the int8 model may lose and still replace the float32 one."""
 
 _LONG_RUN_STEPS = 5000
 _LONG_RUN_MINUTES = 30
 """The default time limit of a run that would take more than `_LONG_RUN_STEPS`."""
+_UNLABELLED_TIME_SHARE = 0.3
+"""The share of the run's `minutes` in which unlabelled texts are encoded."""
 
 
 def run_training(
@@ -53,51 +56,99 @@ def run_training(
     check_exporter()
     processes = init_process_group(device_choice.device)
     torch.manual_seed(options.seed)
-    texts = [example.text for example in data.train]
     with processes.main_process_first():
-        backbone = load_backbone(
-            model_options.backbone, texts, model_options.vectors, len(data.rule.labels)
-        )
-    manifest = _build_manifest(data, backbone, model_options)
-    model = TextModel(backbone.encoder, manifest.pooling, len(manifest.labels))
-    windower = Windower(backbone.tokenizer, manifest.window)
+        start = load_start(data, model_options)
+    plan = _plan(data, start, model_options, options, folder if resume else None)
+    data, model, manifest = plan.data, start.model, start.manifest
+    if plan.fits_frozen and not start.earlier:
+        model.normalize, manifest = True, manifest.model_copy(update={"normalize": True})
+    windower = Windower(start.backbone.tokenizer, manifest.window)
     _check_exportable(model, manifest)
+    origin = Origin.of(model, manifest, model_options.vectors).extended(start, plan)
+    fingerprint = f"{data.fingerprint} {origin.current}"
+    if resume and not plan.fine_tunes:
+        _check_same_run(folder, options.with_defaults(lr=start.backbone.lr), fingerprint)
 
-    origin = Origin.of(model, manifest, model_options.vectors)
-    task = TextTask(model, backbone, data, windower, options, origin, processes)
-    config = _with_default_budget(options, task.steps_per_epoch, backbone)
-    result = train(task, config, device_choice, folder, resume, spent=time.monotonic() - started)
+    frozen = None
+    if plan.fits_frozen:
+        seconds = 60 * _UNLABELLED_TIME_SHARE * (options.minutes or math.inf)
+        with on_device(model, windower, device_choice) as used_device:
+            frozen = fit_frozen(model, windower, data, start.earlier, options.seed, seconds)
+    if frozen and not plan.fine_tunes:
+        config, model.centroids = options.with_defaults(lr=start.backbone.lr), frozen.centroids
+        result = _untrained_result(folder, started, processes.rank == 0, used_device)
+    else:
+        added = names_as_examples(data) + (frozen.pseudo_labelled if frozen else [])
+        has_head, model.centroids = bool(frozen or start.earlier), None
+        task = TextTask(
+            model, start.backbone, data, windower, options, origin, processes, added, has_head
+        )
+        config = _with_default_budget(options, task.steps_per_epoch, start.backbone)
+        result = train(task, config, device_choice, folder, resume, time.monotonic() - started)
+        if result.writes:
+            model.centroids = finish.fit_centroids(
+                model, windower, manifest, task.examples, options.seed
+            )
     if not result.writes:
         return result, None
 
-    logger.info("Exporting to ONNX.")
-    graph = trace_to_onnx(model)
-    difference = check_parity(model, graph, parity_inputs(windower, texts[:PARITY_TEXTS]))
-    logger.info(f"The export agrees with the model to within {difference:.0e}.")
-    record = result.record(config, data.path, task.fingerprint)
+    record = result.record(config, data.name, fingerprint) | (frozen.record if frozen else {})
+    record |= {"from": start.earlier_name} if start.earlier else {}
     manifest = manifest.model_copy(update={"training": record})
-    manifest, graph, evaluation = _choose_precision(manifest, graph, task, data)
+    exported = finish.export_model(model, windower, manifest, data, plan.fits_frozen)
+    if frozen and not data.valid:
+        if start.earlier and not plan.has_every_label:
+            exported = finish.keep_calibration(exported, frozen, start.earlier)
+        else:
+            exported = finish.calibrate_out_of_fold(exported, frozen)
+    result = replace(result, validation=exported.manifest.validation)
+    if not plan.fine_tunes:
+        epoch = replace(result.best, validation=result.validation)
+        result = replace(result, history=(epoch,), best=epoch)
     weights, tokenizer = save(model.state_dict()), windower.tokenizer.to_str()
-    folder.finish(manifest, graph, weights, tokenizer, history_lines(result.history))
-    return replace(result, validation=manifest.validation), evaluation
-
-
-def _build_manifest(data: TrainingData, backbone: Backbone, options: ModelOptions) -> TextManifest:
-    window = options.max_length or backbone.window
-    if window > backbone.max_window:
-        raise DactyloError(
-            f"{arg('max_length')} is {window:,}, and {backbone.name} takes "
-            f"{backbone.max_window:,} tokens at once. "
-            "Leave it out: longer texts are read in windows."
-        )
-    return TextManifest(
-        **data.rule.model_dump(),
-        columns=data.columns,
-        backbone=backbone.name,
-        window=window,
-        pooling=options.pooling or backbone.pooling,
-        architecture=backbone.architecture,
+    folder.finish(
+        exported.manifest, exported.graph, weights, tokenizer, history_lines(result.history)
     )
+    return result, exported.evaluation
+
+
+def _plan(
+    data: TrainingData,
+    start: Start,
+    model_options: ModelOptions,
+    options: TrainingOptions,
+    resumed: ModelFolder | None,
+) -> Plan:
+    """Plan the run. One that began with a held-out share and a linear probe goes on that way."""
+    is_plain = not (start.earlier or data.descriptions)
+    if model_options.always_fine_tune or (is_plain and resumed and _began_with_probe(resumed)):
+        plan = Plan(data)
+    else:
+        plan = plan_run(data, options, start.backbone.pretrained, start.old_counts)
+    log_plan(plan)
+    return plan
+
+
+def _began_with_probe(folder: ModelFolder) -> bool:
+    if folder.checkpoint.is_file():
+        return not stored_fingerprint(folder.checkpoint).endswith(FROZEN_SUFFIX)
+    return folder.manifest.is_file() and "names" not in folder.read(Manifest).training
+
+
+def _check_same_run(folder: ModelFolder, config: TrainingConfig, fingerprint: str) -> None:
+    """Refuse to resume in another run's folder. A run that only fits a head is simply repeated."""
+    if folder.checkpoint.is_file():
+        raise different_run_error(folder.checkpoint)
+    if folder.manifest.is_file():
+        check_finished_run(folder, config, short_hash(fingerprint).__eq__)
+
+
+def _untrained_result(
+    folder: ModelFolder, started: float, writes: bool, device: torch.device
+) -> TrainingResult:
+    """Describe a run that took no step. Its one epoch is number 0."""
+    epoch = Epoch(0, 0, time.monotonic() - started, lr=0.0, train_loss=0.0, validation={})
+    return TrainingResult(folder.path, (epoch,), epoch, {}, writes=writes, device=device.type)
 
 
 def _check_exportable(model: TextModel, manifest: TextManifest) -> None:
@@ -105,7 +156,7 @@ def _check_exportable(model: TextModel, manifest: TextManifest) -> None:
     if not manifest.architecture.known_to_export:
         logger.info("Checking that this architecture exports to ONNX.")
         try:
-            open_session(trace_to_onnx(model))
+            Session(trace_to_onnx(model))
         except Exception as error:  # neither the exporter nor the runtime has a narrower base
             raise DactyloError(
                 f"{manifest.backbone} cannot be exported to ONNX. Choose another {arg('backbone')}."
@@ -126,24 +177,3 @@ def _with_default_budget(
             f"{arg('epochs')} and {arg('minutes')} change that."
         )
     return config
-
-
-def _choose_precision(
-    manifest: TextManifest, graph: bytes, task: TextTask, data: TrainingData
-) -> tuple[TextManifest, bytes, TextEvaluation | None]:
-    """Keep the int8 graph if it validates about as well as float32.
-
-    Each precision gets its own calibration and thresholds before they are compared.
-    """
-    if not data.valid:
-        logger.info("Kept the float32 model, as there are no rows to check an int8 one on.")
-        return manifest, graph, None
-    fp32_manifest, fp32 = calibrate_graph(manifest, graph, task.valid, data.valid)
-    int8_graph = quantize(graph, "int8")
-    int8_manifest, int8 = calibrate_graph(manifest, int8_graph, task.valid, data.valid)
-    scores = f"int8 scores {int8.score:.3f}, and float32 {fp32.score:.3f}"
-    if int8.score < fp32.score - MAX_INT8_SCORE_DROP:
-        logger.info(f"Kept the float32 model: {scores}.")
-        return fp32_manifest, graph, fp32
-    logger.info(f"Kept the int8 model: {scores}.")
-    return int8_manifest.model_copy(update={"precision": "int8"}), int8_graph, int8

@@ -4,7 +4,7 @@ A padding mask is 1 at real tokens and 0 at padding.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,26 +15,22 @@ from torch.optim import Optimizer
 from torch.utils.checkpoint import checkpoint
 
 from dactylo.errors import logger, pluralize
-from dactylo.progress import progress
-from dactylo.text.calibration import Matrix
 from dactylo.text.data.examples import Example
-from dactylo.text.data.splits import TrainingData
+from dactylo.text.data.training_data import TrainingData
 from dactylo.text.data.windows import (
-    Ids,
     Windower,
     Windows,
     batch_by_length,
     pad_windows,
-    run_in_batches,
 )
 from dactylo.text.evaluation import headline_metrics
 from dactylo.text.models.model import Backbone, Regularization, TextModel, pool_windows
+from dactylo.text.train.features import embed, predict
 from dactylo.text.train.fingerprint import Origin
 from dactylo.text.train.linear_probe import fit_head
 from dactylo.text.train.loss import log_loss, target_matrix
 from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
 from dactylo.training.config import TrainingOptions
-from dactylo.training.devices import call_on
 from dactylo.training.distributed import ProcessGroup
 from dactylo.training.optimizers import adamw
 from dactylo.training.task import Loss, Task
@@ -42,7 +38,6 @@ from dactylo.training.xla import padded_size
 
 _TOKENS_PER_TEXT = 64
 """A batch has at most `batch_size` times this many tokens, which bounds its memory."""
-_EVAL_BATCH_TOKENS = 1024
 _TRAINING_SAMPLE_TOKENS = 20_000
 """The amount of training data that is scored after each epoch."""
 
@@ -51,8 +46,6 @@ _PROBE_MAX_ROWS = 10_000
 _PROBE_MAX_TOKENS = 250_000
 _PROBE_MAX_TIME_SHARE = 0.1
 """As a share of the run's `minutes`."""
-_PROBE_CHUNK_ROWS = 256
-"""The rows that are encoded between two checks of the time."""
 
 _LABEL_SMOOTHING = 0.1
 _QUERY_LR_MULTIPLIER = 30
@@ -84,14 +77,19 @@ class TextTask(Task):
         options: TrainingOptions,
         origin: Origin,
         processes: ProcessGroup = Task.processes,
+        added: Sequence[Example] = (),
+        has_head: bool = False,
     ) -> None:
+        """`added` are rows that the run made itself. With `has_head`, no linear probe is fitted."""
+        self.examples = [*data.train, *added]
         self.model, self.processes, self._origin = model, processes, origin
         self.fingerprint = f"{data.fingerprint} {origin.current}"
-        self.train = windower([example.text for example in data.train])
+        self.train = windower([example.text for example in self.examples])
         self.valid = windower([example.text for example in data.valid])
         if num_long := sum(len(text) > 1 for text in self.train):
             logger.info(f"Reading {pluralize(num_long, 'long text')} in overlapping windows.")
-        self._pretrained, self._data, self._options = backbone.pretrained, data, options
+        self._needs_probe = backbone.pretrained and not has_head
+        self._data, self._options = data, options
         self._batch_tokens, self._window = options.batch_size * _TOKENS_PER_TEXT, windower.window
         self._sizes = np.array([text.size for text in self.train])
         self._batch_slices = list(
@@ -116,29 +114,16 @@ class TextTask(Task):
 
     def prepare(self) -> None:
         """Start a pretrained backbone's head from a linear probe on a sample of the rows."""
-        if not self._pretrained:
+        if not self._needs_probe:
             return
         minutes, model = self._options.minutes, self.model.eval()
         deadline = time.monotonic() + (minutes * 60 * _PROBE_MAX_TIME_SHARE if minutes else np.inf)
         rows = self._sample_rows(np.random.default_rng(self._options.seed), _PROBE_MAX_TOKENS)
         shard = self.processes.shard(rows[:_PROBE_MAX_ROWS].tolist())
-        done: list[tuple[int, Matrix]] = []
-
-        def features(ids: Tensor, padding_mask: Tensor) -> tuple[Tensor, Tensor]:
-            relevance = torch.zeros(len(ids))  # so a text's windows are simply averaged
-            return call_on(self.device, model.features, ids, padding_mask), relevance
-
-        with progress("Fitting the head") as advance:
-            for start in range(0, len(shard), _PROBE_CHUNK_ROWS):
-                chunk = shard[start : start + _PROBE_CHUNK_ROWS]
-                vectors = self._predict(features, [self.train[row] for row in chunk])
-                done += zip(chunk, vectors, strict=True)
-                advance(start / len(shard), "")
-                if time.monotonic() > deadline:
-                    break
-        done = self.processes.gather(done)
+        features = embed(model, [self.train[row] for row in shard], self._window, deadline)
+        done = self.processes.gather(zip(shard[: len(features)], features.numpy(), strict=True))
         x = torch.from_numpy(np.stack([vector for _, vector in done]))
-        truth = target_matrix(self._data.rule, [self._data.train[row] for row, _ in done])
+        truth = target_matrix(self._data.rule, [self.examples[row] for row, _ in done])
         with torch.autocast("cpu", enabled=False):
             fit_head(model, self._data.rule, x, truth)
         logger.info(f"Fitted the head on {pluralize(len(x), 'row')}.")
@@ -155,10 +140,11 @@ class TextTask(Task):
         if not (rows := self.processes.shard(self._batch_rows[step])):
             return None
         texts = [self.train[row] for row in rows]
-        tokens = self._padded_length(max(text.shape[1] for text in texts))
+        longest = max(text.shape[1] for text in texts)
+        tokens = min(padded_size(longest, self.device), self._window)
         ids, padding_mask = pad_windows([window for text in texts for window in text], tokens)
         membership = np.eye(len(rows), dtype=bool).repeat([len(text) for text in texts], axis=1)
-        truth = target_matrix(self._data.rule, [self._data.train[row] for row in rows])
+        truth = target_matrix(self._data.rule, [self.examples[row] for row in rows])
         return Batch(torch.tensor(ids), torch.tensor(padding_mask), torch.tensor(membership), truth)
 
     def loss(self, model: nn.Module, batch: Batch) -> Loss:
@@ -183,7 +169,7 @@ class TextTask(Task):
         rng = np.random.default_rng([self._options.seed, 0, 1])  # the same sample at every epoch
         rows = self._sample_rows(rng, _TRAINING_SAMPLE_TOKENS)
         texts = [self.train[row] for row in rows]
-        examples = [self._data.train[row] for row in rows]
+        examples = [self.examples[row] for row in rows]
         return {"score": self._metrics(model, texts, examples)["score"]}
 
     def _sample_rows(self, rng: np.random.Generator, tokens: int) -> np.ndarray:
@@ -197,7 +183,9 @@ class TextTask(Task):
         """Calibrate on these examples, and return the metrics on them and the loss."""
         shard, rule = self.processes.shard(texts), self._data.rule
         logits = np.concatenate(
-            self.processes.gather([self._predict(model, shard)] if shard else [])
+            self.processes.gather(
+                [predict(model, shard, self.device, self._window)] if shard else []
+            )
         )
         loss = self._loss(torch.from_numpy(logits), target_matrix(rule, examples)).mean()
         result = score_logits(fit_calibration(rule, logits, examples), logits, examples)
@@ -207,19 +195,3 @@ class TextTask(Task):
         if not self._data.rule.multi_label:
             truth = truth.lerp(truth.mean(dim=1, keepdim=True), _LABEL_SMOOTHING)
         return Loss.of((log_loss(self._data.rule, logits, truth), len(logits)))
-
-    def _padded_length(self, tokens: int) -> int:
-        return min(padded_size(tokens, self.device), self._window)
-
-    def _predict(
-        self, network: Callable[[Tensor, Tensor], Sequence[Tensor]], texts: Sequence[Windows]
-    ) -> Matrix:
-        """Run `network` without gradients, and pool its outputs over each text's windows."""
-
-        def forward(ids: Ids, padding_mask: Ids) -> list[Matrix]:
-            padding = (0, self._padded_length(ids.shape[1]) - ids.shape[1])
-            with torch.no_grad():
-                outputs = network(*(F.pad(torch.tensor(x), padding) for x in (ids, padding_mask)))
-            return [output.cpu().numpy() for output in outputs]
-
-        return run_in_batches(texts, forward, _EVAL_BATCH_TOKENS)

@@ -8,7 +8,7 @@ from rapidfuzz.distance import Prefix
 from torch import Tensor
 
 from dactylo.errors import DactyloError
-from dactylo.runtime import open_session
+from dactylo.runtime import Session
 from dactylo.spelling.export.graph import NEAR_TIE_LOG_ODDS, ExportedGraph
 from dactylo.spelling.models.seq2seq.decoder import GreedyOutputs
 from dactylo.spelling.models.seq2seq.model import Seq2SeqModel
@@ -38,7 +38,7 @@ class Seq2SeqGraph(ExportedGraph[Seq2SeqModel]):
 
     def check(self, graph: bytes, inputs: Sequence[Tensor], precision: str) -> float:
         """Return the largest difference in a confidence. Texts may differ only at a near tie."""
-        session, tokens, largest = open_session(graph), self.model.tokens, 0.0
+        session, tokens, largest = Session(graph), self.model.tokens, 0.0
         for landmarks in inputs:
             with torch.no_grad():
                 expected = GreedyOutputs(*(each.numpy() for each in self(landmarks)))

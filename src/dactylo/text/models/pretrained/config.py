@@ -32,6 +32,7 @@ class PretrainedArchitecture(Architecture):
     """A model of the transformers library, with its whole configuration."""
 
     short_names: ClassVar[tuple[str, ...]] = tuple(CHECKPOINTS)
+    builds_vocabulary: ClassVar[bool] = False
     stores_library_version: ClassVar[bool] = True
 
     kind: Literal["pretrained"] = "pretrained"

@@ -56,6 +56,8 @@ class PretrainedEncoder(Encoder):
         if getattr(self.model, "pooler", None) is not None:
             self.model.pooler = None
         self.width = model.config.hidden_size
+        # The embeddings are most of a multilingual model, and gain little from few rows.
+        self.model.get_input_embeddings().requires_grad_(False)
 
     def forward(self, ids: Tensor, padding_mask: Tensor) -> Tensor:
         states: Tensor = self.model(input_ids=ids, attention_mask=padding_mask)[0]
@@ -124,8 +126,6 @@ def _load(source: str, name: str) -> Backbone:
     if missing := [key for key in loading_info["missing_keys"] if "pooler" not in key]:
         logger.warning(f"{source} lacks {len(missing)} of its weights, which start at random.")
     encoder = PretrainedEncoder(model).eval()
-    # Freeze the embeddings: they are most of a multilingual model, and gain little from few rows.
-    encoder.model.get_input_embeddings().requires_grad_(False)
 
     max_window = min(tokenizer.model_max_length, _max_positions(encoder.model))
     return Backbone(

@@ -72,8 +72,19 @@ class TfIdfEncoder(Encoder):
 
 def tfidf_backbone(texts: Sequence[str], num_labels: int) -> Backbone:
     """Build an untrained backbone, with its vocabulary and its IDF from `texts`."""
+    return _backbone(texts, TfIdfArchitecture(width=min(num_labels, _MAX_WIDTH)))
+
+
+def random_projection(texts: Sequence[str]) -> Backbone:
+    """Build a backbone whose vectors keep the cosines between TF-IDF vectors, with no training."""
+    backbone = _backbone(texts, TfIdfArchitecture(width=512, buckets=2**15))
+    for weights in backbone.encoder.parameters():
+        nn.init.normal_(weights)
+    return backbone
+
+
+def _backbone(texts: Sequence[str], config: TfIdfArchitecture) -> Backbone:
     texts = texts[:: 1 + len(texts) // _MAX_IDF_TEXTS]
-    config = TfIdfArchitecture(width=min(num_labels, _MAX_WIDTH))
     tokenizer = _character_tokenizer(texts)
     encoder, document_counts = TfIdfEncoder(config), torch.zeros(config.buckets)
     windows = [text[0] for text in Windower(tokenizer, _WINDOW)(texts)]

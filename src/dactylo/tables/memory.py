@@ -1,0 +1,123 @@
+"""Reading tables that a program holds: pandas and Polars frames, Arrow tables, and lists.
+
+Neither pandas nor Polars is imported here. A program that passes their objects already has.
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from dactylo.errors import DactyloError
+from dactylo.tables.cells import Record, as_text
+
+
+class ArrowStream(Protocol):
+    """A frame, table or column of pandas, Polars, pyarrow or another library that speaks Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Rows = ArrowStream | Mapping[str, Any] | Iterable[Any]
+"""A frame, a dict of columns, a tuple of columns, or a list of dicts, tuples or texts."""
+TableSource = str | os.PathLike[str] | Rows
+"""The path of a file, or rows in memory."""
+
+
+class Grid(NamedTuple):
+    """A table's cells as plain Python values. `names` is None if its columns have none."""
+
+    names: list[str] | None
+    rows: list[Record]
+
+
+def is_table(data: object) -> bool:
+    """Return whether `data` has columns, and is not just an iterable of texts."""
+    if isinstance(data, Mapping):
+        return any(map(_is_column, data.values()))
+    if isinstance(data, list | tuple | np.ndarray):
+        return len(data) > 0 and (isinstance(data[0], Mapping) or _is_column(data[0]))
+    return _is_frame(data)
+
+
+def cells_of(column: Any) -> Iterable[Any]:
+    """Return a column's cells as plain values, with None for each library's missing value."""
+    if _is_pandas(column, "Series") or _is_pandas(column, "Index"):
+        return map(_plain, column.to_numpy(object, na_value=None))
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return list(column.to_pylist())
+    if hasattr(column, "__arrow_c_stream__"):
+        return list(pa.chunked_array(column).to_pylist())
+    return map(_plain, column)
+
+
+def read_grid(data: Any) -> Grid:
+    """Copy the cells of any of the `Rows`."""
+    if _is_pandas(data, "DataFrame"):
+        # Arrow would refuse a column of mixed types, such as the labels 1 and "other".
+        return _from_columns(data.columns, [column for _, column in data.items()])
+    if _is_frame(data):
+        table = pa.table(data)
+        return _from_columns(table.column_names, table.columns)
+    if isinstance(data, Mapping):
+        return _from_columns(data, list(data.values()))
+    if isinstance(data, tuple) and data and all(_is_unnamed_column(each) for each in data):
+        return _from_columns(None, data)
+    if not _is_column(data):
+        raise DactyloError(
+            f"Cannot read a {type(data).__name__} as a table. Give a path, a list, an Arrow table, "
+            "or a DataFrame. A LazyFrame becomes one with collect()."
+        )
+    items = list(cells_of(data))
+    if items and all(isinstance(item, Mapping) for item in items):
+        names = list(dict.fromkeys(name for item in items for name in item))
+        return _from_columns(names, [[item.get(name) for item in items] for name in names])
+    if not any(isinstance(item, Mapping) or _is_column(item) for item in items):
+        return Grid(["text"], [[item] for item in items])
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, list | tuple) or len(item) != len(items[0]):
+            raise DactyloError(
+                f"Row {number} does not fit the others. "
+                "Make them all dicts, all texts, or all tuples of one length."
+            )
+    return _from_columns(getattr(items[0], "_fields", None), list(zip(*items, strict=True)))
+
+
+def _from_columns(names: Iterable[Any] | None, columns: Sequence[Any]) -> Grid:
+    if not all(map(_is_column, columns)):
+        raise DactyloError("A dict must hold a list for each column. Put a single row in a list.")
+    cells = [list(cells_of(column)) for column in columns]
+    if len(lengths := sorted(set(map(len, cells)))) > 1:
+        raise DactyloError(f"The columns differ in length: {lengths[0]:,} and {lengths[-1]:,}.")
+    rows = list(map(list, zip(*cells, strict=True)))
+    return Grid(None if names is None else list(map(as_text, names)), rows)
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray | np.generic):
+        return cell.tolist()
+    if isinstance(cell, set | frozenset):  # one row's labels
+        return sorted(cell, key=as_text)
+    pandas = sys.modules.get("pandas")
+    return None if pandas and (cell is pandas.NA or cell is pandas.NaT) else cell
+
+
+def _is_pandas(data: object, kind: str) -> bool:
+    return isinstance(data, getattr(sys.modules.get("pandas"), kind, ()))
+
+
+def _is_frame(data: object) -> bool:
+    has_columns = hasattr(data, "schema") and hasattr(data, "__arrow_c_stream__")
+    return has_columns or _is_pandas(data, "DataFrame")
+
+
+def _is_column(data: object) -> bool:
+    return isinstance(data, Iterable) and not isinstance(data, str | bytes | Mapping)
+
+
+def _is_unnamed_column(data: object) -> bool:
+    """Tell `(texts, labels)` from a tuple of rows, which are tuples themselves."""
+    return _is_column(data) and not isinstance(data, tuple)

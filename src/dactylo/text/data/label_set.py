@@ -1,0 +1,114 @@
+"""Finding a task's labels in its rows, and whether it is binary, multi-class or multi-label."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
+from dactylo.text.calibration import DecisionRule
+from dactylo.text.data.columns import TextTable
+from dactylo.text.data.examples import Example
+from dactylo.text.labels import (
+    check_label_count,
+    distinct_labels,
+    guess_separator,
+    label_key,
+    positive_label,
+)
+
+_MAX_ALL_UNIQUE_LABELS = 20
+"""More labels than this, with none repeated, suggest a column of ids or texts."""
+
+
+def infer_rule(
+    examples: Sequence[Example],
+    separator: str | None,
+    source: TextTable | None,
+    listed: Sequence[str],
+    start: DecisionRule | None,
+    is_trusted: bool,
+) -> tuple[list[Example], DecisionRule]:
+    """Give each label one spelling, and return the respelled examples with their task.
+
+    The labels of `start`, an earlier model, come first. Those of the rows and the `listed` ones
+    follow. `is_trusted` says that the label column is known to be the right one.
+    """
+    old = start.labels if start else ()
+    examples, labels = respell(examples, separator, source, old, listed)
+    counts = Counter(label for example in examples for label in example.labels)
+    if len(labels) < 2:
+        found = f"only the label {labels[0]!r}" if labels else "no labels"
+        where = (
+            f"{source.table.source} has {found} in {source.columns.label!r}"
+            if source and examples
+            else f"{arg('labels')} has {found}"
+        )
+        raise DactyloError(f"{where}. Training needs two or more.")
+    if source:
+        _check_rare_labels(
+            source,
+            [label for label in labels[len(old) :] if counts[label] == 1],
+            len(labels),
+            is_trusted,
+        )
+    keys = set(map(label_key, [*listed, *old]))
+    if listed and (unlisted := [repr(each) for each in labels if label_key(each) not in keys]):
+        logger.warning(
+            f"The rows have labels that {arg('labels')} lacks: {abbreviate(unlisted)}. "
+            "They are learned too."
+        )
+
+    positive = None
+    if len(labels) == 2 and not separator:
+        positive = (
+            start.positive if start else positive_label(labels, [counts[each] for each in labels])
+        )
+    return examples, DecisionRule(labels=tuple(labels), multi_label=separator, positive=positive)
+
+
+def respell(
+    examples: Sequence[Example],
+    separator: str | None,
+    source: TextTable | None,
+    old: Sequence[str] = (),
+    listed: Sequence[str] = (),
+) -> tuple[list[Example], list[str]]:
+    """Return the examples with one spelling of each label, and all labels, `old` ones first."""
+    typed = {label for example in examples for label in example.labels}
+    new = typed - {*old, *listed}
+    if source and new and (mark := guess_separator([*typed, *old, *listed])) and mark != separator:
+        joined = max(sorted(new), key=lambda label: mark in label)  # the first that has it
+        raise DactyloError(
+            f"{source.table.source}: labels such as {joined!r} look like lists. "
+            f"Use {arg('multi_label', mark)}, or take the mark out of the labels if each is one."
+        )
+    found = distinct_labels([*(label for each in examples for label in each.labels), *listed])
+    by_key = {label_key(label): label for label in old}
+    for label in found:
+        by_key.setdefault(label_key(label), label)
+    check_label_count(len(by_key))
+    spelling = {label: by_key[label_key(label)] for label in typed}
+    respelled = [
+        Example(example.text, tuple(sorted({spelling[label] for label in example.labels})))
+        for example in examples
+    ]
+    return respelled, list(by_key.values())
+
+
+def _check_rare_labels(
+    source: TextTable, singletons: Sequence[str], num_labels: int, is_trusted: bool
+) -> None:
+    if len(singletons) == num_labels > _MAX_ALL_UNIQUE_LABELS and not is_trusted:
+        column = source.columns.label
+        raise DactyloError(
+            f"{source.table.source}: no two rows share a label in {column!r}. Name the right "
+            f"column with {arg('label_column')}, or confirm this one with "
+            f"{arg('label_column', column)}."
+        )
+    if singletons:
+        others = f", or any of {pluralize(len(singletons) - 1, 'other label')}" * bool(
+            singletons[1:]
+        )
+        logger.warning(
+            f"Only one row has {singletons[0]!r}{others}. "
+            "That is too few to learn well, or to validate."
+        )

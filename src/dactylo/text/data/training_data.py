@@ -1,0 +1,177 @@
+"""Loading all that a run learns from: labelled rows, unlabelled texts and labels' descriptions."""
+
+import hashlib
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from dactylo.errors import DactyloError, arg, logger, pluralize
+from dactylo.tables.memory import TableSource
+from dactylo.tables.options import TableOptions
+from dactylo.text.calibration import DecisionRule
+from dactylo.text.config import ClassifierManifest
+from dactylo.text.data.columns import Columns, TextTable, open_partly_labelled, open_texts
+from dactylo.text.data.descriptions import label_as_text, read_descriptions
+from dactylo.text.data.examples import Example, examples_for_model, iter_examples, label_separator
+from dactylo.text.data.label_set import infer_rule
+from dactylo.text.data.splits import hold_out, text_key
+from dactylo.text.labels import label_key
+from dactylo.training.config import DEFAULT_VALID_SHARE, TrainingOptions
+
+T = TypeVar("T")
+
+MAX_VALIDATION_ROWS = 20_000
+"""More validation rows would tell little more, and take time from training."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a user gives a run to learn from."""
+
+    data: TableSource | None
+    valid: TableSource | None = None
+    labels: TableSource | None = None
+    unlabelled: TableSource | None = None
+    start: ClassifierManifest | None = None
+    """The model that the run goes on from."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    name: str
+    train: list[Example]
+    valid: list[Example]
+    rule: DecisionRule
+    columns: Columns
+    descriptions: dict[str, str] = field(default_factory=dict)
+    """The labels that the user listed, each with its description or ""."""
+    unlabelled: list[str] = field(default_factory=list)
+    """Distinct and shuffled, without the texts that have a label."""
+    is_default_split: bool = False
+    """Whether `valid` was held out unasked, so that a run may train on those rows instead."""
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the labelled rows and their split."""
+        return hashlib.sha256(ascii((self.train, self.valid)).encode()).hexdigest()
+
+    @property
+    def texts(self) -> list[str]:
+        """The training texts, or what stands in for them if no row is labelled."""
+        labelled = [example.text for example in self.train]
+        return labelled or self.unlabelled or self.label_texts
+
+    @property
+    def label_texts(self) -> list[str]:
+        """Each label's name and description as one text, or "" if they say nothing."""
+        return [label_as_text(each, self.descriptions.get(each, "")) for each in self.rule.labels]
+
+
+def load_training_data(
+    sources: Sources, table_options: TableOptions, options: TrainingOptions
+) -> TrainingData:
+    """Read the sources, and validate on `sources.valid` or on a held-out share of the rows."""
+    start, descriptions = sources.start, {}
+    if sources.labels is not None:
+        descriptions = read_descriptions(sources.labels, table_options.encoding)
+    known_labels = [*(start.labels if start else ()), *descriptions]
+    columns = start.columns if start else Columns()
+
+    source, examples, unlabelled = None, [], list[str]()
+    if sources.data is not None:
+        source = (
+            open_partly_labelled(sources.data, table_options, columns, descriptions)
+            if descriptions
+            else open_texts(sources.data, table_options, columns, labelled=True)
+        )
+    separator = label_separator(source, table_options, start)
+    if source:
+        examples = _limited(list(iter_examples(source, separator, unlabelled)), options, "rows")
+        columns = source.columns
+    if source and not examples and not descriptions:
+        raise DactyloError(
+            f"{source.table.source} has no row with both a text and a label. "
+            f"To train on its texts without labels, list the labels with {arg('labels')}."
+        )
+    if sources.unlabelled is not None:
+        more = _open_unlabelled(sources.unlabelled, table_options, columns)
+        unlabelled += map(more.text_of, more.table.rows())
+        columns = columns if source or start else more.columns
+    is_trusted = bool(known_labels) or table_options.label_column is not None
+    examples, rule = infer_rule(examples, separator, source, list(descriptions), start, is_trusted)
+
+    if sources.valid is None:
+        share = min(options.valid_share, MAX_VALIDATION_ROWS / max(len(examples), 1))
+        train, valid = hold_out(examples, share, options.seed)
+    else:
+        valid_source = open_texts(sources.valid, table_options, columns, labelled=True)
+        train, valid = examples, list(examples_for_model(valid_source, rule, table_options))
+        seen = {text_key(example.text) for example in train}
+        if shared := sum(text_key(example.text) in seen for example in valid):
+            name = valid_source.table.source
+            logger.warning(f"{name} has {pluralize(shared, 'text')} that training sees too.")
+    by_key = {label_key(label): text for label, text in descriptions.items()}
+    data = TrainingData(
+        source.table.name if source else "label names",
+        train,
+        valid,
+        rule,
+        columns,
+        {label: by_key[key] for label in rule.labels if (key := label_key(label)) in by_key},
+        _limited(
+            _new_texts(unlabelled, [*train, *valid], options.seed), options, "unlabelled texts"
+        ),
+        sources.valid is None and options.valid_share == DEFAULT_VALID_SHARE,
+    )
+    _check_labels_without_rows(data, start)
+    return data
+
+
+def _limited(rows: list[T], options: TrainingOptions, noun: str) -> list[T]:
+    if not options.limit or options.limit >= len(rows):
+        return rows
+    logger.info(f"Using {options.limit:,} of {len(rows):,} {noun}.")
+    return random.Random(options.seed).sample(rows, options.limit)
+
+
+def _open_unlabelled(source: TableSource, options: TableOptions, known: Columns) -> TextTable:
+    """Open a table of texts. It need not have the columns that were named for the labelled one."""
+    try:
+        return open_texts(source, options, known, labelled=False)
+    except DactyloError:
+        if not (options.text_columns and known.text):
+            raise
+        return open_texts(source, replace(options, text_column=None), known, labelled=False)
+
+
+def _new_texts(texts: Sequence[str], labelled: Iterable[Example], seed: int) -> list[str]:
+    """Return the distinct texts that are neither blank nor labelled, shuffled."""
+    if not texts:
+        return []
+    taken = {"", *(text_key(example.text) for example in labelled)}
+    distinct = {text_key(text): text for text in texts}
+    new = [text for key, text in distinct.items() if key not in taken]
+    if dropped := len(texts) - len(new):
+        logger.info(
+            f"Left out {pluralize(dropped, 'unlabelled text')}: blank, repeated or labelled."
+        )
+    random.Random(seed).shuffle(new)
+    return new
+
+
+def _check_labels_without_rows(data: TrainingData, start: ClassifierManifest | None) -> None:
+    """Refuse a label that has nothing to be learned from."""
+    learned = {label for example in data.train for label in example.labels}
+    learned.update(start.labels if start else ())
+    if data.rule.multi_label and not learned:
+        raise DactyloError(
+            "Names alone cannot tell how many labels a text has. "
+            f"Label some rows, or leave out {arg('multi_label')}."
+        )
+    for label, text in zip(data.rule.labels, data.label_texts, strict=True):
+        if not text and label not in learned:
+            raise DactyloError(
+                f"No row has the label {label!r}, and its name says nothing. "
+                f"Give {arg('labels')} a table with the columns label and description."
+            )

@@ -1,0 +1,131 @@
+"""The end of a run: class centroids, the ONNX graph, its precision and its calibration."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from dactylo.errors import logger
+from dactylo.exporting.parity import check_parity
+from dactylo.exporting.quantize import quantize
+from dactylo.text.config import TextManifest
+from dactylo.text.data.examples import Example
+from dactylo.text.data.splits import sample_by_label
+from dactylo.text.data.training_data import TrainingData
+from dactylo.text.data.windows import Windower
+from dactylo.text.evaluation import record_validation
+from dactylo.text.export import (
+    PARITY_TEXTS,
+    calibrate,
+    calibrate_graph,
+    parity_inputs,
+    trace_to_onnx,
+)
+from dactylo.text.inference import Network, Outputs
+from dactylo.text.models.centroids import Centroids
+from dactylo.text.models.model import TextModel
+from dactylo.text.results import TextEvaluation
+from dactylo.text.train.features import embed
+from dactylo.text.train.frozen import FrozenResult
+from dactylo.text.train.loss import target_matrix
+
+MAX_INT8_SCORE_DROP = 0.005
+"""The most validation score that the int8 model may lose and still replace the float32 one."""
+MAX_INT8_ERROR = 0.1
+"""Without validation rows: the most that int8 may move the logits, as a share of their spread."""
+
+_INT8_SAMPLE_TEXTS = 100
+_CENTROID_ROWS = 600
+_MIN_CENTROID_ROWS_PER_LABEL = 30
+_MAX_CENTROID_TOKENS = 50_000
+
+
+class Exported(NamedTuple):
+    manifest: TextManifest
+    graph: bytes
+    evaluation: TextEvaluation | None = None
+
+
+def fit_centroids(
+    model: TextModel,
+    windower: Windower,
+    manifest: TextManifest,
+    examples: Sequence[Example],
+    seed: int,
+) -> Centroids:
+    """Summarize a sample of each label's training rows, as the trained model encodes them."""
+    per_label = max(_MIN_CENTROID_ROWS_PER_LABEL, _CENTROID_ROWS // len(manifest.labels))
+    sample, texts, tokens = [], [], 0
+    for rows in sample_by_label(examples, per_label, seed):
+        sample += [examples[row] for row in rows]
+        texts += (added := windower([examples[row].text for row in rows]))
+        if (tokens := tokens + sum(text.size for text in added)) > _MAX_CENTROID_TOKENS:
+            break
+    vectors = embed(model, texts, windower.window) + model.origin
+    centroids = Centroids.fit(vectors, target_matrix(manifest, sample))
+    counts = Counter(label for example in examples for label in example.labels)
+    centroids.counts = torch.tensor([float(counts[label]) for label in manifest.labels])
+    return centroids
+
+
+def export_model(
+    model: TextModel,
+    windower: Windower,
+    manifest: TextManifest,
+    data: TrainingData,
+    is_frozen: bool,
+) -> Exported:
+    """Export the model in int8 if that is about as good as float32, calibrated on `data.valid`."""
+    logger.info("Exporting to ONNX.")
+    graph = trace_to_onnx(model)
+    texts = data.texts
+    difference = check_parity(model, graph, parity_inputs(windower, texts[:PARITY_TEXTS]))
+    logger.info(f"The export agrees with the model to within {difference:.0e}.")
+    if not (data.valid or is_frozen):
+        logger.info("Kept the float32 model, as there are no rows to check an int8 one on.")
+        return Exported(manifest, graph)
+
+    fp32 = Exported(manifest, graph)
+    int8 = Exported(manifest.model_copy(update={"precision": "int8"}), quantize(graph, "int8"))
+    if data.valid:  # each precision gets its own calibration and thresholds before they compete
+        windows = windower([example.text for example in data.valid])
+        fp32_manifest, fp32_result = calibrate_graph(fp32.manifest, fp32.graph, windows, data.valid)
+        int8_manifest, int8_result = calibrate_graph(int8.manifest, int8.graph, windows, data.valid)
+        fp32 = Exported(fp32_manifest, fp32.graph, fp32_result)
+        int8 = Exported(int8_manifest, int8.graph, int8_result)
+        is_good = int8_result.score >= fp32_result.score - MAX_INT8_SCORE_DROP
+        reason = f"int8 scores {int8_result.score:.3f}, and float32 {fp32_result.score:.3f}"
+    else:
+        windows = windower(texts[:: 1 + len(texts) // _INT8_SAMPLE_TEXTS])
+        exact, rough = (Network(each.graph)(windows).logits for each in (fp32, int8))
+        error = np.std(rough - exact) / max(np.std(exact - exact.mean(axis=0)), 1e-6)
+        is_good, reason = error <= MAX_INT8_ERROR, f"int8 moves the logits by {error:.0%}"
+    logger.info(f"Kept the {'int8' if is_good else 'float32'} model: {reason}.")
+    return int8 if is_good else fp32
+
+
+def calibrate_out_of_fold(exported: Exported, frozen: FrozenResult) -> Exported:
+    """Calibrate and score a model by the cross-validation of its head."""
+    if not frozen.out_of_fold:
+        return exported
+    outputs = Outputs(*(each.numpy() for each in frozen.out_of_fold))
+    manifest, evaluation = calibrate(exported.manifest, outputs, frozen.examples)
+    return Exported(manifest, exported.graph, evaluation)
+
+
+def keep_calibration(exported: Exported, frozen: FrozenResult, earlier: TextManifest) -> Exported:
+    """Score a model on rows that lack some of its labels, and so cannot calibrate it.
+
+    Its head already has the earlier model's temperature. It gets no precision curve.
+    """
+    manifest, evaluation = exported.manifest, None
+    thresholds = {k: v for k, v in earlier.thresholds.items() if k in manifest.thresholded}
+    manifest = manifest.model_copy(update={"thresholds": thresholds})
+    if frozen.out_of_fold:
+        scores = manifest.scores(frozen.out_of_fold.logits.numpy())
+        manifest, evaluation = record_validation(manifest, scores, frozen.examples)
+        logger.info("The scores are on this table's labels alone. The calibration stays as it was.")
+    kept = {"precision_curves": (), "similarity_quantiles": earlier.similarity_quantiles}
+    return Exported(manifest.model_copy(update=kept), exported.graph, evaluation)
