@@ -19,7 +19,7 @@ demo: .venv-demo/ready
 	@echo "The example is composed from average handshapes, not recorded. It spells: $$(cat examples/demo.txt)"
 	.venv-demo/bin/dactylo transcribe build/demo
 
-# Fine-tunes MiniLM on a small table and labels new texts. Fetches torch and the model.
+# Trains a classifier on MiniLM with a small table and labels new texts. Fetches torch and the model.
 demo-text: .venv-demo-text/ready
 	@echo "The example's 60 messages are synthetic and model-labelled."
 	.venv-demo-text/bin/dactylo train text examples/synthetic-tickets.csv --out build/tickets --overwrite

@@ -25,6 +25,8 @@ LONGEST_FILES = [
     "training/test_recovery.py",
     "training/test_distributed.py",
     "test_format_1_resume.py",
+    "api/test_few_labels.py",
+    "api/test_routing.py",
     "api/test_compare.py",
     "server/test_page.py",
 ]

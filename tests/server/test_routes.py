@@ -49,6 +49,38 @@ def test_clients_at_once_each_get_their_own_answer(server):
         )
 
 
+def test_requests_at_once_each_get_their_own_options(server, topics):
+    texts = ["the saw", "apple otter saw"]
+    options = [
+        {},
+        {"top": 2},
+        {"threshold": 1},
+        {"reject_unfamiliar": True, "target_precision": 0.9},
+    ]
+
+    def posted(each):
+        results = server.client.post("/v1/classify", json={"texts": texts} | each).json()
+        return [(result["label"], len(result.get("top", []))) for result in results]
+
+    model = dactylo.load(topics)
+    expected = [[(r.label, len(r.top)) for r in model.classify(texts, **each)] for each in options]
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(posted, options * 10)) == expected * 10
+    doubtful = server.client.post("/v1/classify", json={"texts": texts, "target_precision": 0.999})
+    assert "too few validation rows" in doubtful.headers["Dactylo-Note"]
+    refused = server.client.post("/v1/classify", json={"texts": texts, "target_precision": 98})
+    assert refused.status_code == 400
+
+
+def test_texts_whose_clients_left_do_not_hold_up_the_next(server):
+    texts = [" ".join(f"saw {n + word}" for word in range(100)) for n in range(1000)]
+    for _ in range(2):  # explaining them takes many minutes, and fills both threads
+        with pytest.raises(httpx.ReadTimeout):
+            server.client.post("/v1/classify", json={"texts": texts, "explain": True}, timeout=1)
+    response = server.client.post("/v1/classify", json={"texts": ["saw"], "explain": True})
+    assert response.json()[0]["label"] == "tool"
+
+
 @pytest.mark.parametrize(
     ("body", "status", "cause"),
     [

@@ -8,7 +8,7 @@ from dactylo import DactyloError
 from dactylo.tables.options import TableOptions
 from dactylo.text.data.columns import Columns, open_texts
 from dactylo.text.data.examples import Example
-from dactylo.text.data.splits import hold_out
+from dactylo.text.data.splits import hold_out, stratified_folds
 from dactylo.text.data.training_data import Sources, load_training_data
 from dactylo.training.config import TrainingOptions
 from tests.text.helpers import labelled, write_csv
@@ -112,3 +112,18 @@ def test_a_split_is_stratified_and_seeded():
     _, valid = hold_out(examples, 0.1, 0)
     assert Counter(example.labels for example in valid) == {("rare",): 5, ("common",): 95}
     assert valid == hold_out(examples, 0.1, 0)[1] != hold_out(examples, 0.1, 1)[1]
+
+
+@given(st.lists(EXAMPLES, max_size=60), st.integers(0, 9))
+def test_folds_hold_a_row_once_and_keep_its_copies_with_it(examples, seed):
+    folds = stratified_folds(examples, seed, lone=True)
+    texts = [{" ".join(examples[row].text.lower().split()) for row in fold} for fold in folds]
+    assert sum(map(len, texts)) == len(set().union(*texts))
+    assert all(folds)
+    assert not folds or sorted(row for fold in folds for row in fold) == list(range(len(examples)))
+
+
+def test_folds_are_stratified_and_leave_out_the_only_row_of_a_label():
+    examples = [Example(str(n), (label,)) for n, label in enumerate("a" * 5 + "b" * 10 + "c")]
+    for fold in stratified_folds(examples, seed=0):
+        assert sorted(examples[row].labels[0] for row in fold) == [*"abb"]

@@ -18,7 +18,12 @@ NAME_WEIGHT = 3.0
 """A label's name counts as this many rows."""
 _UNLABELLED_WEIGHT = 0.25
 _PENALTY = 0.04
+_SELF_TRAINING_PENALTY = 0.015
 _SHIFT_PRIOR_ROWS = 5
+
+# One for each round of self-training. Names alone are a poor start, so neighbours count for more.
+_NEIGHBOUR_SHARES = (0.7,)
+_ZERO_SHOT_NEIGHBOUR_SHARES = (0.85, 0.85)
 
 
 class Help(NamedTuple):
@@ -66,14 +71,14 @@ class HeadLearner:
         rows = Rows.join(rows, self._name_rows(rows, using.names))
         if self.replay:
             rows = Rows.join(self.replay.balance(rows), self.replay.rows)
-        head = self.zero_shot or self._fit(rows)
+        head = self.zero_shot or self._fit(rows, _PENALTY)
         targets, known = None, rows
-        # Names alone are a poor start, which a second round of self-training improves on.
-        for _ in range((2 if self.zero_shot else 1) if using.unlabelled else 0):
+        shares = _ZERO_SHOT_NEIGHBOUR_SHARES if self.zero_shot else _NEIGHBOUR_SHARES
+        for share in shares if using.unlabelled else ():
             scores = head(self.unlabelled).softmax(dim=1)
-            targets = self._graph.pseudo_labels(scores, known.membership.sum(dim=0))
+            targets = self._graph.pseudo_labels(scores, known.membership.sum(dim=0), share)
             rows = Rows.join(known, Rows.of(self.unlabelled, targets, _UNLABELLED_WEIGHT))
-            head = self._fit(rows, start=head)
+            head = self._fit(rows, _SELF_TRAINING_PENALTY, start=head)
         return Fit(head, Centroids.fit(rows.features + self.origin, rows.membership), targets)
 
     def choose_help(
@@ -120,14 +125,14 @@ class HeadLearner:
             names = names._replace(features=names.features + shift)
         return names if everywhere else names.take(names.targets @ rows.targets.sum(dim=0) == 0)
 
-    def _fit(self, rows: Rows, start: Head | None = None) -> Head:
+    def _fit(self, rows: Rows, penalty: float, start: Head | None = None) -> Head:
         if self.replay:
             prior = self.replay.head
         else:
             prior = base_rate_head(self.rule, rows)
             if not self.rule.multi_label:  # a few rows' frequencies would starve the rare labels
                 prior = prior._replace(bias=torch.zeros_like(prior.bias))
-        head = fit_logistic(self.rule, rows, _PENALTY, prior, start)
+        head = fit_logistic(self.rule, rows, penalty, prior, start)
         if self.replay and self.rule.multi_label:
             # Nobody says that the new rows lack an old label that the table never mentions.
             unmentioned = ~self.labelled.targets.any(dim=0)

@@ -4,13 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-_NEIGHBOURS = 10
+_NEIGHBOURS = 7
 _SIMILARITY_POWER = 3
 """Makes the closest neighbours count most."""
-_NEIGHBOUR_SHARE = 0.8
-"""How much of a text's scores come from its neighbours, and not from the head."""
 _ITERATIONS = 10
-_SHARPENING = 2
+_SHARPENING = 4
 _CHUNK_ROWS = 1024
 
 
@@ -35,14 +33,16 @@ class NeighbourGraph:
             check_invariants=True,
         ).coalesce()
 
-    def pseudo_labels(self, scores: Tensor, frequencies: Tensor) -> Tensor:
+    def pseudo_labels(self, scores: Tensor, frequencies: Tensor, neighbour_share: float) -> Tensor:
         """Turn a head's `scores` into soft targets, both `[texts, labels]`.
+
+        `neighbour_share` is how much of a text's scores come from its neighbours.
 
         Some labels would attract too many texts. So each label's total is moved halfway, on a log
         scale, to its share of the labelled rows, `frequencies`.
         """
         spread = scores
         for _ in range(_ITERATIONS):
-            spread = scores.lerp(self._transitions @ spread, _NEIGHBOUR_SHARE)
+            spread = scores.lerp(self._transitions @ spread, neighbour_share)
         balanced = spread * (frequencies / spread.sum(dim=0).clamp(min=1e-6)).sqrt()
-        return F.normalize(balanced.pow(_SHARPENING), p=1, dim=1, eps=1e-30)
+        return (_SHARPENING * balanced.clamp(min=1e-30).log()).softmax(dim=1)
