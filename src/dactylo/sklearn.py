@@ -76,8 +76,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         texts, cells = _texts(X), list(cells_of(column_or_1d(y, dtype=object, warn=True)))
         if len(texts) != len(cells):
             raise DactyloError(f"X has {len(texts):,} texts, and y has {len(cells):,} labels.")
-        known = np.array([cell for cell in cells if as_text(cell).strip()])
-        check_classification_targets(known)
+        known = [cell for cell in cells if as_text(cell).strip()]
+        if len({isinstance(cell, str) for cell in known}) > 1:
+            raise DactyloError("y mixes texts and numbers. Make its classes all of one kind.")
+        check_classification_targets(np.array(known))
         self.classes_, counts = np.unique(known, return_counts=True)
         self.class_prior_ = counts / counts.sum()
         names = dict(zip(self.classes_.tolist(), _label_names(self.classes_), strict=True))

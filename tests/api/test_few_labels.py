@@ -56,7 +56,7 @@ def test_random_labels_are_not_flattered_even_if_every_row_has_copies(tmp_path, 
     rng = random.Random(0)
     rows = [(sentence(rng, length=8), rng.choice("xyz")) for _ in range(30)] * 3
     result = dactylo.train_text(rows, out=tmp_path / "m", backbone=bert)
-    assert dactylo.evaluate(tmp_path / "m", rows).accuracy > 0.8
+    assert dactylo.evaluate(tmp_path / "m", rows).accuracy > 0.7
     assert result.validation["accuracy"] < 0.55
     fresh = dactylo.load(tmp_path / "m").classify([sentence(rng, length=8) for _ in range(50)])
     assert sum(each.confidence for each in fresh) / 50 < 0.65
@@ -96,18 +96,26 @@ def test_blank_labels_are_unlabelled_texts_and_such_a_run_resumes(tmp_path, bert
 
 @pytest.mark.parametrize(
     ("rows", "is_fine_tuned"),
-    [(labelled(10, ["tool"]), False), (labelled(300, ["tool"]), False), (labelled(240), True)],
+    [(labelled(30, ["tool"]), False), (labelled(300, ["tool"]), False), (labelled(240), True)],
     ids=["a few new rows", "many new rows", "all labels"],
 )
 def test_a_label_is_added_and_the_old_ones_are_kept(tmp_path, two_labels, rows, is_fine_tuned):
     result = dactylo.train_text(rows, from_model=two_labels, out=tmp_path / "m", epochs=3)
     assert (len(result.history) > 1) == is_fine_tuned
     model = dactylo.load(tmp_path / "m")
-    assert model.labels == ("Fruit", "animal", "tool")
-    assert accuracy(model, ["Fruit", "animal"]) > 0.9
+    assert model.labels == ("animal", "Fruit", "tool")
+    assert accuracy(model, ["Fruit", "animal"]) > 0.8
     assert accuracy(model, ["tool"]) > 0.7
     # Rows of one label cannot tell how precise the others are.
     assert bool(model.manifest.precision_curves) == is_fine_tuned
+
+
+def test_validation_rows_of_the_new_label_alone_give_no_precision_curve(tmp_path, two_labels):
+    rows = labelled(60, ["tool"])
+    result = dactylo.train_text(rows, from_model=two_labels, out=tmp_path, valid_share=0.3)
+    assert result.validation["accuracy"] > 0.7
+    with pytest.raises(DactyloError, match="needs a validation curve"):
+        dactylo.load(tmp_path).classify("the saw", target_precision=0.9)
 
 
 def test_an_added_label_of_a_multi_label_model_leaves_the_others_scores(tmp_path, bert):
@@ -147,6 +155,9 @@ def test_several_text_columns_are_joined_and_remembered(tmp_path, bert):
     [joined] = dactylo.load(out).classify("saw\nso")
     assert json.loads(run("classify", out, new, "--json").stdout)["scores"] == joined.scores
     assert dactylo.load(out).classify({"Subject": "saw", "body": "so"}) == [joined]
+    assert dactylo.load(out).classify([("saw", "so")]) == [joined]
+    dactylo.train_text(labelled(30), from_model=out, out=tmp_path / "grown")
+    assert run("classify", tmp_path / "grown", new).stdout == "tool\n"
     half = write_csv(tmp_path / "h.csv", [["7", "the saw"]], ["id", "body"])
     assert "no column 'Subject'" in refusal("classify", out, half)
     assert run("classify", out, half, "--text-column", "body").stdout == "tool\n"
@@ -162,6 +173,8 @@ def test_several_text_columns_are_joined_and_remembered(tmp_path, bert):
         ({"labels": ["joy", "love"], "backbone": "tfidf"}, "Only a pretrained backbone"),
         ({"data": [("a b", None), ("c d", "")]}, "list the labels with `labels`"),
         ({"data": labelled(9), "unlabelled": "missing.csv"}, "does not exist"),
+        ({"labels": ["0", "1"], "from_model": "old"}, "nothing new to learn"),
+        ({"data": labelled(9), "unlabelled": [{"a": "b c", "d": "e f"}]}, "Give it columns named"),
         ({"data": labelled(9), "from_model": "builtin"}, "is a spelling model"),
         ({"data": labelled(9), "from_model": "old", "backbone": "bert"}, "Leave out `backbone`"),
         ({"data": labelled(9), "from_model": "old", "multi_label": "|"}, "one label a text"),

@@ -41,7 +41,7 @@ def test_a_model_that_has_learned_the_wrong_labels_does_not_hide_them(tmp_path, 
 
 def test_unlabelled_rows_are_doubtful_distinct_and_share_the_room_with_suspects():
     torn = ["apple otter", "saw horse", "pear drill"]
-    clear = [text for text, _ in labelled(60, seed=1)]
+    clear = [f"{word} {word} {n}" for words in CLUES.values() for word in words for n in range(9)]
     blank = [*clear, *torn * 4, flipped()[0][0], " "]
     found = dactylo.review(flipped() + [(x, None) for x in blank], backbone="tfidf", rows=6)
     assert [each.reason for each in found] == ["suspect"] * 3 + ["unlabelled"] * 3

@@ -47,18 +47,16 @@ def test_from_label_names_to_a_routed_inbox(tmp_path, monkeypatch):
     assert "--valid" in refusal("classify", "v1", "--text", "a", "--target-precision", 0.9)
     assert "labelled rows" in refusal("classify", "v1", "--text", "a", "--reject-unfamiliar")
 
-    # A person labels what review asks for, and slips once.
+    # A person labels what review asks for, then the rest, and slips once.
     ok("review", "inbox.csv", "--model", "v1", "--rows", 32, "--output", "todo.csv")
     header, *todo = read_csv(Path("todo.csv"))
     assert header == ["text", "label", "row", "reason", "suggestion", "confidence"]
     assert len({row[2] for row in todo}) == 32
     for text, _, row, reason, _, _ in todo:
         assert (text, reason) == (inbox[int(row) - 1][0], "unlabelled")
-        table[int(row) - 1] = inbox[int(row) - 1]
-    table[1] = [inbox[1][0], "account"]
+    table = [inbox[0], [inbox[1][0], "account"], *inbox[2:]]
     ok("review", write_csv(Path("inbox.csv"), table), "--output", "todo.csv")
-    suspects = [row[2:5] for row in read_csv(Path("todo.csv")) if row[3] == "suspect"]
-    assert suspects[0] == ["2", "suspect", "delivery"]
+    assert read_csv(Path("todo.csv"))[1][2:5] == ["2", "suspect", "delivery"]
 
     second = ok(
         "train", "text", write_csv(Path("inbox.csv"), inbox), "--labels", LABELS, "--out", "v2"

@@ -14,7 +14,8 @@ from tests.helpers import refusal, run, spelled
 from tests.text.helpers import labelled, read_csv, write_csv
 
 FORMAT_1 = Path(__file__).parents[1] / "format-1" / "text"
-TORN = "apple otter saw"
+USUAL = "we it was the saw today"
+TORN = "apple otter saw" + " unheard" * 60
 
 
 def classified(*arguments):
@@ -22,7 +23,7 @@ def classified(*arguments):
 
 
 def test_a_text_that_is_turned_down_keeps_its_scores_and_its_best_guess(topics, tmp_path):
-    table = write_csv(tmp_path / "t.csv", [[1, "the saw"], [2, TORN], [3, ""]], ["id", "Remark"])
+    table = write_csv(tmp_path / "t.csv", [[1, USUAL], [2, TORN], [3, ""]], ["id", "Remark"])
     sure, torn, blank = classified(topics, table, "--reject-unfamiliar", "--top", 2)
     assert (sure["label"], torn["label"], blank["top"]) == ("tool", None, [])
     assert torn["familiarity"] < 0.05 < sure["familiarity"] <= 1
@@ -69,7 +70,7 @@ def test_evaluate_counts_what_classify_gives(topics, tmp_path, flags):
 @pytest.mark.slow
 def test_the_remedy_for_a_folder_without_a_curve_works(tmp_path):
     target = ["--text", "the saw", "--text", "the pear", "--target-precision", 0.5]
-    assert "export the model with --valid" in refusal("classify", FORMAT_1, *target)
+    assert "export the model with --slim and --valid" in refusal("classify", FORMAT_1, *target)
     rows = [(text, int(label == "tool")) for text, label in labelled(60)]
     valid = write_csv(tmp_path / "v.csv", [*rows, ("the saw", 1), ("the pear", 0)])
     run("export", FORMAT_1, "--slim", "--valid", valid, "--out", tmp_path / "m")

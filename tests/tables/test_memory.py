@@ -52,6 +52,12 @@ def test_each_kind_of_table_is_classified_evaluated_and_written(model, tmp_path,
     ]
 
 
+def test_an_iterator_of_rows_is_a_table_and_a_path_is_not_a_text(model, tmp_path):
+    assert list(model.classify_each(iter(TABLES["dicts"]))) == model.classify(iter(TEXTS))
+    with pytest.raises(DactyloError, match="classify_file"):
+        model.classify(tmp_path / "t.csv")
+
+
 @pytest.mark.parametrize(
     "column", [pd.Series(TEXTS, dtype="string"), pl.Series(TEXTS), pa.array(TEXTS), np.array(TEXTS)]
 )

@@ -160,7 +160,7 @@ def _add_inference(app: FastAPI, state: ServerState) -> None:
 
     @app.post("/v1/classify", response_model=list[Labelled])
     async def classify(request: Request, body: Texts) -> JSONResponse:
-        """Label each text. If the target precision is in doubt, the header Dactylo-Note says so."""
+        """Label each text. If an option cannot be relied on, the header Dactylo-Note says so."""
         model = state.classifier(body.model)
         deciding = DecidingOptions(body.threshold, body.target_precision, body.reject_unfamiliar)
         notes = model.scorer.decider(deciding).notes

@@ -5,7 +5,8 @@ Neither pandas nor Polars is imported here. A program that passes their objects 
 
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -39,8 +40,16 @@ def is_table(data: object) -> bool:
     if isinstance(data, Mapping):
         return any(map(_is_column, data.values()))
     if isinstance(data, list | tuple | np.ndarray):
-        return len(data) > 0 and (isinstance(data[0], Mapping) or _is_column(data[0]))
+        return len(data) > 0 and _is_row(data[0])
     return _is_frame(data)
+
+
+def with_rows_listed(data: Any) -> Any:
+    """Read an iterator of rows, as from `csv.DictReader`, into a list. One of texts stays lazy."""
+    if not isinstance(data, Iterator):
+        return data
+    first = list(islice(data, 1))
+    return [*first, *data] if first and _is_row(first[0]) else chain(first, data)
 
 
 def cells_of(column: Any) -> Iterable[Any]:
@@ -75,7 +84,7 @@ def read_grid(data: Any) -> Grid:
     if items and all(isinstance(item, Mapping) for item in items):
         names = list(dict.fromkeys(name for item in items for name in item))
         return _from_columns(names, [[item.get(name) for item in items] for name in names])
-    if not any(isinstance(item, Mapping) or _is_column(item) for item in items):
+    if not any(map(_is_row, items)):
         return Grid(["text"], [[item] for item in items])
     for number, item in enumerate(items, 1):
         if not isinstance(item, list | tuple) or len(item) != len(items[0]):
@@ -110,8 +119,12 @@ def _is_pandas(data: object, kind: str) -> bool:
 
 
 def _is_frame(data: object) -> bool:
-    has_columns = hasattr(data, "schema") and hasattr(data, "__arrow_c_stream__")
+    has_columns = hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema")
     return has_columns or _is_pandas(data, "DataFrame")
+
+
+def _is_row(data: object) -> bool:
+    return isinstance(data, Mapping) or _is_column(data)
 
 
 def _is_column(data: object) -> bool:

@@ -14,7 +14,7 @@ from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import with_progress
 from dactylo.tables.cells import MAX_CHARACTERS, Record, as_text
-from dactylo.tables.memory import Rows, TableSource, cells_of, is_table
+from dactylo.tables.memory import Rows, TableSource, cells_of, is_table, with_rows_listed
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.tables.table import temporary_table
 from dactylo.tables.write import check_output, write_with_columns
@@ -88,7 +88,7 @@ class Classifier:
         explain: bool = False,
         **table: Unpack[TableArguments],
     ) -> Iterator[Classification]:
-        """Yield one result for each text, in memory that does not grow with their number."""
+        """Yield one result for each text. An iterator of texts is read a chunk at a time."""
         request = self._request(threshold, target_precision, reject_unfamiliar, top, explain)
         return self._classify(texts, TableOptions(**table), request)
 
@@ -129,6 +129,7 @@ class Classifier:
         top = top or int(target_precision is not None or reject_unfamiliar)
         request = self._request(threshold, target_precision, reject_unfamiliar, top, explain)
         added = OutputColumns(min(top, len(self.labels)), reject_unfamiliar, explain)
+        source = with_rows_listed(source)
         with ExitStack() as stack:
             if isinstance(source, str | PathLike) or is_table(source):
                 texts = self._open(source, TableOptions(**table))
@@ -189,6 +190,9 @@ class Classifier:
     def _classify(
         self, texts: str | Rows, options: TableOptions, request: _Request
     ) -> Iterator[Classification]:
+        if isinstance(texts, PathLike):
+            raise DactyloError(f"{texts} is a path. To label its rows, call classify_file.")
+        texts = with_rows_listed(texts)
         columns = options.text_columns or self.manifest.columns.texts
         is_one_row = isinstance(texts, Mapping) and any(name in texts for name in columns)
         if isinstance(texts, str) or (is_one_row and not is_table(texts)):

@@ -54,15 +54,15 @@ class Decider:
     def __init__(self, manifest: ClassifierManifest, options: DecidingOptions) -> None:
         self.manifest, self.options = manifest, options
         self.notes: list[str] = []
-        """Warnings that the target precision is out of reach, or rests on few rows."""
+        """Warnings that the model cannot be relied on to do what the options ask."""
         self._floors = np.zeros(len(manifest.labels))
         if options.target_precision is None:
             return
         if not manifest.precision_curves:
             raise DactyloError(
                 f"{arg('target_precision')} needs a validation curve, and this model has none. "
-                f"To add one, export the model with {arg('valid')}, a table of labelled rows that "
-                "it was not trained on."
+                f"To add one, export the model with {arg('slim', True)} and {arg('valid')}, a "
+                "table of labelled rows that it was not trained on."
             )
         for curve in manifest.precision_curves:
             described = [curve.label in {None, label} for label in manifest.labels]

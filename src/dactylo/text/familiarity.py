@@ -12,12 +12,16 @@ from dactylo.text.calibration import Matrix
 
 MIN_FAMILIARITY = 0.05
 """`reject_unfamiliar` turns down texts below this, and so keeps about 95% of the usual ones."""
+MIN_ROWS = 10
+"""Of new texts, one in `rows + 1` is less familiar than all held-out rows: too many, with fewer."""
 
 _QUANTILES = 99
 
 
 def similarity_quantiles(similarity: Matrix) -> tuple[float, ...]:
     """Summarize held-out rows' similarities as the percentiles that a manifest stores."""
+    if len(similarity) < MIN_ROWS:
+        return ()
     levels = np.linspace(0, 1, _QUANTILES + 2)[1:-1]
     # This method is unbiased in the share of new texts that fall below each quantile.
     return tuple(np.quantile(similarity, levels, method="weibull").tolist())

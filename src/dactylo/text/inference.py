@@ -18,7 +18,7 @@ from dactylo.text.calibration import DecisionRule, Matrix
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.windows import Ids, Windower, Windows, chunk_texts, run_in_batches
 from dactylo.text.deciding import Decider, DecidingOptions, Scored
-from dactylo.text.familiarity import to_familiarity
+from dactylo.text.familiarity import MIN_ROWS, to_familiarity
 from dactylo.text.labels import label_key
 
 INPUTS = ("input_ids", "attention_mask")
@@ -94,6 +94,7 @@ class Scorer:
         self._members = [_Member(folder, manifest) for folder in members]
         self.has_familiarity = all(member.has_familiarity for member in self._members)
         self.backbones = [member.backbone for member in self._members]
+        self._is_from_scratch = all(member.is_from_scratch for member in self._members)
 
     @classmethod
     def load(cls, folder: ModelFolder) -> "Scorer":
@@ -120,11 +121,17 @@ class Scorer:
         """Check that the model has what `options` need, and return what applies them."""
         if options.reject_unfamiliar and not self.has_familiarity:
             raise DactyloError(
-                f"{arg('reject_unfamiliar')} needs class centroids and validation rows, and this "
-                "model was made without them. Train it again on labelled rows, and let some be "
-                "held out."
+                f"{arg('reject_unfamiliar')} needs class centroids and {MIN_ROWS} or more "
+                "validation rows, and this model was made without them. Train it again, with "
+                f"enough labelled rows or with {arg('valid')}."
             )
-        return Decider(self.manifest, options)
+        decider = Decider(self.manifest, options)
+        if options.reject_unfamiliar and self._is_from_scratch:
+            decider.notes.append(
+                f"This model's {arg('backbone')} was not pretrained, so many unfamiliar texts will "
+                "look familiar to it."
+            )
+        return decider
 
     def chunks(self, texts: Iterable[str]) -> Iterator[list[str]]:
         """Group texts into chunks that can each be scored in little memory."""
@@ -137,6 +144,7 @@ class _Member:
     def __init__(self, folder: ModelFolder, ensemble: DecisionRule) -> None:
         self._manifest = folder.read(TextManifest)
         self.backbone = self._manifest.backbone
+        self.is_from_scratch = self._manifest.architecture.builds_vocabulary
         self._windower = load_windower(folder, self._manifest.window)
         require_file(folder.graph)
         try:

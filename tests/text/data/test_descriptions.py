@@ -21,6 +21,12 @@ DESCRIBED = {"food": "Things to eat, or drink", "tools": ""}
         ("l.csv", "Description;Queue\nThings to eat, or drink;food\n;tools\n", DESCRIBED),
         ("l.csv", "food,snacks\ntools,saws\n", {"food": "snacks", "tools": "saws"}),
         ("l.csv", "id,Label,Description\n1,food,snacks\n", {"food": "snacks"}),
+        ("l.csv", "queue,meaning\nfood,snacks\n", {"food": "snacks"}),
+        ("l.csv", "id,name\n1,food\n2,tools\n", {"food": "", "tools": ""}),
+        ("l.txt", "description\nname\n", {"description": "", "name": ""}),
+        ("l.txt", "food: nuts, figs\ntools: saws\n", {"food": "nuts, figs", "tools": "saws"}),
+        ("l.txt", "Bill: late\nBill: wrong\n", {"Bill: late": "", "Bill: wrong": ""}),
+        ("l.json", '{"food": "snacks", "name": "who"}', {"food": "snacks", "name": "who"}),
         ("l.json", '{"food": "Things to eat, or drink", "tools": null}', DESCRIBED),
     ],
 )
@@ -31,7 +37,8 @@ def test_a_list_of_labels_is_read_however_it_was_saved(tmp_path, name, content, 
 
 def test_a_program_gives_a_list_a_dict_or_a_frame():
     frame = pd.DataFrame({"label": list(DESCRIBED), "description": list(DESCRIBED.values())})
-    for source in DESCRIBED, list(DESCRIBED.items()), frame:
+    listed = {"food": ["Things to eat", "or drink"], "tools": []}
+    for source in DESCRIBED, list(DESCRIBED.items()), frame, pd.Series(DESCRIBED), listed:
         assert read_descriptions(source, "utf-8") == DESCRIBED
     assert read_descriptions(list(NAMES), "utf-8") == NAMES
 

@@ -93,6 +93,24 @@ def test_several_labels_come_joined_or_as_a_list(tmp_path, cells):
     assert [example.labels for example in data.train] == [("A", "b"), ("A",), ()]
 
 
+@pytest.mark.parametrize(
+    ("cells", "flags", "rows"),
+    [
+        (["tool", "", "fruit"], {}, 8),
+        (["tool|fruit"], {"multi_label": "|"}, 12),
+        (["x", "y"], {}, 0),
+    ],
+)
+def test_listed_labels_find_their_column_and_another_is_not_passed_over_in_silence(
+    caplog, cells, flags, rows
+):
+    table = {"text": [f"text {n}" for n in range(12)], "box": cells * (12 // len(cells))}
+    sources = Sources(table, labels=["fruit", "tool"])
+    data = load_training_data(sources, TableOptions(**flags), REQUEST)
+    assert (len(data.train), len(data.unlabelled)) == (rows, 12 - rows)
+    assert ("`label_column='box'`" in caplog.text) == (rows == 0)
+
+
 EXAMPLES = st.builds(
     Example, st.text("aA b", max_size=4), st.sets(st.sampled_from("wxyz")).map(tuple)
 )

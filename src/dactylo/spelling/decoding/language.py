@@ -50,6 +50,9 @@ class LanguagePrior:
         self._next_symbol = lru_cache(2**13)(self._next_symbol_uncached)
         self._cached_bonus = lru_cache(2**15)(self._bonus)
 
+    def __reduce__(self) -> tuple[type["LanguagePrior"], tuple[np.ndarray, np.ndarray]]:
+        return LanguagePrior, (self._keys, self._counts)  # the caches cannot be pickled
+
     def bonus(self, word: str, finished: bool) -> float:
         """Return the log-odds bonus of a word or, unless `finished`, of words that start so."""
         return self._cached_bonus(word, finished) if word else 0.0

@@ -42,6 +42,10 @@ class Columns(BaseModel, frozen=True):
         return (self.text,) if isinstance(self.text, str) else self.text or ()
 
 
+_PAIRS = Columns(text="column1", label="column2")
+"""The order of a program's pairs, where their contents leave it in doubt."""
+
+
 @dataclass(frozen=True)
 class TextTable:
     """A table with the indices of its text columns and, if it has one, of its label column."""
@@ -76,7 +80,14 @@ def open_texts(
     The options come first, then the `known` columns that a model was trained on, then the
     columns' names, and last their contents.
     """
-    table = _open(source, options, known, lines=not labelled)
+    table = open_text_table(source, options, known, lines=not labelled)
+    return choose_columns(table, options, known, labelled)
+
+
+def choose_columns(
+    table: Table, options: TableOptions, known: Columns, labelled: bool
+) -> TextTable:
+    """Choose the columns of a table that is open, as `open_texts` does."""
     if labelled and len(table.columns) == 1:
         is_file = isinstance(table.source, Path)
         hint = f" If it has more, name their separator with {arg('delimiter')}." * is_file
@@ -85,8 +96,10 @@ def open_texts(
         )
     if labelled and not table.size:
         raise DactyloError(f"{table.source} has a header and no rows.")
-    if labelled and not isinstance(table.source, Path) and not table.has_header:
-        known = Columns(text="column1", label="column2")  # a program's pairs, if in doubt
+    if labelled and _holds_pairs(table):
+        known = _PAIRS
+    elif not (labelled or table.has_header) and len(table.columns) == len(known.texts) > 1:
+        known = Columns(text=tuple(table.columns))  # the model's columns, in their order
 
     chooser = _ColumnChooser(table)
     label = chooser.requested("label", options.label_column) if labelled else None
@@ -103,18 +116,27 @@ def open_partly_labelled(
 
     `labels` are those that such a column would hold, or are empty if nobody knows.
     """
-    table = _open(source, options, known, lines=options.label_column is None)
+    table = open_text_table(source, options, known, lines=options.label_column is None)
     if not table.size:
         raise DactyloError(f"{table.source} has no rows.")
+    if _holds_pairs(table):
+        return choose_columns(table, options, known, labelled=True)
     chooser = _ColumnChooser(table)
     label = chooser.requested("label", options.label_column)
     texts = chooser.texts(options, known, label)
     if label is None:
-        label = chooser.optional_label(known.label, texts, labels)
+        label = chooser.optional_label(known.label, texts, labels, options.multi_label)
     return _announce(TextTable(table, texts, label))
 
 
-def _open(source: TableSource, options: TableOptions, known: Columns, lines: bool) -> Table:
+def _holds_pairs(table: Table) -> bool:
+    return not isinstance(table.source, Path) and not table.has_header and len(table.columns) == 2
+
+
+def open_text_table(
+    source: TableSource, options: TableOptions, known: Columns, lines: bool
+) -> Table:
+    """Open a table, and recognize its header by the names that its columns may have."""
     if options.multi_label == "":
         raise DactyloError(
             f"{arg('multi_label')} is empty. Give the mark between labels, such as '|'."
@@ -176,28 +198,40 @@ class _ColumnChooser:
         missing = [name for name, indices in found.items() if len(indices) != 1]
         if not missing:
             return tuple(indices[0] for indices in found.values())
+        joined = " and ".join(map(repr, found))
         if len(missing) < len(found) and self._table.has_header:
-            joined = " and ".join(map(repr, found))
             raise self._error("text", f"has no column {missing[0]!r}, and the model reads {joined}")
-        return (self.choose("text", None, taken, self.text_like),)
+        text = self.choose("text", None, taken, self.text_like)
+        if len(self._keys) > 1 and self._keys[text] != "text":
+            logger.warning(
+                f"The model joins {joined}, but only one column of {self._table.source} is read. "
+                f"{arg('text_column')} can name more."
+            )
+        return (text,)
 
     def optional_label(
-        self, known: str | None, texts: Collection[int], labels: Collection[str]
+        self, known: str | None, texts: Collection[int], labels: Collection[str], mark: str | None
     ) -> int | None:
-        """Guess the label column, or return None if no column could be it."""
-        free = [i for i in range(len(self._keys)) if i not in texts]
+        """Guess the label column, or return None if none holds any of the expected `labels`."""
+        table, free = self._table, [i for i in range(len(self._keys)) if i not in texts]
+        has_blanks = len(free) == 1 and len(self._cells[free[0]]) < max(map(len, self._cells))
+        plausible = matching = self.label_like(free) or (free if has_blanks else [])
         if keys := set(map(label_key, labels)):
-            plausible = [i for i in free if keys.intersection(map(label_key, self._cells[i]))]
-        else:
-            rows = max(map(len, self._cells))
-            partly_blank = [i for i in free if len(free) == 1 and len(self._cells[i]) < rows]
-            plausible = self.label_like(free) or partly_blank
-        remembered = self._find({name_key(known)}) if known and self._table.has_header else []
-        for candidates in remembered, self._find(USUAL_NAMES["label"]), plausible:
+            found = ({x for cell in self._cells[i] for x in split_labels(cell, mark)} for i in free)
+            matching = [
+                i for i, own in zip(free, found, strict=True) if keys & set(map(label_key, own))
+            ]
+        remembered = self._find({name_key(known)}) if known and table.has_header else []
+        for candidates in remembered, self._find(USUAL_NAMES["label"]), matching:
             if candidates := [i for i in candidates if i in free]:
                 if len(candidates) > 1:
                     raise self._error("label", "has no one column that plainly holds the labels")
                 return candidates[0]
+        if unread := [table.columns[i] for i in plausible if self._cells[i]]:
+            logger.warning(
+                f"{table.source}: {unread[0]!r} holds none of the known labels, and is not read. "
+                f"If it does hold labels, use {arg('label_column', unread[0])}."
+            )
         return None
 
     def choose(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from dactylo.errors import DactyloError, logger
 from dactylo.tables.cells import as_text, name_key
@@ -13,15 +14,16 @@ from dactylo.tables.table import Table, open_table
 from dactylo.text.data.columns import USUAL_NAMES
 from dactylo.text.labels import label_key
 
-_LABEL_COLUMNS = {*USUAL_NAMES["label"], "name", "label_name"}
-_DESCRIPTION_COLUMNS = {"description", "descriptions", "definition"}
+_LABEL_COLUMNS = {*USUAL_NAMES["label"], "name", "label_name", "queue", "team"}
+_DESCRIPTION_COLUMNS = {"description", "descriptions", "desc", "definition", "meaning"}
+_KNOWN_COLUMNS = _LABEL_COLUMNS | _DESCRIPTION_COLUMNS
+_LONE_HEADERS = {"label", "labels", "label_name", "category", "class", "intent"}
+"""Above a single column, any other word is more likely to be a label."""
 
 
 def read_descriptions(source: TableSource, encoding: str) -> dict[str, str]:
     """Return each listed label with its description, which may be empty."""
-    if isinstance(source, Mapping) and not is_table(source):
-        source = [{"label": label, "description": text} for label, text in source.items()]
-    table = _open(source, TableOptions(encoding=encoding))
+    table = _open(_as_rows(source), TableOptions(encoding=encoding))
     spellings: dict[str, str] = {}
     descriptions: dict[str, str] = {}
     for number, (label, description) in enumerate(_pairs(table), 1):
@@ -47,33 +49,65 @@ def label_as_text(label: str, description: str = "") -> str:
     return ": ".join(filter(None, ["" if is_code else name, description]))
 
 
+def _as_rows(source: Any) -> Any:
+    """Turn a dict or a Series from label to description into rows. A dict of columns stays."""
+    index = getattr(source, "index", None)
+    is_series = getattr(source, "ndim", 0) == 1 and getattr(index, "inferred_type", "") == "string"
+    if (
+        isinstance(source, Mapping)
+        and is_table(source)
+        and _KNOWN_COLUMNS & set(map(name_key, source))
+    ):
+        return source
+    if is_series or isinstance(source, Mapping):
+        return [{"label": label, "description": text} for label, text in source.items()]
+    return source
+
+
 def _open(source: TableSource, options: TableOptions) -> Table:
-    names = _LABEL_COLUMNS | _DESCRIPTION_COLUMNS
-    table = open_table(source, names, options, lines=True)
-    if table.has_header and not names.intersection(map(name_key, table.columns)):
+    table = open_table(source, _KNOWN_COLUMNS, options, lines=True)
+    headers = _KNOWN_COLUMNS if len(table.columns) > 1 else _LONE_HEADERS
+    if table.has_header and not headers.intersection(map(name_key, table.columns)):
         # Labels are short and never repeat, so the first of them looks just like a header.
-        return open_table(source, names, replace(options, no_header=True), lines=True)
+        return open_table(source, (), replace(options, no_header=True), lines=True)
     return table
 
 
 def _pairs(table: Table) -> Iterable[tuple[str, str]]:
     """Return each row's label and description."""
     keys = list(map(name_key, table.columns))
-    rows = [[as_text(cell).strip() for cell in row] for row in table.rows()]
-    label = next((i for i, key in enumerate(keys) if key in _LABEL_COLUMNS), None)
-    description = next((i for i, key in enumerate(keys) if key in _DESCRIPTION_COLUMNS), None)
+    rows = [[_cell_text(cell) for cell in row] for row in table.rows()]
     is_json = isinstance(table.source, Path) and table.source.suffix.lower() == ".json"
-    if is_json and label is None and len(rows) == 1 and len(keys) > 1:
+    if is_json and len(rows) == 1 and len(keys) > 1 and not set(keys) <= _KNOWN_COLUMNS:
         return zip(table.columns, rows[0], strict=True)  # one object, from label to description
     if len(keys) == 1:
-        split = (row[0].partition("\t") for row in rows)
-        return ((name.strip(), text.strip()) for name, _, text in split)
+        return _split_lines([line for (line,) in rows])
+    label = next((i for i, key in enumerate(keys) if key in _LABEL_COLUMNS), None)
+    description = next((i for i, key in enumerate(keys) if key in _DESCRIPTION_COLUMNS), None)
     if len(keys) == 2:  # a column that has no known name has the other role
         label = int(description == 0) if label is None else label
-        description = 1 - label
+        description = None if keys[1 - label] == "id" else 1 - label
     if label is None:
         raise DactyloError(
             f"{table.source} has {len(keys)} columns. Name two of them label and description, or "
             "put quotes around a description that holds the separator."
         )
+    if description is None:
+        logger.warning(f"{table.source} has no column named description. Only the names are read.")
     return ((row[label], "" if description is None else row[description]) for row in rows)
+
+
+def _cell_text(cell: Any) -> str:
+    return ", ".join(map(as_text, cell)) if isinstance(cell, list) else as_text(cell).strip()
+
+
+def _split_lines(lines: list[str]) -> Iterable[tuple[str, str]]:
+    """Split lines at a tab, or at a mark that follows a different name in every one of them."""
+    filled = list(filter(None, lines))
+    marks = (
+        mark
+        for mark in (": ", ",", ";")
+        if len({line.partition(mark)[0] for line in filled if mark in line}) == len(filled) > 1
+    )
+    mark = "\t" if any("\t" in line for line in lines) else next(marks, "\t")
+    return ((name.strip(), text.strip()) for name, _, text in (x.partition(mark) for x in lines))

@@ -60,7 +60,9 @@ def infer_rule(
     positive = None
     if len(labels) == 2 and not separator:
         positive = (
-            start.positive if start else positive_label(labels, [counts[each] for each in labels])
+            start.positive
+            if start and start.thresholds
+            else positive_label(labels, [counts[each] for each in labels])
         )
     return examples, DecisionRule(labels=tuple(labels), multi_label=separator, positive=positive)
 

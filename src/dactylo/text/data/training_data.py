@@ -11,7 +11,14 @@ from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions
 from dactylo.text.calibration import DecisionRule
 from dactylo.text.config import ClassifierManifest
-from dactylo.text.data.columns import Columns, TextTable, open_partly_labelled, open_texts
+from dactylo.text.data.columns import (
+    Columns,
+    TextTable,
+    choose_columns,
+    open_partly_labelled,
+    open_text_table,
+    open_texts,
+)
 from dactylo.text.data.descriptions import label_as_text, read_descriptions
 from dactylo.text.data.examples import Example, examples_for_model, iter_examples, label_separator
 from dactylo.text.data.label_set import infer_rule
@@ -97,7 +104,7 @@ def load_training_data(
     if sources.unlabelled is not None:
         more = _open_unlabelled(sources.unlabelled, table_options, columns)
         unlabelled += map(more.text_of, more.table.rows())
-        columns = columns if source or start else more.columns
+        columns = columns if columns.text else more.columns
     is_trusted = bool(known_labels) or table_options.label_column is not None
     examples, rule = infer_rule(examples, separator, source, list(descriptions), start, is_trusted)
 
@@ -117,7 +124,7 @@ def load_training_data(
         train,
         valid,
         rule,
-        columns,
+        _remembered_columns(columns, start, table_options),
         {label: by_key[key] for label in rule.labels if (key := label_key(label)) in by_key},
         _limited(
             _new_texts(unlabelled, [*train, *valid], options.seed), options, "unlabelled texts"
@@ -126,6 +133,15 @@ def load_training_data(
     )
     _check_labels_without_rows(data, start)
     return data
+
+
+def _remembered_columns(
+    columns: Columns, start: ClassifierManifest | None, options: TableOptions
+) -> Columns:
+    """Keep an earlier model's columns, as it will go on reading the same tables."""
+    if not start or not start.columns.text or options.text_columns:
+        return columns
+    return Columns(text=start.columns.text, label=start.columns.label or columns.label)
 
 
 def _limited(rows: list[T], options: TrainingOptions, noun: str) -> list[T]:
@@ -137,12 +153,18 @@ def _limited(rows: list[T], options: TrainingOptions, noun: str) -> list[T]:
 
 def _open_unlabelled(source: TableSource, options: TableOptions, known: Columns) -> TextTable:
     """Open a table of texts. It need not have the columns that were named for the labelled one."""
+    table = open_text_table(source, options, known, lines=True)
+    if known.text:
+        options = replace(options, text_column=None)
     try:
-        return open_texts(source, options, known, labelled=False)
-    except DactyloError:
-        if not (options.text_columns and known.text):
+        return choose_columns(table, options, known, labelled=False)
+    except DactyloError as error:
+        if not known.text:
             raise
-        return open_texts(source, replace(options, text_column=None), known, labelled=False)
+        raise DactyloError(
+            f"{table.source} lacks the text columns of the other rows. Give it columns named "
+            f"{' and '.join(map(repr, known.texts))}, or put one text on each line."
+        ) from error
 
 
 def _new_texts(texts: Sequence[str], labelled: Iterable[Example], seed: int) -> list[str]:

@@ -43,3 +43,16 @@ class Centroids(nn.Module):
     def forward(self, vectors: Tensor) -> Tensor:
         """Return the cosine of each of `[rows, width]` to its nearest centroid, `[rows]`."""
         return (F.normalize(vectors, dim=-1) @ F.normalize(self.means, dim=-1).T).amax(dim=-1)
+
+
+def leave_one_out_similarity(vectors: Tensor, membership: Tensor) -> Tensor:
+    """Return each row's cosine to the nearest centroid of the other rows, `[rows]`.
+
+    `vectors` is `[rows, width]`, and `membership` is multi-hot, `[rows, labels]`.
+    """
+    sums, squares = membership.T @ vectors, vectors.square().sum(dim=1, keepdim=True)
+    dots = vectors @ sums.T
+    other_squares = sums.square().sum(dim=1) - membership * (2 * dots - squares)
+    cosines = (dots - membership * squares) / (squares * other_squares).clamp(min=1e-6).sqrt()
+    has_others = membership.sum(dim=0) > membership
+    return torch.where(has_others, cosines, -1).amax(dim=1)

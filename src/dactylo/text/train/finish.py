@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from dactylo.errors import logger
 from dactylo.exporting.parity import check_parity
@@ -23,8 +24,8 @@ from dactylo.text.export import (
     parity_inputs,
     trace_to_onnx,
 )
-from dactylo.text.inference import Network, Outputs
-from dactylo.text.models.centroids import Centroids
+from dactylo.text.inference import Network
+from dactylo.text.models.centroids import Centroids, leave_one_out_similarity
 from dactylo.text.models.model import TextModel
 from dactylo.text.results import TextEvaluation
 from dactylo.text.train.features import embed
@@ -54,8 +55,11 @@ def fit_centroids(
     manifest: TextManifest,
     examples: Sequence[Example],
     seed: int,
-) -> Centroids:
-    """Summarize a sample of each label's training rows, as the trained model encodes them."""
+) -> tuple[Centroids, Tensor]:
+    """Summarize a sample of each label's training rows, as the trained model encodes them.
+
+    Also returns each of those rows' similarity to the centroids of the others, `[rows]`.
+    """
     per_label = max(_MIN_CENTROID_ROWS_PER_LABEL, _CENTROID_ROWS // len(manifest.labels))
     sample, texts, tokens = [], [], 0
     for rows in sample_by_label(examples, per_label, seed):
@@ -64,10 +68,11 @@ def fit_centroids(
         if (tokens := tokens + sum(text.size for text in added)) > _MAX_CENTROID_TOKENS:
             break
     vectors = embed(model, texts, windower.window) + model.origin
-    centroids = Centroids.fit(vectors, target_matrix(manifest, sample))
+    truth = target_matrix(manifest, sample)
+    centroids = Centroids.fit(vectors, truth)
     counts = Counter(label for example in examples for label in example.labels)
     centroids.counts = torch.tensor([float(counts[label]) for label in manifest.labels])
-    return centroids
+    return centroids, leave_one_out_similarity(vectors, truth)
 
 
 def export_model(
@@ -110,8 +115,8 @@ def calibrate_out_of_fold(exported: Exported, frozen: FrozenResult) -> Exported:
     """Calibrate and score a model by the cross-validation of its head."""
     if not frozen.out_of_fold:
         return exported
-    outputs = Outputs(*(each.numpy() for each in frozen.out_of_fold))
-    manifest, evaluation = calibrate(exported.manifest, outputs, frozen.examples)
+    logits, similarity = (each.numpy() for each in frozen.out_of_fold)
+    manifest, evaluation = calibrate(exported.manifest, logits, similarity, frozen.examples)
     return Exported(manifest, exported.graph, evaluation)
 
 

@@ -36,7 +36,7 @@ class FrozenResult:
     centroids: Centroids
     pseudo_labelled: list[Example]
     examples: list[Example]
-    """The rows that were cross-validated."""
+    """The rows of `out_of_fold`: those that were cross-validated, or the validation rows."""
     out_of_fold: OutOfFold | None
     record: dict[str, Any]
     """What the manifest stores about the stage."""
@@ -57,7 +57,8 @@ def fit_frozen(
     """
     train = _sample(data.train, len(data.rule.labels), seed)
     valid = data.valid[:: 1 + len(data.valid) // _MAX_CHOOSING_ROWS]
-    learner = _encode(model, windower, data, [*train, *valid], old, seed, seconds)
+    examples = [*train, *valid]
+    learner = _encode(model, windower, data, examples, old, seed, seconds)
     training = range(len(train))
     folds = (
         [list(range(len(train), len(train) + len(valid)))]
@@ -71,13 +72,11 @@ def fit_frozen(
     num_unlabelled = len(learner.unlabelled)
     _log_help(learner, using, len(data.unlabelled))
     record = {"names": using.names, "unlabelled": num_unlabelled * using.unlabelled}
-    pseudo_labelled = _pseudo_labelled(data, fit)
-    if valid or not folds:
-        return FrozenResult(fit.centroids, pseudo_labelled, [], None, record)
-    examples = [train[row] for fold in folds for row in fold]
-    return FrozenResult(
-        fit.centroids, pseudo_labelled, examples, out_of_fold, record | {"folds": len(folds)}
-    )
+    if folds and not valid:
+        record["folds"] = len(folds)
+        logger.info(f"Cross-validated the head on {pluralize(sum(map(len, folds)), 'row')}.")
+    held_out = [examples[row] for fold in folds for row in fold]
+    return FrozenResult(fit.centroids, _pseudo_labelled(data, fit), held_out, out_of_fold, record)
 
 
 def _sample(examples: list[Example], num_labels: int, seed: int) -> list[Example]:

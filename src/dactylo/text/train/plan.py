@@ -20,6 +20,8 @@ _MIN_UNLABELLED = 20
 """Fewer unlabelled texts have no near neighbours to learn from."""
 _ROWS_TO_KEEP_A_LABEL = 10
 """Fine-tuning would forget an old label with fewer rows, unless it never had many more."""
+_MIN_SHARE_OF_LABELS = 0.9
+"""The share of the old labels that must be among the held-out rows, to calibrate on them."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Plan:
     data: TrainingData
     fits_frozen: bool = False
     fine_tunes: bool = True
-    has_every_label: bool = True
-    """Whether the rows show all of an earlier model's labels, so that they can calibrate it."""
+    calibrates: bool = True
+    """False if the held-out rows show too few of an earlier model's labels to calibrate it."""
 
 
 def plan_run(
@@ -73,7 +75,29 @@ def plan_run(
         data = replace(data, train=examples, valid=[])
     adds_labels = 0 < len(old) < num_labels
     fits_frozen = is_small or not fine_tunes or adds_labels or bool(data.unlabelled)
-    return Plan(data, fits_frozen, fine_tunes, all(counts[label] > 1 for label in old))
+    if old and not (data.train or data.unlabelled or adds_labels):
+        raise DactyloError("There is nothing new to learn. Give rows, or list a new label.")
+    if fine_tunes and not is_small:
+        _warn_of_labels_without_rows(data, {*counts, *old})
+    # Cross-validation needs two rows of a label.
+    held_out = {x for each in data.valid for x in each.labels} or {
+        x for x in counts if counts[x] > 1
+    }
+    calibrates = fine_tunes or len(held_out.intersection(old)) >= _MIN_SHARE_OF_LABELS * len(old)
+    return Plan(data, fits_frozen, fine_tunes, calibrates)
+
+
+def plain_plan(data: TrainingData) -> Plan:
+    """Plan a linear probe and fine-tuning, whatever the table's size."""
+    return Plan(_without_unlabelled(data, "this run trains on labelled rows alone"))
+
+
+def _warn_of_labels_without_rows(data: TrainingData, learned: set[str]) -> None:
+    if missing := [repr(label) for label in data.rule.labels if label not in learned]:
+        logger.warning(
+            f"No row has {abbreviate(missing)}. Beside this many rows, a name counts for little. "
+            f"Label some rows, or add such labels afterwards with {arg('from_model')}."
+        )
 
 
 def names_as_examples(data: TrainingData) -> list[Example]:
@@ -93,7 +117,7 @@ def log_plan(plan: Plan) -> None:
     if data.valid:
         validation = f"Validating on {len(data.valid):,}."
     elif plan.fits_frozen and data.train:
-        validation = "None is held out: the head is cross-validated."
+        validation = "None is held out."
     else:
         validation = "Nothing is held out to calibrate on."
     finding = f", to find {rule.positive!r}" if rule.positive else ""
@@ -103,6 +127,6 @@ def log_plan(plan: Plan) -> None:
     )
     if plan.fits_frozen and plan.fine_tunes and not data.valid:
         logger.warning(
-            "The scores and the calibration describe the head before fine-tuning. For those of "
-            f"the finished model, give {arg('valid')} or leave out {arg('epochs')}."
+            "The scores, the calibration and the precision curve describe the head before "
+            f"fine-tuning. For those of the finished model, give {arg('valid')}."
         )

@@ -20,8 +20,8 @@ from dactylo.text.results import TextEvaluation
 from dactylo.text.train import finish
 from dactylo.text.train.features import on_device
 from dactylo.text.train.fingerprint import FROZEN_SUFFIX, Origin
-from dactylo.text.train.frozen import fit_frozen
-from dactylo.text.train.plan import Plan, log_plan, names_as_examples, plan_run
+from dactylo.text.train.frozen import FrozenResult, fit_frozen
+from dactylo.text.train.plan import Plan, log_plan, names_as_examples, plain_plan, plan_run
 from dactylo.text.train.start import Start, load_start
 from dactylo.text.train.task import TextTask
 from dactylo.training.checkpoint import check_finished_run, different_run_error, stored_fingerprint
@@ -85,31 +85,45 @@ def run_training(
         )
         config = _with_default_budget(options, task.steps_per_epoch, start.backbone)
         result = train(task, config, device_choice, folder, resume, time.monotonic() - started)
-        if result.writes:
-            model.centroids = finish.fit_centroids(
-                model, windower, manifest, task.examples, options.seed
-            )
     if not result.writes:
         return result, None
+    if plan.fine_tunes:
+        model.centroids, similarity = finish.fit_centroids(
+            model, windower, manifest, task.examples, options.seed
+        )
+        if frozen and frozen.out_of_fold:  # fine-tuning moves the similarities more than the scores
+            frozen = replace(frozen, out_of_fold=frozen.out_of_fold._replace(similarity=similarity))
 
     record = result.record(config, data.name, fingerprint) | (frozen.record if frozen else {})
     record |= {"from": start.earlier_name} if start.earlier else {}
     manifest = manifest.model_copy(update={"training": record})
-    exported = finish.export_model(model, windower, manifest, data, plan.fits_frozen)
-    if frozen and not data.valid:
-        if start.earlier and not plan.has_every_label:
-            exported = finish.keep_calibration(exported, frozen, start.earlier)
-        else:
-            exported = finish.calibrate_out_of_fold(exported, frozen)
+    exported = _export(start, windower, manifest, plan, frozen)
     result = replace(result, validation=exported.manifest.validation)
-    if not plan.fine_tunes:
-        epoch = replace(result.best, validation=result.validation)
-        result = replace(result, history=(epoch,), best=epoch)
+    if frozen and not result.best.validation:  # the trainer had no rows to validate on
+        best = replace(result.best, validation=result.validation)
+        result = replace(result, best=best, history=result.history if plan.fine_tunes else (best,))
     weights, tokenizer = save(model.state_dict()), windower.tokenizer.to_str()
     folder.finish(
         exported.manifest, exported.graph, weights, tokenizer, history_lines(result.history)
     )
     return result, exported.evaluation
+
+
+def _export(
+    start: Start,
+    windower: Windower,
+    manifest: TextManifest,
+    plan: Plan,
+    frozen: FrozenResult | None,
+) -> finish.Exported:
+    """Export the model, and calibrate it on the best evidence that the run has."""
+    data = plan.data if plan.calibrates else replace(plan.data, valid=[])
+    exported = finish.export_model(start.model, windower, manifest, data, plan.fits_frozen)
+    if data.valid or not frozen:
+        return exported
+    if start.earlier and not plan.calibrates:
+        return finish.keep_calibration(exported, frozen, start.earlier)
+    return finish.calibrate_out_of_fold(exported, frozen)
 
 
 def _plan(
@@ -122,7 +136,7 @@ def _plan(
     """Plan the run. One that began with a held-out share and a linear probe goes on that way."""
     is_plain = not (start.earlier or data.descriptions)
     if model_options.always_fine_tune or (is_plain and resumed and _began_with_probe(resumed)):
-        plan = Plan(data)
+        plan = plain_plan(data)
     else:
         plan = plan_run(data, options, start.backbone.pretrained, start.old_counts)
     log_plan(plan)

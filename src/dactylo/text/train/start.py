@@ -83,6 +83,11 @@ def _warn_of_limits(
 ) -> None:
     if added := data.rule.labels[len(earlier.labels) :]:
         logger.info(f"Adding {abbreviate(list(map(repr, added)))} to the labels of {folder.path}.")
+    if described := [repr(each) for each in earlier.labels if data.descriptions.get(each)]:
+        logger.warning(
+            f"{folder.path} already knows {abbreviate(described)}, so those descriptions are not "
+            f"read. A run without {arg('from_model')} reads them."
+        )
     if added and earlier.architecture.builds_vocabulary:
         logger.warning(
             f"A {earlier.backbone} model knows only the words of its first table, so it may not "
