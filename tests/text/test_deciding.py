@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from dactylo import DactyloError
 from dactylo.text.config import ClassifierManifest
 from dactylo.text.deciding import Decider, DecidingOptions, Scored
-from dactylo.text.familiarity import MIN_FAMILIARITY, similarity_quantiles, to_familiarity
+from dactylo.text.familiarity import MIN_FAMILIARITY, familiarity_quantiles, to_familiarity
 from dactylo.text.precision import precision_curves
 
 TASKS = {
@@ -82,6 +82,6 @@ def test_a_target_must_be_a_share(target):
 def test_familiarity_keeps_95_in_100_new_texts_however_few_rows_set_it(rows):
     rng, kept = np.random.default_rng(0), []
     for _ in range(200):
-        quantiles = similarity_quantiles(rng.beta(8, 3, rows))
+        quantiles = familiarity_quantiles(rng.beta(8, 3, rows))
         kept.append((to_familiarity(rng.beta(8, 3, 200), quantiles) >= MIN_FAMILIARITY).mean())
     assert np.mean(kept) == pytest.approx(0.95, abs=0.01)

@@ -50,7 +50,7 @@ class TextManifest(ClassifierManifest):
     architecture: Annotated[SerializeAsAny[Architecture], parse_by_kind(FAMILIES)]
     normalize: bool = False
     """Whether the pooled vector is scaled to unit length."""
-    similarity_quantiles: tuple[float, ...] = ()
+    familiarity_quantiles: tuple[float, ...] = ()
     """Measured on held-out rows, to turn the graph's `similarity` into familiarity."""
 
     def diagram(self, shapes: WeightShapes) -> list[Stage]:

@@ -9,13 +9,12 @@ from dactylo.exporting.onnx import Inputs, to_onnx
 from dactylo.exporting.parity import check_parity
 from dactylo.exporting.quantize import quantize
 from dactylo.modeldir import ModelFolder
-from dactylo.text.calibration import Matrix
 from dactylo.text.config import TextManifest
 from dactylo.text.data.examples import Example, match_label_spelling
 from dactylo.text.data.windows import Windower, Windows, pad_windows
 from dactylo.text.evaluation import record_validation
-from dactylo.text.familiarity import similarity_quantiles
-from dactylo.text.inference import INPUTS, OUTPUTS, Network, load_windower
+from dactylo.text.familiarity import familiarity_quantiles, typicality
+from dactylo.text.inference import INPUTS, OUTPUTS, Network, Outputs, load_windower
 from dactylo.text.models.model import TextModel, load_model
 from dactylo.text.results import TextEvaluation
 from dactylo.text.train.temperature_scaling import fit_calibration
@@ -51,24 +50,22 @@ def calibrate_graph(
     manifest: TextManifest, graph: bytes, texts: Sequence[Windows], examples: Sequence[Example]
 ) -> tuple[TextManifest, TextEvaluation]:
     """Fit the calibration and thresholds to this graph. Return the manifest and the evaluation."""
-    logits, similarity = Network(graph)(texts)
-    # A row with a label that the model lacks is just what familiarity is meant to catch.
-    labels = set(manifest.labels)
-    is_known = [labels.issuperset(example.labels) for example in examples]
-    return calibrate(
-        manifest, logits, None if similarity is None else similarity[is_known], examples
-    )
+    return calibrate(manifest, Network(graph)(texts), examples)
 
 
 def calibrate(
-    manifest: TextManifest, logits: Matrix, similarity: Matrix | None, examples: Sequence[Example]
+    manifest: TextManifest, outputs: Outputs, examples: Sequence[Example]
 ) -> tuple[TextManifest, TextEvaluation]:
     """Fit all that a manifest learns from held-out rows. Return it with the evaluation."""
-    manifest = fit_calibration(manifest, logits, examples)
-    if similarity is not None:
-        quantiles = similarity_quantiles(similarity)
-        manifest = manifest.model_copy(update={"similarity_quantiles": quantiles})
-    return record_validation(manifest, manifest.scores(logits), examples)
+    manifest = fit_calibration(manifest, outputs.logits, examples)
+    scores, labels = manifest.scores(outputs.logits), set(manifest.labels)
+    if outputs.similarity is not None:
+        # A row with a label that the model lacks is just what familiarity is meant to catch.
+        is_known = [labels.issuperset(example.labels) for example in examples]
+        typicalities = typicality(manifest, outputs.similarity, scores)[is_known]
+        quantiles = familiarity_quantiles(typicalities)
+        manifest = manifest.model_copy(update={"familiarity_quantiles": quantiles})
+    return record_validation(manifest, scores, examples)
 
 
 def export_onnx(

@@ -18,7 +18,7 @@ from dactylo.text.calibration import DecisionRule, Matrix
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.windows import Ids, Windower, Windows, chunk_texts, run_in_batches
 from dactylo.text.deciding import Decider, DecidingOptions, Scored
-from dactylo.text.familiarity import MIN_ROWS, to_familiarity
+from dactylo.text.familiarity import MIN_ROWS, to_familiarity, typicality
 from dactylo.text.labels import label_key
 
 INPUTS = ("input_ids", "attention_mask")
@@ -158,7 +158,7 @@ class _Member:
         if indices.keys() != set(map(label_key, ensemble.labels)):
             raise DactyloError(f"{folder.path} does not have its ensemble's labels.")
         self._order = [indices[label_key(label)] for label in ensemble.labels]
-        quantiles = self._manifest.similarity_quantiles
+        quantiles = self._manifest.familiarity_quantiles
         self.has_familiarity = bool(quantiles) and self._network.has_similarity
 
     def __call__(self, texts: Sequence[str]) -> Scored:
@@ -166,4 +166,5 @@ class _Member:
         scores = self._manifest.scores(logits)[:, self._order]
         if similarity is None or not self.has_familiarity:
             return Scored(scores)
-        return Scored(scores, to_familiarity(similarity, self._manifest.similarity_quantiles))
+        typicalities = typicality(self._manifest, similarity, scores)
+        return Scored(scores, to_familiarity(typicalities, self._manifest.familiarity_quantiles))

@@ -42,7 +42,7 @@ class Classification:
     explanation: tuple[Influence, ...] = ()
     """With `explain`: each word's effect on each of `labels`, or on the top label if none."""
     familiarity: float | None = None
-    """The share of validation rows that were less like the training texts than this one is.
+    """The share of validation rows that fitted the labels less well than this text does.
 
     It is None if the model cannot tell.
     """

@@ -11,7 +11,7 @@ from dactylo.tables.cells import as_text, name_key
 from dactylo.tables.memory import TableSource, is_table
 from dactylo.tables.options import TableOptions
 from dactylo.tables.table import Table, open_table
-from dactylo.text.data.columns import USUAL_NAMES
+from dactylo.text.data.column_chooser import USUAL_NAMES
 from dactylo.text.labels import label_key
 
 _LABEL_COLUMNS = {*USUAL_NAMES["label"], "name", "label_name", "queue", "team"}

@@ -11,6 +11,7 @@ from torch import Tensor
 from dactylo.text.calibration import DecisionRule
 from dactylo.text.models.centroids import Centroids
 from dactylo.text.train.logistic import Head, Rows, base_rate_head, fit_logistic
+from dactylo.text.train.loss import log_loss
 from dactylo.text.train.propagation import NeighbourGraph
 from dactylo.text.train.replay import Replay
 
@@ -38,6 +39,8 @@ class Fit(NamedTuple):
     centroids: Centroids
     pseudo_labels: Tensor | None
     """`[unlabelled texts, labels]`, if they were used."""
+    loss: float
+    """The mean cross-entropy on all that it was fitted to."""
 
 
 class OutOfFold(NamedTuple):
@@ -79,7 +82,9 @@ class HeadLearner:
             targets = self._graph.pseudo_labels(scores, known.membership.sum(dim=0), share)
             rows = Rows.join(known, Rows.of(self.unlabelled, targets, _UNLABELLED_WEIGHT))
             head = self._fit(rows, _SELF_TRAINING_PENALTY, start=head)
-        return Fit(head, Centroids.fit(rows.features + self.origin, rows.membership), targets)
+        loss = log_loss(self.rule, head(rows.features), rows.targets, rows.weights)
+        centroids = Centroids.fit(rows.features + self.origin, rows.membership)
+        return Fit(head, centroids, targets, float(loss / rows.weights.sum()))
 
     def choose_help(
         self, training: Sequence[int], folds: Sequence[Sequence[int]]
@@ -110,7 +115,7 @@ class HeadLearner:
     ) -> OutOfFold:
         results = []
         for fold in folds:
-            head, centroids, _ = self.fit(sorted({*training} - {*fold}), using)
+            head, centroids, *_ = self.fit(sorted({*training} - {*fold}), using)
             features = self.labelled.features[list(fold)]
             results.append((head(features), centroids(features + self.origin)))
         return OutOfFold(*map(torch.cat, zip(*results, strict=True)))

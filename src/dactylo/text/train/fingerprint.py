@@ -18,7 +18,7 @@ _VERSION_PREFIX = "2:"
 """Tells a current hash from one that dactylo 0.1.0 stored."""
 FROZEN_SUFFIX = ":frozen"
 """Ends the fingerprint of a run that fits its head to the frozen backbone, and not by a probe."""
-_LATER_FIELDS = {"members", "precision_curves", "normalize", "similarity_quantiles"}
+_LATER_FIELDS = {"members", "precision_curves", "normalize", "familiarity_quantiles"}
 """The manifest's fields that 0.1.0 did not hash."""
 _SAMPLED_WEIGHTS = 4096
 """The number of values that are hashed from the start of each tensor."""

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from dactylo.errors import logger
 from dactylo.exporting.parity import check_parity
@@ -24,7 +24,7 @@ from dactylo.text.export import (
     parity_inputs,
     trace_to_onnx,
 )
-from dactylo.text.inference import Network
+from dactylo.text.inference import Network, Outputs
 from dactylo.text.models.centroids import Centroids, leave_one_out_similarity
 from dactylo.text.models.model import TextModel
 from dactylo.text.results import TextEvaluation
@@ -55,11 +55,8 @@ def fit_centroids(
     manifest: TextManifest,
     examples: Sequence[Example],
     seed: int,
-) -> tuple[Centroids, Tensor]:
-    """Summarize a sample of each label's training rows, as the trained model encodes them.
-
-    Also returns each of those rows' similarity to the centroids of the others, `[rows]`.
-    """
+) -> Centroids:
+    """Summarize a sample of each label's training rows, as the trained model encodes them."""
     per_label = max(_MIN_CENTROID_ROWS_PER_LABEL, _CENTROID_ROWS // len(manifest.labels))
     sample, texts, tokens = [], [], 0
     for rows in sample_by_label(examples, per_label, seed):
@@ -68,11 +65,22 @@ def fit_centroids(
         if (tokens := tokens + sum(text.size for text in added)) > _MAX_CENTROID_TOKENS:
             break
     vectors = embed(model, texts, windower.window) + model.origin
-    truth = target_matrix(manifest, sample)
-    centroids = Centroids.fit(vectors, truth)
+    centroids = Centroids.fit(vectors, target_matrix(manifest, sample))
     counts = Counter(label for example in examples for label in example.labels)
     centroids.counts = torch.tensor([float(counts[label]) for label in manifest.labels])
-    return centroids, leave_one_out_similarity(vectors, truth)
+    return centroids
+
+
+def with_new_similarities(
+    frozen: FrozenResult, model: TextModel, windower: Windower, manifest: TextManifest
+) -> FrozenResult:
+    """Measure the cross-validated rows' similarities again, as fine-tuning moves them a lot."""
+    if not frozen.out_of_fold:
+        return frozen
+    texts = windower([example.text for example in frozen.examples])
+    vectors = embed(model, texts, windower.window) + model.origin
+    similarity = leave_one_out_similarity(vectors, target_matrix(manifest, frozen.examples))
+    return replace(frozen, out_of_fold=frozen.out_of_fold._replace(similarity=similarity))
 
 
 def export_model(
@@ -115,8 +123,8 @@ def calibrate_out_of_fold(exported: Exported, frozen: FrozenResult) -> Exported:
     """Calibrate and score a model by the cross-validation of its head."""
     if not frozen.out_of_fold:
         return exported
-    logits, similarity = (each.numpy() for each in frozen.out_of_fold)
-    manifest, evaluation = calibrate(exported.manifest, logits, similarity, frozen.examples)
+    outputs = Outputs(*(each.numpy() for each in frozen.out_of_fold))
+    manifest, evaluation = calibrate(exported.manifest, outputs, frozen.examples)
     return Exported(manifest, exported.graph, evaluation)
 
 
@@ -132,5 +140,5 @@ def keep_calibration(exported: Exported, frozen: FrozenResult, earlier: TextMani
         scores = manifest.scores(frozen.out_of_fold.logits.numpy())
         manifest, evaluation = record_validation(manifest, scores, frozen.examples)
         logger.info("The scores are on this table's labels alone. The calibration stays as it was.")
-    kept = {"precision_curves": (), "similarity_quantiles": earlier.similarity_quantiles}
+    kept = {"precision_curves": (), "familiarity_quantiles": earlier.familiarity_quantiles}
     return Exported(manifest.model_copy(update=kept), exported.graph, evaluation)

@@ -34,6 +34,7 @@ class FrozenResult:
     """What the stage found, besides the head that it left in the model."""
 
     centroids: Centroids
+    loss: float
     pseudo_labelled: list[Example]
     examples: list[Example]
     """The rows of `out_of_fold`: those that were cross-validated, or the validation rows."""
@@ -76,7 +77,9 @@ def fit_frozen(
         record["folds"] = len(folds)
         logger.info(f"Cross-validated the head on {pluralize(sum(map(len, folds)), 'row')}.")
     held_out = [examples[row] for fold in folds for row in fold]
-    return FrozenResult(fit.centroids, _pseudo_labelled(data, fit), held_out, out_of_fold, record)
+    return FrozenResult(
+        fit.centroids, fit.loss, _pseudo_labelled(data, fit), held_out, out_of_fold, record
+    )
 
 
 def _sample(examples: list[Example], num_labels: int, seed: int) -> list[Example]:

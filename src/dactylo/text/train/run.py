@@ -26,8 +26,8 @@ from dactylo.text.train.start import Start, load_start
 from dactylo.text.train.task import TextTask
 from dactylo.training.checkpoint import check_finished_run, different_run_error, stored_fingerprint
 from dactylo.training.config import TrainingConfig, TrainingOptions
-from dactylo.training.devices import choose_device
-from dactylo.training.distributed import init_process_group
+from dactylo.training.devices import DeviceChoice, choose_device
+from dactylo.training.distributed import ProcessGroup, init_process_group
 from dactylo.training.results import Epoch, TrainingResult, history_lines, short_hash
 from dactylo.training.trainer import train
 
@@ -59,71 +59,125 @@ def run_training(
     with processes.main_process_first():
         start = load_start(data, model_options)
     plan = _plan(data, start, model_options, options, folder if resume else None)
-    data, model, manifest = plan.data, start.model, start.manifest
-    if plan.fits_frozen and not start.earlier:
-        model.normalize, manifest = True, manifest.model_copy(update={"normalize": True})
-    windower = Windower(start.backbone.tokenizer, manifest.window)
-    _check_exportable(model, manifest)
-    origin = Origin.of(model, manifest, model_options.vectors).extended(start, plan)
-    fingerprint = f"{data.fingerprint} {origin.current}"
-    if resume and not plan.fine_tunes:
-        _check_same_run(folder, options.with_defaults(lr=start.backbone.lr), fingerprint)
+    run = _Run(start, plan, model_options, options, device_choice, processes, folder, started)
+    return run.run(resume)
 
-    frozen = None
-    if plan.fits_frozen:
+
+class _Run:
+    """Takes a model through the stages of a plan, and writes it."""
+
+    def __init__(
+        self,
+        start: Start,
+        plan: Plan,
+        model_options: ModelOptions,
+        options: TrainingOptions,
+        device_choice: DeviceChoice,
+        processes: ProcessGroup,
+        folder: ModelFolder,
+        started: float,
+    ) -> None:
+        self._start, self._plan, self._options = start, plan, options
+        self._device_choice, self._processes = device_choice, processes
+        self._folder, self._started = folder, started
+        self._model, self._manifest = start.model, start.manifest
+        if plan.fits_frozen and not start.earlier:
+            self._model.normalize = True
+            self._manifest = self._manifest.model_copy(update={"normalize": True})
+        self._windower = Windower(start.backbone.tokenizer, self._manifest.window)
+        self._origin = Origin.of(self._model, self._manifest, model_options.vectors).extended(
+            start, plan
+        )
+        self._fingerprint = f"{plan.data.fingerprint} {self._origin.current}"
+        self._config = options.with_defaults(lr=start.backbone.lr)
+        self._frozen: FrozenResult | None = None
+
+    def run(self, resume: bool) -> tuple[TrainingResult, TextEvaluation | None]:
+        _check_exportable(self._model, self._manifest)
+        if self._plan.fine_tunes:
+            if self._plan.fits_frozen:
+                self._fit_head()
+            result = self._fine_tune(resume)
+        else:
+            if resume:
+                _check_same_run(self._folder, self._config, self._fingerprint)
+            result = self._fit_head()
+        return self._write(result) if result.writes else (result, None)
+
+    def _fit_head(self) -> TrainingResult:
+        """Fit the head to the frozen backbone, and describe that as a run of epoch 0 alone."""
+        model, options = self._model, self._options
         seconds = 60 * _UNLABELLED_TIME_SHARE * (options.minutes or math.inf)
-        with on_device(model, windower, device_choice) as used_device:
-            frozen = fit_frozen(model, windower, data, start.earlier, options.seed, seconds)
-    if frozen and not plan.fine_tunes:
-        config, model.centroids = options.with_defaults(lr=start.backbone.lr), frozen.centroids
-        result = _untrained_result(folder, started, processes.rank == 0, used_device)
-    else:
-        added = names_as_examples(data) + (frozen.pseudo_labelled if frozen else [])
-        has_head, model.centroids = bool(frozen or start.earlier), None
+        with on_device(model, self._windower, self._device_choice) as device:
+            self._frozen = fit_frozen(
+                model, self._windower, self._plan.data, self._start.earlier, options.seed, seconds
+            )
+        model.centroids = self._frozen.centroids
+        seconds = time.monotonic() - self._started
+        epoch = Epoch(
+            0, steps=0, seconds=seconds, lr=0.0, train_loss=self._frozen.loss, validation={}
+        )
+        writes = self._processes.rank == 0
+        return TrainingResult(
+            self._folder.path, (epoch,), epoch, {}, writes=writes, device=device.type
+        )
+
+    def _fine_tune(self, resume: bool) -> TrainingResult:
+        model, options, backbone = self._model, self._options, self._start.backbone
+        data, frozen = self._plan.data, self._frozen
+        model.centroids = None  # training moves the features
         task = TextTask(
-            model, start.backbone, data, windower, options, origin, processes, added, has_head
+            model,
+            backbone,
+            data,
+            self._windower,
+            options,
+            self._origin,
+            self._processes,
+            added=names_as_examples(data) + (frozen.pseudo_labelled if frozen else []),
+            has_head=bool(frozen or self._start.earlier),
         )
-        config = _with_default_budget(options, task.steps_per_epoch, start.backbone)
-        result = train(task, config, device_choice, folder, resume, time.monotonic() - started)
-    if not result.writes:
-        return result, None
-    if plan.fine_tunes:
-        model.centroids, similarity = finish.fit_centroids(
-            model, windower, manifest, task.examples, options.seed
+        self._config = _with_default_budget(options, task.steps_per_epoch, backbone)
+        spent = time.monotonic() - self._started
+        result = train(task, self._config, self._device_choice, self._folder, resume, spent)
+        if result.writes:
+            model.centroids = finish.fit_centroids(
+                model, self._windower, self._manifest, task.examples, options.seed
+            )
+            if frozen and not data.valid:
+                self._frozen = finish.with_new_similarities(
+                    frozen, model, self._windower, self._manifest
+                )
+        return result
+
+    def _write(self, result: TrainingResult) -> tuple[TrainingResult, TextEvaluation | None]:
+        record = result.record(self._config, self._plan.data.name, self._fingerprint)
+        record |= self._frozen.record if self._frozen else {}
+        record |= {"from": self._start.earlier_name} if self._start.earlier else {}
+        manifest, graph, evaluation = self._export(
+            self._manifest.model_copy(update={"training": record})
         )
-        if frozen and frozen.out_of_fold:  # fine-tuning moves the similarities more than the scores
-            frozen = replace(frozen, out_of_fold=frozen.out_of_fold._replace(similarity=similarity))
+        result = replace(result, validation=manifest.validation)
+        if self._frozen and not result.best.validation:  # the trainer had no rows to validate on
+            best = replace(result.best, validation=result.validation)
+            history = result.history if self._plan.fine_tunes else (best,)
+            result = replace(result, best=best, history=history)
+        weights, tokenizer = save(self._model.state_dict()), self._windower.tokenizer.to_str()
+        self._folder.finish(manifest, graph, weights, tokenizer, history_lines(result.history))
+        return result, evaluation
 
-    record = result.record(config, data.name, fingerprint) | (frozen.record if frozen else {})
-    record |= {"from": start.earlier_name} if start.earlier else {}
-    manifest = manifest.model_copy(update={"training": record})
-    exported = _export(start, windower, manifest, plan, frozen)
-    result = replace(result, validation=exported.manifest.validation)
-    if frozen and not result.best.validation:  # the trainer had no rows to validate on
-        best = replace(result.best, validation=result.validation)
-        result = replace(result, best=best, history=result.history if plan.fine_tunes else (best,))
-    weights, tokenizer = save(model.state_dict()), windower.tokenizer.to_str()
-    folder.finish(
-        exported.manifest, exported.graph, weights, tokenizer, history_lines(result.history)
-    )
-    return result, exported.evaluation
-
-
-def _export(
-    start: Start,
-    windower: Windower,
-    manifest: TextManifest,
-    plan: Plan,
-    frozen: FrozenResult | None,
-) -> finish.Exported:
-    """Export the model, and calibrate it on the best evidence that the run has."""
-    data = plan.data if plan.calibrates else replace(plan.data, valid=[])
-    exported = finish.export_model(start.model, windower, manifest, data, plan.fits_frozen)
-    if data.valid or not frozen:
-        return exported
-    if start.earlier and not plan.calibrates:
-        return finish.keep_calibration(exported, frozen, start.earlier)
-    return finish.calibrate_out_of_fold(exported, frozen)
+    def _export(self, manifest: TextManifest) -> finish.Exported:
+        """Export the model, and calibrate it on the best evidence that the run has."""
+        plan, frozen, earlier = self._plan, self._frozen, self._start.earlier
+        data = plan.data if plan.calibrates else replace(plan.data, valid=[])
+        exported = finish.export_model(
+            self._model, self._windower, manifest, data, plan.fits_frozen
+        )
+        if data.valid or not frozen:
+            return exported
+        if earlier and not plan.calibrates:
+            return finish.keep_calibration(exported, frozen, earlier)
+        return finish.calibrate_out_of_fold(exported, frozen)
 
 
 def _plan(
@@ -155,14 +209,6 @@ def _check_same_run(folder: ModelFolder, config: TrainingConfig, fingerprint: st
         raise different_run_error(folder.checkpoint)
     if folder.manifest.is_file():
         check_finished_run(folder, config, short_hash(fingerprint).__eq__)
-
-
-def _untrained_result(
-    folder: ModelFolder, started: float, writes: bool, device: torch.device
-) -> TrainingResult:
-    """Describe a run that took no step. Its one epoch is number 0."""
-    epoch = Epoch(0, 0, time.monotonic() - started, lr=0.0, train_loss=0.0, validation={})
-    return TrainingResult(folder.path, (epoch,), epoch, {}, writes=writes, device=device.type)
 
 
 def _check_exportable(model: TextModel, manifest: TextManifest) -> None:
