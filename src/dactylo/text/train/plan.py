@@ -59,7 +59,7 @@ def plan_run(
     fine_tunes = bool(data.train) and not scarce and (not is_small or options.epochs is not None)
     if scarce:
         logger.info(
-            f"The backbone stays frozen, so that the model does not forget "
+            "The backbone stays frozen, so that the model does not forget "
             f"{abbreviate(list(map(repr, scarce)))}, of which there are few rows here or none."
         )
     if not fine_tunes and (options.epochs or options.lr):
@@ -79,10 +79,8 @@ def plan_run(
         raise DactyloError("There is nothing new to learn. Give rows, or list a new label.")
     if fine_tunes and not is_small:
         _warn_of_labels_without_rows(data, {*counts, *old})
-    # Cross-validation needs two rows of a label.
-    held_out = {x for each in data.valid for x in each.labels} or {
-        x for x in counts if counts[x] > 1
-    }
+    can_cross_validate = {label for label, count in counts.items() if count > 1}
+    held_out = {label for each in data.valid for label in each.labels} or can_cross_validate
     calibrates = fine_tunes or len(held_out.intersection(old)) >= _MIN_SHARE_OF_LABELS * len(old)
     return Plan(data, fits_frozen, fine_tunes, calibrates)
 
