@@ -83,8 +83,8 @@ def test_a_rerun_skips_what_is_finished_and_refuses_other_settings(compared):
     assert (out / "tiny" / "model.onnx").stat().st_mtime_ns == written
     assert run(*arguments, "--json", "--overwrite", "--resume").stdout == first.stdout
     assert "is tiny" in refusal(*arguments[:-1], "elsewhere/tiny", notes=1)
-    assert "had --seed 0" in refusal(*arguments, "--seed", 1, notes=2)
-    assert "--valid" in refusal(*arguments, "--valid-share", 0, notes=2)
+    assert "had --seed 0" in refusal(*arguments, "--seed", 1, notes=1)
+    assert "--valid" in refusal(*arguments, "--valid-share", 0, notes=1)
 
 
 def test_a_backbone_that_ended_the_process_goes_last_in_a_rerun(monkeypatch, tmp_path):

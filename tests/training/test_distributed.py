@@ -47,10 +47,10 @@ def test_two_processes_give_the_weights_and_the_figures_of_one(runs, name):
     # L-BFGS, which fits a pretrained backbone's head, magnifies rounding.
     tolerance = 1e-3 if name == "bert" else 1e-4
     folders = [folder / name for folder in runs[:2]]
-    one, two = (
-        torch.cat([each.flatten() for each in load_file(folder / "model.safetensors").values()])
-        for folder in folders
-    )
+    weights = [load_file(folder / "model.safetensors") for folder in folders]
+    # The single process stops before its export, and so has no class centroids.
+    assert all(key.startswith("centroids.") for key in weights[0].keys() ^ weights[1].keys())
+    one, two = (torch.cat([each[key].flatten() for key in weights[0]]) for each in weights)
     # Adam turns a gradient that is only rounding error into a whole step, for a few weights.
     assert ((one - two).abs() < tolerance / 5).float().mean() > 0.99
     histories = [(folder / "history.jsonl").read_text().splitlines() for folder in folders]
