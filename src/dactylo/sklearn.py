@@ -31,7 +31,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Gives each text one class. It trains as `dactylo.train_text` does, with the same arguments.
+    """Gives each text one class. It trains by `dactylo.train_text`, and takes its settings.
 
     `X` is a list, an array, a Series or a frame, whose columns are joined. In `y`, None and NaN
     mark unlabelled texts. `descriptions` maps classes to what they mean. The model folder is kept

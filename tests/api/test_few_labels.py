@@ -3,16 +3,15 @@
 import json
 import random
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
 import dactylo
 from dactylo import DactyloError
-from dactylo.text.train.task import TextTask
 from tests.helpers import refusal, run
 from tests.text.helpers import CLUES, labelled, sentence, tiny_backbone, write_csv
+from tests.training.helpers import stopped_in_second_epoch
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
@@ -75,18 +74,15 @@ def test_descriptions_alone_give_a_model_and_misleading_ones_are_left_out(tmp_pa
     assert dactylo.inspect(tmp_path / "n").training["names"] is False
 
 
-def test_blank_labels_are_unlabelled_texts_and_such_a_run_resumes(tmp_path, bert, monkeypatch):
+def test_blank_labels_are_unlabelled_texts_and_such_a_run_resumes(tmp_path, bert):
     rows = labelled(120) + [(text, None) for text, _ in labelled(400, seed=1)]
     options = {"backbone": bert, "epochs": 2, "lr": 1e-3}
     dactylo.train_text(rows, out=tmp_path / "whole", **options)
     assert dactylo.inspect(tmp_path / "whole").training["unlabelled"] > 300
     assert accuracy(tmp_path / "whole") > 0.9
 
-    with monkeypatch.context() as patch:
-        batch = TextTask.batch
-        patch.setattr(TextTask, "batch", lambda t, e, s: batch(t, e, s) if e < 2 else sys.exit())
-        with pytest.raises(SystemExit):
-            dactylo.train_text(rows, out=tmp_path / "m", **options)
+    with stopped_in_second_epoch():
+        dactylo.train_text(rows, out=tmp_path / "m", **options)
     with pytest.raises(DactyloError, match="other data"):
         dactylo.train_text(rows[:-20], out=tmp_path / "m", resume=True, **options)
     dactylo.train_text(rows, out=tmp_path / "m", resume=True, **options)

@@ -1,7 +1,6 @@
 import json
 import random
 import shutil
-import sys
 from pathlib import Path
 
 import onnx
@@ -9,9 +8,9 @@ import pytest
 
 import dactylo
 from dactylo import DactyloError
-from dactylo.text.train.task import TextTask
 from tests.helpers import refusal, run
 from tests.text.helpers import CLUES, labelled, sentence, tiny_backbone, write_csv
+from tests.training.helpers import stopped_in_second_epoch
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
@@ -142,15 +141,12 @@ def test_float32_is_kept_when_int8_is_worse(tmp_path, monkeypatch):
     assert dactylo.evaluate(tmp_path / "m", table).accuracy > 0.9
 
 
-def test_a_resumed_run_writes_the_weights_of_an_unbroken_one(tmp_path, monkeypatch):
+def test_a_resumed_run_writes_the_weights_of_an_unbroken_one(tmp_path):
     table = write_csv(tmp_path / "t.csv", labelled(90))
     options = {"backbone": tiny_backbone(tmp_path / "b", "bert"), "epochs": 3, "valid_share": 0}
     dactylo.train_text(table, out=tmp_path / "whole", **options)
-    with monkeypatch.context() as patch:
-        batch = TextTask.batch
-        patch.setattr(TextTask, "batch", lambda t, e, s: batch(t, e, s) if e < 2 else sys.exit())
-        with pytest.raises(SystemExit):
-            dactylo.train_text(table, out=tmp_path / "m", **options)
+    with stopped_in_second_epoch():
+        dactylo.train_text(table, out=tmp_path / "m", **options)
     with pytest.raises(DactyloError, match="another starting point"):
         dactylo.train_text(table, out=tmp_path / "m", resume=True, pooling="first", **options)
     dactylo.train_text(table, out=tmp_path / "m", resume=True, **options)

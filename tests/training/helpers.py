@@ -1,10 +1,13 @@
-"""Training without the export, which takes most of a tiny run's time."""
+"""Cutting a run short: in an epoch, or before the export, which is most of a tiny run's time."""
 
+import sys
 from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
+import pytest
 from safetensors.torch import save_file
 
+from dactylo.text.train.task import TextTask
 from dactylo.training.trainer import train
 
 
@@ -31,3 +34,14 @@ def without_export():
         suppress(_TrainedError),
     ):
         yield results
+
+
+@contextmanager
+def stopped_in_second_epoch():
+    """Ends a text run as a killed process would, and fails unless it gets that far."""
+    batch = TextTask.batch
+    with (
+        patch.object(TextTask, "batch", lambda t, e, s: batch(t, e, s) if e < 2 else sys.exit()),
+        pytest.raises(SystemExit),
+    ):
+        yield

@@ -89,9 +89,8 @@ def recalibrate(
 ) -> TextManifest:
     """Calibrate a graph of the model in `folder` on a user's labelled rows."""
     texts = load_windower(folder, manifest.window)([example.text for example in examples])
-    return calibrate_graph(manifest, graph, texts, list(match_label_spelling(examples, manifest)))[
-        0
-    ]
+    respelled = list(match_label_spelling(examples, manifest))
+    return calibrate_graph(manifest, graph, texts, respelled)[0]
 
 
 def _as_inputs(windows: Sequence[Windows]) -> Inputs:

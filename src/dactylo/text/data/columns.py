@@ -75,7 +75,7 @@ def choose_columns(
     """Choose the columns of a table that is open, as `open_texts` does."""
     if labelled and len(table.columns) == 1:
         is_file = isinstance(table.source, Path)
-        hint = f" If it has more, name their separator with {arg('delimiter')}." * is_file
+        hint = f" If it has more, name their separator with {arg('delimiter')}." if is_file else ""
         raise DactyloError(
             f"{table.source} has one column, and needs one of texts and one of labels.{hint}"
         )

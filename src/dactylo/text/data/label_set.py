@@ -107,9 +107,8 @@ def _check_rare_labels(
             f"{arg('label_column', column)}."
         )
     if singletons:
-        others = f", or any of {pluralize(len(singletons) - 1, 'other label')}" * bool(
-            singletons[1:]
-        )
+        more = len(singletons) - 1
+        others = f", or any of {pluralize(more, 'other label')}" if more else ""
         logger.warning(
             f"Only one row has {singletons[0]!r}{others}. "
             "That is too few to learn well, or to validate."

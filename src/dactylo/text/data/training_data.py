@@ -4,6 +4,7 @@ import hashlib
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeVar
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
@@ -58,7 +59,7 @@ class TrainingData:
     is_default_split: bool = False
     """Whether `valid` was held out unasked, so that a run may train on those rows instead."""
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """A hash of the labelled rows and their split."""
         return hashlib.sha256(ascii((self.train, self.valid)).encode()).hexdigest()

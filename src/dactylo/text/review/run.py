@@ -30,7 +30,8 @@ def run_review(
     possible: list[ReviewItem] = []
     judge: tuple[DecisionRule, Matrix] | None = None
     if rows.rule:
-        opinions = form_opinions(rows.rule, examples, labelled, unlabelled, seed)
+        to_judge = unlabelled[:0] if model else unlabelled  # judging them takes one more fit
+        opinions = form_opinions(rows.rule, examples, labelled, to_judge, seed)
         probable, possible = _suspects(rows, opinions, count)
         judge = opinions.rule, opinions.unlabelled_scores
     if model and texts:

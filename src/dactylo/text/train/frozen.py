@@ -19,7 +19,7 @@ from dactylo.text.train.features import embed
 from dactylo.text.train.few_shot import NAME_WEIGHT, Fit, HeadLearner, Help, OutOfFold
 from dactylo.text.train.logistic import Head, Rows, few_row_standardization
 from dactylo.text.train.loss import target_matrix
-from dactylo.text.train.plan import MAX_FROZEN_ROWS, MAX_FROZEN_SCORES
+from dactylo.text.train.plan import max_frozen_rows
 from dactylo.text.train.replay import make_replay
 
 _MAX_UNLABELLED_TOKENS = 400_000
@@ -84,7 +84,7 @@ def fit_frozen(
 
 def _sample(examples: list[Example], num_labels: int, seed: int) -> list[Example]:
     """Return all the rows if a head can be fitted to them quickly, or else some of each label."""
-    most = min(MAX_FROZEN_ROWS, MAX_FROZEN_SCORES // num_labels)
+    most = max_frozen_rows(num_labels)
     if len(examples) <= most:
         return examples
     rounds = sample_by_label(examples, max(1, most // num_labels), seed)
@@ -133,8 +133,7 @@ def _encode(
 
 
 def _unlabelled_windows(windower: Windower, data: TrainingData) -> list[Windows]:
-    most = min(MAX_FROZEN_ROWS, MAX_FROZEN_SCORES // len(data.rule.labels))
-    texts = windower(data.unlabelled[:most])
+    texts = windower(data.unlabelled[: max_frozen_rows(len(data.rule.labels))])
     tokens = np.cumsum([text.size for text in texts])
     return texts[: 1 + np.searchsorted(tokens, _MAX_UNLABELLED_TOKENS)]
 

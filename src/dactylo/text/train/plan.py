@@ -10,8 +10,8 @@ from dactylo.text.data.training_data import TrainingData
 from dactylo.training.config import TrainingOptions
 
 # The limits on the rows of each kind that a head is fitted to, and on those rows times the labels.
-MAX_FROZEN_ROWS = 20_000
-MAX_FROZEN_SCORES = 20_000_000
+_MAX_FROZEN_ROWS = 20_000
+_MAX_FROZEN_SCORES = 20_000_000
 
 _FEW_ROWS_PER_LABEL = 20
 _FEW_ROWS = 100
@@ -35,6 +35,11 @@ class Plan:
     """False if the held-out rows show too few of an earlier model's labels to calibrate it."""
 
 
+def max_frozen_rows(num_labels: int) -> int:
+    """Return the most labelled rows, and the most unlabelled ones, that a head is fitted to."""
+    return min(_MAX_FROZEN_ROWS, _MAX_FROZEN_SCORES // num_labels)
+
+
 def plan_run(
     data: TrainingData, options: TrainingOptions, pretrained: bool, old: Mapping[str, float]
 ) -> Plan:
@@ -54,7 +59,7 @@ def plan_run(
     rows, num_labels = len(examples), len(data.rule.labels)
     counts = Counter(label for example in examples for label in example.labels)
     is_small = rows < max(_FEW_ROWS, _FEW_ROWS_PER_LABEL * num_labels)
-    is_small &= rows <= min(MAX_FROZEN_ROWS, MAX_FROZEN_SCORES // num_labels)
+    is_small &= rows <= max_frozen_rows(num_labels)
     scarce = [each for each in old if counts[each] < min(_ROWS_TO_KEEP_A_LABEL, old[each] / 2)]
     fine_tunes = bool(data.train) and not scarce and (not is_small or options.epochs is not None)
     if scarce:

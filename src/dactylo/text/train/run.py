@@ -208,7 +208,7 @@ def _check_same_run(folder: ModelFolder, config: TrainingConfig, fingerprint: st
     if folder.checkpoint.is_file():
         raise different_run_error(folder.checkpoint)
     if folder.manifest.is_file():
-        check_finished_run(folder, config, short_hash(fingerprint).__eq__)
+        check_finished_run(folder, config, lambda stored: stored == short_hash(fingerprint))
 
 
 def _check_exportable(model: TextModel, manifest: TextManifest) -> None:
