@@ -64,8 +64,9 @@ def export(
     `valid` is a labelled table on which to calibrate a text model and tune its thresholds, and
     `table` says how to read it, as for `train_text`. `overwrite` replaces what is at `out`.
     """
-    for name, value, choices in ("format", format, FORMATS), ("precision", precision, PRECISIONS):
-        if value not in {None, *choices}:
+    asked = "fp32" if precision is None else precision
+    for name, value, choices in ("format", format, FORMATS), ("precision", asked, PRECISIONS):
+        if value not in choices:
             raise DactyloError(
                 f"There is no {arg(name)} '{value}'. Choose from: {', '.join(choices)}."
             )
@@ -76,10 +77,10 @@ def export(
             f"A fingerspelling model has no thresholds to tune. Leave out {arg('valid')}."
         )
     if format != "onnx":
-        return _export_tflite(source, out, format, precision or "fp32", overwrite)
+        return _export_tflite(source, out, format, asked, overwrite)
     members = len(source.read(ClassifierManifest).members) if is_text else 0
     _check_destination(out, _onnx_files(out, members), source, overwrite)
-    precision = precision or (None if slim else "fp32")
+    precision = precision if slim else asked
     if precision:
         for each in member_folders(source) if is_text else [source]:
             each.require_weights()

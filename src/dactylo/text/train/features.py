@@ -21,7 +21,7 @@ from dactylo.training.devices import DeviceChoice, call_on
 from dactylo.training.xla import padded_size
 
 _BATCH_TOKENS = 1024
-_CHUNK_TEXTS = 512
+_CHUNK_TEXTS = 256
 """The texts that are encoded between two checks of the time."""
 
 
