@@ -21,7 +21,7 @@ def repeated(table: Path, count: int, folder: Path) -> Path:
         rows = [(each["question_text"], each["target"]) for each in csv.DictReader(file)]
     with (path := folder / f"{count}.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(["text", "label"])
+        writer.writerow(["question_text", "target"])
         writer.writerows(
             (f"{text} {n}", label) for n, (text, label) in zip(range(count), cycle(rows))
         )

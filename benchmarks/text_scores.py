@@ -19,7 +19,7 @@ from dactylo.text.train.loss import target_matrix
 from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
 
 RUNS = {  # each run's data folder, minutes and metric
-    "quora": ("quora", 15, "f1"),
+    "quora": ("quora", 6, "f1"),
     "banking77": ("banking77", 10, "accuracy"),
     "goemotions": ("goemotions", 20, "macro_f1"),
     "umsab": ("umsab", 30, "macro_f1"),
@@ -46,7 +46,7 @@ def tfidf_baseline(train: Path, test: Path, options: TableOptions) -> dactylo.Te
     return score_logits(fit_calibration(data.rule, valid_logits, data.valid), logits, unseen)
 
 
-def main(root: Path, models: Path, names: list[str], glove: Path | None) -> None:
+def main(root: Path, models: Path, names: list[str], glove: Path | None, seed: int) -> None:
     heading("Run", "Budget", "Metric", "dactylo", "TF-IDF", "Took", "Peak memory", "Kept")
     for name in names or RUNS:
         folder, minutes, metric = RUNS[name]
@@ -57,7 +57,9 @@ def main(root: Path, models: Path, names: list[str], glove: Path | None) -> None
             "quora-scratch": ["--backbone", "scratch", "--vectors", glove],
         }.get(name, [])
         out = models / name
-        cost = command("train", "text", train, "--out", out, "--minutes", minutes, *flags)
+        cost = command(
+            "train", "text", train, "--out", out, "--minutes", minutes, "--seed", seed, *flags
+        )
         model = dactylo.load_classifier(out)
         peer = tfidf_baseline(train, test, TableOptions(multi_label=model.manifest.multi_label))
         scores = (f"{getattr(each, metric):.3f}" for each in (dactylo.evaluate(model, test), peer))
@@ -76,6 +78,7 @@ if __name__ == "__main__":
     parser.add_argument("models", type=Path, help="A folder for the trained models.")
     parser.add_argument("names", nargs="*", metavar="run", help=f"Default: {' '.join(RUNS)}.")
     parser.add_argument("--glove", type=Path, help="A GloVe text file, for quora-scratch.")
+    parser.add_argument("--seed", type=int, default=0, help="For dactylo's runs.")
     arguments = parser.parse_intermixed_args()
     if "quora-scratch" in (arguments.names or RUNS) and not arguments.glove:
         parser.error("The run quora-scratch needs --glove.")

@@ -3,6 +3,7 @@
 from dactylo.api.attention import inspect_attention
 from dactylo.api.compare import compare
 from dactylo.api.compose import compose
+from dactylo.api.distill import Distillation, ModelFigures, distill
 from dactylo.api.ensemble import Ensemble, ensemble
 from dactylo.api.evaluate import evaluate
 from dactylo.api.export import Export, export
@@ -51,6 +52,7 @@ __all__ = [
     "Comparison",
     "DactyloError",
     "DataSetInfo",
+    "Distillation",
     "Ensemble",
     "Epoch",
     "Evaluation",
@@ -59,6 +61,7 @@ __all__ = [
     "LabelScore",
     "Layer",
     "LiveText",
+    "ModelFigures",
     "ModelInfo",
     "Prediction",
     "Problem",
@@ -71,6 +74,7 @@ __all__ = [
     "Transcript",
     "compare",
     "compose",
+    "distill",
     "ensemble",
     "evaluate",
     "export",

@@ -1,7 +1,7 @@
 """Progress bars, shown when standard error is a terminal, and cancellation of a thread's work."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Event, current_thread, main_thread
@@ -58,7 +58,7 @@ def progress(label: str) -> Iterator[UpdateProgress]:
         yield lambda share, detail: bar.update(task, completed=share, detail=detail)
 
 
-def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+def with_progress(items: Iterable[T], total: int, label: str) -> Generator[T, None, None]:
     """Yield the items, with a bar that counts them."""
     with progress(label) as update:
         for done, item in enumerate(items):

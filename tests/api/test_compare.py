@@ -1,15 +1,19 @@
 """A comparison, and ensembles of its models."""
 
 import json
+import os
 import random
 import shutil
 import subprocess
 import sys
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import dactylo
+from dactylo.api.isolation import call_isolated
 from dactylo.runtime import Session
 from tests.browser import PHONE, cells
 from tests.helpers import refusal, run
@@ -18,6 +22,13 @@ from tests.text.helpers import labelled, tiny_backbone, write_csv
 pytestmark = pytest.mark.slow
 
 TEXTS = ["the saw", "an otter was here", "drill " * 300]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def in_this_process():
+    """A new process takes seconds to import torch, so only the test of isolation starts one."""
+    with patch("dactylo.api.compare.call_isolated", lambda call: call()):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -87,19 +98,17 @@ def test_a_rerun_skips_what_is_finished_and_refuses_other_settings(compared):
     assert "--valid" in refusal(*arguments, "--valid-share", 0, notes=1)
 
 
-def test_a_backbone_that_ended_the_process_goes_last_in_a_rerun(monkeypatch, tmp_path):
-    tried = []
+def test_a_backbone_whose_process_is_killed_ends_no_other(monkeypatch, tmp_path):
+    def kill_the_first(call):
+        is_first = call.args[1].backbone == "tfidf"
+        return call_isolated(partial(os._exit, 137) if is_first else call)
 
-    def train(rows, options, *rest):
-        tried.append(options.backbone)
-        raise SystemExit if options.backbone == "bert" else MemoryError
-
-    monkeypatch.setattr("dactylo.api.compare.train_backbone", train)
+    monkeypatch.setattr("dactylo.api.compare.call_isolated", kill_the_first)
     table = write_csv(tmp_path / "t.csv", labelled(90))
-    for _ in range(2):
-        with pytest.raises(SystemExit):
-            dactylo.compare(table, out=tmp_path / "out", backbones=["bert", "albert"])
-    assert tried == ["tfidf", "bert", "tfidf", "albert", "bert"]
+    result = dactylo.compare(table, out=tmp_path / "out", backbones=["scratch"], epochs=1)
+    assert [model.name for model in result.models] == ["scratch"]
+    assert "status 137" in result.failures["tfidf"]
+    assert "memory" in result.failures["tfidf"]
 
 
 def test_an_ensemble_averages_its_members_and_has_its_own_threshold(compared, members, joined):

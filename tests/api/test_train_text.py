@@ -125,13 +125,13 @@ def test_a_binary_model_stores_its_threshold_and_export_tunes_it_again(tmp_path)
 
 
 def test_float32_is_kept_when_int8_is_worse(tmp_path, monkeypatch):
-    def ruined(graph, _):
+    def ruined(graph, *_):
         model = onnx.load_from_string(graph)
         (head,) = (each for each in model.graph.initializer if each.name == "head.weight")
         head.raw_data = bytes(len(head.raw_data))
         return model.SerializeToString()
 
-    monkeypatch.setattr("dactylo.text.train.finish.quantize", ruined)
+    monkeypatch.setattr("dactylo.text.int8.quantize", ruined)
     table = write_csv(tmp_path / "t.csv", labelled(300))
     result = run(
         "train", "text", table, "--out", tmp_path / "m", "--backbone", "scratch", "--epochs", 12

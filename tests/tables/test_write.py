@@ -15,9 +15,8 @@ from tests.text.helpers import read_csv, write_csv
 def copy(source, output):
     table = open_table(source, ["text"])
     check_output(table, output)
-    write_with_columns(
-        table, {"score": pa.float64()}, ([*row, 0.5] for row in table.rows()), output
-    )
+    blocks = ([*block, pa.repeat(0.5, len(block[0]))] for block in table.blocks(2))
+    write_with_columns(table, {"score": pa.float64()}, blocks, output)
     return output
 
 

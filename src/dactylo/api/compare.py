@@ -1,18 +1,17 @@
 """`compare`: train several backbones on the same split and budget, to choose among them."""
 
-import gc
 import json
 import math
 import os
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
+from dactylo.api.isolation import call_isolated
 from dactylo.api.train import check_device, open_output_folder, train_backbone
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_extra
 from dactylo.files import has_files, write_atomically
@@ -20,12 +19,14 @@ from dactylo.modeldir import ModelFolder
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.tables.table import check_exists
-from dactylo.text.config import ModelOptions, default_epochs
+from dactylo.text.config import ModelOptions
 from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
 from dactylo.text.inference import Scorer
 from dactylo.text.metrics import compute_metrics
 from dactylo.text.models.registry import names_taking_vectors, normalize_backbone_name, short_names
 from dactylo.text.results import Candidate, Comparison
+from dactylo.text.speed import texts_per_second
+from dactylo.text.train.budget import SCRATCH_EPOCHS, default_epochs
 from dactylo.training.config import (
     DEFAULT_BATCH_SIZE,
     DEFAULT_DEVICE,
@@ -39,11 +40,6 @@ BASELINE = "tfidf"
 RECORD = "comparison.json"
 REPORT = "report.html"
 HELD_OUT = "held-out.jsonl"
-
-# The limits of the measurement of each model's speed.
-_TIMING_TEXTS = 4096
-_TIMING_BATCH_SIZE = 256
-_TIMING_SECONDS = 5
 
 
 def compare(
@@ -67,15 +63,15 @@ def compare(
 ) -> Comparison:
     """Train each backbone and a TF-IDF baseline on one split, each with the same budget.
 
-    Each model gets a folder in `out`. A backbone that fails is named in `failures`, and the rest
-    go on. Called again, it keeps the finished models and resumes an unfinished one. `overwrite`
-    trains them again, unless `resume` is given too. The other arguments are as for `train_text`,
-    and apply to each model. See `docs/text.md`.
+    Each model gets a folder in `out`, and a process of its own. A backbone that fails or runs out
+    of memory is named in `failures`, and the rest go on. Called again, it keeps the finished models
+    and resumes an unfinished one. `overwrite` trains them again, unless `resume` is given too. The
+    other arguments are as for `train_text`, and apply to each model. See `docs/text.md`.
     """
     out = Path(out)
     by_folder = _backbones_by_folder([backbones] if isinstance(backbones, str) else backbones)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        raise DactyloError("compare times its models, so it runs in one process, with no launcher.")
+        raise DactyloError("compare trains and times one model at a time, so it takes no launcher.")
     vector_backbones = names_taking_vectors()
     if vectors and not set(vector_backbones) & set(by_folder.values()):
         raise DactyloError(f"{arg('vectors')} needs {arg('backbones', vector_backbones[0])}.")
@@ -112,27 +108,23 @@ def compare(
     _save_comparison(out, comparison)
     _write_held_out(out / HELD_OUT, rows)
 
-    # An unfinished model goes last: it may have run out of memory, which ends the whole process.
-    for name in sorted(model_options, key=lambda name: not restart and (out / name).exists()):
+    for name, options in model_options.items():
         if name in finished:
             logger.info(f"{name} is finished.")
             continue
         logger.info(f"Training {name}.")
         try:
             folder, resumed = open_output_folder(out / name, not restart, overwrite)
-            folder.path.mkdir(exist_ok=True)
-            model = _train_candidate(rows, model_options[name], training, device, folder, resumed)
-        except Exception as error:  # a backbone's own code may raise anything
-            cause = str(error) if isinstance(error, DactyloError) else repr(error)
-            logger.warning(f"{name} failed: {cause}")
-            with suppress(OSError):
-                (out / name).rmdir()  # only if it is empty
-            comparison = replace(comparison, failures=comparison.failures | {name: cause})
+            model = call_isolated(
+                partial(_train_candidate, rows, options, training, device, folder, resumed)
+            )
+        except (DactyloError, OSError) as error:
+            logger.warning(f"{name} failed: {error}")
+            comparison = replace(comparison, failures=comparison.failures | {name: str(error)})
         else:
             models = sorted([*comparison.models, model], key=lambda each: -each.score)
             comparison = replace(comparison, models=tuple(models))
         _save_comparison(out, comparison)
-        gc.collect()  # so that the next backbone has this one's memory
     return comparison
 
 
@@ -223,7 +215,7 @@ def _train_candidate(
 ) -> Candidate:
     if options.backbone == BASELINE:
         # A transformer's learning rate and epochs would make the baseline too easy to beat.
-        epochs = default_epochs(math.ceil(len(rows.train) / training.batch_size), pretrained=False)
+        epochs = default_epochs(math.ceil(len(rows.train) / training.batch_size), SCRATCH_EPOCHS)
         training = training.model_copy(update={"lr": None, "epochs": epochs})
     result = train_backbone(
         rows, options, training, device, folder, resume and has_files(folder.path)
@@ -234,24 +226,11 @@ def _train_candidate(
         _describe_backbone(options),
         result.validation["score"],
         result.intervals["f1" if rows.rule.positive else "macro_f1"],
-        _measure_speed(model, [example.text for example in rows.valid]),
+        texts_per_second(model, [example.text for example in rows.valid]),
         folder.graph.stat().st_size,
         model.manifest.precision,
         result.history[-1].seconds / 60,
     )
-
-
-def _measure_speed(model: Scorer, texts: list[str]) -> float:
-    """Measure texts per second on an evenly spaced sample, as the texts may be sorted by label."""
-    texts = list(dict.fromkeys(texts))
-    texts = texts[:: 1 + len(texts) // _TIMING_TEXTS]
-    batches = 1 + len(texts) // _TIMING_BATCH_SIZE
-    started, done = time.perf_counter(), 0
-    for batch in range(batches):
-        done += len(model(texts[batch::batches]))
-        if time.perf_counter() - started > _TIMING_SECONDS:
-            break
-    return done / (time.perf_counter() - started)
 
 
 def _save_comparison(out: Path, comparison: Comparison) -> None:

@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from dactylo.api.load import load_classifier
 from dactylo.errors import DactyloError, arg, logger, require_extra
+from dactylo.tables.blocks import to_blocks
+from dactylo.tables.cells import Record
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.tables.table import Table
@@ -15,7 +17,7 @@ from dactylo.text.classifier import Classifier
 from dactylo.text.data.columns import Columns, open_partly_labelled
 from dactylo.text.data.examples import label_separator
 from dactylo.text.models.registry import DEFAULT_BACKBONE, normalize_backbone_name
-from dactylo.text.output import rounded
+from dactylo.text.output import SCORE_DIGITS
 from dactylo.text.results import ReviewItem
 from dactylo.text.review.rows import read_rows
 from dactylo.training.config import DEFAULT_DEVICE, DEFAULT_SEED, check_device_name
@@ -89,8 +91,10 @@ def _backbone_of(model: Classifier | None) -> str:
 def _write(table: Table, items: list[ReviewItem], path: Path) -> None:
     wanted = {item.row for item in items}
     cells = {number: row for number, row in enumerate(table.rows(), 1) if number in wanted}
-    rows = (
-        [*cells[item.row], item.row, item.reason, item.suggestion, rounded(item.confidence)]
-        for item in items
-    )
-    write_with_columns(table, _ADDED_COLUMNS, rows, path)
+    rows = ([*cells[item.row], *_added_cells(item)] for item in items)
+    write_with_columns(table, _ADDED_COLUMNS, to_blocks(rows), path)
+
+
+def _added_cells(item: ReviewItem) -> Record:
+    confidence = item.confidence and round(item.confidence, SCORE_DIGITS)
+    return [item.row, item.reason, item.suggestion, confidence]

@@ -109,7 +109,7 @@ def train_spelling(
     from dactylo.spelling.train.run import run_training
 
     data_options = DataOptions(Path(data), clip_cache, Path(valid) if valid else None, supplemental)
-    result = _report_run(
+    result = report_run(
         *run_training(data_options, recipe, start, training, device, folder, resume)
     )
     _warn_if_no_better_than_empty_text(result, fine_tuned=bool(start))
@@ -299,7 +299,7 @@ def train_backbone(
     from dactylo.text.train.run import run_training
 
     started = started or time.monotonic()
-    result = _report_run(*run_training(rows, options, training, device, folder, resume, started))
+    result = report_run(*run_training(rows, options, training, device, folder, resume, started))
     _warn_if_no_better_than_guessing(result)
     return result
 
@@ -329,7 +329,7 @@ def open_output_folder(out: Path, resume: bool, overwrite: bool) -> tuple[ModelF
     return folder, resume and (folder.checkpoint.is_file() or not overwrite)
 
 
-def _report_run(
+def report_run(
     result: TrainingResult,
     evaluation: Evaluation | TextEvaluation | None,
     replays: Sequence[Replay] = (),

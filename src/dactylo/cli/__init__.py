@@ -8,6 +8,7 @@ import typer
 from dactylo.cli.classify import classify
 from dactylo.cli.compare import compare
 from dactylo.cli.compose import compose
+from dactylo.cli.distill import distill
 from dactylo.cli.ensemble import ensemble
 from dactylo.cli.evaluate import evaluate
 from dactylo.cli.export import export
@@ -29,6 +30,7 @@ for command in (
     review,
     compare,
     ensemble,
+    distill,
     export,
     inspect,
     compose,

@@ -37,6 +37,7 @@ def _training_option(*names: str, help: str) -> Any:
 Model = Annotated[str, typer.Argument(help="A model folder, or 'builtin'.")]
 ModelOut = Annotated[Path, typer.Option(help="The model folder to write.")]
 LabelledTable = Annotated[Path, typer.Argument(help="A table: CSV, TSV, JSON, Parquet or xlsx.")]
+Unlabelled = Annotated[Path | None, typer.Option(help="More texts, without labels.")]
 Vectors = Annotated[Path | None, typer.Option(help="A GloVe text file, for scratch.")]
 Report = Annotated[Path | None, typer.Option(help="An HTML file to draw the result in.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -47,7 +47,7 @@ def spelling(
     training: flags.Training,
 ) -> None:
     """Train a fingerspelling model."""
-    with _suggesting_resume(out):
+    with suggesting_resume(out):
         result = dactylo.train_spelling(
             data,
             out=out,
@@ -77,7 +77,7 @@ def text(
     labels: Annotated[
         Path | None, typer.Option(help="One label a line, or a table of label and description.")
     ] = None,
-    unlabelled: Annotated[Path | None, typer.Option(help="More texts, without labels.")] = None,
+    unlabelled: flags.Unlabelled = None,
     from_model: Annotated[
         str | None, typer.Option("--from", help="Go on from this model, and keep its labels.")
     ] = None,
@@ -96,7 +96,7 @@ def text(
     training: flags.Training,
 ) -> None:
     """Train a text classifier on a table of texts and labels, or on the labels' names."""
-    with _suggesting_resume(out):
+    with suggesting_resume(out):
         result = dactylo.train_text(
             data,
             out=out,
@@ -115,7 +115,7 @@ def text(
 
 
 @contextmanager
-def _suggesting_resume(out: Path) -> Iterator[None]:
+def suggesting_resume(out: Path) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, OSError):

@@ -32,6 +32,10 @@ def non_empty_cells(record: Record) -> list[str]:
     return [text for cell in record if (text := as_text(cell).strip())]
 
 
+def is_blank(record: Record) -> bool:
+    return not any(map(str.strip, map(as_text, record)))
+
+
 def name_key(name: Any) -> str:
     """Normalise a column name, so that `Question Text` and `question-text` are `question_text`."""
     return "_".join(re.findall(r"[^\s_\-\ufeff]+", as_text(name).casefold()))

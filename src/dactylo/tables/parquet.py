@@ -1,4 +1,4 @@
-"""Reading Parquet files, whole or a row at a time."""
+"""Reading Parquet files, whole or a block at a time."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,9 +10,11 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, require_file
+from dactylo.tables.blocks import Block, to_rows
 from dactylo.tables.cells import Record
 
 _BUFFER_BYTES = 1 << 20
+_BLOCK_BYTES = 4 << 20
 _BATCH_ROWS = 1024
 
 
@@ -38,11 +40,20 @@ def read_parquet(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
         return file.read(columns)
 
 
-def parquet_records(path: Path) -> Iterator[Record]:
+def parquet_blocks(path: Path, max_rows: int) -> Iterator[Block]:
     """Yield the rows, in memory that does not grow with the file or with its row groups."""
     with _open_parquet(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
-        for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-            yield from map(list, zip(*(column.to_pylist() for column in batch), strict=True))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        row_bytes = max(
+            (each.total_byte_size // max(each.num_rows, 1) for each in groups), default=0
+        )
+        rows = min(max_rows, 1 + _BLOCK_BYTES // max(row_bytes, 1))
+        for batch in file.iter_batches(rows, use_threads=False):
+            yield batch.columns
+
+
+def parquet_records(path: Path) -> Iterator[Record]:
+    return to_rows(parquet_blocks(path, _BATCH_ROWS))
 
 
 def numeric_column(path: Path, table: pa.Table, column: str) -> NDArray[np.float64]:

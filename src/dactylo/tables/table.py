@@ -8,18 +8,27 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from dactylo.errors import DactyloError, logger, pluralize, require_file
-from dactylo.tables.cells import MAX_CHARACTERS, Record, as_text, name_key, non_empty_cells
+from dactylo.tables.blocks import Block, to_blocks
+from dactylo.tables.cells import (
+    MAX_CHARACTERS,
+    Record,
+    as_text,
+    is_blank,
+    name_key,
+    non_empty_cells,
+)
 from dactylo.tables.delimited import ONE_COLUMN, TextFile, dialect
 from dactylo.tables.header import Start, find_start
 from dactylo.tables.memory import Rows, TableSource, read_grid
 from dactylo.tables.options import TableOptions
-from dactylo.tables.parquet import parquet_records, parquet_schema
+from dactylo.tables.parquet import parquet_blocks, parquet_records, parquet_schema
 from dactylo.tables.structured import json_objects, sheet_records
 
 SAMPLE_ROWS = 1000
@@ -46,6 +55,14 @@ class Table:
     """The delimiter for a copy that is written as CSV."""
     types: Sequence[pa.DataType] = field(default=())
     """The columns' types, where the format states them."""
+    stored_blocks: Callable[[int], Iterator[Block]] | None = None
+    """Reads blocks directly, from a format that stores columns."""
+
+    def blocks(self, max_rows: int) -> Iterator[Block]:
+        """Yield the rows from the top, in blocks that each take little memory."""
+        if self.stored_blocks:
+            return self.stored_blocks(max_rows)
+        return to_blocks(self.rows(), max_rows)
 
     @property
     def name(self) -> str:
@@ -86,7 +103,8 @@ def _open_file(path: Path, keys: set[str], options: TableOptions | None, lines: 
         raise DactyloError(f"Cannot read {suffix} files. Save or unpack {path} as CSV or xlsx.")
     if suffix in {".parquet", ".pq"}:
         schema = parquet_schema(path)
-        return Table(path, schema.names, partial(parquet_records, path), types=schema.types)
+        rows, blocks = partial(parquet_records, path), partial(parquet_blocks, path)
+        return Table(path, schema.names, rows, types=schema.types, stored_blocks=blocks)
     if suffix in {".json", ".jsonl", ".ndjson"}:
         columns = list(dict.fromkeys(name for row in json_objects(file) for name in row))
         return Table(path, columns, lambda: ([*map(r.get, columns)] for r in json_objects(file)))
@@ -211,13 +229,16 @@ def _table_from_records(
         number = empty = repeated = 0
         for record in islice(records(), first_row, None):
             # In a single column, an empty row and a copy of the header are texts like any other.
-            if width > 1 and not non_empty_cells(record):
+            if width > 1 and is_blank(record):
                 empty += 1
             elif width > 1 and record == header:
                 repeated += 1
+            elif len(record) == width:
+                number += 1
+                yield record
             else:
                 number += 1
-                if non_empty_cells(record[width:]):
+                if not is_blank(record[width:]):
                     raise DactyloError(
                         f"{path}, row {number}: it has more cells than the header. Name the "
                         "column, or put quotes around a cell that holds the separator."
@@ -244,7 +265,10 @@ def _check_rows(table: Table) -> int:
         raise DactyloError(f"{table.source} is empty.")
     number = 0
     for number, row in enumerate(table.rows(), 1):
-        if any(isinstance(cell, str) and len(cell) > MAX_CHARACTERS for cell in row):
+        may_be_long = max(map(length_hint, row)) > MAX_CHARACTERS  # a quicker test, for most rows
+        if may_be_long and any(
+            isinstance(cell, str) and len(cell) > MAX_CHARACTERS for cell in row
+        ):
             raise DactyloError(
                 f"{table.source}, row {number}: a cell is over {MAX_CHARACTERS:,} characters. "
                 "Split it."

@@ -1,13 +1,12 @@
-"""Writing a copy of a table with added columns, a row at a time, in the format of its suffix."""
+"""Writing a copy of a table with added columns, a block at a time, in the format of its suffix."""
 
-import csv
 import io
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, time, timedelta
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,13 +15,23 @@ import pyarrow.parquet as pq
 
 from dactylo.errors import DactyloError, arg, logger
 from dactylo.files import atomic_file
-from dactylo.tables.cells import NUMBER, Record, as_text, name_key
+from dactylo.tables.blocks import Block, Column, to_cells, to_rows
+from dactylo.tables.cells import as_text, name_key
+from dactylo.tables.strings import as_valid_text, delimited_lines
 from dactylo.tables.table import Table
 
 _XLSX_ROWS = 1_048_575
 """Excel's limit, less the header."""
 _XLSX_CHARACTERS = 32_767
 _PARQUET_GROUP_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class _Output:
+    columns: Sequence[str]
+    types: Sequence[pa.DataType]
+    delimiter: str
+    blocks: Iterable[Block]
 
 
 def check_output(table: Table, path: Path) -> None:
@@ -53,9 +62,9 @@ def check_output(table: Table, path: Path) -> None:
 
 
 def write_with_columns(
-    table: Table, added: Mapping[str, pa.DataType], rows: Iterable[Record], path: Path
+    table: Table, added: Mapping[str, pa.DataType], blocks: Iterable[Block], path: Path
 ) -> None:
-    """Write `rows`, which are the table's rows with the cells of the `added` columns appended."""
+    """Write `blocks`, which hold the table's columns and then the `added` ones."""
     columns = list(table.columns)
     for name in added:
         columns.append(_unused_name(name, columns))
@@ -66,18 +75,8 @@ def write_with_columns(
     suffix = path.suffix.lower()
     types = [*_column_types(table), *added.values()] if suffix == ".parquet" else []
     delimiter = "\t" if suffix == ".tsv" else table.delimiter
-    extended = replace(
-        table, columns=columns, rows=lambda: iter(rows), types=types, delimiter=delimiter
-    )
     with atomic_file(path) as file:
-        _WRITERS[suffix](extended, file)
-
-
-def escape_formula(text: str) -> str:
-    """Prefix a quote to a text that a spreadsheet would run as a formula."""
-    start = text.lstrip()
-    is_formula = start.startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(start.rstrip())
-    return f"'{text}" if is_formula else text
+        _WRITERS[suffix](_Output(columns, types, delimiter, blocks), file)
 
 
 def _unused_name(name: str, taken: Iterable[str]) -> str:
@@ -100,28 +99,26 @@ def _text_writer(file: BinaryIO) -> io.TextIOWrapper:
     return io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
 
 
-def _write_delimited(table: Table, file: BinaryIO) -> None:
-    text = _text_writer(file)
-    writer = csv.writer(text, delimiter=table.delimiter)
-    writer.writerow(map(escape_formula, table.columns))
-    writer.writerows([escape_formula(as_text(cell)) for cell in row] for row in table.rows())
-    text.detach()
+def _write_delimited(table: _Output, file: BinaryIO) -> None:
+    file.write(delimited_lines([[name] for name in table.columns], table.delimiter))
+    for block in table.blocks:
+        file.write(delimited_lines(block, table.delimiter))
 
 
-def _json_rows(table: Table) -> Iterator[str]:
+def _json_rows(table: _Output) -> Iterator[str]:
     names = _distinct_names(table.columns)
-    for row in table.rows():
+    for row in to_rows(table.blocks):
         cells = (None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row)
         yield json.dumps(dict(zip(names, cells, strict=True)), ensure_ascii=False, default=as_text)
 
 
-def _write_json_lines(table: Table, file: BinaryIO) -> None:
+def _write_json_lines(table: _Output, file: BinaryIO) -> None:
     text = _text_writer(file)
     text.writelines(f"{line}\n" for line in _json_rows(table))
     text.detach()
 
 
-def _write_json(table: Table, file: BinaryIO) -> None:
+def _write_json(table: _Output, file: BinaryIO) -> None:
     text = _text_writer(file)
     text.write("[")
     text.writelines(
@@ -152,26 +149,29 @@ def _common_type(seen: set[type]) -> pa.DataType:
     return pa.float64() if seen and seen <= {int, float} else pa.string()
 
 
-def _write_parquet(table: Table, file: BinaryIO) -> None:
+def _write_parquet(table: _Output, file: BinaryIO) -> None:
     schema = pa.schema(zip(_distinct_names(table.columns), table.types, strict=True))
-    rows = table.rows()
     with pq.ParquetWriter(file, schema) as writer:
-        while group := list(islice(rows, _PARQUET_GROUP_ROWS)):
-            columns = [
-                [None if c is None else _as_valid_text(c) for c in cells]
-                if t == pa.string()
-                else cells
-                for cells, t in zip(zip(*group, strict=True), table.types, strict=True)
-            ]
-            writer.write_table(pa.table(columns, schema=schema))
+        group: list[pa.RecordBatch] = []
+        for block in table.blocks:
+            group.append(pa.record_batch(list(map(_as_type, block, table.types)), schema=schema))
+            if sum(map(len, group)) >= _PARQUET_GROUP_ROWS:
+                writer.write_table(pa.Table.from_batches(group))
+                group = []
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
 
 
-def _as_valid_text(cell: Any) -> str:
-    """Return a cell as text that is valid UTF-8."""
-    return as_text(cell).encode(errors="backslashreplace").decode()
+def _as_type(column: Column, kind: pa.DataType) -> pa.Array:
+    if isinstance(column, pa.Array) and column.type == kind:
+        return column
+    cells = to_cells(column)
+    if kind == pa.string():
+        cells = [None if cell is None else as_valid_text(cell) for cell in cells]
+    return pa.array(cells, kind)
 
 
-def _write_workbook(table: Table, file: BinaryIO) -> None:
+def _write_workbook(table: _Output, file: BinaryIO) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
@@ -185,18 +185,18 @@ def _write_workbook(table: Table, file: BinaryIO) -> None:
         )
         if value is None or is_number or is_naive_time:
             return value
-        escaped = ILLEGAL_CHARACTERS_RE.sub(lambda c: f"_x{ord(c[0]):04X}_", _as_valid_text(value))
+        escaped = ILLEGAL_CHARACTERS_RE.sub(lambda c: f"_x{ord(c[0]):04X}_", as_valid_text(value))
         cell = WriteOnlyCell(sheet, escaped)
         cell.data_type = "s"  # never a formula
         return cell
 
     sheet.append([to_cell(name) for name in table.columns])
-    for row in table.rows():
+    for row in to_rows(table.blocks):
         sheet.append([to_cell(cell) for cell in row])
     workbook.save(file)
 
 
-_WRITERS: dict[str, Callable[[Table, BinaryIO], None]] = {
+_WRITERS: dict[str, Callable[[_Output, BinaryIO], None]] = {
     ".csv": _write_delimited,
     ".tsv": _write_delimited,
     ".jsonl": _write_json_lines,

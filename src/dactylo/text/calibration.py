@@ -82,14 +82,15 @@ class DecisionRule(BaseModel):
         best = np.asarray(scores.argmax(axis=1)[:, None] == indices)
         return best if threshold is None else best & passed
 
-    def confidence(self, scores: Matrix, chosen: NDArray[np.bool_]) -> float:
-        """Return the score of one text's label, or of its least certain multi-label decision.
+    def confidences(self, scores: Matrix, chosen: NDArray[np.bool_]) -> Matrix:
+        """Return the score of each text's label, or of its least certain multi-label decision.
 
-        Both arguments are `[labels]`. A text that has no label gets its highest score.
+        Both arguments are `[texts, labels]`. A text that has no label gets its highest score.
         """
         if self.multi_label:
-            return float(np.where(chosen, scores, 1 - scores).min())
-        return float((scores[chosen] if chosen.any() else scores).max())
+            return np.asarray(np.where(chosen, scores, 1 - scores).min(axis=1))
+        counted = chosen | ~chosen.any(axis=1, keepdims=True)
+        return np.asarray((scores * counted).max(axis=1))
 
 
 def tune_thresholds(rule: RuleT, scores: Matrix, truth: NDArray[np.bool_]) -> RuleT:

@@ -1,31 +1,32 @@
 """The public `Classifier`, which labels texts with a trained model and needs no torch."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
-from itertools import starmap, tee
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
 from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.modeldir import ModelFolder
-from dactylo.progress import with_progress
-from dactylo.tables.cells import MAX_CHARACTERS, Record, as_text
+from dactylo.progress import progress
+from dactylo.tables.blocks import Block
+from dactylo.tables.cells import MAX_CHARACTERS, as_text
 from dactylo.tables.memory import Rows, TableSource, cells_of, is_table, with_rows_listed
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.tables.table import temporary_table
 from dactylo.tables.write import check_output, write_with_columns
 from dactylo.text.data.columns import TextTable, open_texts
 from dactylo.text.deciding import Decider, DecidingOptions
+from dactylo.text.decisions import Decisions
 from dactylo.text.explain import explain_by_occlusion
 from dactylo.text.inference import Scorer
+from dactylo.text.lookahead import map_ahead
 from dactylo.text.output import OutputColumns
-from dactylo.text.results import Classification, ScoredLabel
+from dactylo.text.results import Classification
 
-_BLANK = Classification(None, (), None, {})
+_EXPLAINED_CHUNK_SIZE = 256
+"""Explaining is slow, so its progress is shown in smaller steps."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,7 @@ class Classifier:
     ) -> Iterator[Classification]:
         """Yield one result for each row of a table, or for each line of a text file."""
         request = self._request(threshold, target_precision, reject_unfamiliar, top, explain)
-        source = self._open(path, TableOptions(**table))
-        return (result for _, result in self._classify_rows(source, request))
+        return self._classify_table(self._open(path, TableOptions(**table)), request)
 
     def write_labelled(
         self,
@@ -137,13 +137,16 @@ class Classifier:
                 texts = TextTable(stack.enter_context(temporary_table(cells_of(source))), (0,))
             check_output(texts.table, Path(output))
 
-            def add_prediction(row: Record, result: Classification) -> Record:
+            def extend(block: Block, decisions: Decisions) -> Block:
+                results = list(self._results(decisions, request)) if watch or explain else []
                 if watch:
-                    watch(result)
-                return [*row, *added.cells(result, self.joined(result))]
+                    for result in results:
+                        watch(result)
+                return [*block, *added.block(decisions, results)]
 
-            rows = starmap(add_prediction, self._classify_rows(texts, request))
-            write_with_columns(texts.table, added.types(), rows, Path(output))
+            decided = stack.enter_context(closing(self._decide_blocks(texts, request)))
+            blocks = (extend(*each) for each in decided)
+            write_with_columns(texts.table, added.types(), blocks, Path(output))
         return texts.table.size
 
     def joined(self, result: Classification) -> str:
@@ -198,58 +201,53 @@ class Classifier:
         if isinstance(texts, str) or (is_one_row and not is_table(texts)):
             texts = [texts]
         if is_table(texts):
-            return (each for _, each in self._classify_rows(self._open(texts, options), request))
+            return self._classify_table(self._open(texts, options), request)
         return self._classify_texts(cells_of(texts), request)
 
-    def _classify_rows(
+    def _classify_texts(self, texts: Iterable[Any], request: _Request) -> Iterator[Classification]:
+        for chunk in self.scorer.chunks(map(_checked_text, texts)):
+            yield from self._results(Decisions.make(self.scorer, request.decider, chunk), request)
+
+    def _classify_table(self, source: TextTable, request: _Request) -> Iterator[Classification]:
+        with closing(self._decide_blocks(source, request)) as decided:
+            for _, decisions in decided:
+                yield from self._results(decisions, request)
+
+    def _decide_blocks(
         self, source: TextTable, request: _Request
-    ) -> Iterator[tuple[Record, Classification]]:
-        rows, for_texts = tee(source.table.rows())
-        results = self._classify_texts(map(source.text_of, for_texts), request)
-        name, size = source.table.source, source.table.size
-        blank = labelled = 0
-        for row, result in with_progress(zip(rows, results, strict=True), size, "Classifying"):
-            blank += result is _BLANK
-            labelled += bool(result.labels)
-            yield row, result
+    ) -> Generator[tuple[Block, Decisions], None, None]:
+        """Yield a table's blocks with their decisions, and say at the end what got no label."""
+
+        def decide(block: Block) -> Decisions:
+            texts = list(map(_checked_text, source.texts_of(block)))
+            return Decisions.make(self.scorer, request.decider, texts)
+
+        name, size, rows = source.table.source, source.table.size, self.scorer.chunk_size
+        blocks = source.table.blocks(min(rows, _EXPLAINED_CHUNK_SIZE) if request.explain else rows)
+        done = blank = labelled = 0
+        with progress("Classifying") as update, closing(map_ahead(decide, blocks)) as decided:
+            for block, decisions in decided:
+                yield block, decisions
+                done += len(decisions.texts)
+                blank += len(decisions.texts) - len(decisions.scores)
+                labelled += int(decisions.chosen.any(axis=1).sum())
+                update(done / size, f"{done:,} of {size:,}")
         if blank:
             logger.warning(f"{name}: {pluralize(blank, 'blank text')} got no label.")
         if request.decider.options.given and labelled + blank < size:
             hint = "" if request.top else f" {arg('top', 1)} adds the best guess for the others."
             logger.info(f"{name}: {labelled:,} of {pluralize(size, 'row')} got a label.{hint}")
 
-    def _classify_texts(self, texts: Iterable[Any], request: _Request) -> Iterator[Classification]:
-        for chunk in self.scorer.chunks(map(_checked_text, texts)):
-            results = self._classify_chunk([text for text in chunk if text.strip()], request)
-            yield from (next(results) if text.strip() else _BLANK for text in chunk)
-
-    def _classify_chunk(self, texts: list[str], request: _Request) -> Iterator[Classification]:
-        scored = self.scorer.score(texts)
-        chosen = request.decider(scored)
-        for index, text in enumerate(texts):
-            familiarity = None if scored.familiarity is None else float(scored.familiarity[index])
-            result = self._to_result(scored.scores[index], chosen[index], familiarity, request.top)
-            yield self._with_explanation(text, result) if request.explain else result
+    def _results(self, decisions: Decisions, request: _Request) -> Iterator[Classification]:
+        results = decisions.results(request.top)
+        return map(self._with_explanation, decisions.texts, results) if request.explain else results
 
     def _with_explanation(self, text: str, result: Classification) -> Classification:
+        if not result.scores:  # the text is blank
+            return result
         labels = result.labels or [max(result.scores, key=result.scores.__getitem__)]
         return replace(
             result, explanation=explain_by_occlusion(self.scorer, text, result.scores, labels)
-        )
-
-    def _to_result(
-        self, scores: np.ndarray, chosen: np.ndarray, familiarity: float | None, top: int
-    ) -> Classification:
-        indices = sorted(np.flatnonzero(chosen), key=lambda index: -scores[index])
-        labels = tuple(self.labels[index] for index in indices)
-        likeliest = np.argsort(-scores, kind="stable")[:top] if top else ()
-        return Classification(
-            labels[0] if labels else None,
-            labels,
-            self.manifest.confidence(scores, chosen),
-            dict(zip(self.labels, scores.tolist(), strict=True)),
-            familiarity=familiarity,
-            top=tuple(ScoredLabel(self.labels[index], float(scores[index])) for index in likeliest),
         )
 
 

@@ -1,6 +1,5 @@
-"""A text model's configuration: its `dactylo.json`, a user's options, and the default epochs."""
+"""A text model's configuration: its `dactylo.json`, and a user's options."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,12 +16,6 @@ from dactylo.text.precision import PrecisionCurve
 
 MIN_WINDOW = 8
 POOLINGS = ("first", "mean", "last", "attention")
-
-_FINE_TUNING_EPOCHS = 3
-_SCRATCH_EPOCHS = 6
-_MIN_STEPS = 300
-"""A small table gets more epochs until it has this many steps, up to `_MAX_EPOCHS`."""
-_MAX_EPOCHS = 30
 
 
 class ClassifierManifest(DecisionRule, Manifest):
@@ -82,9 +75,3 @@ class ModelOptions:
     """A trained model to go on from, in place of the backbone."""
     always_fine_tune: bool = False
     """Whether to train on a small table as on a large one, to compare backbones on one split."""
-
-
-def default_epochs(steps_per_epoch: int, pretrained: bool) -> int:
-    """Return the number of epochs for a run whose length the user did not set."""
-    epochs = _FINE_TUNING_EPOCHS if pretrained else _SCRATCH_EPOCHS
-    return min(max(epochs, math.ceil(_MIN_STEPS / steps_per_epoch)), _MAX_EPOCHS)

@@ -3,13 +3,15 @@
 import heapq
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
-from itertools import compress, islice, product, tee
+from itertools import compress, product
 from typing import TypeVar
 
 import numpy as np
 
 from dactylo.progress import with_progress
+from dactylo.tables.blocks import chunked
 from dactylo.tables.options import TableOptions
 from dactylo.text.calibration import DEFAULT_THRESHOLD, DecisionRule, Matrix
 from dactylo.text.config import ClassifierManifest
@@ -17,6 +19,7 @@ from dactylo.text.data.columns import TextTable
 from dactylo.text.data.examples import Example, examples_for_model, label_matrix
 from dactylo.text.deciding import Decider
 from dactylo.text.inference import Scorer
+from dactylo.text.lookahead import map_ahead
 from dactylo.text.metrics import (
     Outcome,
     coverage_and_precision,
@@ -51,11 +54,14 @@ def evaluate_table(
 ) -> TextEvaluation:
     """Evaluate a model against a table's labels, streaming its rows."""
     examples = examples_for_model(source, model.manifest, options)
-    rows, for_texts = tee(with_progress(examples, source.table.size, "Evaluating"))
+    rows = with_progress(examples, source.table.size, "Evaluating")
+    chunks = chunked(rows, model.chunk_size, lambda example: len(example.text))
     evaluator = Evaluator(model.manifest)
-    for texts in model.chunks(example.text for example in for_texts):
-        scored = model.score(texts)
-        evaluator.add(list(islice(rows, len(texts))), scored.scores, decider(scored))
+    with closing(
+        map_ahead(lambda chunk: model.score([each.text for each in chunk]), chunks)
+    ) as scoring:
+        for chunk, scored in scoring:
+            evaluator.add(chunk, scored.scores, decider(scored))
     return evaluator.result(with_coverage=decider.options.given)
 
 

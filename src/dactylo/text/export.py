@@ -9,12 +9,15 @@ from dactylo.exporting.onnx import Inputs, to_onnx
 from dactylo.exporting.parity import check_parity
 from dactylo.exporting.quantize import quantize
 from dactylo.modeldir import ModelFolder
+from dactylo.text.calibration import Matrix
 from dactylo.text.config import TextManifest
+from dactylo.text.data.batching import pad_windows
 from dactylo.text.data.examples import Example, match_label_spelling
-from dactylo.text.data.windows import Windower, Windows, pad_windows
+from dactylo.text.data.windows import Windower, Windows
 from dactylo.text.evaluation import record_validation
 from dactylo.text.familiarity import familiarity_quantiles, typicality
 from dactylo.text.inference import INPUTS, OUTPUTS, Network, Outputs, load_windower
+from dactylo.text.int8 import quantize_to_int8
 from dactylo.text.models.model import TextModel, load_model
 from dactylo.text.results import TextEvaluation
 from dactylo.text.train.temperature_scaling import fit_calibration
@@ -24,8 +27,16 @@ PARITY_TEXTS = 8
 _SAMPLE_TEXTS = (
     "Why has my parcel not come yet? I paid for it two weeks ago.",
     "Thanks, I love it!",
+    "The committee will publish its report on 3 March, according to people who have seen a draft.",
+    "cant log in since the update... worst app ever, fix it pls",
+    "What is the best way to learn a language as an adult?",
+    "Dear team, please find the invoice attached ($1,250.00). Kind regards",
+    "The plot drags in the middle, but the last act and the music are worth the wait.",
+    "Error 504: the server did not answer in time.",
+    "¿Dónde puedo cambiar mi contraseña?",
+    "Der Zug hatte schon wieder zwanzig Minuten Verspätung.",
 )
-"""Used for that comparison when there are no validation texts."""
+"""Without validation texts, an export is checked and quantized on these and the labels' names."""
 
 
 def trace_to_onnx(model: TextModel) -> bytes:
@@ -50,14 +61,20 @@ def calibrate_graph(
     manifest: TextManifest, graph: bytes, texts: Sequence[Windows], examples: Sequence[Example]
 ) -> tuple[TextManifest, TextEvaluation]:
     """Fit the calibration and thresholds to this graph. Return the manifest and the evaluation."""
-    return calibrate(manifest, Network(graph)(texts), examples)
+    return calibrate(manifest, Network(graph, manifest.architecture)(texts), examples)
 
 
 def calibrate(
-    manifest: TextManifest, outputs: Outputs, examples: Sequence[Example]
+    manifest: TextManifest,
+    outputs: Outputs,
+    examples: Sequence[Example],
+    soft: Matrix | None = None,
 ) -> tuple[TextManifest, TextEvaluation]:
-    """Fit all that a manifest learns from held-out rows. Return it with the evaluation."""
-    manifest = fit_calibration(manifest, outputs.logits, examples)
+    """Fit all that a manifest learns from held-out rows. Return it with the evaluation.
+
+    `soft` is as for `fit_calibration`.
+    """
+    manifest = fit_calibration(manifest, outputs.logits, examples, soft)
     scores, labels = manifest.scores(outputs.logits), set(manifest.labels)
     if outputs.similarity is not None:
         # A row with a label that the model lacks is just what familiarity is meant to catch.
@@ -77,9 +94,13 @@ def export_onnx(
     """
     manifest = folder.read(TextManifest)
     windower, model = load_windower(folder, manifest.window), load_model(folder)
-    graph = quantize(trace_to_onnx(model), precision)
-    texts = [example.text for example in examples[:PARITY_TEXTS]]
-    batches = parity_inputs(windower, texts or [*_SAMPLE_TEXTS, *manifest.labels[:4]])
+    texts = [example.text for example in examples] or [*_SAMPLE_TEXTS, *manifest.labels[:20]]
+    graph = trace_to_onnx(model)
+    if precision == "int8":
+        graph = quantize_to_int8(graph, manifest, windower, texts).graph
+    else:
+        graph = quantize(graph, precision)
+    batches = parity_inputs(windower, texts[:PARITY_TEXTS])
     difference = check_parity(model, graph, batches, precision)
     return manifest.model_copy(update={"precision": precision}), graph, difference
 

@@ -6,6 +6,7 @@ The graph's `attention_mask` is the padding mask: 1 at real tokens and 0 at padd
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,21 +15,24 @@ from tokenizers import Tokenizer
 from dactylo.errors import DactyloError, arg, require_file
 from dactylo.modeldir import ModelFolder
 from dactylo.runtime import Session
+from dactylo.tables.blocks import chunked
 from dactylo.text.calibration import DecisionRule, Matrix
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
-from dactylo.text.data.windows import Ids, Windower, Windows, chunk_texts, run_in_batches
+from dactylo.text.data.batching import Ids, run_in_batches
+from dactylo.text.data.windows import WindowedTexts, Windower, Windows
 from dactylo.text.deciding import Decider, DecidingOptions, Scored
 from dactylo.text.familiarity import MIN_ROWS, to_familiarity, typicality
 from dactylo.text.labels import label_key
+from dactylo.text.models.base import Architecture
 
 INPUTS = ("input_ids", "attention_mask")
 OUTPUTS = ("logits", "relevance", "similarity")
 """A model that has no class centroids lacks the last."""
 
-_BATCH_TOKENS = 256
-"""Larger batches are no faster, as they fall out of the processor's cache."""
-_MAX_PADDING = 12
-"""This many tokens of padding cost as much as running one more batch."""
+_MAX_PADDING_SHARE = 0.05
+"""This share of a batch's tokens as padding costs as much as running one more batch."""
+_CHUNK_TEXTS_PER_BATCH_TOKEN = 8
+"""A chunk is then about a hundred batches of short texts, which is enough to sort by length."""
 _MAX_SCORES_PER_CHUNK = 500_000
 """A limit on texts times labels, which bounds the memory of a model with many labels."""
 
@@ -48,8 +52,8 @@ class Network:
     Each core runs whole batches, which is faster than splitting each batch across the cores.
     """
 
-    def __init__(self, graph: bytes) -> None:
-        self._session = Session(graph, threads=1)
+    def __init__(self, graph: bytes, architecture: Architecture) -> None:
+        self._session, self._batch_tokens = Session(graph, threads=1), architecture.batch_tokens
         self._outputs = OUTPUTS[: len(self._session.get_outputs())]
         self.has_similarity = self._outputs == OUTPUTS
 
@@ -60,11 +64,15 @@ class Network:
         return Outputs(values, None)
 
     def _run(self, texts: Sequence[Windows]) -> Matrix:
-        if sum(text.size for text in texts) <= _BATCH_TOKENS:  # threads would only cost time
-            return run_in_batches(texts, self._forward, _BATCH_TOKENS, max_padding=_MAX_PADDING)
+        packed, tokens = WindowedTexts.of(texts), self._batch_tokens
+        run = partial(
+            run_in_batches, packed, self._forward, tokens, max_padding=tokens * _MAX_PADDING_SHARE
+        )
+        if packed.ids.size <= tokens:  # threads would only cost time
+            return run()
         pool = ThreadPoolExecutor(_core_count())
         try:
-            return run_in_batches(texts, self._forward, _BATCH_TOKENS, pool.map, _MAX_PADDING)
+            return run(mapper=pool.map)
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -94,6 +102,11 @@ class Scorer:
         self._members = [_Member(folder, manifest) for folder in members]
         self.has_familiarity = all(member.has_familiarity for member in self._members)
         self.backbones = [member.backbone for member in self._members]
+        self.chunk_size = min(
+            _CHUNK_TEXTS_PER_BATCH_TOKEN * min(member.batch_tokens for member in self._members),
+            max(1, _MAX_SCORES_PER_CHUNK // len(manifest.labels)),
+        )
+        """The most texts to score at once."""
         self._is_from_scratch = all(member.is_from_scratch for member in self._members)
 
     @classmethod
@@ -109,12 +122,17 @@ class Scorer:
 
     def score(self, texts: Sequence[str]) -> Scored:
         """Return the scores and the familiarity. A repeated text is run only once."""
+        if not texts:
+            familiarity = np.zeros(0) if self.has_familiarity else None
+            return Scored(np.zeros((0, len(self.manifest.labels))), familiarity)
         indices = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-        rows = [indices[text] for text in texts]
-        scores, familiarity = zip(*(member(list(indices)) for member in self._members), strict=True)
+        rows = np.array([indices[text] for text in texts])
+        scores, familiarities = zip(
+            *(member(list(indices)) for member in self._members), strict=True
+        )
         return Scored(
             np.mean(scores, axis=0)[rows],
-            np.mean(familiarity, axis=0)[rows] if self.has_familiarity else None,
+            np.mean(familiarities, axis=0)[rows] if self.has_familiarity else None,
         )
 
     def decider(self, options: DecidingOptions) -> Decider:
@@ -135,7 +153,7 @@ class Scorer:
 
     def chunks(self, texts: Iterable[str]) -> Iterator[list[str]]:
         """Group texts into chunks that can each be scored in little memory."""
-        return chunk_texts(texts, max(1, _MAX_SCORES_PER_CHUNK // len(self.manifest.labels)))
+        return chunked(texts, self.chunk_size, len)
 
 
 class _Member:
@@ -145,10 +163,11 @@ class _Member:
         self._manifest = folder.read(TextManifest)
         self.backbone = self._manifest.backbone
         self.is_from_scratch = self._manifest.architecture.builds_vocabulary
+        self.batch_tokens = self._manifest.architecture.batch_tokens
         self._windower = load_windower(folder, self._manifest.window)
         require_file(folder.graph)
         try:
-            self._network = Network(folder.graph.read_bytes())
+            self._network = Network(folder.graph.read_bytes(), self._manifest.architecture)
             num_labels = self._network(self._windower(["a"])).logits.shape[1]
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise DactyloError(f"{folder.graph} is damaged. Copy or train it again.") from error

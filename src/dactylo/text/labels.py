@@ -23,8 +23,8 @@ def label_key(label: str) -> str:
 def split_labels(cell: Any, separator: str | None) -> tuple[str, ...]:
     """Return a cell's labels as typed. With a separator, it may hold several, or be a list."""
     if separator is None:
-        parts = [as_text(cell)]
-    elif isinstance(cell, list | tuple):
+        return (label,) if (label := as_text(cell)).strip() else ()
+    if isinstance(cell, list | tuple):
         parts = [as_text(part) for part in cell]
     elif (text := as_text(cell).strip()).startswith("[") and text.endswith("]"):
         # A list as pandas prints it into a CSV file.

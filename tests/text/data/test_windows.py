@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import models
 
-from dactylo.text.data.windows import Windower, batch_by_length, run_in_batches
+from dactylo.text.data.batching import batch_by_length, run_in_batches
+from dactylo.text.data.windows import Windower
 from tests.text.helpers import FILLER, tokenizer
 
 
@@ -18,6 +19,13 @@ def test_windows_overlap_and_leave_nothing_out(length, window):
     assert (windows[:, [0, -1]] == [0, 2]).all()
     assert set(windows[:, 1:-1].flat) == set(range(4, length + 4))
     assert all(after[1] <= before[-2] for before, after in pairwise(windows))
+
+
+@given(st.lists(st.lists(st.sampled_from(FILLER), max_size=30).map(" ".join)), st.booleans())
+def test_texts_that_are_cut_together_get_the_windows_of_each_alone(texts, wrapped):
+    windower = Windower(tokenizer(wrapped), 8)
+    together = [each.tolist() for each in windower(texts)]
+    assert together == [windower([text])[0].tolist() for text in texts]
 
 
 def test_a_typed_special_token_is_text_and_a_text_of_no_tokens_still_has_a_window():

@@ -8,7 +8,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from dactylo.exporting.quantize import MIN_QUANTIZED_SIZE
+from dactylo.exporting.products import MIN_QUANTIZED_SIZE
 from dactylo.exporting.tflite.run import SIGNATURE
 
 Shape = tuple[int | None, ...]

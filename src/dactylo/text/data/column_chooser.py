@@ -1,6 +1,7 @@
 """Guessing which column of a table has a role, from its name or its cells."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -32,12 +33,14 @@ class ColumnChooser:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._keys = [name_key(column) for column in table.columns]
-        # Spread the sample over the table, which may be sorted by label.
+
+    @cached_property
+    def _cells(self) -> list[list[str]]:
+        """A sample of each column's cells, spread over the table, which may be sorted by label."""
+        table = self._table
         stride = min(1 + table.size // SAMPLE_ROWS, _MAX_SAMPLE_STRIDE)
         rows = list(islice(table.rows(), 0, _MAX_SAMPLE_STRIDE * SAMPLE_ROWS, stride))
-        self._cells = [
-            non_empty_cells([row[index] for row in rows]) for index in range(len(self._keys))
-        ]
+        return [non_empty_cells([row[index] for row in rows]) for index in range(len(self._keys))]
 
     def requested(self, role: str, name: str | None) -> int | None:
         """Return the column that the user asked for by name or number, or None if they did not."""

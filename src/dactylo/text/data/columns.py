@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from dactylo.errors import DactyloError, arg, logger
+from dactylo.tables.blocks import Block, to_cells
 from dactylo.tables.cells import Record, as_text, non_empty_cells
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions
@@ -48,13 +50,19 @@ class TextTable:
 
     def text_of(self, row: Record) -> str:
         """Return a row's text. Cells of several columns are joined by line breaks, unless blank."""
-        if len(self.texts) == 1:
-            return as_text(row[self.texts[0]])
-        return "\n".join(non_empty_cells([row[index] for index in self.texts]))
+        return _join(*map(row.__getitem__, self.texts))
+
+    def texts_of(self, block: Block) -> list[str]:
+        """Return the text of each row of a block, as `text_of` would."""
+        return list(map(_join, *(to_cells(block[index]) for index in self.texts)))
 
     def labels_of(self, row: Record, separator: str | None) -> tuple[str, ...]:
         """Return a row's labels as typed."""
         return () if self.label is None else split_labels(row[self.label], separator)
+
+
+def _join(*cells: Any) -> str:
+    return as_text(cells[0]) if len(cells) == 1 else "\n".join(non_empty_cells(list(cells)))
 
 
 def open_texts(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -93,14 +94,19 @@ def examples_for_model(
     source: TextTable, rule: DecisionRule, options: TableOptions
 ) -> Iterator[Example]:
     """Check that a table's labels suit a model, and yield its examples in the model's spelling."""
-    path = source.table.source
     separator = label_separator(source, options, rule)
-    known_keys = set(map(label_key, rule.labels))
-
     # A first pass, so that the wrong column or separator is refused before the model runs.
-    counts = Counter(
-        label.strip() for row in source.table.rows() for label in source.labels_of(row, separator)
-    )
+    labels = (label for row in source.table.rows() for label in source.labels_of(row, separator))
+    check_labels(source, labels, rule, separator, "They are scored as wrong.")
+    yield from match_label_spelling(iter_examples(source, separator), rule)
+
+
+def check_labels(
+    source: TextTable, labels: Iterable[str], rule: DecisionRule, separator: str | None, effect: str
+) -> None:
+    """Refuse labels that cannot be a model's, and warn of any unknown ones and their `effect`."""
+    path, known_keys = source.table.source, set(map(label_key, rule.labels))
+    counts = Counter(map(str.strip, labels))
     unknown = [label for label, _ in counts.most_common() if label_key(label) not in known_keys]
     if unknown and len(unknown) == len(counts):
         raise DactyloError(
@@ -115,14 +121,13 @@ def examples_for_model(
         logger.warning(
             f"{path} has {pluralize(len(unknown), 'label')} that the model never saw, such as "
             f"{unknown[0]!r}, in {pluralize(sum(counts[label] for label in unknown), 'row')}. "
-            "They are scored as wrong."
+            + effect
         )
-    yield from match_label_spelling(iter_examples(source, separator), rule)
 
 
 def match_label_spelling(examples: Iterable[Example], rule: DecisionRule) -> Iterator[Example]:
     """Respell labels as the model does. An unknown label keeps its first spelling."""
     spellings = {label_key(label): label for label in rule.labels}
+    respell = cache(lambda label: spellings.setdefault(label_key(label), label.strip()))
     for text, labels in examples:
-        respelled = (spellings.setdefault(label_key(label), label.strip()) for label in labels)
-        yield Example(text, tuple(respelled))
+        yield Example(text, tuple(map(respell, labels)))

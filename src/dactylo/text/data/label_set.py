@@ -75,7 +75,8 @@ def respell(
     listed: Sequence[str] = (),
 ) -> tuple[list[Example], list[str]]:
     """Return the examples with one spelling of each label, and all labels, `old` ones first."""
-    typed = {label for example in examples for label in example.labels}
+    distinct = dict.fromkeys(example.labels for example in examples)
+    typed = {label for labels in distinct for label in labels}
     new = typed - {*old, *listed}
     if source and new and (mark := guess_separator([*typed, *old, *listed])) and mark != separator:
         joined = max(sorted(new), key=lambda label: mark in label)  # the first that has it
@@ -89,9 +90,10 @@ def respell(
         by_key.setdefault(label_key(label), label)
     check_label_count(len(by_key))
     spelling = {label: by_key[label_key(label)] for label in typed}
+    fixed = {labels: tuple(sorted({spelling[label] for label in labels})) for labels in distinct}
     respelled = [
-        Example(example.text, tuple(sorted({spelling[label] for label in example.labels})))
-        for example in examples
+        each if fixed[each.labels] == each.labels else Example(each.text, fixed[each.labels])
+        for each in examples
     ]
     return respelled, list(by_key.values())
 

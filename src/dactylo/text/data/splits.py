@@ -6,6 +6,7 @@ Duplicate texts stay on the same side of a split, since a leaked copy would infl
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from dactylo.text.data.examples import Example
 
@@ -24,16 +25,21 @@ def hold_out(
         quota += share * sum(map(len, stratum))
         for rows in stratum:
             group = [examples[row] for row in rows]
-            in_group = Counter(label for example in group for label in example.labels)
-            can_spare = all(remaining[label] > count for label, count in in_group.items())
-            if quota >= len(group) / 2 and can_spare:
+            if quota >= len(group) / 2 and _take(group, remaining):
                 valid += group
-                remaining.subtract(in_group)
                 quota -= len(group)
             else:
                 train += group
         quota = min(quota, 1.0)
     return (train, valid) if train else (valid, train)
+
+
+def _take(group: Sequence[Example], remaining: Counter[str]) -> bool:
+    """Subtract a group's labels from the `remaining` rows, unless that would leave a label none."""
+    taken = Counter(label for example in group for label in example.labels)
+    if can_spare := all(remaining[label] > count for label, count in taken.items()):
+        remaining.subtract(taken)
+    return can_spare
 
 
 def stratified_folds(examples: Sequence[Example], seed: int, lone: bool = False) -> list[list[int]]:
@@ -72,9 +78,12 @@ def _strata(examples: Sequence[Example], seed: int) -> list[list[list[int]]]:
         groups[text_key(example.text)].append(row)
     counts = Counter(label for example in examples for label in example.labels)
     strata = defaultdict(list)
+    rarest = cache(lambda labels: min(labels, key=counts.__getitem__, default=""))
     for group in groups.values():
-        labels = (label for row in group for label in examples[row].labels)
-        strata[min(labels, key=counts.__getitem__, default="")].append(group)
+        labels = examples[group[0]].labels
+        if len(group) > 1:
+            labels = tuple(label for row in group for label in examples[row].labels)
+        strata[rarest(labels)].append(group)
     rng = random.Random(seed)
     for stratum in strata.values():
         rng.shuffle(stratum)

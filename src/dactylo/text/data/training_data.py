@@ -21,7 +21,13 @@ from dactylo.text.data.columns import (
     open_texts,
 )
 from dactylo.text.data.descriptions import label_as_text, read_descriptions
-from dactylo.text.data.examples import Example, examples_for_model, iter_examples, label_separator
+from dactylo.text.data.examples import (
+    Example,
+    check_labels,
+    examples_for_model,
+    iter_examples,
+    label_separator,
+)
 from dactylo.text.data.label_set import infer_rule
 from dactylo.text.data.splits import hold_out, text_key
 from dactylo.text.labels import label_key
@@ -43,6 +49,8 @@ class Sources:
     unlabelled: TableSource | None = None
     start: ClassifierManifest | None = None
     """The model that the run goes on from."""
+    keeps_labels: bool = False
+    """Whether the run learns just the labels of `start`, for which it needs no labelled row."""
 
 
 @dataclass(frozen=True)
@@ -85,19 +93,22 @@ def load_training_data(
         descriptions = read_descriptions(sources.labels, table_options.encoding)
     known_labels = [*(start.labels if start else ()), *descriptions]
     columns = start.columns if start else Columns()
+    expected = known_labels if sources.keeps_labels else list(descriptions)
 
-    source, examples, unlabelled = None, [], list[str]()
+    source, examples, unlabelled, name = None, [], list[str](), "label names"
     if sources.data is not None:
         source = (
-            open_partly_labelled(sources.data, table_options, columns, descriptions)
-            if descriptions
+            open_partly_labelled(sources.data, table_options, columns, expected)
+            if expected
             else open_texts(sources.data, table_options, columns, labelled=True)
         )
     separator = label_separator(source, table_options, start)
     if source:
         examples = _limited(list(iter_examples(source, separator, unlabelled)), options, "rows")
         columns = source.columns
-    if source and not examples and not descriptions:
+    if source and start and sources.keeps_labels:
+        examples = _with_known_labels(source, examples, start, separator, unlabelled)
+    if source and not examples and not expected:
         raise DactyloError(
             f"{source.table.source} has no row with both a text and a label. "
             f"To train on its texts without labels, list the labels with {arg('labels')}."
@@ -106,6 +117,7 @@ def load_training_data(
         more = _open_unlabelled(sources.unlabelled, table_options, columns)
         unlabelled += map(more.text_of, more.table.rows())
         columns = columns if columns.text else more.columns
+        name = more.table.name if sources.keeps_labels else name
     is_trusted = bool(known_labels) or table_options.label_column is not None
     examples, rule = infer_rule(examples, separator, source, list(descriptions), start, is_trusted)
 
@@ -117,11 +129,11 @@ def load_training_data(
         train, valid = examples, list(examples_for_model(valid_source, rule, table_options))
         seen = {text_key(example.text) for example in train}
         if shared := sum(text_key(example.text) in seen for example in valid):
-            name = valid_source.table.source
-            logger.warning(f"{name} has {pluralize(shared, 'text')} that training sees too.")
+            path = valid_source.table.source
+            logger.warning(f"{path} has {pluralize(shared, 'text')} that training sees too.")
     by_key = {label_key(label): text for label, text in descriptions.items()}
     data = TrainingData(
-        source.table.name if source else "label names",
+        source.table.name if source else name,
         train,
         valid,
         rule,
@@ -134,6 +146,27 @@ def load_training_data(
     )
     _check_labels_without_rows(data, start)
     return data
+
+
+def _with_known_labels(
+    source: TextTable,
+    examples: Sequence[Example],
+    rule: DecisionRule,
+    separator: str | None,
+    unlabelled: list[str],
+) -> list[Example]:
+    """Return the examples that have only `rule`'s labels. Add the others' texts to `unlabelled`."""
+    labels = [label for example in examples for label in example.labels]
+    check_labels(source, labels, rule, separator, "Their texts are read as unlabelled.")
+    keys = set(map(label_key, rule.labels))
+    known = {label for label in set(labels) if label_key(label) in keys}
+    kept = []
+    for example in examples:
+        if labels and known.issuperset(example.labels):  # a wholly blank column says nothing
+            kept.append(example)
+        else:
+            unlabelled.append(example.text)
+    return kept
 
 
 def _remembered_columns(

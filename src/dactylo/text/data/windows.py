@@ -1,33 +1,54 @@
-"""Sliding windows of tokens: cutting texts, batching the windows, and pooling their outputs.
-
-A `padding_mask` is 1 at real tokens and 0 at padding.
-"""
+"""Cutting texts into overlapping windows of tokens."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate
-from typing import Any
+from collections.abc import Sequence
+from typing import Self, overload
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from dactylo.progress import raise_if_cancelled
-from dactylo.text.calibration import Matrix
+from dactylo.tables.blocks import BLOCK_ROWS, chunked
+from dactylo.text.data.tokens import BatchTokenizer
 
 Windows = NDArray[np.int32]
 """One text's token ids, `[windows, tokens]`. Most texts are one window."""
 
-Ids = NDArray[np.int64]
-Forward = Callable[[Ids, Ids], Sequence[Matrix]]
-"""Maps the output of `pad_windows` to values `[windows, n]` and relevance `[windows]`."""
-
-Mapper = Callable[..., Iterator[Any]]
-
 _MIN_OVERLAP = 1 / 8
 """The share of a window that the next one repeats, at least."""
-_CHUNK_TEXTS = 2048
-_CHUNK_CHARACTERS = 1_000_000
+
+
+class WindowedTexts(Sequence[Windows]):
+    """The windows of many texts, end to end in one array, so that batching needs no Python loop.
+
+    `ids` is `[all tokens]`. Each text has `counts` windows of `lengths` tokens, both `[texts]`.
+    """
+
+    def __init__(self, ids: NDArray[np.int32], counts: np.ndarray, lengths: np.ndarray) -> None:
+        self.ids, self.counts, self.lengths = ids, counts, lengths
+        self.sizes = counts * lengths
+        """The tokens in all of each text's windows, `[texts]`."""
+        self._ends = self.sizes.cumsum()
+
+    @classmethod
+    def of(cls, texts: Sequence[Windows]) -> Self:
+        if isinstance(texts, cls):
+            return texts
+        return cls(np.concatenate(texts, axis=None), *np.array([text.shape for text in texts]).T)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @overload
+    def __getitem__(self, index: int) -> Windows: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Windows]: ...
+    def __getitem__(self, index: int | slice) -> Windows | list[Windows]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        end = self._ends[index]
+        return self.ids[end - self.sizes[index] : end].reshape(self.counts[index], -1)
 
 
 class Windower:
@@ -37,7 +58,7 @@ class Windower:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # a typed "</s>" is text like any other
-        self.tokenizer, self.window = tokenizer, window
+        self.tokenizer, self.window, self._tokenize = tokenizer, window, BatchTokenizer(tokenizer)
         # Find the special tokens that the tokenizer puts around a text, such as [CLS] and [SEP].
         probe = tokenizer.encode("a")
         content = [
@@ -49,113 +70,40 @@ class Windower:
     def __reduce__(self) -> tuple[type["Windower"], tuple[Tokenizer, int]]:
         return Windower, (self.tokenizer, self.window)  # a tokenizer's pickle loses its settings
 
-    def __call__(self, texts: Sequence[str]) -> list[Windows]:
-        return [
-            self._cut(encoding.ids)
-            for chunk in chunk_texts(texts)
-            for encoding in self.tokenizer.encode_batch_fast(
-                [clean_text(text) for text in chunk], add_special_tokens=False
-            )
-        ]
+    def __call__(self, texts: Sequence[str]) -> WindowedTexts:
+        chunks = chunked(texts, BLOCK_ROWS, len) if texts else [[]]
+        parts = (self._cut(self._tokenize(chunk)) for chunk in chunks)
+        return WindowedTexts(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _cut(self, ids: list[int]) -> Windows:
-        """Cover the ids with the fewest evenly spaced windows that overlap enough."""
-        excess = max(0, len(ids) - self._capacity)
-        steps = math.ceil(excess / math.floor(self._capacity * (1 - _MIN_OVERLAP)))
-        starts = [0, *(excess * step // steps for step in range(1, steps + 1))]
-        windows = [
-            self._prefix + ids[start : start + self._capacity] + self._suffix for start in starts
-        ]
-        return np.array(windows if windows[0] else [[0]], np.int32)  # a window is never empty
+    def _cut(self, tokens: pa.ListArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Cover each text's ids with the fewest evenly spaced windows that overlap enough.
 
+        Returns the arguments of `WindowedTexts`.
+        """
+        offsets = tokens.offsets.to_numpy().astype(np.int64)
+        content = np.minimum(np.diff(offsets), self._capacity)
+        excess = np.diff(offsets) - content
+        steps = np.ceil(excess / math.floor(self._capacity * (1 - _MIN_OVERLAP))).astype(np.int64)
+        # A window is never empty: without any token, it holds id 0.
+        lengths = np.maximum(content + len(self._prefix) + len(self._suffix), 1)
 
-def clean_text(text: str) -> str:
-    """Strip outer whitespace, turn CRLF into LF, and replace unpaired surrogates."""
-    return text.strip().replace("\r\n", "\n").encode(errors="replace").decode()
+        # From here on, each array has one value for each window.
+        text = np.arange(len(steps)).repeat(steps + 1)
+        step = _ranges(np.zeros_like(steps), steps + 1)
+        source = offsets[text] + excess[text] * step // np.maximum(steps[text], 1)
+        start = lengths[text].cumsum() - lengths[text]
+        inner, size = start + len(self._prefix), content[text]
 
-
-def chunk_texts(texts: Iterable[str], max_texts: int = _CHUNK_TEXTS) -> Iterator[list[str]]:
-    """Yield chunks that are large enough to sort by length, and small enough to bound memory."""
-    chunk: list[str] = []
-    characters = 0
-    for text in texts:
-        chunk.append(text)
-        characters += len(text)
-        if len(chunk) >= min(max_texts, _CHUNK_TEXTS) or characters >= _CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
+        ids = np.zeros(lengths[text].sum(), np.int32)
+        ids[start[:, None] + np.arange(len(self._prefix))] = self._prefix
+        ids[_ranges(inner, size)] = tokens.values.to_numpy()[_ranges(source, size)]
+        ids[(inner + size)[:, None] + np.arange(len(self._suffix))] = self._suffix
+        return ids, steps + 1, lengths
 
 
-def batch_by_length(
-    sizes: Sequence[int],
-    max_tokens: int,
-    max_items: float = math.inf,
-    max_padding: float = math.inf,
-) -> Iterator[slice]:
-    """Split ascending `sizes` into batches of similar length, and yield each as a slice.
-
-    A batch has at most `max_items`, and at most `max_tokens` after padding unless it is one item.
-    An item that would add more than `max_padding` tokens of padding also starts a new batch.
-    """
-    start = 0
-    for end, size in enumerate(sizes):
-        count = end - start
-        padding = count * (size - sizes[end - 1])
-        if count and (
-            count >= max_items or (count + 1) * size > max_tokens or padding > max_padding
-        ):
-            yield slice(start, end)
-            start = end
-    if sizes:
-        yield slice(start, len(sizes))
-
-
-def pad_windows(windows: Sequence[Windows], length: int = 0) -> tuple[Ids, Ids]:
-    """Pad single windows to `length`, or to the longest. Return the ids and the padding mask.
-
-    Both are `[windows, tokens]`. Padding has id 0, as the mask makes its id irrelevant.
-    """
-    lengths = np.array([len(window) for window in windows])
-    padding_mask = np.arange(length or lengths.max()) < lengths[:, None]
-    ids = np.zeros(padding_mask.shape, np.int64)
-    ids[padding_mask] = np.concatenate(windows)
-    return ids, padding_mask.astype(np.int64)
-
-
-def run_in_batches(
-    texts: Sequence[Windows],
-    forward: Forward,
-    max_tokens: int,
-    mapper: Mapper = map,
-    max_padding: float = math.inf,
-) -> Matrix:
-    """Run `forward` on every window, and return each text's pooled values, `[texts, n]`.
-
-    A text's windows are weighted by the softmax of their relevance. They run in batches of similar
-    length, of about `max_tokens`. `mapper` is `map`, or a thread pool's.
-    """
-    windows = [window for text in texts for window in text]
-    order = np.argsort([len(window) for window in windows], kind="stable")
-    batches = [
-        order[span]
-        for span in batch_by_length(
-            [len(windows[i]) for i in order], max_tokens, max_padding=max_padding
-        )
-    ]
-    outputs = []
-    for output in mapper(lambda batch: forward(*pad_windows([windows[i] for i in batch])), batches):
-        raise_if_cancelled()
-        outputs.append(output)
-    # `order.argsort()` puts the windows back in their original order.
-    values, relevance = (
-        np.concatenate(part)[order.argsort()] for part in zip(*outputs, strict=True)
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return `range(start, start + length)` for each pair, end to end."""
+    joined: np.ndarray = np.arange(lengths.sum()) + (starts + lengths - lengths.cumsum()).repeat(
+        lengths
     )
-
-    # A softmax over each text's windows, then their weighted sum.
-    counts = [len(text) for text in texts]
-    starts = [0, *accumulate(counts[:-1])]
-    weights = np.exp(relevance - np.logaddexp.reduceat(relevance, starts).repeat(counts))
-    pooled: Matrix = np.add.reduceat(values * weights[:, None], starts)
-    return pooled
+    return joined

@@ -34,7 +34,7 @@ class BackboneRequest:
 class Architecture(StoredConfig):
     """A backbone's hyperparameters as `dactylo.json` stores them, and the way to its family."""
 
-    short_names: ClassVar[tuple[str, ...]]
+    short_names: ClassVar[tuple[str, ...]] = ()
     """The family's choices for the `backbone` argument of `train_text`."""
     model_types: ClassVar[tuple[str, ...]] = ()
     """The checkpoint folders that it loads in place of transformers, by their `model_type`."""
@@ -44,14 +44,19 @@ class Architecture(StoredConfig):
     """Whether it knows only the words or characters of the texts that it first trains on."""
     stores_library_version: ClassVar[bool] = False
     """Whether the same backbone is stored differently after an upgrade of a library."""
+    batch_tokens: ClassVar[int] = 256
+    """The tokens in one batch of inference. More fall out of the processor's cache."""
 
     kind: str
     """The family's key in `registry.FAMILIES`."""
 
     @classmethod
-    @abstractmethod
     def load_backbone(cls, request: BackboneRequest) -> "Backbone":
-        """Build or fetch the backbone that a run starts from. This imports torch."""
+        """Build or fetch the backbone that a run starts from. This imports torch.
+
+        Only a family with `short_names` or `model_types` is asked for one.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def build_encoder(self) -> "Encoder":

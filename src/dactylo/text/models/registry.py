@@ -10,6 +10,7 @@ from dactylo.tables.delimited import read_text
 from dactylo.text.models.base import Architecture, BackboneRequest
 from dactylo.text.models.pretrained.config import PretrainedArchitecture
 from dactylo.text.models.scratch.config import ScratchArchitecture
+from dactylo.text.models.student.config import StudentArchitecture
 from dactylo.text.models.tfidf.config import TfIdfArchitecture
 from dactylo.text.models.transformer_xl.config import TransformerXLArchitecture
 
@@ -21,6 +22,7 @@ FAMILIES: dict[str, type[Architecture]] = {
     "scratch": ScratchArchitecture,
     "transformer-xl": TransformerXLArchitecture,
     "tfidf": TfIdfArchitecture,
+    "student": StudentArchitecture,
 }
 """Each family by the `kind` that its model folders store. A new family is one more line here."""
 

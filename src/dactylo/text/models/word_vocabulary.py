@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from dactylo.errors import DactyloError, logger
 from dactylo.tables.delimited import TextFile
-from dactylo.text.data.windows import clean_text
+from dactylo.text.data.tokens import clean_text
 
 UNKNOWN = "<unk>"
 
@@ -33,15 +33,18 @@ def word_tokenizer(words: Sequence[str], lowercase: bool) -> Tokenizer:
 
 def most_common_words(texts: Iterable[str], max_words: int) -> list[str]:
     """Return `UNKNOWN`, followed by up to `max_words` words from the most common down."""
-    tokenizer = word_tokenizer([UNKNOWN], lowercase=True)
-    counts = Counter(
-        word
-        for text in texts
-        for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(
-            tokenizer.normalizer.normalize_str(clean_text(text))
-        )
-    )
+    counts = count_words(word_tokenizer([UNKNOWN], lowercase=True), texts)
     return [UNKNOWN, *(word for word, _ in counts.most_common(max_words))]
+
+
+def count_words(tokenizer: Tokenizer, texts: Iterable[str]) -> Counter[str]:
+    return Counter(word for text in texts for word in split_words(tokenizer, clean_text(text)))
+
+
+def split_words(tokenizer: Tokenizer, text: str) -> list[str]:
+    """Return the normalized words that a tokenizer would look up in its vocabulary."""
+    normalized = tokenizer.normalizer.normalize_str(text)
+    return [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(normalized)]
 
 
 def read_vectors(path: Path, words: Sequence[str]) -> torch.Tensor:

@@ -73,4 +73,5 @@ def _item(
 ) -> ReviewItem:
     chosen = rule.choose(scores[None])
     suggestion = (rule.multi_label or "").join(rule.names(chosen)[0])
-    return ReviewItem(row, text, reason, suggestion or None, rule.confidence(scores, chosen[0]))
+    confidence = rule.confidences(scores[None], chosen).item()
+    return ReviewItem(row, text, reason, suggestion or None, confidence)

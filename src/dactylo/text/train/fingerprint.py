@@ -18,6 +18,8 @@ _VERSION_PREFIX = "2:"
 """Tells a current hash from one that dactylo 0.1.0 stored."""
 FROZEN_SUFFIX = ":frozen"
 """Ends the fingerprint of a run that fits its head to the frozen backbone, and not by a probe."""
+SAMPLED_MARK = ":sampled"
+"""Is in the fingerprint of a run whose epochs are samples of imbalanced data."""
 _LATER_FIELDS = {"members", "precision_curves", "normalize", "familiarity_quantiles"}
 """The manifest's fields that 0.1.0 did not hash."""
 _SAMPLED_WEIGHTS = 4096
@@ -48,10 +50,11 @@ class Origin:
         )
 
     def extended(self, start: Start, plan: Plan) -> "Origin":
-        """Also cover an earlier model, descriptions and unlabelled texts, if a run has any."""
+        """Also cover an earlier model, descriptions, unlabelled texts and sampling, if any."""
         unlabelled = plan.data.unlabelled if plan.fits_frozen else []
         extras = [start.weights_hash, plan.data.descriptions, unlabelled]
-        suffix = f":{_hash(ascii(extras), [])}" * any(extras) + FROZEN_SUFFIX * plan.fits_frozen
+        suffix = f":{_hash(ascii(extras), [])}" * any(extras)
+        suffix += SAMPLED_MARK * plan.samples + FROZEN_SUFFIX * plan.fits_frozen
         return Origin(self.current + suffix) if suffix else self
 
     def matches_fingerprint(self, data: str, stored: str) -> bool:

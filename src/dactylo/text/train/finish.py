@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from dactylo.errors import logger
 from dactylo.exporting.parity import check_parity
-from dactylo.exporting.quantize import quantize
 from dactylo.text.config import TextManifest
 from dactylo.text.data.examples import Example
 from dactylo.text.data.splits import sample_by_label
 from dactylo.text.data.training_data import TrainingData
-from dactylo.text.data.windows import Windower
+from dactylo.text.data.windows import Windower, Windows
 from dactylo.text.evaluation import record_validation
 from dactylo.text.export import (
     PARITY_TEXTS,
@@ -24,7 +22,8 @@ from dactylo.text.export import (
     parity_inputs,
     trace_to_onnx,
 )
-from dactylo.text.inference import Network, Outputs
+from dactylo.text.inference import Outputs
+from dactylo.text.int8 import HARMLESS_ERROR, quantize_to_int8
 from dactylo.text.models.centroids import Centroids, leave_one_out_similarity
 from dactylo.text.models.model import TextModel
 from dactylo.text.results import TextEvaluation
@@ -34,10 +33,9 @@ from dactylo.text.train.loss import target_matrix
 
 MAX_INT8_SCORE_DROP = 0.005
 """The most validation score that the int8 model may lose and still replace the float32 one."""
-MAX_INT8_ERROR = 0.1
-"""Without validation rows: the most that int8 may move the logits, as a share of their spread."""
+MAX_UNVALIDATED_INT8_ERROR = 2 * HARMLESS_ERROR
+"""Without validation rows: the most that int8 may move the logits."""
 
-_INT8_SAMPLE_TEXTS = 100
 _CENTROID_ROWS = 600
 _MIN_CENTROID_ROWS_PER_LABEL = 30
 _MAX_CENTROID_TOKENS = 50_000
@@ -58,7 +56,7 @@ def fit_centroids(
 ) -> Centroids:
     """Summarize a sample of each label's training rows, as the trained model encodes them."""
     per_label = max(_MIN_CENTROID_ROWS_PER_LABEL, _CENTROID_ROWS // len(manifest.labels))
-    sample, texts, tokens = [], [], 0
+    sample, texts, tokens = [], list[Windows](), 0
     for rows in sample_by_label(examples, per_label, seed):
         sample += [examples[row] for row in rows]
         texts += (added := windower([examples[row].text for row in rows]))
@@ -88,33 +86,39 @@ def export_model(
     windower: Windower,
     manifest: TextManifest,
     data: TrainingData,
-    is_frozen: bool,
+    needs_validation: bool,
 ) -> Exported:
-    """Export the model in int8 if that is about as good as float32, calibrated on `data.valid`."""
+    """Export the model in int8 if that is about as good as float32, calibrated on `data.valid`.
+
+    With `needs_validation`, int8 is tried only if there are such rows.
+    """
     logger.info("Exporting to ONNX.")
     graph = trace_to_onnx(model)
     texts = data.texts
     difference = check_parity(model, graph, parity_inputs(windower, texts[:PARITY_TEXTS]))
     logger.info(f"The export agrees with the model to within {difference:.0e}.")
-    if not (data.valid or is_frozen):
+    if needs_validation and not data.valid:
         logger.info("Kept the float32 model, as there are no rows to check an int8 one on.")
         return Exported(manifest, graph)
 
-    fp32 = Exported(manifest, graph)
-    int8 = Exported(manifest.model_copy(update={"precision": "int8"}), quantize(graph, "int8"))
-    if data.valid:  # each precision gets its own calibration and thresholds before they compete
-        windows = windower([example.text for example in data.valid])
-        fp32_manifest, fp32_result = calibrate_graph(fp32.manifest, fp32.graph, windows, data.valid)
-        int8_manifest, int8_result = calibrate_graph(int8.manifest, int8.graph, windows, data.valid)
-        fp32 = Exported(fp32_manifest, fp32.graph, fp32_result)
-        int8 = Exported(int8_manifest, int8.graph, int8_result)
-        is_good = int8_result.score >= fp32_result.score - MAX_INT8_SCORE_DROP
-        reason = f"int8 scores {int8_result.score:.3f}, and float32 {fp32_result.score:.3f}"
+    fp32, windows = Exported(manifest, graph), windower([example.text for example in data.valid])
+
+    def calibrated(exported: Exported) -> Exported:
+        if not data.valid:
+            return exported
+        fitted, evaluation = calibrate_graph(exported.manifest, exported.graph, windows, data.valid)
+        return Exported(fitted, exported.graph, evaluation)
+
+    fp32 = calibrated(fp32)  # each precision gets its own calibration before they compete
+    smaller, error = quantize_to_int8(graph, fp32.manifest, windower, texts)
+    int8 = calibrated(Exported(manifest.model_copy(update={"precision": "int8"}), smaller))
+    # Where the error is harmless, a lower score is only the luck of a few rows.
+    is_good, reason = error <= HARMLESS_ERROR, f"int8 moves the logits by {error:.2f}"
+    if int8.evaluation and fp32.evaluation:
+        is_good |= int8.evaluation.score >= fp32.evaluation.score - MAX_INT8_SCORE_DROP
+        reason += f" and scores {int8.evaluation.score:.3f}, against {fp32.evaluation.score:.3f}"
     else:
-        windows = windower(texts[:: 1 + len(texts) // _INT8_SAMPLE_TEXTS])
-        exact, rough = (Network(each.graph)(windows).logits for each in (fp32, int8))
-        error = np.std(rough - exact) / max(np.std(exact - exact.mean(axis=0)), 1e-6)
-        is_good, reason = error <= MAX_INT8_ERROR, f"int8 moves the logits by {error:.0%}"
+        is_good = error <= MAX_UNVALIDATED_INT8_ERROR
     logger.info(f"Kept the {'int8' if is_good else 'float32'} model: {reason}.")
     return int8 if is_good else fp32
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.text.data.examples import Example
 from dactylo.text.data.training_data import TrainingData
+from dactylo.text.train.sampling import is_imbalanced
 from dactylo.training.config import TrainingOptions
 
 # The limits on the rows of each kind that a head is fitted to, and on those rows times the labels.
@@ -33,6 +34,8 @@ class Plan:
     fine_tunes: bool = True
     calibrates: bool = True
     """False if the held-out rows show too few of an earlier model's labels to calibrate it."""
+    samples: bool = False
+    """Whether fine-tuning skips most of the easy rows of imbalanced data."""
 
 
 def max_frozen_rows(num_labels: int) -> int:
@@ -87,12 +90,13 @@ def plan_run(
     can_cross_validate = {label for label, count in counts.items() if count > 1}
     held_out = {label for each in data.valid for label in each.labels} or can_cross_validate
     calibrates = fine_tunes or len(held_out.intersection(old)) >= _MIN_SHARE_OF_LABELS * len(old)
-    return Plan(data, fits_frozen, fine_tunes, calibrates)
+    return Plan(data, fits_frozen, fine_tunes, calibrates, fine_tunes and is_imbalanced(data.train))
 
 
-def plain_plan(data: TrainingData) -> Plan:
+def plain_plan(data: TrainingData, pretrained: bool) -> Plan:
     """Plan a linear probe and fine-tuning, whatever the table's size."""
-    return Plan(_without_unlabelled(data, "this run trains on labelled rows alone"))
+    data = _without_unlabelled(data, "this run trains on labelled rows alone")
+    return Plan(data, samples=pretrained and is_imbalanced(data.train))
 
 
 def _warn_of_labels_without_rows(data: TrainingData, learned: set[str]) -> None:

@@ -11,15 +11,21 @@ from dactylo.errors import DactyloError, arg, logger
 from dactylo.exporting.onnx import check_exporter
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.runtime import Session
-from dactylo.text.config import ModelOptions, TextManifest, default_epochs
+from dactylo.text.config import ModelOptions, TextManifest
 from dactylo.text.data.training_data import TrainingData
 from dactylo.text.data.windows import Windower
 from dactylo.text.export import trace_to_onnx
-from dactylo.text.models.model import Backbone, TextModel
+from dactylo.text.models.model import TextModel
 from dactylo.text.results import TextEvaluation
 from dactylo.text.train import finish
+from dactylo.text.train.budget import (
+    FINE_TUNING_EPOCHS,
+    SCRATCH_EPOCHS,
+    default_epochs,
+    with_default_budget,
+)
 from dactylo.text.train.features import on_device
-from dactylo.text.train.fingerprint import FROZEN_SUFFIX, Origin
+from dactylo.text.train.fingerprint import FROZEN_SUFFIX, SAMPLED_MARK, Origin
 from dactylo.text.train.frozen import FrozenResult, fit_frozen
 from dactylo.text.train.plan import Plan, log_plan, names_as_examples, plain_plan, plan_run
 from dactylo.text.train.start import Start, load_start
@@ -31,9 +37,6 @@ from dactylo.training.distributed import ProcessGroup, init_process_group
 from dactylo.training.results import Epoch, TrainingResult, history_lines, short_hash
 from dactylo.training.trainer import train
 
-_LONG_RUN_STEPS = 5000
-_LONG_RUN_MINUTES = 30
-"""The default time limit of a run that would take more than `_LONG_RUN_STEPS`."""
 _UNLABELLED_TIME_SHARE = 0.3
 """The share of the run's `minutes` in which unlabelled texts are encoded."""
 
@@ -136,8 +139,11 @@ class _Run:
             self._processes,
             added=names_as_examples(data) + (frozen.pseudo_labelled if frozen else []),
             has_head=bool(frozen or self._start.earlier),
+            samples=self._plan.samples,
         )
-        self._config = _with_default_budget(options, task.steps_per_epoch, backbone)
+        usual = FINE_TUNING_EPOCHS if backbone.pretrained else SCRATCH_EPOCHS
+        epochs = default_epochs(task.steps_per_epoch, usual)
+        self._config = with_default_budget(options, epochs, task.steps_per_epoch, backbone.lr)
         spent = time.monotonic() - self._started
         result = train(task, self._config, self._device_choice, self._folder, resume, spent)
         if result.writes:
@@ -153,6 +159,7 @@ class _Run:
     def _write(self, result: TrainingResult) -> tuple[TrainingResult, TextEvaluation | None]:
         record = result.record(self._config, self._plan.data.name, self._fingerprint)
         record |= self._frozen.record if self._frozen else {}
+        record |= {"sampled": True} if self._plan.samples else {}
         record |= {"from": self._start.earlier_name} if self._start.earlier else {}
         manifest, graph, evaluation = self._export(
             self._manifest.model_copy(update={"training": record})
@@ -171,7 +178,7 @@ class _Run:
         plan, frozen, earlier = self._plan, self._frozen, self._start.earlier
         data = plan.data if plan.calibrates else replace(plan.data, valid=[])
         exported = finish.export_model(
-            self._model, self._windower, manifest, data, plan.fits_frozen
+            self._model, self._windower, manifest, data, needs_validation=not plan.fits_frozen
         )
         if data.valid or not frozen:
             return exported
@@ -187,12 +194,14 @@ def _plan(
     options: TrainingOptions,
     resumed: ModelFolder | None,
 ) -> Plan:
-    """Plan the run. One that began with a held-out share and a linear probe goes on that way."""
+    """Plan the run. One that began with a linear probe, or without sampling, goes on that way."""
     is_plain = not (start.earlier or data.descriptions)
     if model_options.always_fine_tune or (is_plain and resumed and _began_with_probe(resumed)):
-        plan = plain_plan(data)
+        plan = plain_plan(data, start.backbone.pretrained)
     else:
         plan = plan_run(data, options, start.backbone.pretrained, start.old_counts)
+    if resumed and _began_without_sampling(resumed):
+        plan = replace(plan, samples=False)
     log_plan(plan)
     return plan
 
@@ -201,6 +210,12 @@ def _began_with_probe(folder: ModelFolder) -> bool:
     if folder.checkpoint.is_file():
         return not stored_fingerprint(folder.checkpoint).endswith(FROZEN_SUFFIX)
     return folder.manifest.is_file() and "names" not in folder.read(Manifest).training
+
+
+def _began_without_sampling(folder: ModelFolder) -> bool:
+    if folder.checkpoint.is_file():
+        return SAMPLED_MARK not in stored_fingerprint(folder.checkpoint)
+    return folder.manifest.is_file() and "sampled" not in folder.read(Manifest).training
 
 
 def _check_same_run(folder: ModelFolder, config: TrainingConfig, fingerprint: str) -> None:
@@ -221,19 +236,3 @@ def _check_exportable(model: TextModel, manifest: TextManifest) -> None:
             raise DactyloError(
                 f"{manifest.backbone} cannot be exported to ONNX. Choose another {arg('backbone')}."
             ) from error
-
-
-def _with_default_budget(
-    options: TrainingOptions, steps_per_epoch: int, backbone: Backbone
-) -> TrainingConfig:
-    """Fill in the default epochs and learning rate, and a time limit for a large table."""
-    epochs = default_epochs(steps_per_epoch, backbone.pretrained)
-    minutes = _LONG_RUN_MINUTES if epochs * steps_per_epoch > _LONG_RUN_STEPS else None
-    config = options.with_defaults(epochs=epochs, minutes=minutes, lr=backbone.lr)
-    if not (options.epochs or options.minutes):
-        limit = f", or {minutes} minutes if that is sooner" if minutes else ""
-        logger.info(
-            f"Training for {epochs} epochs{limit}. "
-            f"{arg('epochs')} and {arg('minutes')} change that."
-        )
-    return config

@@ -5,7 +5,7 @@ A padding mask is 1 at real tokens and 0 at padding.
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,20 +15,18 @@ from torch.optim import Optimizer
 from torch.utils.checkpoint import checkpoint
 
 from dactylo.errors import logger, pluralize
+from dactylo.text.data.batching import pad_windows
 from dactylo.text.data.examples import Example
 from dactylo.text.data.training_data import TrainingData
-from dactylo.text.data.windows import (
-    Windower,
-    Windows,
-    batch_by_length,
-    pad_windows,
-)
+from dactylo.text.data.windows import Windower, Windows
 from dactylo.text.evaluation import headline_metrics
 from dactylo.text.models.model import Backbone, Regularization, TextModel, pool_windows
+from dactylo.text.train.batches import EpochBatches
 from dactylo.text.train.features import embed, predict
 from dactylo.text.train.fingerprint import Origin
 from dactylo.text.train.linear_probe import fit_head
 from dactylo.text.train.loss import log_loss, target_matrix
+from dactylo.text.train.sampling import sampling_rates
 from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
 from dactylo.training.config import TrainingOptions
 from dactylo.training.distributed import ProcessGroup
@@ -61,8 +59,10 @@ class Batch(NamedTuple):
     """`[windows, tokens]`: true at real tokens, and false at padding."""
     membership: Tensor
     """`[texts, windows]`: true where a window belongs to a text."""
-    truth: Tensor
-    """`[texts, labels]`: multi-hot targets."""
+    targets: Any
+    """What the logits should predict: multi-hot labels `[texts, labels]`, or a subclass's own."""
+    weights: Tensor
+    """`[texts]`: the weight of each text's loss."""
 
 
 class TextTask(Task):
@@ -79,25 +79,32 @@ class TextTask(Task):
         processes: ProcessGroup = Task.processes,
         added: Sequence[Example] = (),
         has_head: bool = False,
+        samples: bool = False,
     ) -> None:
-        """`added` are rows that the run made itself. With `has_head`, no linear probe is fitted."""
+        """`added` are rows that the run made itself. With `has_head`, no linear probe is fitted.
+
+        With `samples`, an epoch leaves out most of the easy rows of the commonest label.
+        """
         self.examples = [*data.train, *added]
         self.model, self.processes, self._origin = model, processes, origin
         self.fingerprint = f"{data.fingerprint} {origin.current}"
         self.train = windower([example.text for example in self.examples])
         self.valid = windower([example.text for example in data.valid])
-        if num_long := sum(len(text) > 1 for text in self.train):
+        if num_long := int((self.train.counts > 1).sum()):
             logger.info(f"Reading {pluralize(num_long, 'long text')} in overlapping windows.")
         self._needs_probe = backbone.pretrained and not has_head
         self._data, self._options = data, options
         self._batch_tokens, self._window = options.batch_size * _TOKENS_PER_TEXT, windower.window
-        self._sizes = np.array([text.size for text in self.train])
-        self._batch_slices = list(
-            batch_by_length(np.sort(self._sizes).tolist(), self._batch_tokens, options.batch_size)
+        rates = sampling_rates(self.train, self.examples) if samples else None
+        if rates is not None:
+            logger.info(
+                f"One label is far more common than the rest, so an epoch has {rates.mean():.0%} "
+                "of the rows: all the rare ones, and a new sample of the others."
+            )
+        self._batches = EpochBatches(
+            self.train.sizes, self._batch_tokens, options.batch_size, options.seed, rates
         )
-        self._shuffled_epoch = -1
-        self._batch_rows: list[np.ndarray] = []
-        self.steps_per_epoch = len(self._batch_slices)
+        self.steps_per_epoch = len(self._batches)
         default = _FINE_TUNING if backbone.pretrained else _FROM_SCRATCH
         self._regularization = backbone.regularization or default
         self.ema_steps = int(self._regularization.ema_epochs * self.steps_per_epoch)
@@ -129,23 +136,20 @@ class TextTask(Task):
         logger.info(f"Fitted the head on {pluralize(len(x), 'row')}.")
 
     def batch(self, epoch: int, step: int) -> Batch | None:
-        """Return texts of similar length, so that the batch has almost no padding."""
-        if self._shuffled_epoch != epoch:
-            rng = np.random.default_rng([self._options.seed, epoch])
-            # Sort by size with ties in random order, cut into batches, and shuffle the batches.
-            order = np.lexsort([rng.random(len(self._sizes)), self._sizes])
-            batches = [order[span] for span in self._batch_slices]
-            self._batch_rows = [batches[index] for index in rng.permutation(len(batches))]
-            self._shuffled_epoch = epoch
-        if not (rows := self.processes.shard(self._batch_rows[step])):
+        if not (rows := self.processes.shard(self._batches.rows(epoch, step))):
             return None
         texts = [self.train[row] for row in rows]
         longest = max(text.shape[1] for text in texts)
         tokens = min(padded_size(longest, self.device), self._window)
         ids, padding_mask = pad_windows([window for text in texts for window in text], tokens)
         membership = np.eye(len(rows), dtype=bool).repeat([len(text) for text in texts], axis=1)
-        truth = target_matrix(self._data.rule, [self.examples[row] for row in rows])
-        return Batch(torch.tensor(ids), torch.tensor(padding_mask), torch.tensor(membership), truth)
+        return Batch(
+            torch.tensor(ids),
+            torch.tensor(padding_mask),
+            torch.tensor(membership),
+            targets=self._targets(rows),
+            weights=torch.tensor(self._batches.weights[rows], dtype=torch.float32),
+        )
 
     def loss(self, model: nn.Module, batch: Batch) -> Loss:
         ids, max_windows = batch.ids, max(1, self._batch_tokens // batch.ids.shape[1])
@@ -160,7 +164,7 @@ class TextTask(Task):
             )
             outputs = [checkpoint(model, *part, use_reentrant=False) for part in parts]
             logits, relevance = (torch.cat(each) for each in zip(*outputs, strict=True))
-        return self._loss(pool_windows(logits, relevance, batch.membership), batch.truth)
+        return self._training_loss(pool_windows(logits, relevance, batch.membership), batch)
 
     def validate(self, model: nn.Module) -> dict[str, float]:
         return self._metrics(model, self.valid, self._data.valid) if self.valid else {}
@@ -175,7 +179,7 @@ class TextTask(Task):
     def _sample_rows(self, rng: np.random.Generator, tokens: int) -> np.ndarray:
         """Draw random training rows until they add up to `tokens`."""
         rows = rng.permutation(len(self.train))
-        return rows[: 1 + np.searchsorted(self._sizes[rows].cumsum(), tokens)]
+        return rows[: 1 + np.searchsorted(self.train.sizes[rows].cumsum(), tokens)]
 
     def _metrics(
         self, model: nn.Module, texts: Sequence[Windows], examples: Sequence[Example]
@@ -191,7 +195,13 @@ class TextTask(Task):
         result = score_logits(fit_calibration(rule, logits, examples), logits, examples)
         return headline_metrics(result) | {"loss": loss.item()}
 
-    def _loss(self, logits: Tensor, truth: Tensor) -> Loss:
+    def _targets(self, rows: Sequence[int]) -> Any:
+        return target_matrix(self._data.rule, [self.examples[row] for row in rows])
+
+    def _training_loss(self, logits: Tensor, batch: Batch) -> Loss:
+        return self._loss(logits, batch.targets, batch.weights)
+
+    def _loss(self, logits: Tensor, truth: Tensor, weights: Tensor | None = None) -> Loss:
         if not self._data.rule.multi_label:
             truth = truth.lerp(truth.mean(dim=1, keepdim=True), _LABEL_SMOOTHING)
-        return Loss.of((log_loss(self._data.rule, logits, truth), len(logits)))
+        return Loss.of((log_loss(self._data.rule, logits, truth, weights), len(logits)))

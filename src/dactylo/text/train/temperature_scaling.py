@@ -20,9 +20,14 @@ _PRIOR_STRENGTH = 2
 _LBFGS_STEPS = 50
 
 
-def fit_calibration(rule: RuleT, logits: Matrix, examples: Sequence[Example]) -> RuleT:
-    """Return a copy of `rule` with its temperature, shifts and thresholds fitted to `examples`."""
-    truth = target_matrix(rule, examples)
+def fit_calibration(
+    rule: RuleT, logits: Matrix, examples: Sequence[Example], soft: Matrix | None = None
+) -> RuleT:
+    """Return a copy of `rule` with its temperature, shifts and thresholds fitted to `examples`.
+
+    With `soft`, a teacher's scores `[examples, labels]`, the first two are fitted to those.
+    """
+    truth = target_matrix(rule, examples) if soft is None else torch.from_numpy(soft)
     thresholded = rule.thresholded
     has_shift = torch.tensor([label in thresholded for label in rule.labels])
     raw_logits = torch.tensor(logits, dtype=torch.float32)

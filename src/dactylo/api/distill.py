@@ -1,0 +1,175 @@
+"""`distill`: train a small, fast student on a text model's scores."""
+
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+from dactylo.api.load import find_model
+from dactylo.api.train import open_output_folder, report_run
+from dactylo.errors import DactyloError, arg, logger, require_extra
+from dactylo.modeldir import Manifest, ModelFolder
+from dactylo.tables.memory import TableSource
+from dactylo.tables.options import TableArguments, TableOptions
+from dactylo.tables.table import check_exists
+from dactylo.text.config import member_folders
+from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
+from dactylo.text.distill.held_out import with_held_out_texts
+from dactylo.text.inference import Scorer
+from dactylo.text.metrics import compute_metrics
+from dactylo.text.speed import texts_per_second
+from dactylo.training.config import (
+    DEFAULT_DEVICE,
+    DEFAULT_SEED,
+    DEFAULT_VALID_SHARE,
+    TrainingOptions,
+    check_device_name,
+)
+from dactylo.training.results import TrainingResult
+
+STUDENT_BATCH_SIZE = 128
+_SUSPICIOUS_GAIN = 0.03
+
+
+@dataclass(frozen=True)
+class ModelFigures:
+    """How good, fast and large one model is."""
+
+    score: float | None
+    """On the held-out rows, or None if they have no labels."""
+    speed: float
+    """Texts scored per second, on this machine."""
+    size: int
+    """The bytes that inference needs: the graph, the tokenizer and the manifest."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distillation(TrainingResult):
+    """A student's training run, with the student beside its teacher."""
+
+    student: ModelFigures
+    teacher: ModelFigures
+    measure: str
+    """What `score` is: `f1` in a binary task, and else `macro_f1`."""
+    rows: int
+    """The number of held-out rows."""
+    agreement: float | None
+    """The share of those that get exactly the same labels from both, or None if there are none."""
+
+
+def distill(
+    model: str | Path,
+    data: TableSource | None = None,
+    *,
+    out: str | Path,
+    unlabelled: TableSource | None = None,
+    valid: TableSource | None = None,
+    valid_share: float = DEFAULT_VALID_SHARE,
+    epochs: int | None = None,
+    minutes: float | None = None,
+    batch_size: int = STUDENT_BATCH_SIZE,
+    lr: float | None = None,
+    limit: int | None = None,
+    seed: int = DEFAULT_SEED,
+    resume: bool = False,
+    overwrite: bool = False,
+    device: str = DEFAULT_DEVICE,
+    **table: Unpack[TableArguments],
+) -> Distillation:
+    """Train a small, fast student of the text model `model`, into the model folder `out`.
+
+    The teacher may be an ensemble or a slim folder. `data` is a table of texts, with labels or
+    without, and `unlabelled` holds more texts. The other arguments are as for `train_text`. See
+    `docs/distilling.md`.
+    """
+    started = time.monotonic()
+    if data is None and unlabelled is None:
+        raise DactyloError("Give a table of texts for the student to learn from.")
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise DactyloError("A student is too small to gain from a launcher. Run one process.")
+    source = find_model(model)
+    teacher = Scorer.load(source)
+    check_exists(data, valid, unlabelled)
+    training = TrainingOptions.checked(
+        epochs=epochs,
+        minutes=minutes,
+        batch_size=batch_size,
+        lr=lr,
+        valid_share=valid_share,
+        limit=limit,
+        seed=seed,
+    )
+    device = check_device_name(device)
+    ModelFolder(Path(out)).check_apart_from(source)
+    folder, resume = open_output_folder(Path(out), resume, overwrite)
+    require_extra("train", "Distilling")
+    # The teacher's seed splits its own table as before, so it has not seen the held-out rows.
+    split_seed = member_folders(source)[0].read(Manifest).training.get("seed", seed)
+    rows = load_training_data(
+        Sources(data, valid, None, unlabelled, teacher.manifest, keeps_labels=True),
+        TableOptions(**table),
+        training.model_copy(update={"seed": split_seed}),
+    )
+    rows, held_out = with_held_out_texts(rows, valid_share)
+    from dactylo.text.distill.run import run_distillation
+
+    result = report_run(
+        *run_distillation(
+            source, teacher, rows, held_out, training, device, folder, resume, started
+        )
+    )
+    return _beside_teacher(result, source, teacher, rows, held_out)
+
+
+def _beside_teacher(
+    result: TrainingResult,
+    source: ModelFolder,
+    teacher: Scorer,
+    rows: TrainingData,
+    held_out: list[str],
+) -> Distillation:
+    folder, rule = ModelFolder(result.folder), teacher.manifest
+    figures, labels = [], []
+    for each, model in (folder, Scorer.load(folder)), (source, teacher):
+        given = [
+            names
+            for chunk in model.chunks(held_out)
+            for names in rule.names(model.manifest.choose(model(chunk)))
+        ]
+        truth = (example.labels for example in rows.valid)
+        score = (
+            compute_metrics(zip(truth, given, strict=True), rule.positive).score
+            if rows.valid
+            else None
+        )
+        figures.append(
+            ModelFigures(score, texts_per_second(model, rows.texts), _inference_bytes(each))
+        )
+        labels.append(given)
+    _warn_if_teacher_saw_the_rows(figures[1].score, rule.validation.get("score"))
+    return Distillation(
+        **vars(result),
+        student=figures[0],
+        teacher=figures[1],
+        measure="f1" if rule.positive else "macro_f1",
+        rows=len(held_out),
+        agreement=sum(map(list.__eq__, *labels)) / len(held_out) if held_out else None,
+    )
+
+
+def _inference_bytes(folder: ModelFolder) -> int:
+    files = {
+        path
+        for each in member_folders(folder)
+        for path in (each.graph, each.tokenizer, each.manifest)
+    }
+    return sum(path.stat().st_size for path in files | {folder.manifest})
+
+
+def _warn_if_teacher_saw_the_rows(score: float | None, stored: float | None) -> None:
+    if score is not None and stored is not None and score > stored + _SUSPICIOUS_GAIN:
+        logger.warning(
+            f"The teacher scores {score:.3f} here, but {stored:.3f} in its own validation, so it "
+            f"may have been trained on these rows. For a fair comparison, give {arg('valid')}."
+        )

@@ -1,0 +1,87 @@
+"""Tokenizing many texts at once, into Arrow lists of token ids."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+
+_MIN_TEXTS_BY_WORD = 256
+"""For fewer texts, indexing the vocabulary would take longer than it saves."""
+
+
+def clean_text(text: str) -> str:
+    """Strip outer whitespace, turn CRLF into LF, and replace unpaired surrogates."""
+    return text.strip().replace("\r\n", "\n").encode(errors="replace").decode()
+
+
+class BatchTokenizer:
+    """Maps texts to their token ids, without special tokens.
+
+    The tokenizers library takes longer over a text than a student's network does. But to a
+    tokenizer like BERT's most words are one token, so Arrow looks those up for all texts at once.
+    """
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer, self._max_word_length = tokenizer, _max_whole_word(tokenizer)
+
+    def __call__(self, texts: Sequence[str]) -> pa.ListArray:
+        cleaned = list(map(clean_text, texts))
+        if len(texts) < _MIN_TEXTS_BY_WORD or not self._max_word_length:
+            return self._encode(cleaned)
+        column = pa.array(cleaned, pa.string())
+        column = pc.ascii_lower(column) if self._tokenizer.normalizer.lowercase else column
+        words = pc.split_pattern(pc.replace_substring_regex(column, "[[:punct:]]", r" \0 "), " ")
+
+        known, known_ids = self._whole_words
+        indices = pc.index_in(words.values, known)
+        is_other = indices.is_null()
+        others = words.values.filter(is_other).dictionary_encode()
+        indices = pc.replace_with_mask(
+            indices, is_other, pc.add(others.indices, pa.scalar(len(known), pa.int32()))
+        )
+        ids = pa.concat_arrays([known_ids, self._encode(others.dictionary.to_pylist())]).take(
+            indices
+        )
+        return pa.ListArray.from_arrays(ids.offsets.take(words.offsets), ids.values)
+
+    def _encode(self, texts: list[str]) -> pa.ListArray:
+        encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        return pa.array([encoding.ids for encoding in encodings], pa.list_(pa.int32()))
+
+    @cached_property
+    def _whole_words(self) -> tuple[pa.Array, pa.ListArray]:
+        """The tokens that normalizing leaves as they are, and each one's id as a list."""
+        vocabulary = {
+            token: [index]
+            for token, index in self._tokenizer.get_vocab(with_added_tokens=False).items()
+            if token.isascii() and token.isprintable() and 0 < len(token) <= self._max_word_length
+        }
+        return pa.array(vocabulary, pa.string()), pa.array(
+            vocabulary.values(), pa.list_(pa.int32())
+        )
+
+
+def _max_whole_word(tokenizer: Tokenizer) -> float:
+    """Return the length up to which a word in the vocabulary is its own token.
+
+    It is 0 unless the tokenizer splits at spaces and punctuation, and looks at nothing beyond.
+    """
+    splitter, length = tokenizer.pre_tokenizer, math.inf
+    steps: Any = splitter if isinstance(splitter, pre_tokenizers.Sequence) else [splitter]
+    match list(steps):
+        case [pre_tokenizers.BertPreTokenizer()]:
+            pass
+        case [pre_tokenizers.BertPreTokenizer(), pre_tokenizers.FixedLength(length=length)]:
+            pass
+        case _:
+            return 0
+    is_plain = (
+        isinstance(tokenizer.normalizer, normalizers.BertNormalizer)
+        and isinstance(tokenizer.model, models.WordPiece | models.WordLevel)
+        and all(token.special for token in tokenizer.get_added_tokens_decoder().values())
+    )
+    return length if is_plain else 0

@@ -1,0 +1,1 @@
+"""The network that `distill` trains: token embeddings and one convolution."""
