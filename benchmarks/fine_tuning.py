@@ -23,7 +23,7 @@ from dactylo.text.models.model import TextModel
 from dactylo.text.models.pretrained.config import CHECKPOINTS
 from dactylo.text.models.registry import load_backbone
 from dactylo.text.train.fingerprint import Origin
-from dactylo.text.train.task import Batch, TextTask
+from dactylo.text.train.task import Batch, TextTask, regularization_of
 from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
 from dactylo.training.config import TrainingOptions
 from dactylo.training.devices import CPU, DeviceChoice, has_bfloat16
@@ -44,7 +44,13 @@ def train_task(
     backbone = load_backbone(name, [], None)
     model = TextModel(backbone.encoder, backbone.pooling, len(data.rule.labels))
     task = task_class(
-        model, backbone, data, Windower(backbone.tokenizer, backbone.window), options, Origin()
+        model,
+        regularization_of(backbone),
+        data,
+        Windower(backbone.tokenizer, backbone.window),
+        options,
+        Origin(),
+        probes=True,
     )
     with TemporaryDirectory() as out:
         return task, train(

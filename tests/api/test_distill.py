@@ -20,7 +20,7 @@ QUICK = {"epochs": 3, "lr": 0.01}
 @pytest.fixture(scope="module", autouse=True)
 def few_synthetic_texts():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dactylo.text.distill.targets._MAX_SYNTHETIC_TEXTS", 600)
+        patch.setattr("dactylo.text.distill.augmentation._COUNTS", [(0, 0), (100, 600)])
         yield
 
 
@@ -133,6 +133,7 @@ def test_a_resumed_run_writes_the_weights_of_an_unbroken_one(topics, student, tm
     with pytest.raises(DactyloError, match="another starting point"):
         dactylo.distill(student[0], rows, out=tmp_path / "m", resume=True, **options)
     dactylo.distill(topics, rows, out=tmp_path / "m", resume=True, **options)
+    dactylo.distill(topics, rows, out=tmp_path / "m", resume=True, **options)  # now finished
     first, second = (
         (tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "m")
     )
@@ -140,10 +141,10 @@ def test_a_resumed_run_writes_the_weights_of_an_unbroken_one(topics, student, tm
 
 
 def test_no_labelled_row_is_lost_when_the_teacher_runs_out_of_time(topics, tmp_path, caplog):
-    rows = [*labelled(900), ("we saw a tulip", "flower")]
+    rows = [*labelled(1500), ("we saw a tulip", "flower")]
     result = dactylo.distill(topics, rows, out=tmp_path / "m", minutes=1e-4)
     assert "never saw, such as 'flower'" in caplog.text
-    assert "score only 512" in caplog.text
+    assert "score only 1,024" in caplog.text
     assert manifest(result.folder)["labels"] == manifest(topics)["labels"]
     assert manifest(result.folder)["training"]["synthetic_texts"] == 0
 
@@ -160,3 +161,17 @@ def test_mistakes_are_refused_before_any_work(topics, tmp_path):
     shutil.copytree(topics, tmp_path / "taken")
     assert "--overwrite" in refusal("distill", topics, table, "--out", tmp_path / "taken")
     assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize("options", [{}, {"top": 2, "threshold": 0.9, "reject_unfamiliar": True}])
+def test_a_table_written_in_blocks_holds_what_each_text_gets_alone(student, tmp_path, options):
+    model = dactylo.load(student[0])
+    model.scorer.chunk_size = 3
+    texts = ["", " ", "", "=saw", "so", *(text for text, _ in labelled(9)), ""]
+    model.write_labelled({"id": range(15), "text": texts}, tmp_path / "out.jsonl", **options)
+    rows = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    for text, row, listed in zip(texts, rows, model.classify(texts, **options), strict=True):
+        (alone,) = model.classify(text, **options)
+        assert (row["text"], row["prediction"], listed.label) == (text, alone.label, alone.label)
+        assert row["confidence"] == pytest.approx(alone.confidence, abs=1e-4)
+        assert row.get("label_2") == (alone.top[1].label if alone.top else None)

@@ -28,6 +28,13 @@ def assert_batches_change_nothing(model, texts):
         assert together.scores == pytest.approx(model.classify(text)[0].scores, abs=1e-4)
 
 
+def assert_runs_in_int8(folder):
+    """Check that the large matrices are really stored in 8 bits, and not only called so."""
+    tensors = onnx.load(folder / "model.onnx").graph.initializer
+    large = [each.data_type for each in tensors if len(each.dims) == 2 and min(each.dims) >= 48]
+    assert set(large) == {onnx.TensorProto.INT8}
+
+
 @pytest.mark.parametrize("family", [*FAMILIES, "transformer-xl"])
 def test_each_family_trains_saves_exports_and_classifies(tmp_path, family):
     backbone = tiny_backbone(tmp_path / "b", family) if family in FAMILIES else family
@@ -35,6 +42,8 @@ def test_each_family_trains_saves_exports_and_classifies(tmp_path, family):
     dactylo.train_text(table, out=tmp_path / "m", backbone=backbone, epochs=12, lr=3e-3)
     assert manifest(tmp_path / "m")["pooling"] == ("last" if family == "gpt2" else "mean")
     assert str(tmp_path) not in (tmp_path / "m" / "dactylo.json").read_text()
+
+    assert_runs_in_int8(tmp_path / "m")
 
     shutil.rmtree(tmp_path / "b", ignore_errors=True)  # a model folder needs nothing else
     dactylo.export(tmp_path / "m", out=tmp_path / "again", precision="fp16")
@@ -172,3 +181,17 @@ def test_a_wrong_option_is_refused_before_training(tmp_path, monkeypatch, flags,
     with pytest.raises(DactyloError, match=cause):
         dactylo.train_text(write_csv(tmp_path / "t.csv", labelled(9)), out="m", **flags)
     assert not (tmp_path / "m").exists()
+
+
+def test_an_imbalanced_table_is_sampled_and_a_run_that_began_unsampled_goes_on_so(
+    tmp_path, monkeypatch
+):
+    rows = labelled(2100, ["Fruit"] * 19 + ["tool"])
+    options = {"backbone": tiny_backbone(tmp_path / "b", "bert"), "epochs": 2, "lr": 3e-3}
+    sampled = dactylo.train_text(rows, out=tmp_path / "sampled", **options)
+    with monkeypatch.context() as earlier_release, stopped_in_second_epoch():
+        earlier_release.setattr("dactylo.text.train.plan.is_imbalanced", lambda _: False)
+        dactylo.train_text(rows, out=tmp_path / "m", **options)
+    whole = dactylo.train_text(rows, out=tmp_path / "m", resume=True, **options)
+    assert sampled.history[-1].steps < whole.history[-1].steps / 3
+    assert sampled.validation["f1"] > 0.9

@@ -115,9 +115,7 @@ def distill(
     from dactylo.text.distill.run import run_distillation
 
     result = report_run(
-        *run_distillation(
-            source, teacher, rows, held_out, training, device, folder, resume, started
-        )
+        *run_distillation(source, rows, held_out, training, device, folder, resume, started)
     )
     return _beside_teacher(result, source, teacher, rows, held_out)
 

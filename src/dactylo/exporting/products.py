@@ -1,4 +1,4 @@
-"""Finding the matrix products of an ONNX graph that have constant weights."""
+"""Finding the matrix products and the lookups of an ONNX graph that have constant weights."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -19,6 +19,8 @@ class Product(NamedTuple):
     """Whether `weights` is stored as `[outputs, inputs]`."""
     bias: str | None
     out: str
+    lookup: tuple[str, str, str] | None = None
+    """A table, ids and a shape, if `x` is only a reshaped lookup in a constant table."""
 
     @property
     def matrix_name(self) -> str:
@@ -39,20 +41,30 @@ def large_tensors(graph: GraphProto) -> dict[str, TensorProto]:
     }
 
 
+def find_lookups(graph: GraphProto) -> dict[str, tuple[str, str]]:
+    """Map the result of each lookup in a large table to that table and the ids."""
+    tables = {name for name, tensor in large_tensors(graph).items() if len(tensor.dims) == 2}
+    return {
+        node.output[0]: (node.input[0], node.input[1])
+        for node in graph.node
+        if node.op_type == "Gather"
+        and node.input[0] in tables
+        and not any(axis.i for axis in node.attribute)
+    }
+
+
 def find_products(graph: GraphProto) -> list[Product]:
     """List the products that are worth running in int8.
 
-    A classifier's head is left out, as it is small and nothing averages out its errors. So is a
-    product of two constants, which is computed only once, on loading.
+    A classifier's head is left out, as it is small and nothing averages out its errors.
     """
     matrices = {name: (name, False) for name, t in large_tensors(graph).items() if len(t.dims) == 2}
-    variables, products = {each.name for each in graph.input}, []
+    products, lookups, reshaped = [], find_lookups(graph), {}
     outputs = {each.name for each in graph.output}
     for node in graph.node:
         settings = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-        # A loop reads variables that are not among its inputs.
-        if variables.intersection(node.input) or any(each.g.node for each in node.attribute):
-            variables.update(node.output)
+        if node.op_type == "Reshape" and node.input[0] in lookups:
+            reshaped[node.output[0]] = (*lookups[node.input[0]], node.input[1])
         if node.op_type == "Transpose" and node.input[0] in matrices:
             if settings.get("perm") != [0, 1]:
                 name, transposed = matrices[node.input[0]]
@@ -68,8 +80,9 @@ def find_products(graph: GraphProto) -> list[Product]:
             x, weights, *bias = node.input
             name, transposed = matrices[weights]
             transposed ^= bool(settings.get("transB"))
-            if x in variables:
-                products.append(
-                    Product(x, name, transposed, next(iter(bias), None), node.output[0])
+            products.append(
+                Product(
+                    x, name, transposed, next(iter(bias), None), node.output[0], reshaped.get(x)
                 )
+            )
     return products

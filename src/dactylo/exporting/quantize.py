@@ -1,6 +1,6 @@
 """Quantization of a float32 ONNX graph to fp16 or int8. Inputs and outputs keep their types."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,11 +9,12 @@ import onnx
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from dactylo.exporting.graphs import input_names
-from dactylo.exporting.products import Product, find_products, large_tensors
+from dactylo.exporting.products import Product, find_lookups, find_products, large_tensors
 
 INPUT_LEVELS = 127
 WEIGHT_LEVELS = 64
 """The largest int8 weight. x86 without VNNI adds two products in 16 bits, so 127 would overflow."""
+_ZERO_POINT = 128
 
 
 class Smoothing(NamedTuple):
@@ -54,102 +55,128 @@ class _Rewriter:
         self._graph, self._large = graph, large_tensors(graph)
         self._tensors = {t.name: t for t in graph.initializer if t.name not in self._large}
         self._nodes: dict[str, NodeProto] = {}
-        self._tables: set[str] = set()
+        self._zero = self._store("int8.zero", np.uint8(_ZERO_POINT))
 
     def rewrite(self, int8: Int8Plan | None) -> GraphProto:
-        graph, products = self._graph, {}
-        if int8:
-            chosen = (p for p in find_products(graph) if p.matrix_name not in int8.kept_in_float)
-            products = {product.out: product for product in chosen}
-            self._tables = {node.input[0] for node in graph.node if self._is_lookup(node)}
+        graph = self._graph
+        chosen = (
+            p for p in find_products(graph) if int8 and p.matrix_name not in int8.kept_in_float
+        )
+        products, lookups = {p.out: p for p in chosen}, find_lookups(graph) if int8 else {}
+        static = {p.lookup[0] for p in products.values() if p.lookup}
         for node in graph.node:
-            if int8 and (product := products.get(node.output[0])):
-                self._int8_product(product, int8.smoothing.get(product.matrix_name))
-            elif int8 and self._is_lookup(node):
-                self._int8_lookup(node.input[0], node.input[1], node.output[0])
+            product, lookup = products.get(node.output[0]), lookups.get(node.output[0])
+            if product and product.lookup:
+                self._static_product(product, *product.lookup)
+            elif product and int8:
+                self._dynamic_product(product, int8.smoothing.get(product.matrix_name))
+            elif lookup:
+                look_up = self._lookup_by_column if lookup[0] in static else self._lookup_by_row
+                look_up(*lookup, node.output[0])
             else:
                 self._copy_node(node)
         return self._without_unused()
 
-    def _is_lookup(self, node: NodeProto) -> bool:
-        is_gather = node.op_type == "Gather" and not any(axis.i for axis in node.attribute)
-        return (
-            is_gather and node.input[0] in self._large and len(self._large[node.input[0]].dims) == 2
-        )
-
     def _copy_node(self, node: NodeProto) -> None:
-        """Copy a node. Its large weights are stored small, and widened once on loading."""
-        for name in sorted((self._large.keys() & input_names(node)) - self._nodes.keys()):
-            if name in self._tables:
-                self._widen(*self._int8_table(name), name)
-            else:
-                half = self._store(f"{name}.fp16", self._weights(name).astype(np.float16))
-                self._add("Cast", [half], name, to=TensorProto.FLOAT)
+        self._keep_in_float(input_names(node))
         self._nodes[node.output[0]] = node
 
-    def _int8_product(self, product: Product, smoothing: Smoothing | None) -> None:
-        add, store = self._add, self._store
-        x, name, out = product.x, product.matrix_name, product.out
-        if f"{name}.int8" not in self._tensors:
-            matrix = product.matrix(self._large)
-            if smoothing:
-                store(f"{name}.shift", smoothing.mean @ matrix)
-                matrix = smoothing.scale[:, None] * matrix
-            quantized, scales = to_int8(matrix, 0, WEIGHT_LEVELS)
-            store(f"{name}.int8", quantized)
-            store(f"{name}.scales", scales[0])
-        addends = [f"{name}.shift"] if smoothing else []
-        if product.bias:
-            self._copy_node(helper.make_node("Identity", [product.bias], [f"{out}.bias"]))
-            addends.append(f"{out}.bias")
-        if smoothing:
-            mean = store(f"{smoothing.name}.mean", smoothing.mean)
-            x = add("Sub", [x, mean], f"{x}.{smoothing.name}.centred")
-            x = add("Mul", [x, store(f"{smoothing.name}.gain", 1 / smoothing.scale)], f"{x}.even")
-        if addends:
-            bias = add("Sum", addends, f"{out}.addend")
-            add("Add", [self._int8_matmul(x, name, f"{out}.product"), bias], out)
-        else:
-            self._int8_matmul(x, name, out)
+    def _keep_in_float(self, names: Iterable[str]) -> None:
+        """Store any large weights among `names` in float16, to be cast back once on loading."""
+        for name in sorted((self._large.keys() & names) - self._nodes.keys()):
+            half = self._store(f"{name}.fp16", self._weights(name).astype(np.float16))
+            self._add("Cast", [half], name, to=TensorProto.FLOAT)
 
-    def _int8_matmul(self, x: str, weights: str, out: str) -> str:
-        """Add `[..., inputs]` times `[inputs, outputs]` in int8, with dynamic quantization.
+    def _dynamic_product(self, product: Product, smoothing: Smoothing | None) -> None:
+        """Add a product in int8, whose input is quantized as the graph runs.
 
         ONNX Runtime's own quantizer takes one scale for a whole batch, so that each text affects
         the others' scores. Here each token has its own scale.
         """
         add, store = self._add, self._store
+        x, name, addends = product.x, product.matrix_name, []
+        if smoothing:
+            mean = store(f"{smoothing.name}.mean", smoothing.mean)
+            x = add("Sub", [x, mean], f"{x}.{smoothing.name}.centred")
+            x = add("Mul", [x, store(f"{smoothing.name}.gain", 1 / smoothing.scale)], f"{x}.even")
+            addends.append(store(f"{name}.shift", smoothing.mean @ product.matrix(self._large)))
         magnitudes = add("Abs", [x], f"{x}.sizes")
         peak = add(
             "ReduceMax", [magnitudes, store("int8.last_axis", np.array([-1]))], f"{x}.largest"
         )
         peak = add("Max", [peak, store("int8.tiny", np.float32(1e-12))], f"{x}.peak")
         step = store("int8.step", np.float32(1 / INPUT_LEVELS))
-        zero = store("int8.zero", np.uint8(128))
         tokens = add(
-            "QuantizeLinear", [add("Div", [x, peak], f"{x}.unit"), step, zero], f"{x}.uint8"
+            "QuantizeLinear", [add("Div", [x, peak], f"{x}.unit"), step, self._zero], f"{x}.uint8"
         )
-        sums = add("MatMulInteger", [tokens, f"{weights}.int8", zero], f"{out}.int32")
+        sums = self._integer_product(
+            product, tokens, step, name, smoothing.scale if smoothing else None
+        )
+        self._finish_product(product, add("Mul", [sums, peak], f"{product.out}.product"), addends)
+
+    def _static_product(self, product: Product, table: str, ids: str, shape: str) -> None:
+        """Add a product in int8 that takes its input straight from an 8-bit table."""
+        rows, scales = self._table_by_column(table)
+        x = self._add("Gather", [rows, ids], f"{product.x}.rows")
+        x = self._add("Reshape", [x, shape], f"{product.x}.uint8")
+        input_scales = np.resize(
+            numpy_helper.to_array(self._tensors[scales]), len(product.matrix(self._large))
+        )
+        # The step is 1. ONNX Runtime fuses the scaling and the bias only if that is no constant.
+        size = self._add(
+            "Cast", [self._add("Size", [x], f"{x}.size")], f"{x}.count", to=TensorProto.FLOAT
+        )
+        one, name = self._add("Sign", [size], f"{x}.one"), f"{product.matrix_name}.{table}"
+        self._finish_product(
+            product, self._integer_product(product, x, one, name, input_scales), []
+        )
+
+    def _integer_product(
+        self, product: Product, x: str, step: str, name: str, input_scales: np.ndarray | None
+    ) -> str:
+        """Multiply uint8 inputs, each `step` times `input_scales` apart, by the weights in int8."""
+        if f"{name}.int8" not in self._tensors:
+            matrix = product.matrix(self._large)
+            matrix = matrix if input_scales is None else input_scales[:, None] * matrix
+            quantized, scales = to_int8(matrix, 0, WEIGHT_LEVELS)
+            self._store(f"{name}.int8", quantized)
+            self._store(f"{name}.scales", scales[0])
+        add, out = self._add, product.out
+        sums = add("MatMulInteger", [x, f"{name}.int8", self._zero], f"{out}.int32")
         sums = add("Cast", [sums], f"{out}.sums", to=TensorProto.FLOAT)
-        scale = add("Mul", [step, f"{weights}.scales"], f"{out}.scales")
-        return add("Mul", [add("Mul", [sums, scale], f"{out}.scaled"), peak], out)
+        scale = add("Mul", [step, f"{name}.scales"], f"{out}.scales")
+        return add("Mul", [sums, scale], f"{out}.scaled")
 
-    def _int8_lookup(self, table: str, ids: str, out: str) -> None:
+    def _finish_product(self, product: Product, value: str, addends: list[str]) -> None:
+        """Add the bias and any other constants to `value`, as the product's output."""
+        if addends := [*addends, *filter(None, [product.bias])]:
+            self._keep_in_float(addends)
+            self._add("Add", [value, self._add("Sum", addends, f"{product.out}.bias")], product.out)
+        else:
+            self._add("Identity", [value], product.out)
+
+    def _lookup_by_row(self, table: str, ids: str, out: str) -> None:
         """Add an embedding lookup. The table stays in int8, except for the rows that are read."""
-        rows, scales = self._int8_table(table)
-        rows = self._add("Gather", [rows, ids], f"{out}.int8")
-        self._widen(rows, self._add("Gather", [scales, ids], f"{out}.scales"), out)
+        add, store = self._add, self._store
+        quantized, scales = to_int8(self._weights(table), 1, INPUT_LEVELS)
+        rows = add("Gather", [store(f"{table}.rows", quantized), ids], f"{out}.int8")
+        scale = add("Gather", [store(f"{table}.row_scales", scales), ids], f"{out}.scales")
+        add("Mul", [add("Cast", [rows], f"{out}.whole", to=TensorProto.FLOAT), scale], out)
 
-    def _int8_table(self, table: str) -> tuple[str, str]:
-        names = f"{table}.rows", f"{table}.row_scales"
-        if names[0] not in self._tensors:
-            for name, values in zip(names, to_int8(self._weights(table), 1, 127), strict=True):
-                self._store(name, values)
-        return names
+    def _lookup_by_column(self, table: str, ids: str, out: str) -> None:
+        """Add a lookup in a table that a static product reads too."""
+        add, (rows, scales) = self._add, self._table_by_column(table)
+        rows = add("Gather", [rows, ids], f"{out}.uint8")
+        one = self._store("int8.one", np.float32(1))
+        add("Mul", [add("DequantizeLinear", [rows, one, self._zero], f"{out}.whole"), scales], out)
 
-    def _widen(self, rows: str, scales: str, out: str) -> None:
-        whole = self._add("Cast", [rows], f"{out}.whole", to=TensorProto.FLOAT)
-        self._add("Mul", [whole, scales], out)
+    def _table_by_column(self, table: str) -> tuple[str, str]:
+        """Store a table as a product's input, in uint8. Return its name and that of its scales."""
+        quantized, scales = to_int8(self._weights(table), 0, INPUT_LEVELS)
+        shifted = (quantized.astype(np.int16) + _ZERO_POINT).astype(np.uint8)
+        return self._store(f"{table}.uint8", shifted), self._store(
+            f"{table}.column_scales", scales[0]
+        )
 
     def _without_unused(self) -> GraphProto:
         """Build the graph, without the float weights that only a replaced product read."""

@@ -106,6 +106,8 @@ def _from_columns(names: Iterable[Any] | None, columns: Sequence[Any]) -> Grid:
 
 
 def _plain(cell: Any) -> Any:
+    if type(cell) is str:
+        return cell
     if isinstance(cell, np.ndarray | np.generic):
         return cell.tolist()
     if isinstance(cell, set | frozenset):  # one row's labels

@@ -1,8 +1,9 @@
 """The public `Classifier`, which labels texts with a trained model and needs no torch."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -202,11 +203,19 @@ class Classifier:
             texts = [texts]
         if is_table(texts):
             return self._classify_table(self._open(texts, options), request)
-        return self._classify_texts(cells_of(texts), request)
+        # An iterator is not read ahead, as its next text may be long in coming.
+        is_long = isinstance(texts, Sized) and len(texts) > self.scorer.chunk_size
+        return self._classify_texts(cells_of(texts), request, ahead=is_long)
 
-    def _classify_texts(self, texts: Iterable[Any], request: _Request) -> Iterator[Classification]:
-        for chunk in self.scorer.chunks(map(_checked_text, texts)):
-            yield from self._results(Decisions.make(self.scorer, request.decider, chunk), request)
+    def _classify_texts(
+        self, texts: Iterable[Any], request: _Request, ahead: bool
+    ) -> Iterator[Classification]:
+        decide = partial(Decisions.make, self.scorer, request.decider)
+        chunks = self.scorer.chunks(map(_checked_text, texts))
+        decided = map_ahead(decide, chunks) if ahead else ((each, decide(each)) for each in chunks)
+        with closing(decided):
+            for _, decisions in decided:
+                yield from self._results(decisions, request)
 
     def _classify_table(self, source: TextTable, request: _Request) -> Iterator[Classification]:
         with closing(self._decide_blocks(source, request)) as decided:

@@ -94,6 +94,12 @@ def load_windower(folder: ModelFolder, window: int) -> Windower:
         raise DactyloError(f"{folder.tokenizer} is damaged. Copy or train it again.") from error
 
 
+def label_order(member: DecisionRule, ensemble: DecisionRule) -> list[int]:
+    """Return where each of an ensemble's labels is among a member's."""
+    indices = {label_key(label): index for index, label in enumerate(member.labels)}
+    return [indices[label_key(label)] for label in ensemble.labels]
+
+
 class Scorer:
     """Averages its members' calibrated scores. A single model is an ensemble of one."""
 
@@ -173,10 +179,9 @@ class _Member:
             raise DactyloError(f"{folder.graph} is damaged. Copy or train it again.") from error
         if num_labels != len(self._manifest.labels):
             raise DactyloError(f"{folder.manifest} does not describe {folder.graph}.")
-        indices = {label_key(label): index for index, label in enumerate(self._manifest.labels)}
-        if indices.keys() != set(map(label_key, ensemble.labels)):
+        if set(map(label_key, self._manifest.labels)) != set(map(label_key, ensemble.labels)):
             raise DactyloError(f"{folder.path} does not have its ensemble's labels.")
-        self._order = [indices[label_key(label)] for label in ensemble.labels]
+        self._order = label_order(self._manifest, ensemble)
         quantiles = self._manifest.familiarity_quantiles
         self.has_familiarity = bool(quantiles) and self._network.has_similarity
 

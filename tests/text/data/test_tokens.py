@@ -31,6 +31,6 @@ def bert_like(added=(), lowercase=True):
 )
 @given(st.lists(st.text(st.sampled_from(LETTERS), max_size=40), min_size=1))
 def test_many_texts_get_the_tokens_that_each_gets_alone(tokenizer, texts):
-    texts = ["a b", *texts] * 128
+    texts = ["a b", "Ab,aB"] * 128 + texts
     alone = {text: tokenizer.encode(clean_text(text)).ids for text in set(texts)}
     assert BatchTokenizer(tokenizer)(texts).to_pylist() == [alone[text] for text in texts]

@@ -8,7 +8,7 @@ from dactylo.text.data.windows import Windower
 from dactylo.text.models.model import TextModel
 from dactylo.text.models.registry import load_backbone
 from dactylo.text.train.fingerprint import Origin
-from dactylo.text.train.task import TextTask
+from dactylo.text.train.task import TextTask, regularization_of
 from dactylo.training.config import TrainingOptions
 from tests.text.helpers import labelled, sentence, write_csv
 
@@ -23,7 +23,10 @@ def tasks(tmp_path, rows, *batch_sizes):
     model = TextModel(backbone.encoder, "mean", len(data.rule.labels)).eval()
     windower = Windower(backbone.tokenizer, 16)
     requests = (request.model_copy(update={"batch_size": size}) for size in batch_sizes)
-    return [TextTask(model, backbone, data, windower, each, Origin()) for each in requests]
+    return [
+        TextTask(model, regularization_of(backbone), data, windower, each, Origin())
+        for each in requests
+    ]
 
 
 def test_an_epoch_has_each_text_once_and_almost_no_padding(tmp_path):

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
+_IDS = pa.list_(pa.int32())
 _MIN_TEXTS_BY_WORD = 256
-"""For fewer texts, indexing the vocabulary would take longer than it saves."""
+"""For fewer ASCII texts, indexing the vocabulary would take longer than it saves."""
 
 
 def clean_text(text: str) -> str:
@@ -30,7 +31,10 @@ class BatchTokenizer:
 
     def __call__(self, texts: Sequence[str]) -> pa.ListArray:
         cleaned = list(map(clean_text, texts))
-        if len(texts) < _MIN_TEXTS_BY_WORD or not self._max_word_length:
+        if (
+            sum(map(str.isascii, cleaned)) < max(_MIN_TEXTS_BY_WORD, len(texts) / 2)
+            or not self._max_word_length
+        ):
             return self._encode(cleaned)
         column = pa.array(cleaned, pa.string())
         column = pc.ascii_lower(column) if self._tokenizer.normalizer.lowercase else column
@@ -43,26 +47,39 @@ class BatchTokenizer:
         indices = pc.replace_with_mask(
             indices, is_other, pc.add(others.indices, pa.scalar(len(known), pa.int32()))
         )
-        ids = pa.concat_arrays([known_ids, self._encode(others.dictionary.to_pylist())]).take(
+        ids = pa.concat_arrays([known_ids, self._encode_words(others.dictionary.to_pylist())]).take(
             indices
         )
         return pa.ListArray.from_arrays(ids.offsets.take(words.offsets), ids.values)
 
     def _encode(self, texts: list[str]) -> pa.ListArray:
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        return pa.array([encoding.ids for encoding in encodings], pa.list_(pa.int32()))
+        return pa.array([encoding.ids for encoding in encodings], _IDS)
+
+    def _encode_words(self, words: list[str]) -> pa.ListArray:
+        """Encode single words. Plain ones go straight to the model, which is four times as fast."""
+        split, encode = self._tokenizer.model.tokenize, self._tokenizer.encode
+        ids = [
+            [token.id for token in split(word)]
+            if self._is_plain(word)
+            else encode(word, add_special_tokens=False).ids
+            for word in words
+        ]
+        return pa.array(ids, _IDS)
+
+    def _is_plain(self, word: str) -> bool:
+        """Return whether normalizing and splitting would leave a word as it is."""
+        return word.isascii() and word.isprintable() and 0 < len(word) <= self._max_word_length
 
     @cached_property
     def _whole_words(self) -> tuple[pa.Array, pa.ListArray]:
-        """The tokens that normalizing leaves as they are, and each one's id as a list."""
+        """The plain tokens, and each one's id as a list."""
         vocabulary = {
             token: [index]
             for token, index in self._tokenizer.get_vocab(with_added_tokens=False).items()
-            if token.isascii() and token.isprintable() and 0 < len(token) <= self._max_word_length
+            if self._is_plain(token)
         }
-        return pa.array(vocabulary, pa.string()), pa.array(
-            vocabulary.values(), pa.list_(pa.int32())
-        )
+        return pa.array(vocabulary, pa.string()), pa.array(vocabulary.values(), _IDS)
 
 
 def _max_whole_word(tokenizer: Tokenizer) -> float:

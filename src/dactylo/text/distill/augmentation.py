@@ -16,6 +16,8 @@ from dactylo.text.calibration import Matrix
 from dactylo.text.data.tokens import clean_text
 from dactylo.text.distill.vocabulary import tokens_by_id
 
+_COUNTS = ((0, 0), (1500, 30_000), (10_000, 30_000), (30_000, 80_000))
+"""How many variants are made of so many texts, with straight lines between the points."""
 _MAX_TOKENS = 48
 """A longer text gives an excerpt, which bounds the teacher's time."""
 _NEIGHBOURS = 20
@@ -33,13 +35,13 @@ def synthetic_texts(
     seed: int,
     texts: Sequence[str],
     scores: Matrix,
-    count: int,
 ) -> list[str]:
-    """Return up to `count` distinct variants of `texts`, mostly of those with a rare label.
+    """Return distinct variants of `texts`, mostly of those with a rare label.
 
     `scores` `[texts, labels]` are the teacher's, and `embeddings` is `[tokenizer's ids, width]`.
     """
     rng = np.random.default_rng(seed)
+    count = int(np.interp(len(texts), *zip(*_COUNTS, strict=True)))
     rarity = (
         scores.astype(np.float64) @ scores.mean(axis=0).clip(min=1e-3) ** -_RARITY_EXPONENT + 1e-9
     )

@@ -14,40 +14,39 @@ from dactylo.errors import logger, pluralize
 from dactylo.exporting.onnx import check_exporter
 from dactylo.modeldir import ModelFolder
 from dactylo.text.calibration import DecisionRule
-from dactylo.text.config import TextManifest, member_folders
+from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.training_data import TrainingData
 from dactylo.text.data.windows import Windower
 from dactylo.text.distill.augmentation import synthetic_texts
-from dactylo.text.distill.embeddings import token_embeddings
-from dactylo.text.distill.targets import TeacherLabelled, label_with_teacher, teacher_targets
+from dactylo.text.distill.student import POOLING, TrainingStudent, principal_components
+from dactylo.text.distill.targets import teacher_targets
 from dactylo.text.distill.task import DistillationTask
+from dactylo.text.distill.teacher import Teacher, TeacherOutputs
 from dactylo.text.distill.vocabulary import CONTINUATION, student_tokenizer, tokens_by_id
 from dactylo.text.export import calibrate
-from dactylo.text.inference import Network, Scorer, load_windower
-from dactylo.text.models.model import Backbone, Regularization, TextModel
+from dactylo.text.inference import Network
+from dactylo.text.models.model import TextModel, load_model
 from dactylo.text.models.student.config import StudentArchitecture
-from dactylo.text.models.student.model import StudentEncoder
 from dactylo.text.results import TextEvaluation
 from dactylo.text.train import finish
 from dactylo.text.train.budget import default_epochs, with_default_budget
 from dactylo.text.train.fingerprint import Origin
-from dactylo.training.config import TrainingOptions
+from dactylo.training.checkpoint import check_finished_run
+from dactylo.training.config import TrainingConfig, TrainingOptions
 from dactylo.training.devices import choose_device
-from dactylo.training.results import TrainingResult, history_lines
+from dactylo.training.results import TrainingResult, history_lines, read_history
 from dactylo.training.trainer import train
 
-_LR = 3e-3
+_LR = 5e-3
 _WINDOW = 256
-_EPOCHS = 4
+_EPOCHS = 6
 _MIN_STEPS = 1000
 _TEACHER_TIME_SHARE = 0.6
 """The share of the run's `minutes` by whose end the teacher stops scoring."""
-_REGULARIZATION = Regularization(weight_decay=0.01, ema_epochs=0, word_dropout=0)
 
 
 def run_distillation(
     source: ModelFolder,
-    teacher: Scorer,
     data: TrainingData,
     held_out: Sequence[str],
     options: TrainingOptions,
@@ -56,7 +55,7 @@ def run_distillation(
     resume: bool,
     started: float,
 ) -> tuple[TrainingResult, TextEvaluation | None]:
-    """Train a student of `teacher`, the model in `source`, and write it to `folder`.
+    """Train a student of the model in `source`, and write it to `folder`.
 
     `held_out` holds the texts of `data.valid`, or unlabelled ones in their place. The other
     arguments and the results are as for `run_training`.
@@ -68,27 +67,34 @@ def run_distillation(
         f"Distilling on {pluralize(len(data.train), 'labelled row')} and "
         f"{pluralize(len(data.unlabelled), 'unlabelled text')}. {len(held_out):,} are held out."
     )
-    backbone, embeddings = _student_backbone(
-        source, [each.text for each in data.train] + data.unlabelled
+    teacher = Teacher(source)
+    tokenizer = student_tokenizer(
+        [each.text for each in data.train] + data.unlabelled, teacher.tokenizers
     )
-    manifest = _manifest(teacher, data, backbone)
-    windower = Windower(backbone.tokenizer, backbone.window)
+    words = [token.removeprefix(CONTINUATION) for token in tokens_by_id(tokenizer)]
+    tokens = principal_components(torch.from_numpy(teacher(words).vectors).float())
+    manifest = _manifest(source, data, architecture := StudentArchitecture(vocab_size=len(words)))
 
-    stand_ins = label_with_teacher(teacher, [] if data.valid else held_out)
-    synthesize = partial(synthetic_texts, backbone.tokenizer, embeddings, options.seed)
+    stand_ins = teacher([] if data.valid else held_out)
+    synthesize = partial(
+        synthetic_texts, tokenizer, tokens[:, : architecture.embedding_width], options.seed
+    )
     deadline = started + 60 * _TEACHER_TIME_SHARE * (options.minutes or math.inf)
     targets = teacher_targets(teacher, data, synthesize, options.seed, deadline)
 
-    model = TextModel(backbone.encoder, backbone.pooling, len(manifest.labels))
+    student = TrainingStudent(architecture, len(manifest.labels), tokens, teacher.width)
     rates = torch.from_numpy(targets.scores.mean(axis=0)).clamp(1e-6, 1 - 1e-6)
-    model.set_head(model.head.weight, rates.logit() if manifest.multi_label else rates.log())
+    student.set_head(student.head.weight, rates.logit() if manifest.multi_label else rates.log())
+    windower = Windower(tokenizer, manifest.window)
     validated = replace(data, rule=manifest, valid=data.valid or stand_ins.examples)
-    task = DistillationTask(
-        model, backbone, validated, windower, options, _origin(source, data), targets
-    )
+    task = DistillationTask(student, validated, windower, options, _origin(source, data), targets)
     epochs = default_epochs(task.steps_per_epoch, _EPOCHS, _MIN_STEPS)
-    config = with_default_budget(options, epochs, task.steps_per_epoch, backbone.lr)
-    result = train(task, config, device_choice, folder, resume, time.monotonic() - started)
+    config = with_default_budget(options, epochs, task.steps_per_epoch, _LR)
+    if resume and folder.manifest.is_file() and not folder.checkpoint.is_file():
+        model, result = _finished_run(folder, config, task)
+    else:
+        result = train(task, config, device_choice, folder, resume, time.monotonic() - started)
+        model = student.finished()
 
     real = task.examples[: len(task.examples) - targets.synthetic]
     model.centroids = finish.fit_centroids(model, windower, manifest, real, options.seed)
@@ -104,42 +110,29 @@ def run_distillation(
     return replace(result, validation=manifest.validation), evaluation
 
 
-def _student_backbone(source: ModelFolder, texts: Sequence[str]) -> tuple[Backbone, torch.Tensor]:
-    """Build the untrained student, and also return its embeddings, `[tokens, width]`."""
-    members = member_folders(source)
-    windowers = [load_windower(each, each.read(TextManifest).window) for each in members]
-    tokenizer = student_tokenizer(texts, [each.tokenizer for each in windowers])
-    words = [token.removeprefix(CONTINUATION) for token in tokens_by_id(tokenizer)]
-    architecture = StudentArchitecture(vocab_size=len(words))
-    embeddings = token_embeddings(members, words, architecture.embedding_width)
-    encoder = StudentEncoder(architecture)
-    encoder.embeddings.load_state_dict({"weight": embeddings})
-    backbone = Backbone(
-        "student",
-        architecture,
-        encoder,
-        tokenizer,
-        pretrained=False,
-        lr=_LR,
-        window=_WINDOW,
-        max_window=_WINDOW,
-        pooling="first",  # of the one step that the encoder returns
-        regularization=_REGULARIZATION,
-    )
-    return backbone, embeddings
-
-
-def _manifest(teacher: Scorer, data: TrainingData, backbone: Backbone) -> TextManifest:
+def _manifest(
+    source: ModelFolder, data: TrainingData, architecture: StudentArchitecture
+) -> TextManifest:
     """Describe the student. It learns calibrated scores, so the teacher's thresholds suit it."""
-    rule = teacher.manifest.model_dump(include=set(DecisionRule.model_fields) - {"scale", "shifts"})
+    inherited = set(DecisionRule.model_fields) - {"scale", "shifts"}
     return TextManifest(
-        **rule,
+        **source.read(ClassifierManifest).model_dump(include=inherited),
         columns=data.columns,
-        backbone=backbone.name,
-        window=backbone.window,
-        pooling=backbone.pooling,
-        architecture=backbone.architecture,
+        backbone="student",
+        window=_WINDOW,
+        pooling=POOLING,
+        architecture=architecture,
     )
+
+
+def _finished_run(
+    folder: ModelFolder, config: TrainingConfig, task: DistillationTask
+) -> tuple[TextModel, TrainingResult]:
+    """Load this same run from its folder. The trainer cannot, as it lacks the training parts."""
+    check_finished_run(folder, config, task.matches_fingerprint)
+    logger.info("This run had finished training.")
+    history = tuple(read_history(folder))
+    return load_model(folder), TrainingResult(folder.path, history, history[-1], {})
 
 
 def _origin(source: ModelFolder, data: TrainingData) -> Origin:
@@ -151,7 +144,7 @@ def _origin(source: ModelFolder, data: TrainingData) -> Origin:
 
 
 def _calibrated_to_teacher(
-    exported: finish.Exported, windower: Windower, held_out: TeacherLabelled
+    exported: finish.Exported, windower: Windower, held_out: TeacherOutputs
 ) -> finish.Exported:
     """Fit the calibration to the teacher's scores, and the thresholds to its labels.
 

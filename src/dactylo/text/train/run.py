@@ -29,7 +29,7 @@ from dactylo.text.train.fingerprint import FROZEN_SUFFIX, SAMPLED_MARK, Origin
 from dactylo.text.train.frozen import FrozenResult, fit_frozen
 from dactylo.text.train.plan import Plan, log_plan, names_as_examples, plain_plan, plan_run
 from dactylo.text.train.start import Start, load_start
-from dactylo.text.train.task import TextTask
+from dactylo.text.train.task import TextTask, regularization_of
 from dactylo.training.checkpoint import check_finished_run, different_run_error, stored_fingerprint
 from dactylo.training.config import TrainingConfig, TrainingOptions
 from dactylo.training.devices import DeviceChoice, choose_device
@@ -131,14 +131,14 @@ class _Run:
         model.centroids = None  # training moves the features
         task = TextTask(
             model,
-            backbone,
+            regularization_of(backbone),
             data,
             self._windower,
             options,
             self._origin,
             self._processes,
             added=names_as_examples(data) + (frozen.pseudo_labelled if frozen else []),
-            has_head=bool(frozen or self._start.earlier),
+            probes=backbone.pretrained and not (frozen or self._start.earlier),
             samples=self._plan.samples,
         )
         usual = FINE_TUNING_EPOCHS if backbone.pretrained else SCRATCH_EPOCHS

@@ -52,6 +52,10 @@ _FINE_TUNING = Regularization(weight_decay=0.01, ema_epochs=0.5, word_dropout=0)
 _FROM_SCRATCH = Regularization(weight_decay=0.3, ema_epochs=2, word_dropout=0.1)
 
 
+def regularization_of(backbone: Backbone) -> Regularization:
+    return backbone.regularization or (_FINE_TUNING if backbone.pretrained else _FROM_SCRATCH)
+
+
 class Batch(NamedTuple):
     ids: Tensor
     """`[windows, tokens]`."""
@@ -71,17 +75,17 @@ class TextTask(Task):
     def __init__(
         self,
         model: TextModel,
-        backbone: Backbone,
+        regularization: Regularization,
         data: TrainingData,
         windower: Windower,
         options: TrainingOptions,
         origin: Origin,
         processes: ProcessGroup = Task.processes,
         added: Sequence[Example] = (),
-        has_head: bool = False,
+        probes: bool = False,
         samples: bool = False,
     ) -> None:
-        """`added` are rows that the run made itself. With `has_head`, no linear probe is fitted.
+        """`added` are rows that the run made itself. `probes` starts from a linear probe.
 
         With `samples`, an epoch leaves out most of the easy rows of the commonest label.
         """
@@ -92,7 +96,7 @@ class TextTask(Task):
         self.valid = windower([example.text for example in data.valid])
         if num_long := int((self.train.counts > 1).sum()):
             logger.info(f"Reading {pluralize(num_long, 'long text')} in overlapping windows.")
-        self._needs_probe = backbone.pretrained and not has_head
+        self._needs_probe = probes
         self._data, self._options = data, options
         self._batch_tokens, self._window = options.batch_size * _TOKENS_PER_TEXT, windower.window
         rates = sampling_rates(self.train, self.examples) if samples else None
@@ -105,8 +109,7 @@ class TextTask(Task):
             self.train.sizes, self._batch_tokens, options.batch_size, options.seed, rates
         )
         self.steps_per_epoch = len(self._batches)
-        default = _FINE_TUNING if backbone.pretrained else _FROM_SCRATCH
-        self._regularization = backbone.regularization or default
+        self._regularization = regularization
         self.ema_steps = int(self._regularization.ema_epochs * self.steps_per_epoch)
 
     def matches_fingerprint(self, stored: str) -> bool:
@@ -198,8 +201,8 @@ class TextTask(Task):
     def _targets(self, rows: Sequence[int]) -> Any:
         return target_matrix(self._data.rule, [self.examples[row] for row in rows])
 
-    def _training_loss(self, logits: Tensor, batch: Batch) -> Loss:
-        return self._loss(logits, batch.targets, batch.weights)
+    def _training_loss(self, outputs: Tensor, batch: Batch) -> Loss:
+        return self._loss(outputs, batch.targets, batch.weights)
 
     def _loss(self, logits: Tensor, truth: Tensor, weights: Tensor | None = None) -> Loss:
         if not self._data.rule.multi_label:
