@@ -5,11 +5,12 @@
 
 import json
 import os
+import random
 import re
 import sys
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import fasttext
@@ -18,6 +19,7 @@ from model2vec.train import StaticModelForClassification
 
 BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 ROUNDS = 3
+FASTTEXT_EPOCHS = (5, 15, 60)
 
 
 def texts_per_second(predict: Callable[[list[str]], object], texts: list[str]) -> list[float]:
@@ -42,18 +44,25 @@ def run_model2vec(task: dict) -> dict:
 
 
 def run_fasttext(task: dict, folder: Path) -> dict:
-    """Train with word bigrams, on lower-case text with spaces around punctuation."""
+    """Train on lower-case text with spaces around punctuation, and choose the best epochs."""
     spaced = cache(lambda text: " ".join(re.findall(r"\w+|[^\w\s]", text.lower())))
     names = {label: f"__label__{index}" for index, label in enumerate(task["labels"])}
-    rows = zip(task["train"], task["train_labels"], strict=True)
-    lines = sorted((" ".join([*map(names.get, x), spaced(text)]) for text, x in rows), key=hash)
-    (folder / "train.txt").write_text("\n".join(lines), encoding="utf-8")
-    model = fasttext.train_supervised(
-        str(folder / "train.txt"),
+    for part in "train", "valid":
+        rows = zip(task[part], task[f"{part}_labels"], strict=True)
+        lines = [" ".join([*map(names.get, labels), spaced(text)]) for text, labels in rows]
+        random.Random(0).shuffle(lines)
+        (folder / part).write_text("\n".join(lines), encoding="utf-8")
+    train = partial(
+        fasttext.train_supervised,
+        str(folder / "train"),
         loss="ova" if task["multi_label"] else "softmax",
         thread=len(os.sched_getaffinity(0)),
-        **task["fasttext"],
+        lr=0.3,
+        wordNgrams=2,
+        bucket=200_000,
     )
+    trained = (train(epoch=epochs) for epochs in FASTTEXT_EPOCHS)
+    model = max(trained, key=lambda each: each.test(str(folder / "valid"))[1])
 
     def scores_of(texts: list[str]) -> list[list[float]]:
         ranked = zip(*model.predict(list(map(spaced, texts)), k=-1), strict=True)
@@ -67,5 +76,5 @@ def run_fasttext(task: dict, folder: Path) -> dict:
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     task = json.loads((folder / "task.json").read_text())
-    results = {"model2vec": run_model2vec(task), "fastText": run_fasttext(task, folder)}
+    results = {"fastText": run_fasttext(task, folder), "model2vec": run_model2vec(task)}
     (folder / "results.json").write_text(json.dumps(results))

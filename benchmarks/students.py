@@ -18,12 +18,9 @@ from dactylo.text.data.examples import read_examples
 from dactylo.text.data.training_data import Sources, load_training_data
 from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
 
-FASTTEXT = {  # chosen on the validation rows
-    "banking77": {"epoch": 100, "lr": 0.5, "wordNgrams": 2},
-    "quora": {"epoch": 5, "lr": 0.5, "wordNgrams": 2},
-    "goemotions": {"epoch": 10, "lr": 0.2, "wordNgrams": 2},
-}
-TIMED_TEXTS = 100_000
+NAMES = ("banking77", "quora", "goemotions")
+TIMED_TEXTS = 50_000
+INFERENCE_FILES = ("model.onnx", "tokenizer.json", "dactylo.json")
 
 
 def rate(model: dactylo.Classifier, texts: list[str]) -> float:
@@ -45,9 +42,7 @@ def run_peers(
     task |= {f"{part}_labels": [each.labels for each in rows] for part, rows in parts.items()}
     task |= {"labels": data.rule.labels, "multi_label": data.rule.multi_label}
     with TemporaryDirectory() as folder:
-        Path(folder, "task.json").write_text(
-            json.dumps(task | {"timed": timed, "fasttext": FASTTEXT[name]})
-        )
+        Path(folder, "task.json").write_text(json.dumps(task | {"timed": timed}))
         script = Path(__file__).with_name("student_peers.py")
         subprocess.run([python, script, folder], check=True, capture_output=True)
         results = json.loads(Path(folder, "results.json").read_text())
@@ -61,38 +56,39 @@ def run_peers(
 
 def main(root: Path, models: Path, names: list[str], peers: Path | None) -> None:
     heading("Data", "Model", "Score", "Texts a second", "Size", "Training")
-    for name in names or FASTTEXT:
+    for name in names or NAMES:
         train, test = root / name / "train.csv", root / name / "test.csv"
         teacher = dactylo.load_classifier(models / name)
         texts = [each.text for each in read_examples(test, teacher.manifest, TableOptions())]
         # Numbered, because dactylo runs a repeated text only once.
         timed = [f"{text} {n}" for n, text in zip(range(TIMED_TEXTS), cycle(texts))]
-        labels = ["--multi-label", mark] if (mark := teacher.manifest.multi_label) else []
-        commands = {
-            "teacher": [],
-            "student": ["distill", models / name, train],
-            "tfidf": ["train", "text", train, "--backbone", "tfidf", *labels],
-        }
-        for kind, arguments in commands.items():
-            out, took = models / (f"{name}-{kind}" if arguments else name), ""
-            if arguments and not out.exists():
-                took = f"{command(*arguments, '--out', out).seconds / 60:.1f} min"
-            model = dactylo.load_classifier(out)
-            score = getattr(dactylo.evaluate(model, test), RUNS[name][2])
-            speed = rate(model, timed if kind == "student" else timed[:2000])
-            size = sum(
-                (out / x).stat().st_size for x in ("model.onnx", "tokenizer.json", "dactylo.json")
+        student, took = models / f"{name}-student", ""
+        if not student.exists():
+            took = (
+                f"{command('distill', models / name, train, '--out', student).seconds / 60:.1f} min"
             )
-            row(name, kind, f"{score:.3f}", f"{speed:,.0f}", f"{size / 1e6:.1f} MB", took)
         if peers:
             run_peers(peers, name, root / name, teacher, timed)
+        for kind, folder, rows in ("student", student, None), ("teacher", models / name, 1000):
+            model = dactylo.load_classifier(folder)
+            score = getattr(dactylo.evaluate(model, test), RUNS[name][2])
+            size = sum((folder / file).stat().st_size for file in INFERENCE_FILES)
+            speed = rate(model, timed[:rows])
+            row(
+                name,
+                kind,
+                f"{score:.3f}",
+                f"{speed:,.0f}",
+                f"{size / 1e6:.1f} MB",
+                "" if rows else took,
+            )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, help="The folder of data, as for text_scores.py.")
     parser.add_argument("models", type=Path, help="Its folder of models. Students there are kept.")
-    parser.add_argument("names", nargs="*", metavar="run", help=f"Default: {' '.join(FASTTEXT)}.")
+    parser.add_argument("names", nargs="*", metavar="run", help=f"Default: {' '.join(NAMES)}.")
     parser.add_argument(
         "--peers", type=Path, help="The Python of an environment with model2vec and fastText."
     )

@@ -186,7 +186,7 @@ def test_a_wrong_option_is_refused_before_training(tmp_path, monkeypatch, flags,
 def test_an_imbalanced_table_is_sampled_and_a_run_that_began_unsampled_goes_on_so(
     tmp_path, monkeypatch
 ):
-    rows = labelled(2100, ["Fruit"] * 19 + ["tool"])
+    rows = labelled(2400, ["Fruit"] * 19 + ["tool"])
     options = {"backbone": tiny_backbone(tmp_path / "b", "bert"), "epochs": 2, "lr": 3e-3}
     sampled = dactylo.train_text(rows, out=tmp_path / "sampled", **options)
     with monkeypatch.context() as earlier_release, stopped_in_second_epoch():

@@ -3,11 +3,13 @@
 import os
 import time
 from dataclasses import dataclass
+from operator import eq
 from pathlib import Path
+from statistics import fmean
 from typing import Unpack
 
 from dactylo.api.load import find_model
-from dactylo.api.train import open_output_folder, report_run
+from dactylo.api.train import open_output_folder, report_run, warn_if_no_better_than_guessing
 from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.tables.memory import TableSource
@@ -107,7 +109,7 @@ def distill(
     # The teacher's seed splits its own table as before, so it has not seen the held-out rows.
     split_seed = member_folders(source)[0].read(Manifest).training.get("seed", seed)
     rows = load_training_data(
-        Sources(data, valid, None, unlabelled, teacher.manifest, keeps_labels=True),
+        Sources(data, valid, unlabelled=unlabelled, start=teacher.manifest, keeps_labels=True),
         TableOptions(**table),
         training.model_copy(update={"seed": split_seed}),
     )
@@ -117,6 +119,7 @@ def distill(
     result = report_run(
         *run_distillation(source, rows, held_out, training, device, folder, resume, started)
     )
+    warn_if_no_better_than_guessing(result)
     return _beside_teacher(result, source, teacher, rows, held_out)
 
 
@@ -127,32 +130,27 @@ def _beside_teacher(
     rows: TrainingData,
     held_out: list[str],
 ) -> Distillation:
-    folder, rule = ModelFolder(result.folder), teacher.manifest
-    figures, labels = [], []
-    for each, model in (folder, Scorer.load(folder)), (source, teacher):
-        given = [
-            names
-            for chunk in model.chunks(held_out)
-            for names in rule.names(model.manifest.choose(model(chunk)))
-        ]
-        truth = (example.labels for example in rows.valid)
-        score = (
-            compute_metrics(zip(truth, given, strict=True), rule.positive).score
-            if rows.valid
-            else None
-        )
-        figures.append(
-            ModelFigures(score, texts_per_second(model, rows.texts), _inference_bytes(each))
-        )
-        labels.append(given)
-    _warn_if_teacher_saw_the_rows(figures[1].score, rule.validation.get("score"))
+    def measure(folder: ModelFolder, model: Scorer) -> tuple[ModelFigures, list[list[str]]]:
+        rule, score = model.manifest, None
+        chosen = (rule.choose(model(chunk)) for chunk in model.chunks(held_out))
+        given = [labels for each in chosen for labels in rule.names(each)]
+        if rows.valid:
+            truth = (example.labels for example in rows.valid)
+            score = compute_metrics(zip(truth, given, strict=True), rule.positive).score
+        speed = texts_per_second(model, rows.texts)
+        return ModelFigures(score, speed, _inference_bytes(folder)), given
+
+    folder = ModelFolder(result.folder)
+    student_figures, student_labels = measure(folder, Scorer.load(folder))
+    teacher_figures, teacher_labels = measure(source, teacher)
+    _warn_if_teacher_saw_the_rows(teacher_figures.score, teacher.manifest.validation.get("score"))
     return Distillation(
         **vars(result),
-        student=figures[0],
-        teacher=figures[1],
-        measure="f1" if rule.positive else "macro_f1",
+        student=student_figures,
+        teacher=teacher_figures,
+        measure="f1" if teacher.manifest.positive else "macro_f1",
         rows=len(held_out),
-        agreement=sum(map(list.__eq__, *labels)) / len(held_out) if held_out else None,
+        agreement=fmean(map(eq, student_labels, teacher_labels)) if held_out else None,
     )
 
 

@@ -300,11 +300,11 @@ def train_backbone(
 
     started = started or time.monotonic()
     result = report_run(*run_training(rows, options, training, device, folder, resume, started))
-    _warn_if_no_better_than_guessing(result)
+    warn_if_no_better_than_guessing(result)
     return result
 
 
-def _warn_if_no_better_than_guessing(result: TrainingResult) -> None:
+def warn_if_no_better_than_guessing(result: TrainingResult) -> None:
     metrics = result.validation
     # If the rows have a single label, as when one is added, guessing it cannot be beaten.
     is_testable = bool(metrics) and metrics["baseline_accuracy"] < 1

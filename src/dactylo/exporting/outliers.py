@@ -86,12 +86,10 @@ def _record(
 
 def _fit_smoothing(name: str, rows: np.ndarray, matrix: np.ndarray) -> Smoothing:
     """Share each channel's size equally between `[rows, inputs]` and `[inputs, outputs]`."""
-    # A channel that is quiet on the sample may not be on other texts, so none is amplified much.
     sizes, weights = rows.std(axis=0), np.sqrt(np.square(matrix).mean(axis=1))
-    sizes, weights = (
-        each.clip(min=max(floor, 1e-6))
-        for each, floor in ((sizes, np.median(sizes)), (weights, np.median(weights) / 100))
-    )
+    # A channel that is quiet on the sample may not be on other texts, so none is amplified much.
+    sizes = sizes.clip(min=max(np.median(sizes), 1e-6))
+    weights = weights.clip(min=max(np.median(weights) / 100, 1e-6))
     return Smoothing(name, rows.mean(axis=0), np.sqrt(sizes / weights).astype(np.float32))
 
 

@@ -20,7 +20,7 @@ class Product(NamedTuple):
     bias: str | None
     out: str
     lookup: tuple[str, str, str] | None = None
-    """A table, ids and a shape, if `x` is only a reshaped lookup in a constant table."""
+    """A table, ids and a shape, if `x` is only whole rows of a constant table, side by side."""
 
     @property
     def matrix_name(self) -> str:
@@ -58,7 +58,8 @@ def find_products(graph: GraphProto) -> list[Product]:
 
     A classifier's head is left out, as it is small and nothing averages out its errors.
     """
-    matrices = {name: (name, False) for name, t in large_tensors(graph).items() if len(t.dims) == 2}
+    shapes = {name: t.dims for name, t in large_tensors(graph).items() if len(t.dims) == 2}
+    matrices = {name: (name, False) for name in shapes}
     products, lookups, reshaped = [], find_lookups(graph), {}
     outputs = {each.name for each in graph.output}
     for node in graph.node:
@@ -80,9 +81,10 @@ def find_products(graph: GraphProto) -> list[Product]:
             x, weights, *bias = node.input
             name, transposed = matrices[weights]
             transposed ^= bool(settings.get("transB"))
+            lookup = reshaped.get(x)
+            if lookup and shapes[name][transposed] % shapes[lookup[0]][1]:
+                lookup = None
             products.append(
-                Product(
-                    x, name, transposed, next(iter(bias), None), node.output[0], reshaped.get(x)
-                )
+                Product(x, name, transposed, next(iter(bias), None), node.output[0], lookup)
             )
     return products

@@ -119,17 +119,14 @@ class _Rewriter:
         rows, scales = self._table_by_column(table)
         x = self._add("Gather", [rows, ids], f"{product.x}.rows")
         x = self._add("Reshape", [x, shape], f"{product.x}.uint8")
-        input_scales = np.resize(
-            numpy_helper.to_array(self._tensors[scales]), len(product.matrix(self._large))
-        )
+        inputs = len(product.matrix(self._large))
+        input_scales = np.resize(numpy_helper.to_array(self._tensors[scales]), inputs)
         # The step is 1. ONNX Runtime fuses the scaling and the bias only if that is no constant.
-        size = self._add(
-            "Cast", [self._add("Size", [x], f"{x}.size")], f"{x}.count", to=TensorProto.FLOAT
-        )
-        one, name = self._add("Sign", [size], f"{x}.one"), f"{product.matrix_name}.{table}"
-        self._finish_product(
-            product, self._integer_product(product, x, one, name, input_scales), []
-        )
+        size = self._add("Size", [x], f"{x}.size")
+        size = self._add("Cast", [size], f"{x}.count", to=TensorProto.FLOAT)
+        step, name = self._add("Sign", [size], f"{x}.step"), f"{product.matrix_name}.{table}"
+        sums = self._integer_product(product, x, step, name, input_scales)
+        self._finish_product(product, sums, [])
 
     def _integer_product(
         self, product: Product, x: str, step: str, name: str, input_scales: np.ndarray | None
@@ -173,10 +170,8 @@ class _Rewriter:
     def _table_by_column(self, table: str) -> tuple[str, str]:
         """Store a table as a product's input, in uint8. Return its name and that of its scales."""
         quantized, scales = to_int8(self._weights(table), 0, INPUT_LEVELS)
-        shifted = (quantized.astype(np.int16) + _ZERO_POINT).astype(np.uint8)
-        return self._store(f"{table}.uint8", shifted), self._store(
-            f"{table}.column_scales", scales[0]
-        )
+        rows = self._store(f"{table}.uint8", (quantized + np.int16(_ZERO_POINT)).astype(np.uint8))
+        return rows, self._store(f"{table}.column_scales", scales[0])
 
     def _without_unused(self) -> GraphProto:
         """Build the graph, without the float weights that only a replaced product read."""

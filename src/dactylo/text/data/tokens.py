@@ -31,25 +31,21 @@ class BatchTokenizer:
 
     def __call__(self, texts: Sequence[str]) -> pa.ListArray:
         cleaned = list(map(clean_text, texts))
-        if (
-            sum(map(str.isascii, cleaned)) < max(_MIN_TEXTS_BY_WORD, len(texts) / 2)
-            or not self._max_word_length
-        ):
+        is_worth_it = sum(map(str.isascii, cleaned)) >= max(_MIN_TEXTS_BY_WORD, len(texts) / 2)
+        if not (self._max_word_length and is_worth_it):
             return self._encode(cleaned)
         column = pa.array(cleaned, pa.string())
         column = pc.ascii_lower(column) if self._tokenizer.normalizer.lowercase else column
         words = pc.split_pattern(pc.replace_substring_regex(column, "[[:punct:]]", r" \0 "), " ")
 
+        # Index each word in one list of the known words and then the distinct others.
         known, known_ids = self._whole_words
         indices = pc.index_in(words.values, known)
-        is_other = indices.is_null()
-        others = words.values.filter(is_other).dictionary_encode()
-        indices = pc.replace_with_mask(
-            indices, is_other, pc.add(others.indices, pa.scalar(len(known), pa.int32()))
-        )
-        ids = pa.concat_arrays([known_ids, self._encode_words(others.dictionary.to_pylist())]).take(
-            indices
-        )
+        others = words.values.filter(indices.is_null()).dictionary_encode()
+        other_indices = pc.add(others.indices, pa.scalar(len(known), pa.int32()))
+        indices = pc.replace_with_mask(indices, indices.is_null(), other_indices)
+        other_ids = self._encode_words(others.dictionary.to_pylist())
+        ids = pa.concat_arrays([known_ids, other_ids]).take(indices)
         return pa.ListArray.from_arrays(ids.offsets.take(words.offsets), ids.values)
 
     def _encode(self, texts: list[str]) -> pa.ListArray:
