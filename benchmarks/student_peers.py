@@ -65,8 +65,9 @@ def run_fasttext(task: dict, folder: Path) -> dict:
     model = max(trained, key=lambda each: each.test(str(folder / "valid"))[1])
 
     def scores_of(texts: list[str]) -> list[list[float]]:
-        ranked = zip(*model.predict(list(map(spaced, texts)), k=-1), strict=True)
-        found = (dict(zip(*each, strict=True)) for each in ranked)
+        # With NumPy 2, `predict` fails on one text, and on a list gives every label one score.
+        ranked = (model.f.predict(f"{spaced(text)}\n", -1, 0.0, "strict") for text in texts)
+        found = ({label: score for score, label in each} for each in ranked)
         return [[float(row.get(name, 0)) for name in names.values()] for row in found]
 
     rates = texts_per_second(model.predict, list(map(spaced, task["timed"])))

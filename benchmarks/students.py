@@ -4,12 +4,13 @@ import argparse
 import json
 import statistics
 import subprocess
+import sys
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from measure import ROUNDS, command, heading, row, seconds, training_options
+from measure import ROUNDS, command, heading, row, training_options
 from text_scores import RUNS
 
 import dactylo
@@ -21,13 +22,20 @@ from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
 NAMES = ("banking77", "quora", "goemotions")
 TIMED_TEXTS = 50_000
 INFERENCE_FILES = ("model.onnx", "tokenizer.json", "dactylo.json")
+_TIMED = """
+import json, sys, timeit, dactylo
+model, texts = dactylo.load(sys.argv[1]), json.load(sys.stdin)
+timer = timeit.Timer(lambda: model.classify(texts), "import gc; gc.enable()")
+print(timer.repeat(int(sys.argv[2]), number=1))
+"""
 
 
-def rate(model: dactylo.Classifier, texts: list[str]) -> float:
-    """Return the median texts a second of `classify`."""
-    return len(texts) / statistics.median(
-        seconds(lambda: model.classify(texts)) for _ in range(ROUNDS)
+def rate(folder: Path, texts: list[str]) -> float:
+    """Return the median texts a second of `classify`, in a new process, as each peer has."""
+    printed = subprocess.check_output(
+        [sys.executable, "-c", _TIMED, folder, str(ROUNDS)], input=json.dumps(texts), text=True
     )
+    return len(texts) / statistics.median(json.loads(printed))
 
 
 def run_peers(
@@ -73,7 +81,7 @@ def main(root: Path, models: Path, names: list[str], peers: Path | None) -> None
             model = dactylo.load_classifier(folder)
             score = getattr(dactylo.evaluate(model, test), RUNS[name][2])
             size = sum((folder / file).stat().st_size for file in INFERENCE_FILES)
-            speed = rate(model, timed[:rows])
+            speed = rate(folder, timed[:rows])
             row(
                 name,
                 kind,
