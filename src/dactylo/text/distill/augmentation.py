@@ -41,7 +41,7 @@ def synthetic_texts(
     `scores` `[texts, labels]` are the teacher's, and `embeddings` is `[tokenizer's ids, width]`.
     """
     rng = np.random.default_rng(seed)
-    count = int(np.interp(len(texts), *zip(*_COUNTS, strict=True)))
+    count = int(np.interp(len(texts), *np.transpose(_COUNTS)))
     rarity = (
         scores.astype(np.float64) @ scores.mean(axis=0).clip(min=1e-3) ** -_RARITY_EXPONENT + 1e-9
     )

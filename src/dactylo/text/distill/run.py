@@ -105,8 +105,8 @@ def run_distillation(
     if stand_ins.examples:
         exported = _calibrated_to_teacher(exported, windower, stand_ins)
     manifest, graph, evaluation = exported
-    weights, tokenizer = save(model.state_dict()), windower.tokenizer.to_str()
-    folder.finish(manifest, graph, weights, tokenizer, history_lines(result.history))
+    weights, history = save(model.state_dict()), history_lines(result.history)
+    folder.finish(manifest, graph, weights, tokenizer.to_str(), history)
     return replace(result, validation=manifest.validation), evaluation
 
 

@@ -75,7 +75,7 @@ class _ProjectedEmbedding(nn.Embedding):
             self.weight *= _PADDING_STD * (torch.arange(width) >= vectors.shape[1])
 
     def forward(self, ids: Tensor) -> Tensor:
-        distinct, positions = ids.unique(return_inverse=True)
+        distinct, positions = torch.unique(ids, return_inverse=True)
         return F.embedding(
             positions, super().forward(distinct) + self.vectors[distinct] @ self.projection
         )
