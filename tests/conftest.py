@@ -28,6 +28,7 @@ LONGEST_FILES = [
     "api/test_few_labels.py",
     "api/test_routing.py",
     "api/test_compare.py",
+    "api/test_distill.py",
     "server/test_page.py",
 ]
 """These start first, in this order, so that no worker is left alone with one at the end."""
