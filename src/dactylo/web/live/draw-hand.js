@@ -1,10 +1,11 @@
-import { arrow, nail, openTube, rounded, spine, tube } from "./hand-outline.js";
+import { arrow, rounded, trace } from "./hand-outline.js";
 import { HANDSHAPES } from "./handshapes.js";
 
 /** @typedef {import("./handshapes.js").Digit} Digit */
 /** @typedef {import("./handshapes.js").Handshape} Handshape */
 
 const MARGIN = 4;
+const TINT_RADIUS = 26;
 let gradients = 0; // counted, to give each an id of its own
 
 /**
@@ -19,6 +20,8 @@ export function drawHandshape(char) {
   const hand = create(
     "g",
     { transform: `rotate(${shape.turn ?? 0})` },
+    // The silhouette comes first, to close the gaps where an open outline meets the palm's.
+    path("outline", shape.digits.map((digit) => trace(digit).body).join("")),
     ...(shape.behind ?? []).flatMap(drawDigit),
     path("outline", palm),
     path("skin", palm),
@@ -29,16 +32,15 @@ export function drawHandshape(char) {
 }
 
 /**
- * Draw the outline and then the skin, which hides the outline's seams at the joints.
+ * Draw the outline and then the skin, so that only the outline's outer half shows.
  * @param {Digit} digit
  */
 function drawDigit(digit) {
-  const discs = spine(digit);
-  const body = tube(discs);
+  const { body, outline, nail } = trace(digit);
   return [
-    path("outline", digit.folded ? body : openTube(discs)),
+    path("outline", outline),
     ...(digit.thumb ? tinted(body, digit) : [path(digit.folded ? "folded" : "skin", body)]),
-    ...(digit.nail ? [path("nail", nail(discs))] : []),
+    ...(digit.nail ? [path("nail", nail)] : []),
   ];
 }
 
@@ -47,13 +49,13 @@ function drawDigit(digit) {
  * @param {string} body
  * @param {Digit} thumb
  */
-function tinted(body, { joints: [[x1, y1], [x2, y2]] }) {
+function tinted(body, { joints: [[cx, cy]] }) {
   const id = `thumb-tint-${gradients++}`;
   return [
     create(
-      "linearGradient",
-      { id, gradientUnits: "userSpaceOnUse", x1, y1, x2, y2 },
-      create("stop", { class: "skin", offset: 0 }),
+      "radialGradient",
+      { id, gradientUnits: "userSpaceOnUse", cx, cy, r: TINT_RADIUS },
+      create("stop", { class: "skin", offset: 0.45 }),
       create("stop", { class: "thumb", offset: 1 }),
     ),
     create("path", { d: body, fill: `url(#${id})` }),
@@ -69,12 +71,18 @@ function viewBox({ palm, digits, behind = [], arrow = [], turn = 0 }) {
   const discs = [
     ...palm.map(([x, y]) => [x, y, 0]),
     ...arrow.map(([x, y]) => [x, y, MARGIN]),
-    ...[...behind, ...digits].flatMap(spine),
-  ].map(([x, y, radius]) => [x * cos - y * sin, x * sin + y * cos, radius]);
-  const spans = [0, 1].map((axis) => [
-    Math.min(...discs.map((disc) => disc[axis] - disc[2])),
-    Math.max(...discs.map((disc) => disc[axis] + disc[2])),
-  ]);
+    ...[...behind, ...digits].flatMap((digit) => trace(digit).discs),
+  ];
+  const spans = [
+    [cos, -sin],
+    [sin, cos],
+  ].map(([alongX, alongY]) => {
+    const centres = discs.map((disc) => disc[0] * alongX + disc[1] * alongY);
+    return [
+      Math.min(...centres.map((centre, i) => centre - discs[i][2])),
+      Math.max(...centres.map((centre, i) => centre + discs[i][2])),
+    ];
+  });
   const side = Math.max(...spans.map(([low, high]) => high - low)) + 2 * MARGIN;
   return [...spans.map(([low, high]) => (low + high - side) / 2), side, side].join(" ");
 }
