@@ -2,6 +2,9 @@
 //
 // The JavaScript package of that name differs from it in many details, so the steps are joined
 // here, and only those that agree come from the package. Any step not listed here is refused.
+//
+// One difference remains. The library's tables of marks, punctuation and decompositions stop at
+// about Unicode 9, so some 900 newer characters, most of them of rare scripts, can get other ids.
 
 import {
   BPE,
@@ -15,6 +18,8 @@ import { normalizer, PUNCTUATION, strip, unsupported } from "./normalizers.js";
 
 /** Python also counts four separators as whitespace. */
 const PYTHON_SPACE = String.raw`[\p{White_Space}\x1c-\x1f]`;
+/** What `\w` matches in Python's library. */
+const WORD = String.raw`\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}`;
 const BERT_WORD = new RegExp(
   String.raw`${PUNCTUATION}|(?:(?!${PUNCTUATION})\P{White_Space})+`,
   "gu",
@@ -113,6 +118,8 @@ function preTokenizer(config) {
     }
     case "BertPreTokenizer":
       return matches(BERT_WORD);
+    case "Whitespace":
+      return matches(new RegExp(`[${WORD}]+|[^${WORD}\\p{White_Space}]+`, "gu"));
     case "WhitespaceSplit":
       return matches(/\P{White_Space}+/gu);
     case "FixedLength":
@@ -178,12 +185,14 @@ function model(config) {
         "byte_fallback",
       ]);
       const pieces = new BPE(/** @type {any} */ (config));
+      pieces.max_length_to_cache = 0; // its cache is very slow when a few words keep recurring
       // Without an unknown token, an unknown character goes before its neighbours are merged.
       return (word) =>
         pieces.encode([config.unk_token ? word : [...word].filter(isKnown).join("")]).map(idOf);
     }
     case "Unigram":
       refuse(config, "Unigram", ["byte_fallback"]);
+      if (config.unk_id === null) throw unsupported("Unigram without an unknown token");
       return unigram(config.vocab, config.unk_id);
     default:
       throw unsupported(`the model ${config.type}`);
