@@ -1,11 +1,12 @@
-"""`export`: write a model as ONNX, as TFLite or as a Kaggle submission."""
+"""`export`: write a model as ONNX, as TFLite, as a Kaggle submission or as a static site."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Unpack
 
 from dactylo.api.load import find_model, load
+from dactylo.api.site import check_site_folder, code_files, write_site
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, pluralize, require_extra
 from dactylo.files import is_within, write_all_atomically
 from dactylo.modeldir import PRECISIONS, Manifest, ModelFolder
@@ -17,7 +18,7 @@ from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.examples import Example, read_examples
 from dactylo.text.ensemble import tune_ensemble
 
-FORMATS = ("onnx", "tflite", "kaggle")
+FORMATS = ("onnx", "tflite", "kaggle", "web")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Export:
     """
     validation: dict[str, float]
     """The metrics on `valid`, if that was given."""
+    site_size: int = 0
+    """For a site, the size of all its files in bytes."""
 
 
 def export(
@@ -48,6 +51,8 @@ def export(
     precision: str | None = None,
     valid: TableSource | None = None,
     slim: bool = False,
+    with_model: str | Path | None = None,
+    hand_model: str | Path | None = None,
     overwrite: bool = False,
     **table: Unpack[TableArguments],
 ) -> Export:
@@ -58,8 +63,12 @@ def export(
     also become a 'tflite' file, with its columns and alphabet in a JSON file beside it, or a
     'kaggle' submission.
 
+    With `format='web'`, `out` becomes a static site that runs the model in a browser. This needs
+    npm. `with_model` adds a model of the other task as it is stored, and `hand_model` is a
+    MediaPipe `.task` file to track hands with, so that none is fetched. See `docs/web.md`.
+
     `precision` is 'fp32', which is the default, 'fp16' or 'int8'. `slim` writes only what inference
-    needs. Without `precision` it copies the stored graph, which needs no torch.
+    needs. Without `precision`, it and a site copy the stored graph, which needs no torch.
 
     `valid` is a labelled table on which to calibrate a text model and tune its thresholds, and
     `table` says how to read it, as for `train_text`. `overwrite` replaces what is at `out`.
@@ -76,6 +85,13 @@ def export(
         raise DactyloError(
             f"A fingerspelling model has no thresholds to tune. Leave out {arg('valid')}."
         )
+    if format == "web":
+        sources = [source, find_model(with_model)] if with_model else [source]
+        check_site_folder(out, sources, overwrite)
+        return _export_site(sources, out, precision, valid, hand_model, table)
+    for name, path in ("with_model", with_model), ("hand_model", hand_model):
+        if path is not None:
+            raise DactyloError(f"{arg(name)} is for {arg('format', 'web')}. Leave it out.")
     if format != "onnx":
         return _export_tflite(source, out, format, asked, overwrite)
     members = len(source.read(ClassifierManifest).members) if is_text else 0
@@ -102,6 +118,33 @@ def export(
         spelling, graph, difference = source.read(SpellingManifest), source.graph.read_bytes(), 0.0
     _write_model(out, source, spelling, graph, slim)
     return Export(out, spelling.precision, len(graph), difference, {})
+
+
+def _export_site(
+    sources: list[ModelFolder],
+    out: Path,
+    precision: str | None,
+    valid: TableSource | None,
+    hand_model: str | Path | None,
+    table: TableArguments,
+) -> Export:
+    """Build a site around a slim export of each model. `precision` and `valid` are the first's."""
+    tasks = [source.read(Manifest).task for source in sources]
+    if len(set(tasks)) < len(tasks):
+        raise DactyloError(
+            f"Both are {tasks[0]} models, and a site has one of each task. "
+            f"Leave out {arg('with_model')}."
+        )
+    code = code_files(tasks, Path(hand_model) if hand_model else None)
+    with TemporaryDirectory() as temporary:
+        first, *others = (Path(temporary, "models", task) for task in tasks)
+        result = export(
+            sources[0].path, out=first, precision=precision, valid=valid, slim=True, **table
+        )
+        for source, folder in zip(sources[1:], others, strict=True):
+            export(source.path, out=folder, slim=True)
+        names = {task: source.name for task, source in zip(tasks, sources, strict=True)}
+        return replace(result, path=out, site_size=write_site(out, code, Path(temporary), names))
 
 
 def _export_text(
@@ -158,7 +201,7 @@ def _export_tflite(
 ) -> Export:
     if source.read(Manifest).task == "text":
         raise DactyloError(
-            f"{arg('format', format)} is for fingerspelling. A text model exports to onnx."
+            f"{arg('format', format)} is for fingerspelling. A text model exports to onnx or web."
         )
     manifest, suffix = source.read(SpellingManifest), ".zip" if format == "kaggle" else ".tflite"
     if out.suffix.lower() != suffix:

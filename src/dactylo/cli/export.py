@@ -11,21 +11,25 @@ from dactylo.cli import flags
 
 def export(
     model: flags.Model,
-    out: Annotated[Path, typer.Option(help="The file to write, or for onnx a model folder.")],
-    format: Annotated[str, typer.Option(help="onnx, tflite or kaggle.")] = "onnx",
+    out: Annotated[Path, typer.Option(help="The file to write, or for onnx and web a folder.")],
+    format: Annotated[str, typer.Option(help="onnx, tflite, kaggle or web.")] = "onnx",
     precision: Annotated[
         str | None,
-        typer.Option(help="fp32, fp16 or int8. Default: fp32, or with --slim as stored."),
+        typer.Option(help="fp32, fp16 or int8. Default: fp32, or for --slim and web as stored."),
     ] = None,
     slim: Annotated[
         bool, typer.Option("--slim", help="Write only what inference needs: no weights or report.")
     ] = False,
     valid: Annotated[Path | None, typer.Option(help="A table to tune the thresholds on.")] = None,
+    with_model: Annotated[
+        str | None, typer.Option("--with", help="For web: a model of the other task to add.")
+    ] = None,
+    hand_model: flags.HandModel = None,
     overwrite: flags.Overwrite = False,
     *,
     table: flags.Table,
 ) -> None:
-    """Export a model to ONNX, to TFLite or as a Kaggle submission, checked against its weights."""
+    """Export a model to ONNX, to TFLite, as a Kaggle submission or as a static site."""
     result = dactylo.export(
         model,
         out=out,
@@ -33,16 +37,25 @@ def export(
         precision=precision,
         valid=valid,
         slim=slim,
+        with_model=with_model,
+        hand_model=hand_model,
         overwrite=overwrite,
         **table,
     )
     difference = result.difference
-    if format == "onnx" and slim and not precision:
+    if not precision and (format == "web" or (format == "onnx" and slim)):
         check = "It is the stored graph."
-    elif format == "onnx":
+    elif format in {"onnx", "web"}:
         check = f"It agrees with the model to within {difference:.1g}."
     else:
         ties = f", but for {difference:.0%} on which the model is torn between two texts"
         check = f"It gives the model's own text on every test clip{ties if difference else ''}."
     scored = f" It scores {result.validation['score']:.3f} on {valid}." if valid else ""
-    print(f"Wrote {result.path}: {result.precision}, {result.size / 1e6:.1f} MB. {check}{scored}")
+    graph = f"{result.precision}, {result.size / 1e6:.1f} MB. {check}{scored}"
+    if format != "web":
+        print(f"Wrote {result.path}: {graph}")
+        return
+    print(f"Wrote {result.path}: a site of {result.site_size / 1e6:.1f} MB. Its model is {graph}")
+    print(
+        f"To try it, run: python -m http.server --bind 127.0.0.1 {flags.as_flag('directory', out)}"
+    )

@@ -14,7 +14,12 @@ from dactylo.tables.options import TableOptions
 from dactylo.text.deciding import DecidingOptions
 from dactylo.training.config import DEVICES
 
-_FLAG_NAMES = {"from_model": "from", "backbones": "backbone", "source": "attention"}
+_FLAG_NAMES = {
+    "from_model": "from",
+    "with_model": "with",
+    "backbones": "backbone",
+    "source": "attention",
+}
 """The library's arguments whose flags have another name."""
 
 

@@ -21,6 +21,10 @@ def serve(
     token: Annotated[
         str | None, typer.Option(envvar="DACTYLO_TOKEN", help="A secret that clients must give.")
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="A site that may call the API. Repeat it."),
+    ] = None,
     recordings: Annotated[Path, typer.Option(help="Where the page saves takes.")] = _RECORDINGS,
     browser: Annotated[bool, typer.Option(help="Open the page, if run in a terminal.")] = True,
     hand_model: flags.HandModel = None,
@@ -39,6 +43,7 @@ def serve(
         host=host,
         port=port,
         token=token,
+        allow_origin=allow_origin or (),
         recordings=recordings,
         hand_model=hand_model,
         ready=ready,

@@ -6,6 +6,7 @@ from glob import glob
 from itertools import pairwise
 
 _VERBATIM = {
+    "--allow-origin",
     "--delimiter",
     "--label-column",
     "--multi-label",

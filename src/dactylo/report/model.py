@@ -53,7 +53,7 @@ def write_report(
     write_page(
         path,
         f"{manifest.task}.html",
-        [web.SHARED / "hand.js", web.REPORT / "player.js"] if replays else (),
+        [web.REPORT / "player.js"] if replays else (),
         name=folder.name,
         manifest=manifest,
         result=result,

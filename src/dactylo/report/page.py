@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -27,11 +28,20 @@ def write_page(path: Path, template: str, scripts: Sequence[Path] = (), **values
         lstrip_blocks=True,
     )
     environment.filters |= {"counted": pluralize, "cut": _truncate, "grouped": "{:,}".format}
-    script = "".join(each.read_text("utf-8") for each in scripts)
+    script = "".join(map(_with_imports_inlined, scripts))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = environment.get_template(template).render(script=script, digest=digest, **values)
     # JSON can hold half of a surrogate pair, which UTF-8 cannot.
     write_atomically(path, page.encode(errors="replace"))
+
+
+def _with_imports_inlined(script: Path) -> str:
+    """Replace a script's imports, which are all of shared modules, with those modules' code."""
+    return re.sub(
+        r'(?m)^import .* from "\./(.+)";$',
+        lambda match: (web.SHARED / match[1]).read_text("utf-8"),
+        script.read_text("utf-8"),
+    )
 
 
 def _truncate(text: object, limit: int = _MAX_TEXT_CHARACTERS) -> str:

@@ -1,7 +1,7 @@
 """The FastAPI app and its routes. Slow work runs in threads, with a limit for each kind."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -12,28 +12,31 @@ from urllib.parse import quote
 from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI, HTTPException, Query, Request, UploadFile, WebSocket
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import ValidationError
 from starlette.datastructures import FormData
 
 from dactylo import progress, web
 from dactylo.errors import DactyloError
+from dactylo.server.access import Access
 from dactylo.server.batching import ClassifyBatcher
 from dactylo.server.guard import Guard
 from dactylo.server.live import Streams
+from dactylo.server.restart import describe_restart
 from dactylo.server.schemas import (
     Labelled,
     Models,
     Recorded,
+    Restart,
     StreamOptions,
-    Take,
     Texts,
     UploadOptions,
     first_error,
 )
 from dactylo.server.state import NotServedError, ServerState
 from dactylo.server.uploads import transcribe_upload
-from dactylo.spelling.data.arrays import as_hands
+from dactylo.spelling.data.take_file import Take
 from dactylo.spelling.results import Transcript, transcript_as_dict
 from dactylo.spelling.synth.handshapes import alphabet_chart
 from dactylo.text.deciding import DecidingOptions
@@ -49,7 +52,8 @@ The WebSocket /v1/stream takes JSON messages with a "time" in seconds and either
 its "settled" part and a "tail" that may change."""
 
 
-def create_app(state: ServerState, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
+def create_app(state: ServerState, access: Access, options: Mapping[str, object]) -> FastAPI:
+    """Build the app. `options` are the flags that would start the same server again."""
     app = FastAPI(
         title="dactylo",
         version=version("dactylo"),
@@ -58,12 +62,21 @@ def create_app(state: ServerState, host: str = "127.0.0.1", token: str | None = 
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.add_middleware(Guard, host=host, token=token)
+    app.add_middleware(Guard, access=access)
+    if access.origins:  # around the guard, so that those sites can read its refusals too
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=access.origins,
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["Authorization"],
+            allow_private_network=True,
+            expose_headers=["Dactylo-Note"],
+        )
     for error in DactyloError, RequestValidationError, OSError:
         app.add_exception_handler(error, _error_response)
     _add_pages(app, state)
     _add_inference(app, state)
-    _add_recordings(app, state)
+    _add_recordings(app, state, options)
     return app
 
 
@@ -100,9 +113,8 @@ def _add_pages(app: FastAPI, state: ServerState) -> None:
 
     add("/", web.LIVE / "index.html")
     add("/docs", web.LIVE / "docs.html")
-    for file in (*web.SHARED.iterdir(), *web.LIVE.iterdir()):
-        if file.suffix in _MEDIA_TYPES:
-            add(f"/static/{file.name}", file)
+    for address, file in web.page_files().items():
+        add(f"/{address}", file)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -176,14 +188,16 @@ def _add_inference(app: FastAPI, state: ServerState) -> None:
         await streams.serve(socket, options)
 
 
-def _add_recordings(app: FastAPI, state: ServerState) -> None:
+def _add_recordings(app: FastAPI, state: ServerState, options: Mapping[str, object]) -> None:
     recordings = state.recordings
 
     @app.get("/v1/recordings")
     def recorded() -> Recorded:
         """What has been recorded."""
         try:
-            return Recorded(folder=str(recordings.folder), counts=recordings.counts())
+            return Recorded(
+                folder=str(recordings.folder), counts=recordings.counts(), takes=recordings.takes()
+            )
         except DactyloError as error:
             raise HTTPException(409, str(error)) from error
 
@@ -191,9 +205,13 @@ def _add_recordings(app: FastAPI, state: ServerState) -> None:
     def record(take: Take) -> Recorded:
         """Save a take's landmarks. It is on the disk when the reply comes."""
         recorded()  # a damaged index is a 409, so that the page keeps the take
-        frames = ((as_hands(frame.hands, take.aspect), frame.time) for frame in take.frames)
-        number = recordings.add(take.phrase, frames)
+        number = recordings.add(take.phrase, take.timed_hands(), take.key)
         return recorded().model_copy(update={"id": number})
+
+    @app.get("/v1/restart")
+    def restart(model: str | None = None) -> Restart:
+        """How to adapt a model to the recordings, and serve the result in its place."""
+        return describe_restart(state, model, options)
 
     @app.delete("/v1/recordings/{id}")
     def remove(id: int) -> Recorded:

@@ -10,6 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from dactylo.server.access import Access
 from dactylo.server.schemas import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 
 _COOKIE = "dactylo"
@@ -29,10 +30,10 @@ class Guard:
     and then its name is in `Host`. With a token any host name will do, as no other site has it.
     """
 
-    def __init__(self, app: ASGIApp, host: str, token: str | None) -> None:
-        self._app, self._token = app, token
-        self._hosts = {"localhost", "127.0.0.1", "[::1]", host.lower()}
-        self._cookie = hashlib.sha256((token or "").encode()).hexdigest()
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._token, self._origins = app, access.token, access.origins
+        self._hosts = {"localhost", "127.0.0.1", "[::1]", access.host.lower()}
+        self._cookie = hashlib.sha256((access.token or "").encode()).hexdigest()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -72,12 +73,14 @@ class Guard:
         host = headers.get("host", "").lower()
         if not self._token and re.sub(r":\d+$", "", host) not in self._hosts:
             raise HTTPException(403, "This server answers only to localhost.")
-        allowed_origins = {None, f"http://{host}", f"https://{host}"}
+        origin, own_origins = headers.get("origin"), {None, f"http://{host}", f"https://{host}"}
         from_other_site = headers.get("sec-fetch-site") in {"cross-site", "same-site"}
-        if headers.get("origin") not in allowed_origins or (
-            from_other_site and request.scope["path"] != "/"
+        if origin not in self._origins and (
+            origin not in own_origins or (from_other_site and request.scope["path"] != "/")
         ):
-            raise HTTPException(403, "Other sites may not use this server.")
+            raise HTTPException(
+                403, "Other sites may use this server only if it allows their origin."
+            )
         if self._token and request.scope["path"] != "/health":
             credentials = [
                 (headers.get("authorization", ""), f"Bearer {self._token}"),

@@ -1,6 +1,5 @@
 """`serve`: start the server. Its libraries are imported only then."""
 
-import re
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,19 +9,21 @@ from pathlib import Path
 from urllib.parse import quote
 
 from dactylo.errors import DactyloError, arg, logger, require_extra
+from dactylo.server.access import Access
 from dactylo.server.state import ServerState
 from dactylo.spelling.decoding.vocabulary import Words
 
-_MIN_TOKEN_LENGTH = 8
+_DEFAULT_HOST, _DEFAULT_PORT = "127.0.0.1", 8000
 _SHUTDOWN_SECONDS = 2
 
 
 def serve(
     models: Sequence[str | Path] = (),
     *,
-    host: str = "127.0.0.1",
-    port: int = 8000,
+    host: str = _DEFAULT_HOST,
+    port: int = _DEFAULT_PORT,
     token: str | None = None,
+    allow_origin: str | Sequence[str] = (),
     recordings: str | Path = "recordings",
     words: Words | None = None,
     language: str | None = None,
@@ -33,11 +34,11 @@ def serve(
     """Serve the live page and the HTTP API until interrupted. `docs/serving.md` has the routes.
 
     `models` are model folders of either task. With `port` at 0, any free one is used. `token` is a
-    secret that clients must give, and is required unless `host` is loopback. The page saves takes
-    in the folder `recordings`. `words`, `language` and `only_words` are the defaults for decoding,
-    as for `Transcriber.transcribe`, and
-    `hand_model` a MediaPipe `.task` file to track hands with. `ready` is called with the page's
-    address once the models are loaded and the port is open.
+    secret that clients must give, and is required unless `host` is loopback. `allow_origin` has the
+    addresses of other sites whose pages may call the API. The page saves takes in the folder
+    `recordings`. `words`, `language` and `only_words` are the defaults for decoding, as for
+    `Transcriber.transcribe`, and `hand_model` a MediaPipe `.task` file to track hands with. `ready`
+    is called with the page's address once the models are loaded and the port is open.
     """
     family, address = _resolve_address(host, port)
     if not (token or ip_address(address).is_loopback):
@@ -45,10 +46,7 @@ def serve(
             f"Other machines can reach {host}, so it needs a secret. Give {arg('token')}, or set "
             "DACTYLO_TOKEN for the command."
         )
-    if token and not re.fullmatch(rf"[!-~]{{{_MIN_TOKEN_LENGTH},}}", token):
-        raise DactyloError(
-            f"A token is {_MIN_TOKEN_LENGTH} or more ASCII characters, with no space."
-        )
+    access = Access.checked(host, token, allow_origin)
     require_extra("serve", "Serving")
     models = [models] if isinstance(models, str) else models
     state = ServerState(
@@ -72,8 +70,20 @@ def serve(
         raise DactyloError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
     # Replies are small, and Nagle's algorithm would hold each until the last is acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    port = listener.getsockname()[1]
+    options = {
+        "recordings": str(recordings),
+        "host": host != _DEFAULT_HOST and host,
+        "port": port != _DEFAULT_PORT and port,
+        "token": bool(token),
+        "allow_origin": access.origins,
+        "language": language,
+        "words": isinstance(words, str | Path) and str(words),
+        "only_words": isinstance(words, str | Path) and only_words,
+        "hand_model": hand_model and str(hand_model),
+    }
     config = uvicorn.Config(
-        create_app(state, host, token),
+        create_app(state, access, {name: value for name, value in options.items() if value}),
         log_level="warning",
         access_log=False,
         proxy_headers=False,
@@ -88,7 +98,7 @@ def serve(
     # Windows' default loop closes the port for good if a client leaves before it is accepted.
     runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
     with listener, suppress(KeyboardInterrupt), runner:
-        (ready or logger.info)(f"http://{name}:{listener.getsockname()[1]}/{query}")
+        (ready or logger.info)(f"http://{name}:{port}/{query}")
         # In an empty context, errors name a request's parameters and not the command's flags.
         runner.run(uvicorn.Server(config).serve([listener]), context=Context())
 

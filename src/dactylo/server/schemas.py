@@ -1,10 +1,14 @@
 """The schemas of requests and responses, and their limits."""
 
+import base64
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from dactylo.spelling.data.landmarks import FPS, MAX_COORDINATE, POINTS
+from dactylo.spelling.data.landmarks import FPS
+from dactylo.spelling.data.take_file import Aspect, Hands
+from dactylo.spelling.data.takes import SavedTake
 from dactylo.spelling.results import Alternative, Character
 from dactylo.tables.cells import MAX_CHARACTERS
 from dactylo.text.results import Influence, ScoredLabel
@@ -15,12 +19,6 @@ MAX_BODY_BYTES = 8_000_000
 MAX_MESSAGE_BYTES = 2_000_000
 """The limit on one WebSocket message."""
 MAX_TEXTS = 1000
-
-Coordinate = Annotated[float, Field(gt=-MAX_COORDINATE, lt=MAX_COORDINATE)]
-Point = Annotated[list[Coordinate], Field(min_length=2, max_length=3)]
-Hand = Annotated[list[Point], Field(min_length=POINTS, max_length=POINTS)]
-Hands = Annotated[list[Hand], Field(max_length=2, description="0 to 2 hands of 21 [x, y, z].")]
-Aspect = Annotated[float, Field(description="The picture's width over its height.")]
 
 
 class _Request(BaseModel):
@@ -39,27 +37,26 @@ class Texts(_Request):
     explain: bool = Field(False, description="Add each word's effect.")
 
 
-class Frame(_Request):
-    time: float = Field(description="In seconds.")
-    hands: Hands
-
-
-class Take(_Request):
-    phrase: str
-    frames: list[Frame] = Field(fail_fast=True)
-    aspect: Aspect = 1.0
-
-
 class Message(_Request):
     """A client's message on a stream: one of `hands`, `picture` and `action`."""
-
-    model_config = ConfigDict(val_json_bytes="base64")
 
     hands: Hands | None = None
     picture: bytes | None = None
     action: Literal["finish", "clear"] | None = None
     time: float | None = None
     aspect: Aspect = 1.0
+
+    @field_validator("picture", mode="before")
+    @classmethod
+    def _decode_base64(cls, picture: object) -> object:
+        """Take base64 on its own, or in a `data:` URL, which is what a canvas gives."""
+        if not isinstance(picture, str):
+            return picture
+        encoded = re.sub(r"^data:[^,]*;base64,|[\s=]", "", picture)
+        try:
+            return base64.b64decode(encoded + "=" * (-len(encoded) % 4), b"-_", validate=True)
+        except ValueError:
+            raise ValueError("give a JPEG or PNG in base64, or as a data: URL") from None
 
     @model_validator(mode="after")
     def _has_one_payload(self) -> Self:
@@ -85,6 +82,7 @@ class Decoding(BaseModel):
     words: list[str] = Field([], description="Words to prefer: repeated, or one a line.")
     only_words: bool | None = Field(None, description="Read each phrase as one of `words`.")
     alternatives: int = Field(0, description="How many of the likeliest texts to list.")
+    server_words: bool = Field(True, description="With false, the server's own list is not used.")
 
 
 class StreamOptions(Decoding):
@@ -120,11 +118,20 @@ class Models(BaseModel):
 class Recorded(BaseModel):
     folder: str
     counts: dict[str, int] = Field(description="The takes of each phrase.")
+    takes: list[SavedTake] = Field(description="Those that can be deleted, the oldest first.")
     id: int | None = Field(None, description="Of the take that was just saved.")
+
+
+class Restart(BaseModel):
+    start: str = Field(description="The model to adapt.")
+    out: str = Field(description="A name for the new model that is still free.")
+    others: list[str] = Field(description="The other models that are served.")
+    options: dict[str, Any] = Field(description="The server's flags. A token is only `true`.")
 
 
 def first_error(errors: Any) -> str:
     """Describe pydantic's first error, without the input, which may be huge."""
     first = errors[0]
     location = ".".join(map(str, first["loc"]))[:80]
-    return f"{location}: {first['msg']}." if location else f"{first['msg']}."
+    message = first["msg"].removeprefix("Value error, ")
+    return f"{location}: {message}." if location else f"{message}."

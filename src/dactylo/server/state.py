@@ -69,9 +69,11 @@ class ServerState:
         self, transcriber: Transcriber, asked: "Decoding"
     ) -> tuple[Words | None, DecodingArguments]:
         """Return the words and the options for a request, with the server's as the defaults."""
-        return asked.words or self._words[transcriber], {
+        words = self._words[transcriber] if asked.server_words else None
+        only_words = self._only_words and asked.server_words
+        return asked.words or words, {
             "language": asked.language or self._language,
-            "only_words": self._only_words if asked.only_words is None else asked.only_words,
+            "only_words": only_words if asked.only_words is None else asked.only_words,
             "alternatives": asked.alternatives,
         }
 

@@ -1,5 +1,7 @@
 """`Stream`, which reads fingerspelling from live frames."""
 
+import math
+import time
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from dactylo.errors import DactyloError
 from dactylo.spelling.data.arrays import as_hands
-from dactylo.spelling.data.landmarks import Floats
+from dactylo.spelling.data.clip import PAUSE_FRAMES
+from dactylo.spelling.data.landmarks import FPS, Floats
 from dactylo.spelling.data.resampling import LiveFrames
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.decoding.hypotheses import Decoded
@@ -20,6 +23,9 @@ from dactylo.spelling.results import Alternative, LiveText
 from dactylo.spelling.video.tracker import Tracker
 
 MAX_PICTURE_SIDE = 4096
+
+_MAX_LONE_HANDS = 4
+"""So many hands in a row, each a whole pause after the last, show that times are not in seconds."""
 
 
 class Stream:
@@ -84,6 +90,8 @@ class Stream:
         """Forget the text and the time."""
         self._frames, self._segmenter = LiveFrames(), PhraseSegmenter(self._decoder)
         self._settled = ""
+        self._lone_hands: int | None = 0  # None once the times are known to be in seconds
+        self._last_seconds, self._last_arrival = -math.inf, time.monotonic()
         self._tail = Decoded()
 
     def close(self) -> None:
@@ -108,7 +116,25 @@ class Stream:
         ]
         return tuple(endings[: self._decoder.alternatives])
 
+    def _check_unit(self, has_hand: bool, seconds: float) -> None:
+        """Refuse times in milliseconds, with which every frame would be a phrase of its own."""
+        now = time.monotonic()
+        elapsed, waited = seconds - self._last_seconds, now - self._last_arrival
+        # Frames that really do arrive so seldom have their times in seconds.
+        if self._lone_hands is None or elapsed <= max(PAUSE_FRAMES / FPS, 2 * waited):
+            self._lone_hands = None
+        elif has_hand:
+            self._lone_hands += 1
+            if self._lone_hands >= _MAX_LONE_HANDS:
+                raise DactyloError(
+                    f"Times are in seconds, and these frames are {elapsed:.4g} apart. "
+                    "Divide milliseconds by 1,000."
+                )
+        self._last_seconds, self._last_arrival = seconds, now
+
     def _push(self, hands: Floats, seconds: float) -> None:
+        self._frames.check(seconds)
+        self._check_unit(bool(len(hands)), seconds)
         skipped, frames = self._frames.push(hands, seconds)
         if skipped:
             self._segmenter.skip(skipped)

@@ -1,4 +1,4 @@
-"""An on-disk cache of the landmarks in Parquet files and videos, for random access to clips.
+"""An on-disk cache of the landmarks in landmark files and videos, for random access to clips.
 
 Each source file has a file of float32 rows, which is memory-mapped, and a JSON index that says
 which version of the source it was made from.
@@ -20,8 +20,9 @@ from dactylo.errors import DactyloError, require_file
 from dactylo.files import atomic_file, write_atomically
 from dactylo.spelling.data.arrays import clean_landmarks
 from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.landmark_files import has_landmarks, lacking_columns, read_landmark_file
 from dactylo.spelling.data.landmarks import COLUMNS, HAND_COLUMNS, detected, no_hands
-from dactylo.spelling.data.parquet import ClipId, is_parquet, missing_body_columns, read_landmarks
+from dactylo.spelling.data.parquet import ClipId
 from dactylo.spelling.video.tracker import Tracker, track
 
 _VERSION = 1
@@ -86,10 +87,10 @@ class ClipCache:
         status = source.stat()
         # A copy may keep the size and the modification time, but never the inode's change time.
         stamp: tuple[int, ...] = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        stamp += () if is_parquet(source) else self._hand_model_stamp
+        stamp += () if has_landmarks(source) else self._hand_model_stamp
         rows = self.folder / f"{hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]}.f32"
         if not (index := _read_index(rows, stamp)):
-            if not is_parquet(source) and self.tracker_error:
+            if not has_landmarks(source) and self.tracker_error:
                 raise DactyloError(self.tracker_error)
             index = _write_entry(source, rows, stamp, self.hand_model)
         return CachedFile(rows, index.width, index.digest, index.lacking), dict(index.spans)
@@ -123,8 +124,8 @@ def _write_entry(
 ) -> _Index:
     """Read or track a source, and write its rows and then its index."""
     rows.parent.mkdir(parents=True, exist_ok=True)
-    if is_parquet(source):
-        clips, lacking = read_landmarks(source, body=True), missing_body_columns(source)
+    if has_landmarks(source):
+        clips, lacking = read_landmark_file(source, body=True), lacking_columns(source)
     else:
         frames = np.concatenate([no_hands(0), *track(source, hand_model)])
         clips, lacking = {None: Clip(frames)}, []

@@ -24,6 +24,7 @@ MAX_SECONDS = 4 * 3600
 """The longest clip or video that is accepted."""
 MAX_WINDOW_FRAMES = 30 * FPS
 """The most frames that a model reads at once. No clip in Kaggle's corpus is as long."""
+MAX_TRAINING_FRAMES = 2 * MAX_WINDOW_FRAMES
 
 PAUSE_FRAMES = 2 * FPS
 """This many frames without a hand end a phrase in a video or a stream."""

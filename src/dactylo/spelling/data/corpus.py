@@ -9,14 +9,12 @@ from dactylo.errors import DactyloError, abbreviate, pluralize
 from dactylo.progress import progress
 from dactylo.spelling.data.arrays import preprocess
 from dactylo.spelling.data.cache import CachedFile, ClipCache, Span
-from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip, frames_at_model_rate
+from dactylo.spelling.data.clip import MAX_TRAINING_FRAMES, Clip, frames_at_model_rate
 from dactylo.spelling.data.dataset import Entry, find_clip, group_by_file
 from dactylo.spelling.data.hand_slots import order_left_right
+from dactylo.spelling.data.landmark_files import has_landmarks
 from dactylo.spelling.data.landmarks import FPS
-from dactylo.spelling.data.parquet import is_parquet
 from dactylo.spelling.models.base import Architecture
-
-MAX_TRAINING_FRAMES = 2 * MAX_WINDOW_FRAMES
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +76,7 @@ class Corpus:
 def load_corpus(entries: Sequence[Entry], cache: ClipCache) -> Corpus:
     """Bring the entries' files into the cache. An unreadable file loses only its own clips."""
     corpus, by_position, files = Corpus(), {}, group_by_file(entries)
-    if cache.hand_model and not all(map(is_parquet, files)) and cache.tracker_error:
+    if cache.hand_model and not all(map(has_landmarks, files)) and cache.tracker_error:
         raise DactyloError(cache.tracker_error)
     with progress("Preparing clips") as advance:
         for done, (path, positions) in enumerate(files.items()):
@@ -114,7 +112,7 @@ def unlearnable_clips(clips: Iterable[CachedClip], architecture: Architecture) -
 
 
 def _cached_clip(entry: Entry, file: CachedFile, span: Span) -> CachedClip:
-    tracked = not is_parquet(entry.path)
+    tracked = not has_landmarks(entry.path)
     fps = FPS if tracked else entry.fps
     return CachedClip(
         _clip_name(entry), entry.phrase, entry.signer, fps, entry.aspect, tracked, file, span

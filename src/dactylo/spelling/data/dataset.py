@@ -12,8 +12,10 @@ from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase
 from dactylo.spelling.data.arrays import FPS_RANGE
 from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.landmark_files import has_landmarks, read_landmark_file
 from dactylo.spelling.data.landmarks import FPS, no_hands
-from dactylo.spelling.data.parquet import ClipId, as_id, is_parquet, read_landmarks
+from dactylo.spelling.data.parquet import ClipId, as_id
+from dactylo.spelling.data.take_file import is_take_file, read_take_rows
 from dactylo.tables.delimited import read_text
 from dactylo.tables.named import Row, read_table
 
@@ -48,18 +50,20 @@ class DataSet:
 
 
 def is_dataset(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in {".csv", ".tsv"}
+    return path.is_dir() or path.suffix.lower() in {".csv", ".tsv"} or is_take_file(path)
 
 
 def read_entries(
     path: Path, required: Sequence[str] = ("path",), fps: float = FPS, aspect: float = 1.0
 ) -> list[Entry]:
-    """Read the rows of a folder's `train.csv`, or of a table that is named directly.
+    """Read the rows of a folder's `train.csv`, or of a table or a file of takes.
 
     `fps` and `aspect` are the defaults for rows that give none.
     """
     if not path.exists():
         raise DactyloError(f"{path} does not exist.")
+    if is_take_file(path) and path.is_file():
+        return [_parse_entry(row, FPS, 1.0) for row in read_take_rows(path)]
     table = path / INDEX_FILE if path.is_dir() else path
     if not is_dataset(path) or not table.is_file():
         raise DactyloError(
@@ -131,10 +135,10 @@ def read_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[i
         if not path.is_file():
             raise entries[first].row.error(f"there is no file {path}.")
     for path, positions in files.items():
-        if not is_parquet(path):
+        if not has_landmarks(path):
             yield from ((position, None) for position in positions)
             continue
-        clips, absent = read_landmarks(path, body), []
+        clips, absent = read_landmark_file(path, body), []
         for position in positions:
             clip = find_clip(entries[position], clips)
             if clip is None:  # Parquet can store a clip without frames only by leaving it out

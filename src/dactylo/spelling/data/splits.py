@@ -12,9 +12,8 @@ import numpy as np
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.spelling.data.cache import ClipCache
-from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.clip import MAX_TRAINING_FRAMES, Clip
 from dactylo.spelling.data.corpus import (
-    MAX_TRAINING_FRAMES,
     CachedClip,
     load_corpus,
     unlearnable_clips,

@@ -6,24 +6,30 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from dactylo.errors import DactyloError, arg
 from dactylo.files import write_atomically
 from dactylo.spelling.alphabet import normalize_phrase
-from dactylo.spelling.data.corpus import MAX_TRAINING_FRAMES
 from dactylo.spelling.data.dataset import INDEX_FILE
-from dactylo.spelling.data.landmarks import FPS, Floats, detected, no_hands
+from dactylo.spelling.data.landmarks import FPS, Floats, detected
 from dactylo.spelling.data.parquet import write_landmarks
-from dactylo.spelling.data.resampling import LiveFrames
+from dactylo.spelling.data.take_file import resample_take
 from dactylo.tables.named import read_table
 
-_COLUMNS = ("path", "sequence_id", "participant_id", "phrase", "fps", "origin")
+_COLUMNS = ("path", "sequence_id", "participant_id", "phrase", "fps", "origin", "key")
 _PHRASE = re.compile(r"[a-z0-9 ]{1,100}")
 _MIN_FRAMES_PER_LETTER = FPS // 6
 """Only frames with a hand count. Nobody spells faster than this."""
+
+
+@dataclass(frozen=True)
+class SavedTake:
+    id: int
+    phrase: str
+    key: str
+    """As it was given, or else the file's name. A number is used again, and a key never is."""
 
 
 class TakeStore:
@@ -39,15 +45,25 @@ class TakeStore:
         with self._lock:  # Windows cannot replace the table while it is being read
             return Counter(normalize_phrase(row["phrase"]) for row in self._read_rows())
 
-    def add(self, phrase: str, frames: Iterable[tuple[Floats, float]]) -> int:
-        """Save a take, given as each frame's hands and time, and return its `sequence_id`."""
+    def takes(self) -> list[SavedTake]:
+        """List the takes that `remove` can delete, the oldest first."""
+        with self._lock:
+            return _saved_takes(self._read_rows())
+
+    def add(self, phrase: str, frames: Iterable[tuple[Floats, float]], key: str = "") -> int:
+        """Save a take, given as each frame's hands and time, and return its `sequence_id`.
+
+        A take is saved once for each `key`, so a client that got no reply can send it again.
+        """
         if not _PHRASE.fullmatch(phrase := normalize_phrase(phrase)):
             raise DactyloError("A phrase has 1 to 100 letters from a to z, digits and spaces.")
-        clip = _resample(frames)
+        clip = resample_take(frames)
         if detected(clip).any(axis=1).sum() < _MIN_FRAMES_PER_LETTER * len(phrase):
             raise DactyloError("No hand was in view for long enough. Record it again.")
         with self._lock:
             rows = self._read_rows()
+            if saved := next((each for each in _saved_takes(rows) if each.key == key), None):
+                return saved.id
             used_ids = (int(row["sequence_id"]) for row in rows if row["sequence_id"].isdecimal())
             number = max(used_ids, default=0) + 1
             while (path := self.folder / _take_path(number)).exists():
@@ -55,7 +71,7 @@ class TakeStore:
             path.parent.mkdir(parents=True, exist_ok=True)
             # The landmarks come first, so the table never names a file that is not there.
             write_landmarks(path, {number: clip})
-            values = (_take_path(number), number, "me", phrase, FPS, "recorded")
+            values = (_take_path(number), number, "me", phrase, FPS, "recorded", key)
             try:
                 self._write_rows([*rows, dict(zip(_COLUMNS, map(str, values), strict=True))])
             except OSError:  # as when Excel has the table open. The page will send the take again.
@@ -87,16 +103,13 @@ class TakeStore:
         write_atomically(self.folder / INDEX_FILE, text.getvalue())
 
 
+def _saved_takes(rows: list[dict[str, str]]) -> list[SavedTake]:
+    return [
+        SavedTake(int(match[1]), normalize_phrase(row["phrase"]), row["key"] or row["path"])
+        for row in rows
+        if (match := re.fullmatch(r"takes/([1-9][0-9]{0,17})\.parquet", row["path"]))
+    ]
+
+
 def _take_path(number: int) -> str:
     return f"takes/{number}.parquet"
-
-
-def _resample(frames: Iterable[tuple[Floats, float]]) -> Floats:
-    live, parts, length = LiveFrames(), [no_hands(0)], 0
-    for hands, seconds in frames:
-        skipped, due = live.push(hands, seconds)
-        length += skipped + len(due)
-        if length > MAX_TRAINING_FRAMES:
-            raise DactyloError(f"A take may last {MAX_TRAINING_FRAMES // FPS} seconds at most.")
-        parts += [no_hands(skipped), due]
-    return np.concatenate(parts)

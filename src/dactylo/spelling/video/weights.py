@@ -16,7 +16,7 @@ from pathlib import Path
 
 import platformdirs
 
-from dactylo.errors import DactyloError, arg, logger
+from dactylo.errors import DactyloError, arg, logger, require_file
 from dactylo.files import write_atomically
 
 _WHEEL = "mediapipe==0.10.21"
@@ -61,6 +61,18 @@ def hand_model() -> Path:
                 bundle.writestr(name, wheel.read(member))
         write_atomically(path, task.getvalue())
     return path
+
+
+def read_hand_model(path: Path | None) -> bytes:
+    """Return the content of a user's `.task` file, or else of the cached one."""
+    path = path or hand_model()
+    require_file(path)
+    # MediaPipe's own file has padding before the archive, which zipfile allows.
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as bundle:
+            if _MEMBERS.keys() <= set(bundle.namelist()):
+                return path.read_bytes()
+    raise DactyloError(f"{path} is not MediaPipe's hand_landmarker.task file.")
 
 
 def _download() -> bytes:

@@ -1,33 +1,34 @@
-export const $ = (selector) => document.querySelector(selector);
+import { $ } from "./dom.js";
 
-/** Make an element. Children that are strings become text, never HTML. */
-export function element(tag, ...children) {
-  const created = document.createElement(tag);
-  created.append(...children);
-  return created;
+/**
+ * Set an element's text, unless it is the same: a screen reader would say it again.
+ * @param {string} selector
+ * @param {string} text
+ */
+export function setText(selector, text) {
+  if ($(selector).textContent !== text) $(selector).textContent = text;
 }
 
-/** Show the outcome of the user's last action. */
-export function notify(text) {
-  $("#notice").textContent = text;
+/**
+ * Name a model, or offer a menu of several. Other names than before reset the choice to the first.
+ * @param {string} selector An element that holds a <select> and a <bdi>.
+ * @param {string[]} names
+ */
+export function showModels(selector, names) {
+  const select = $(`${selector} select`, HTMLSelectElement);
+  if (JSON.stringify([...select.options].map(({ value }) => value)) !== JSON.stringify(names)) {
+    select.replaceChildren(...names.map((name) => new Option(name, name)));
+  }
+  $(selector).hidden = !names.length;
+  select.hidden = names.length < 2;
+  setText(`${selector} bdi`, select.hidden ? names.join() : "");
 }
 
-/** Call the server. An error response throws its message, with a `status`. */
-export async function call(route, body, method = body ? "POST" : "GET") {
-  const raw = !body || body instanceof FormData;
-  const request = raw
-    ? { body }
-    : { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  const response = await fetch(route, { method, ...request }).catch(() => {
-    throw new Error("The server cannot be reached. Is dactylo serve still running?");
-  });
-  const answer = await response.json().catch(() => ({ detail: response.statusText }));
-  if (!response.ok) throw Object.assign(new Error(answer.detail), { status: response.status });
-  return answer;
-}
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const pluralize = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-/** Fill a menu, and keep its choice if that is still there. */
-export function setOptions(select, names) {
-  const chosen = select.value;
-  select.replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
-}
+/** @param {number} share */
+export const percent = (share) => `${Math.round(100 * share)}%`;

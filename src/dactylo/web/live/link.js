@@ -1,89 +1,135 @@
+/** @import { Hands, PageText } from "./backend.js" */
+/**
+ * @typedef {PageText & {time: number, hands: Hands | null, action: string | null}} Reply
+ * @typedef {object} Callbacks
+ * @property {(reply: Reply) => void} onReply
+ * @property {() => void} onConnected The socket has opened for the first time, or after a drop.
+ * @property {() => void} onDropped
+ * @property {() => void} onProblem
+ */
+
 const MAX_IN_FLIGHT = 2; // one picture being tracked, and the next one ready
-const ALTERNATIVES = 4; // readings of the last word, the one on show included
 const FIRST_RETRY_MS = 300;
 const MAX_RETRY_MS = 3000;
+const MAX_SILENCE_SECONDS = 3;
+const SILENT = "The server is not answering. Look at the terminal that runs it.";
 
 /** The WebSocket to the server, which reconnects by itself. `problem` is empty while it is up. */
 export class Link {
   problem = "Connecting…";
+  #callbacks;
+  /** @type {WebSocket | undefined} */
   #socket;
+  #query = new URLSearchParams();
+  /** @type {number[]} The times of the pictures that have no reply yet. */
   #inFlight = [];
+  /** @type {number | null} The time of the first picture since the last reply. */
+  #waitingSince = null;
   #pendingClears = 0;
   #retryMs = FIRST_RETRY_MS;
-  #timer;
-  #refused = false;
+  #timer = 0;
+  #isDown = true;
+  #wasRefused = false;
 
+  /** @param {Callbacks} callbacks */
   constructor(callbacks) {
-    Object.assign(this, callbacks);
+    this.#callbacks = callbacks;
   }
 
-  connect(model) {
-    clearTimeout(this.#timer);
-    this.model = model;
-    if (this.#socket) Object.assign(this.#socket, { onclose: null, onmessage: null }).close();
-    const address = new URL("/v1/stream", location.href.replace(/^http/, "ws"));
-    address.searchParams.set("alternatives", ALTERNATIVES);
-    if (model) address.searchParams.set("model", model);
-    const socket = (this.#socket = new WebSocket(address));
-    let refusal = "";
-    socket.onopen = () => {
+  /**
+   * Make the server forget the text. Replies that are on their way are ignored.
+   * @param {URLSearchParams} query The stream's options. Other ones need a new socket.
+   */
+  clear(query = this.#query) {
+    if (String(query) !== String(this.#query)) {
+      this.#query = query;
+      this.#connect();
+    } else if (this.#send({ action: "clear" })) {
+      this.#pendingClears++;
       this.#inFlight = [];
-      this.#pendingClears = 0;
-      // A refusal may well come again, so it stays on show until the socket has been open a while.
-      this.#timer = setTimeout(() => this.#recovered(), this.#refused ? MAX_RETRY_MS : 0);
-      this.onOpen();
-    };
+    }
+  }
+
+  /** End the current phrase. */
+  finish() {
+    if (this.#send({ action: "finish" })) this.#inFlight = [];
+  }
+
+  /**
+   * Send a picture, unless the server is still busy.
+   * @param {number} time
+   * @param {() => string} capture Called only if one is sent.
+   */
+  sendPicture(time, capture) {
+    this.#waitingSince ??= time;
+    if (!this.problem && time - this.#waitingSince > MAX_SILENCE_SECONDS) this.#setProblem(SILENT);
+    if (!this.#isOpen || this.#inFlight.length >= MAX_IN_FLIGHT) return;
+    this.#inFlight.push(time);
+    this.#send({ time, picture: capture() });
+  }
+
+  get #isOpen() {
+    return this.#socket?.readyState === WebSocket.OPEN;
+  }
+
+  /** @param {object} message */
+  #send(message) {
+    if (this.#isOpen) this.#socket?.send(JSON.stringify(message));
+    return this.#isOpen;
+  }
+
+  #connect() {
+    clearTimeout(this.#timer);
+    if (this.#socket) Object.assign(this.#socket, { onclose: null, onmessage: null }).close();
+    const socket = new WebSocket(
+      new URL(`v1/stream?${this.#query}`, location.href.replace(/^http/, "ws")),
+    );
+    this.#socket = socket;
+    let refusal = "";
+    socket.onopen = () => this.#opened();
     socket.onmessage = ({ data }) => {
       const reply = JSON.parse(data);
       if (reply.error) refusal = reply.error;
       else this.#receive(reply);
     };
-    socket.onclose = () => {
-      clearTimeout(this.#timer);
-      this.#refused = Boolean(refusal);
-      this.problem = refusal || "The connection to dactylo dropped. Reconnecting…";
-      this.onClose();
-      // A server that was started again may have other models.
-      this.#timer = setTimeout(() => this.connect(refusal ? "" : model), this.#retryMs);
-      this.#retryMs = Math.min(2 * this.#retryMs, MAX_RETRY_MS);
+    socket.onclose = () => this.#dropped(refusal);
+  }
+
+  #opened() {
+    [this.#inFlight, this.#pendingClears, this.#waitingSince] = [[], 0, null];
+    const recover = () => {
+      [this.#retryMs, this.#wasRefused] = [FIRST_RETRY_MS, false];
+      this.#setProblem("");
     };
+    // A refusal may well come again, so it stays on show until the socket has been open a while.
+    this.#timer = setTimeout(recover, this.#wasRefused ? MAX_RETRY_MS : 0);
+    if (this.#isDown) this.#callbacks.onConnected();
+    this.#isDown = false;
   }
 
-  /** Send a picture, unless the server is still busy. `capture` is called only if one is sent. */
-  sendPicture(time, capture) {
-    if (!this.#open || this.#inFlight.length >= MAX_IN_FLIGHT) return;
-    this.#inFlight.push(time);
-    this.#socket.send(JSON.stringify({ time, picture: capture() }));
+  /** @param {string} refusal */
+  #dropped(refusal) {
+    clearTimeout(this.#timer);
+    [this.#isDown, this.#wasRefused] = [true, Boolean(refusal)];
+    this.#setProblem(refusal || "The connection to dactylo dropped. Reconnecting…");
+    this.#callbacks.onDropped();
+    if (refusal) this.#query.delete("model"); // a server that was started again may have others
+    this.#timer = setTimeout(() => this.#connect(), this.#retryMs);
+    this.#retryMs = Math.min(2 * this.#retryMs, MAX_RETRY_MS);
   }
 
-  /** Make the server forget the text. Replies that are on their way are ignored. */
-  clear() {
-    if (!this.#open) return;
-    this.#pendingClears++;
-    this.#inFlight = [];
-    this.#socket.send(JSON.stringify({ action: "clear" }));
-  }
-
-  /** End the current phrase. */
-  finish() {
-    if (!this.#open) return;
-    this.#inFlight = [];
-    this.#socket.send(JSON.stringify({ action: "finish" }));
-  }
-
-  get #open() {
-    return this.#socket?.readyState === WebSocket.OPEN;
-  }
-
-  #recovered() {
-    this.problem = "";
-    this.#retryMs = FIRST_RETRY_MS;
-    this.onRecovered();
-  }
-
+  /** @param {Reply} reply */
   #receive(reply) {
+    this.#waitingSince = null;
+    if (this.problem === SILENT) this.#setProblem("");
     this.#inFlight = this.#inFlight.filter((time) => time > reply.time);
     if (reply.action === "clear") this.#pendingClears--;
-    else if (!this.#pendingClears) this.onReply(reply);
+    else if (!this.#pendingClears) this.#callbacks.onReply(reply);
+  }
+
+  /** @param {string} problem */
+  #setProblem(problem) {
+    this.problem = problem;
+    this.#callbacks.onProblem();
   }
 }

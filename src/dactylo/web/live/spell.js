@@ -1,132 +1,209 @@
-import { $, call, element, notify } from "./common.js";
+// Spell mode: the user's text, its buttons and its keys.
+
+import { percent } from "./common.js";
+import { $, element } from "./dom.js";
+import { dismiss, notify, notifyBriefly } from "./notices.js";
+import { SpelledText } from "./spelled-text.js";
+
+/** @import { Character, Transcript } from "../dactylo.js" */
+/** @import { Backend, Hands, PageText } from "./backend.js" */
+
+export const ALTERNATIVES = 4; // readings of the last word, the one on show included
 
 const MIN_CONFIDENCE = 0.75; // a less confident character is highlighted
 const ECHO_SECONDS = 0.4; // a letter still held this soon after an edit is not added again
-const MAX_LABELS_SHOWN = 8;
+const PAUSE_SECONDS = 2; // without a hand, which end a phrase
 
-function characterNode({ char, confidence }) {
+/** @param {import("./spelled-text.js").Letter} letter */
+function letterNode({ char, confidence }) {
   if (char === " " || confidence >= MIN_CONFIDENCE) return char;
-  return Object.assign(element("mark", char), { title: `${Math.round(100 * confidence)}% sure` });
+  return Object.assign(element("mark", char), { title: `${percent(confidence)} sure` });
 }
 
-/** The user's text. It lives in the page, so it outlasts the connection. */
 export class Spell {
-  #settled = $("#settled");
-  #tail = $("#tail");
-  #newWord = false; // whether the stream's next letter starts a new word
+  #backend;
+  #onPhrase;
+  #text = new SpelledText();
+  #shown = "";
+  /** @type {string | null | undefined} */
   #note = null;
-  #heldLetter = ""; // the letter that the hand may still have been holding at the last edit
-  #labelledLength = 0; // how much of the text belongs to phrases that have ended
+  /**
+   * @type {(char: string) => boolean} Whether the hand may have held this at the stream's start.
+   */
+  #wasHeld = () => false;
+  /** Whether a phrase is under way. An edit restarts the stream, so the page then ends it. */
+  #inPhrase = false;
+  /** @type {number | null} When a hand was last seen or the text edited, or null for just now. */
+  #lastActive = null;
 
-  constructor(link) {
-    this.link = link;
+  /**
+   * @param {Backend} backend
+   * @param {(phrase: string) => void} onPhrase
+   */
+  constructor(backend, onPhrase) {
+    this.#backend = backend;
+    this.#onPhrase = onPhrase;
+    const text = this.#text;
     $("#copy").onclick = () => this.#copy();
-    $("#delete").onclick = () => this.delete();
-    $("#clear").onclick = () => this.clear();
-    $("#labelling form").onsubmit = (event) => {
-      event.preventDefault();
-      this.label($("#typed").value);
-      $("#typed").value = "";
-    };
+    $("#space").onclick = () => this.#edit(() => text.addSpace());
+    $("#delete").onclick = () => this.#edit(() => text.deleteLast());
+    $("#clear").onclick = () => this.#edit(() => text.clear());
+    $("#restore").onclick = () => this.#edit(() => text.undo());
+    // After a click with the mouse, Space should add a space and not press the button again.
+    $("#edits").onclick = ({ detail }) => detail && $("#text").focus({ preventScroll: true });
+    this.#render();
   }
 
-  show(reply) {
-    const isNew = ({ char, start }) => char !== this.#heldLetter || (start ?? Infinity) > ECHO_SECONDS;
-    const [settled, tail] = [reply.new_characters, reply.tail_characters].map((c) => c.filter(isNew));
-    const space = this.#newWord && this.#settled.lastChild ? [" "] : [];
-    if (settled.length) {
-      this.#settled.append(...space.splice(0), ...settled.map(characterNode));
-      this.#newWord = false;
-    }
-    this.#tail.replaceChildren(...(tail.length ? space : []), ...tail.map(characterNode));
-    if (settled.length || tail.length) $("#text").scrollTop = $("#text").scrollHeight;
-    if (reply.alternatives?.length) this.#offer(reply.alternatives.map(({ text }) => text));
-    if (reply.note !== this.#note) notify(reply.note ? `Not added: ${reply.note}.` : "");
-    this.#note = reply.note;
-    if (!reply.new_phrases.length) return;
-    this.#heldLetter = "";
-    // Classify the page's text and not the stream's, which lacks the user's edits.
-    this.label(this.#settled.textContent.slice(this.#labelledLength).trim());
-    this.#labelledLength = this.#settled.textContent.length;
+  /** The hand may still hold a letter from another mode. */
+  enter() {
+    this.#wasHeld = () => true;
+  }
+
+  leave() {
+    this.interrupt();
+    this.endPhrase();
+  }
+
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    const { key, target, shiftKey, altKey } = event;
+    const command = event.ctrlKey || event.metaKey;
+    if (altKey || !(target instanceof Element) || target.matches("input:not([type]), select"))
+      return;
+    if (key === " " && target.matches("button, [type=checkbox]")) return;
+    const plain = { Backspace: "#delete", Escape: "#clear", " ": "#space" }[key];
+    const button = command ? key.toLowerCase() === "z" && !shiftKey && "#restore" : plain;
+    if (!button) return;
+    event.preventDefault();
+    $(button).click();
+  }
+
+  /**
+   * @param {Hands} hands
+   * @param {number} seconds
+   */
+  onHands(hands, seconds) {
+    if (hands.length || this.#lastActive === null) this.#lastActive = seconds;
+    const isPause = seconds - this.#lastActive >= PAUSE_SECONDS;
+    if (isPause && this.#inPhrase && !this.#text.tail.length) this.endPhrase();
+  }
+
+  /** @param {PageText} live */
+  onText(live) {
+    const isNew = (/** @type {Character} */ { char, start }) =>
+      (start ?? Infinity) > ECHO_SECONDS || !this.#wasHeld(char);
+    const [settled, tail] = [live.new_characters.filter(isNew), live.tail_characters.filter(isNew)];
+    this.#text.update(settled, tail);
+    if (live.new_phrases.length) this.endPhrase();
+    this.#inPhrase ||= tail.length > 0 || (settled.length > 0 && !live.new_phrases.length);
+    this.#render();
+    if (live.alternatives.length) this.#offer(live.alternatives.map(({ text }) => text));
+    if (!live.note) dismiss("stream");
+    else if (live.note !== this.#note) notify(`Not added: ${live.note}.`, "stream");
+    this.#note = live.note;
+  }
+
+  /** The camera has stopped. A tail that the stream still has ends its phrase when it settles. */
+  onCameraOff() {
+    if (this.#inPhrase && !this.#text.tail.length) this.endPhrase();
   }
 
   /** Keep the tail as it stands, and start the stream afresh. */
   interrupt() {
-    this.#heldLetter = this.#tail.lastChild?.textContent ?? this.#heldLetter;
-    this.#settled.append(...this.#tail.childNodes);
-    this.#newWord = true;
-    this.link.clear();
+    const held = this.#text.tail.at(-1)?.char;
+    if (held) this.#wasHeld = (char) => char === held;
+    this.#text.keepTail();
+    this.#lastActive = null;
+    this.#backend.clear();
     this.#offer([]);
+    this.#render();
   }
 
-  /** Add the transcript of a file. */
-  add({ characters, text }) {
+  endPhrase() {
+    [this.#inPhrase, this.#wasHeld] = [false, () => false];
+    this.#onPhrase(this.#text.endPhrase());
+    this.#render();
+  }
+
+  /**
+   * Add the transcript of a file, as a phrase of its own.
+   * @param {Transcript} transcript
+   */
+  add({ characters }) {
+    this.#text.keepTail();
+    this.endPhrase();
+    this.#text.update(characters, []);
+    this.endPhrase();
+  }
+
+  /** @param {() => void} change */
+  #edit(change) {
     this.interrupt();
-    this.#heldLetter = "";
-    const phrases = text ? [text] : [];
-    this.show({ new_characters: characters, tail_characters: [], new_phrases: phrases, note: null });
-    this.#newWord = true;
+    change();
+    this.#render();
   }
 
-  delete() {
-    this.interrupt();
-    this.#settled.lastChild?.remove();
-    this.#newWord = false;
-    this.#labelledLength = Math.min(this.#labelledLength, this.#settled.textContent.length);
+  #render() {
+    const text = this.#text;
+    $("#tail").classList.toggle("new-word", text.startsWord && /\S$/.test(String(text)));
+    $("#restore", HTMLButtonElement).disabled = !text.canUndo;
+    const state = JSON.stringify([text.settled, text.tail]);
+    if (state === this.#shown) return;
+    this.#shown = state;
+    text.save();
+    dismiss("copy");
+    syncLetters($("#settled"), text.settled);
+    syncLetters($("#tail"), text.tail);
+    $("#text").scrollTop = $("#text").scrollHeight;
   }
 
-  clear() {
-    this.interrupt();
-    this.#settled.replaceChildren();
-    this.#labelledLength = 0;
-  }
-
-  /** Show a button for each reading of the last word, except the first, which the text has. */
+  /**
+   * Show a button for each reading of the last word but the first.
+   * @param {string[]} readings
+   */
   #offer([shown, ...others]) {
     const box = $("#alternatives");
     // After an edit, the page's last word may not be the stream's.
-    if (!$("#text").textContent.endsWith(shown)) others = [];
+    if (!String(this.#text).endsWith(shown)) others = [];
     const key = JSON.stringify([shown, others]);
     if (box.dataset.key === key) return; // a button that is replaced loses its focus and its click
     box.dataset.key = key;
-    const button = (text) =>
-      Object.assign(element("button", text), {
-        type: "button",
-        onclick: () => this.#replaceLastWord(shown, text, others),
-      });
-    box.replaceChildren(...(others.length ? [element("span", "Or:"), ...others.map(button)] : []));
-  }
-
-  #replaceLastWord(shown, chosen, others) {
-    this.interrupt();
-    const wasLabelled = this.#labelledLength === this.#settled.textContent.length;
-    for (const _ of shown) this.#settled.lastChild.remove();
-    this.#settled.append(...chosen);
-    if (wasLabelled) this.#labelledLength = this.#settled.textContent.length;
-    this.#offer([chosen, shown, ...others.filter((text) => text !== chosen)]);
-  }
-
-  async label(text) {
-    if ($("#labelling").hidden || !text.trim()) return;
-    try {
-      const model = $("#labelling select").value;
-      const [{ label, labels, confidence }] = await call("/v1/classify", { texts: [text], model });
-      const name = element("bdi", (labels?.join(", ") ?? label) || "no label");
-      const answer = element("span", element("strong", name), ` ${Math.round(100 * confidence)}%`);
-      $("#labels").prepend(element("li", element("bdi", text), answer));
-      $("#labels").children[MAX_LABELS_SHOWN]?.remove();
-    } catch (error) {
-      notify(error.message);
-    }
+    const buttons = others.map((reading) => {
+      const onclick = () => {
+        this.#edit(() => this.#text.replaceEnd(shown, reading));
+        if (!this.#inPhrase) this.endPhrase(); // label it again
+        this.#offer([reading, shown, ...others.filter((other) => other !== reading)]);
+      };
+      return Object.assign(element("button", reading), { type: "button", onclick });
+    });
+    box.replaceChildren(...(buttons.length ? [element("span", "Or:"), ...buttons] : []));
   }
 
   async #copy() {
+    const text = String(this.#text).trim();
+    if (!text) return notifyBriefly("There is no text to copy yet.", "copy");
     try {
-      await navigator.clipboard.writeText($("#text").textContent);
-      notify("Copied.");
+      await navigator.clipboard.writeText(text);
+      notifyBriefly("Copied.", "copy");
     } catch {
-      getSelection().selectAllChildren($("#text"));
-      notify("The browser would not copy, so the text is selected.");
+      getSelection()?.selectAllChildren($("#text"));
+      notify("The browser would not copy, so the text is selected.", "copy");
     }
   }
+}
+
+/**
+ * Give an element one node for each letter. Those that are right stay, or a screen reader would
+ * say the whole text again.
+ * @param {HTMLElement} parent
+ * @param {import("./spelled-text.js").Letter[]} letters
+ */
+function syncLetters(parent, letters) {
+  const nodes = [...parent.childNodes];
+  const differs = (/** @type {Node} */ node, /** @type {number} */ at) =>
+    node.textContent !== letters[at]?.char ||
+    node instanceof Element !== letterNode(letters[at]) instanceof Element;
+  const first = nodes.findIndex(differs);
+  for (const node of first < 0 ? [] : nodes.slice(first)) node.remove();
+  for (const letter of letters.slice(parent.childNodes.length)) parent.append(letterNode(letter));
 }

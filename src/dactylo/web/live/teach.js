@@ -1,50 +1,54 @@
-import { WORDS, drawShape } from "./alphabet.js";
-import { $, call, notify } from "./common.js";
+// Teach mode: asks for letters and words until each has enough takes, and lists the takes.
 
-const PROMPTS = [..."abcdefghijklmnopqrstuvwxyz", ...WORDS.slice(0, 10)];
-const SECONDS = {
-  ready: 1.8, // from raising the hand until recording starts
-  still: 1.2, // a take of a letter that is held
-  moving: 2.5, // a take of j or z
-  lowered: 1, // without a hand, until a word's take ends
-  longest: 25, // a word's take that lasts longer is begun again
-  gap: 2, // so is a take in which no hand is seen for longer
-};
-const QUEUE_KEY = "dactylo takes"; // in localStorage
-const UNUSABLE_TAKE = [400, 413, 422]; // statuses after which sending it again cannot help
+import { illustration } from "./alphabet.js";
+import { formatCommands } from "./commands.js";
+import { pluralize, setText } from "./common.js";
+import { $, element } from "./dom.js";
+import { dismiss, notifyError } from "./notices.js";
+import { Recorder } from "./recorder.js";
+import { Stored } from "./storage.js";
 
-const unsaved = () => JSON.parse(localStorage.getItem(QUEUE_KEY) ?? "[]");
+/** @import { Backend, Hands, TakeStore } from "./backend.js" */
 
-/** Quote a path. cmd.exe knows only double quotes, in which other shells expand $, ` and !. */
-export function quoted(path) {
-  if (/^[\w./:\\-]+$/.test(path)) return path;
-  return /["$`!]/.test(path) ? `'${path.replaceAll("'", "'\\''")}'` : `"${path}"`;
-}
+const WORDS = "cat dog fish bird milk lamp jump quiz wave box".split(" ");
+const PROMPTS = [..."abcdefghijklmnopqrstuvwxyz", ...WORDS];
+const TAKES_PER_LETTER = 3;
 
-/** Prompts for letters and words, hands free, and has the server keep each take. */
 export class Teach {
-  #counts = {};
+  #backend;
+  #store;
+  /** @type {Map<string, number>} The takes to reach, where the user asked for more than enough. */
+  #goals = new Map();
+  /** @type {Set<string>} */
   #skipped = new Set();
-  #saved = [];
-  #folder = "";
-  #running = false;
-  #phrase = "";
-  #since = null; // when the hand came into view
-  #lastSeen = 0; // when a hand was last seen
-  #frames = null; // the take that is being recorded, if any
+  /** @type {string | undefined} The prompt, unless all have enough takes. */
+  #phrase;
+  /** @type {Recorder | null} Null while paused. */
+  #recorder = null;
+  /** The key of the take that was recorded last. If that was refused, there is none to undo. */
+  #lastKey = new Stored("last take", "tab", "");
 
-  constructor(link) {
-    this.link = link;
-    $("#record").onclick = () => this.#ask(!this.#running);
+  /** @param {Backend} backend */
+  constructor(backend) {
+    this.#backend = backend;
+    this.#store = backend.takes;
+    $("#record").onclick = () => this.#toggle();
     $("#only").oninput = () => this.#ask(false);
     $("#skip").onclick = () => {
-      this.#skipped.add(this.#phrase);
+      this.#skipped.add(this.#phrase ?? "");
       this.#ask();
     };
-    $("#undo").onclick = () => this.#undo().catch((error) => notify(error.message));
+    $("#undo").onclick = () => this.#remove(this.#lastKey.get());
+    $("#download").onclick = () =>
+      this.#update(this.#store.download?.()).then(() => this.#showCommands());
   }
 
   enter() {
+    this.#ask(false);
+    this.sync();
+  }
+
+  leave() {
     this.#ask(false);
   }
 
@@ -53,100 +57,167 @@ export class Teach {
     this.#ask();
   }
 
-  /** Upload the unsaved takes. The browser keeps each one until the server has it. */
+  /** Save any unsaved takes, and show the takes and the commands as they now are. */
   async sync() {
-    try {
-      // Two tabs share the queue. Only a secure page has locks, and only such a page has takes.
-      await navigator.locks?.request(QUEUE_KEY, () => this.#sendAll());
-      this.#showCounts(await call("/v1/recordings"));
-    } catch (error) {
-      notify(`${error.message} The browser keeps your takes until they can be saved.`);
-    }
+    await this.#update(this.#store.sync());
+    await this.#showCommands();
   }
 
-  async #sendAll() {
-    for (let take; ([take] = unsaved()).length; ) {
-      try {
-        const reply = await call("/v1/recordings", take);
-        this.#showCounts(reply);
-        this.#saved.push(reply.id);
-      } catch (error) {
-        if (!UNUSABLE_TAKE.includes(error.status)) throw error;
-        notify(error.message);
-      }
-      localStorage.setItem(QUEUE_KEY, JSON.stringify(unsaved().slice(1)));
-    }
-  }
-
-  show({ time, hands }) {
-    if (!this.#running || !hands) return;
-    const sinceHand = time - this.#lastSeen;
-    if (hands.length) this.#lastSeen = time;
-    if (this.#frames) return this.#record(time, hands, sinceHand);
-    if (!hands.length || sinceHand > SECONDS.gap) this.#since = null;
-    if (!hands.length) return this.#showStep("Raise your hand.", 0);
-    this.#since ??= time;
-    const share = (time - this.#since) / SECONDS.ready;
-    if (share >= 1) this.#frames = [];
-    else this.#showStep(this.#phrase[1] ? "Get ready, with its first letter." : "Form the letter.", share);
-  }
-
-  #record(time, hands, sinceHand) {
-    if (sinceHand > SECONDS.gap) return this.#ask();
-    this.#frames.push({ time, hands });
-    const elapsed = time - this.#frames[0].time;
-    const moves = "jz".includes(this.#phrase);
-    let share = elapsed / (moves ? SECONDS.moving : SECONDS.still);
-    let advice = moves ? "trace it once" : "hold it";
-    if (this.#phrase[1]) {
-      if (elapsed > SECONDS.longest) return this.#ask();
-      [share, advice] = [(time - this.#lastSeen) / SECONDS.lowered, "spell it, then lower your hand"];
-    }
-    this.#showStep(`Recording: ${advice}.`, share);
-    if (share < 1) return;
-    const take = { phrase: this.#phrase, frames: this.#frames };
-    localStorage.setItem(QUEUE_KEY, JSON.stringify([...unsaved(), take]));
-    this.#counts[take.phrase] = (this.#counts[take.phrase] ?? 0) + 1;
-    notify("");
+  /**
+   * @param {Hands} hands
+   * @param {number} seconds
+   */
+  onHands(hands, seconds) {
+    if (!this.#recorder || !this.#phrase) return;
+    const { advice, share, frames } = this.#recorder.push(hands, seconds);
+    this.#showStep(advice, share);
+    if (!frames) return;
+    const key = crypto.randomUUID();
+    this.#lastKey.set(key);
+    dismiss("take");
+    this.#update(this.#store.add({ key, phrase: this.#phrase, frames }));
     this.#ask();
-    this.sync();
   }
 
-  /** Prompt for whatever has the fewest takes. */
-  #ask(running = this.#running) {
-    const chosen = $("#only").value.toLowerCase().match(/[a-z0-9]{1,20}/g) ?? PROMPTS;
-    if (chosen.every((phrase) => this.#skipped.has(phrase))) this.#skipped.clear();
-    const takes = (phrase) => (this.#skipped.has(phrase) ? Infinity : (this.#counts[phrase] ?? 0));
-    this.#phrase = chosen.reduce((best, phrase) => (takes(phrase) < takes(best) ? phrase : best));
-    [this.#running, this.#since, this.#frames] = [running, null, null];
-    $("#prompt strong").textContent = this.#phrase;
-    drawShape($("#prompt svg"), this.#phrase);
-    $("#record").textContent = running ? "Pause" : "Start";
-    this.#showStep(running ? "Raise your hand." : "Press Start. It then goes on by itself.", 0);
-    this.link.clear();
+  get #prompts() {
+    const typed = $("#only", HTMLInputElement)
+      .value.toLowerCase()
+      .match(/[a-z0-9]{1,20}/g);
+    return [...new Set(typed ?? PROMPTS)];
   }
 
+  /** @param {string} phrase */
+  #goal(phrase) {
+    return this.#goals.get(phrase) ?? (phrase[1] ? 1 : TAKES_PER_LETTER);
+  }
+
+  /** Return the prompt that lacks takes and has the fewest. */
+  #nextPrompt() {
+    const counts = this.#counts();
+    return this.#prompts
+      .filter((phrase) => !this.#skipped.has(phrase) && counts(phrase) < this.#goal(phrase))
+      .sort((a, b) => counts(a) - counts(b))
+      .at(0);
+  }
+
+  #counts() {
+    const { listed } = this.#store;
+    return (/** @type {string} */ phrase) => listed.filter((take) => take.phrase === phrase).length;
+  }
+
+  #toggle() {
+    if (!this.#phrase) this.#skipped.clear();
+    if (!this.#nextPrompt()) {
+      const counts = this.#counts();
+      for (const phrase of this.#prompts) this.#goals.set(phrase, counts(phrase) + 1);
+    }
+    this.#ask(!this.#recorder);
+  }
+
+  #ask(running = this.#recorder !== null) {
+    const phrase = this.#nextPrompt();
+    this.#phrase = phrase;
+    this.#recorder = running && phrase ? new Recorder(phrase) : null;
+    setText("#prompt strong", phrase ?? "Done");
+    $("#prompt div").replaceChildren(...illustration(phrase ?? ""));
+    const idle = phrase ? "Start" : "Record more";
+    setText("#record", this.#recorder ? "Pause" : idle);
+    $("#skip", HTMLButtonElement).disabled = !phrase;
+    if (phrase)
+      this.#showStep(
+        this.#recorder ? "Raise your hand." : "Press Start. It then goes on by itself.",
+        0,
+      );
+    else
+      this.#showStep(
+        `That is enough${this.#skipped.size ? " of all but the skipped ones" : ""}. Now adapt the model, below.`,
+        1,
+      );
+    this.#showTakes();
+    if (!$("#teach").hidden) this.#backend.clear(); // its text is not used, and need not grow
+  }
+
+  /** @param {string} key */
+  #remove(key) {
+    $("#undo", HTMLButtonElement).disabled = true;
+    return this.#update(this.#store.remove(key));
+  }
+
+  /**
+   * Wait for a change to the takes, and show how it went.
+   * @param {Promise<void> | undefined} change
+   */
+  async #update(change) {
+    await change?.catch((error) => notifyError(error, "take"));
+    // The take that is being recorded may go on, even if another prompt now has fewer.
+    if (this.#recorder?.isRecording || this.#nextPrompt() === this.#phrase) this.#showTakes();
+    else this.#ask();
+  }
+
+  /**
+   * @param {string} text
+   * @param {number} share
+   */
   #showStep(text, share) {
-    if ($("#step").textContent !== text) $("#step").textContent = text;
-    $("#teach progress").value = share;
-    $("#stage").classList.toggle("recording", Boolean(this.#frames));
+    setText("#step", text);
+    $("#teach progress", HTMLProgressElement).value = share;
+    $("#stage").classList.toggle("recording", Boolean(this.#recorder?.isRecording));
   }
 
-  #showCounts({ folder, counts }) {
-    if (folder !== this.#folder) [this.#folder, this.#saved] = [folder, []];
-    this.#counts = Object.assign(Object.create(null), counts);
-    const total = Object.values(counts).reduce((a, b) => a + b, 0);
-    $("#count").textContent = `${total} ${total === 1 ? "take is" : "takes are"} saved in ${folder}.`;
-    $("#commands").textContent =
-      `dactylo train spelling ${quoted(folder)} --from builtin --out mine\ndactylo serve mine`;
-    $("#undo").disabled = !this.#saved.length;
+  #showTakes() {
+    const { listed, place } = this.#store;
+    const phrases = new Set([...this.#prompts, ...listed.map(({ phrase }) => phrase)]);
+    const rows = [...phrases].map((phrase) =>
+      this.#row(
+        phrase,
+        listed.filter((take) => take.phrase === phrase),
+      ),
+    );
+    $("#takes").replaceChildren(...rows);
+
+    const saved = listed.filter((take) => take.saved).length;
+    const sentences = [
+      `${pluralize(saved, "take")} ${saved === 1 ? "is" : "are"} saved in ${place}.`,
+      saved < listed.length
+        ? `The browser keeps ${listed.length - saved} more until it can save them.`
+        : "",
+      listed.length ? "Press a take to remove it." : "",
+    ];
+    setText("#count", sentences.filter(Boolean).join(" "));
+    $("#undo", HTMLButtonElement).disabled = !listed.some(({ key }) => key === this.#lastKey.get());
+    $("#download", HTMLButtonElement).disabled = !listed.length;
   }
 
-  async #undo() {
-    const id = this.#saved.at(-1);
-    const reply = await call(`/v1/recordings/${id}`, null, "DELETE");
-    this.#saved = this.#saved.filter((each) => each !== id);
-    this.#showCounts(reply);
-    this.#ask();
+  /**
+   * @param {string} phrase
+   * @param {TakeStore["listed"]} takes
+   */
+  #row(phrase, takes) {
+    const buttons = takes.map(({ key, saved }, index) => {
+      const name = `Remove take ${index + 1} of ${phrase}`;
+      const button = element("button", `${index + 1}×`);
+      const properties = {
+        type: "button",
+        title: name,
+        ariaLabel: name,
+        className: saved ? "" : "unsaved",
+      };
+      return Object.assign(button, properties, { onclick: () => this.#remove(key) });
+    });
+    const isEnough = takes.length >= this.#goal(phrase);
+    const count = element("small", isEnough ? "✓" : `${takes.length}/${this.#goal(phrase)}`);
+    return Object.assign(element("li", element("bdi", phrase), ...buttons, count), {
+      className: isEnough ? "enough" : "",
+      ariaCurrent: phrase === this.#phrase ? "true" : null,
+    });
+  }
+
+  async #showCommands() {
+    try {
+      const model = $("#reader select", HTMLSelectElement).value;
+      setText("#commands", formatCommands(await this.#store.commands(model)));
+    } catch {
+      // The server has been stopped, which is when the user needs the commands that are on show.
+    }
   }
 }

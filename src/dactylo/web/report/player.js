@@ -1,37 +1,48 @@
-/** Make a row that plots a letter's probability, in percent, at each step. */
+import { $, element } from "./dom.js";
+import { drawHands } from "./hand.js";
+
+/** @typedef {{rate: number, hands: number[][][][], letters: [string, number[]][]}} Replay */
+
+/**
+ * Make a row that plots a letter's probability, in percent, at each step.
+ * @param {string} letter
+ * @param {number[]} percents
+ */
 function strip(letter, percents) {
-  const row = document.createElement("div");
+  const row = element("div");
   row.innerHTML = `<code></code>
     <svg viewBox="0 0 ${percents.length} 100" preserveAspectRatio="none" aria-hidden="true">
       <polygon/><line y2="100"/>
     </svg><span></span>`;
-  row.querySelector("code").textContent = letter === " " ? "␣" : letter;
+  $("code", Element, row).textContent = letter === " " ? "␣" : letter;
   const tops = percents.map((percent, step) => `${step + 0.5},${100 - percent}`);
   const points = ["0,100", ...tops, `${percents.length},100`];
-  row.querySelector("polygon").setAttribute("points", points.join(" "));
+  $("polygon", Element, row).setAttribute("points", points.join(" "));
   return row;
 }
 
 for (const player of document.querySelectorAll(".player")) {
-  const { rate, hands, letters } = JSON.parse(player.querySelector("script").textContent);
-  const [button, slider, clock] = player.querySelector(".controls").children;
+  /** @type {Replay} */
+  const { rate, hands, letters } = JSON.parse($("script", Element, player).textContent);
+  const button = $(".controls button", HTMLButtonElement, player);
+  const slider = $(".controls input", HTMLInputElement, player);
   const rows = letters.map(([letter, percents]) => strip(letter, percents));
-  player.querySelector(".strips").append(...rows);
+  $(".strips", Element, player).append(...rows);
   const last = Math.max(hands.length - 1, 0);
-  let timer = null;
+  let timer = 0;
 
-  const show = (step) => {
-    slider.value = step;
-    clock.value = `${(step / rate).toFixed(1)} s`;
-    drawHands(player.querySelector(".hand"), hands[step] ?? []);
+  const show = (/** @type {number} */ step) => {
+    slider.valueAsNumber = step;
+    $(".controls output", HTMLOutputElement, player).value = `${(step / rate).toFixed(1)} s`;
+    drawHands($(".hand", SVGSVGElement, player), hands[step] ?? []);
     rows.forEach((row, at) => {
-      row.querySelector("line").setAttribute("transform", `translate(${step + 0.5})`);
-      row.lastChild.textContent = `${letters[at][1][step] ?? 0}%`;
+      $("line", Element, row).setAttribute("transform", `translate(${step + 0.5})`);
+      $("span", Element, row).textContent = `${letters[at][1][step] ?? 0}%`;
     });
   };
   const pause = () => {
     clearInterval(timer);
-    timer = null;
+    timer = 0;
     button.textContent = "Play";
   };
   const play = () => {
@@ -41,7 +52,7 @@ for (const player of document.querySelectorAll(".player")) {
     button.textContent = "Pause";
   };
 
-  slider.max = last;
+  slider.max = String(last);
   slider.addEventListener("input", () => show(slider.valueAsNumber));
   button.addEventListener("click", () => (timer ? pause() : play()));
   // Many clips begin with no hand, so it opens where the first letter is clearest.

@@ -1,0 +1,121 @@
+// The backend of an exported site: everything runs in this browser, through dactylo.js.
+
+import { load } from "../dactylo.js";
+import { BrowserTakes } from "./browser-takes.js";
+import { setText } from "./common.js";
+import { $ } from "./dom.js";
+import { ALTERNATIVES } from "./spell.js";
+
+/** @import { DecodingOptions, Model, Stream } from "../dactylo.js" */
+/** @import * as types from "./backend.js" */
+
+/** @param {number} bytes */
+const megabytes = (bytes) => Math.round(bytes / 1e6);
+
+/** @implements {types.Backend} */
+export class Backend {
+  problem = "Loading…";
+  takes = new BrowserTakes();
+  #video;
+  #model;
+  #onProblem = () => {};
+  /** @type {Stream | undefined} */
+  #stream;
+  /** @type {DecodingOptions} */
+  #decoding = {};
+
+  /** @param {HTMLVideoElement} video */
+  constructor(video) {
+    this.#video = video;
+    this.#model = this.#load();
+  }
+
+  /** @type {types.Backend["start"]} */
+  async start(listeners, settings) {
+    this.#onProblem = listeners.onProblem;
+    this.clear(settings);
+    try {
+      const model = await this.#model;
+      const namesOf = (/** @type {{name: string} | null} */ entry) => (entry ? [entry.name] : []);
+      listeners.onModels({ spelling: namesOf(model.spelling), text: namesOf(model.text) });
+      this.#setProblem("");
+      if (model.spelling) this.#read(model, listeners);
+      keepOffline();
+    } catch (error) {
+      this.#fail(/** @type {Error} */ (error));
+    }
+  }
+
+  /** @type {types.Backend["clear"]} */
+  clear(settings) {
+    if (settings) {
+      this.#decoding = {
+        alternatives: ALTERNATIVES,
+        language: settings.literal ? "none" : undefined,
+      };
+    }
+    this.#stream?.clear(this.#decoding);
+  }
+
+  finish() {
+    this.#stream?.finish();
+  }
+
+  /** @type {types.Backend["transcribe"]} */
+  async transcribe(file, _, onProgress) {
+    return [await (await this.#model).transcribe(file, { onProgress })];
+  }
+
+  /** @type {types.Backend["classify"]} */
+  async classify(text) {
+    return (await (await this.#model).classify([text]))[0];
+  }
+
+  async #load() {
+    const bar = $("#loading", HTMLProgressElement);
+    try {
+      return await load(new URL("..", import.meta.url), {
+        onProgress: ({ loaded, total }) => {
+          if (!bar.isConnected) return; // another file has failed
+          Object.assign(bar, { hidden: false, max: total, value: loaded });
+          this.#setProblem(`Loading ${megabytes(total)} MB. Your browser keeps it for next time.`);
+        },
+      });
+    } finally {
+      bar.remove();
+    }
+  }
+
+  /**
+   * @param {Model} model
+   * @param {types.Listeners} listeners
+   */
+  #read(model, { onText, onHands }) {
+    const onError = (/** @type {Error} */ error) => this.#fail(error);
+    this.#stream = model.stream(this.#video, onText, { ...this.#decoding, onHands, onError });
+  }
+
+  /** @param {Error} error */
+  #fail(error) {
+    this.#setProblem(`${error.message} Then reload the page.`);
+  }
+
+  /** @param {string} problem */
+  #setProblem(problem) {
+    this.problem = problem;
+    this.#onProblem();
+  }
+}
+
+/** Have the service worker copy the site. The browser's cache has most of it by now. */
+async function keepOffline() {
+  if (!navigator.serviceWorker) return; // only secure pages have one
+  try {
+    const { version } = await (await fetch("site.json", { cache: "no-cache" })).json();
+    await navigator.serviceWorker.register(`offline.js?v=${version}`);
+  } catch (error) {
+    console.warn("The site cannot be kept for use offline.", error);
+  }
+  await navigator.serviceWorker.ready;
+  setText("#offline", "It now opens offline too.");
+}

@@ -1,0 +1,67 @@
+// What decoding returns, after spelling/decoding/hypotheses.py.
+
+/** @import { Alternative, Character } from "../../dactylo.js" */
+/** @typedef {{text: string, logProbability: number}} Hypothesis */
+/**
+ * @typedef {{characters: Character[], hypotheses: Hypothesis[]}} Decoded The best text is first.
+ */
+
+/** @type {Decoded} The empty text, with certainty. */
+export const NOTHING = { characters: [], hypotheses: [{ text: "", logProbability: 0 }] };
+
+/**
+ * @param {number} value
+ * @param {number} digits
+ */
+export const round = (value, digits) => Number(value.toFixed(digits));
+/** @param {Character[]} characters */
+export const textOf = (characters) => characters.map(({ char }) => char).join("");
+
+/**
+ * Join two stretches, taken to be independent.
+ * @param {Decoded} first
+ * @param {Decoded} second
+ */
+export function concatenate(first, second) {
+  const hypotheses = first.hypotheses
+    .flatMap((a) =>
+      second.hypotheses.map((b) => ({
+        text: a.text + b.text,
+        logProbability: a.logProbability + b.logProbability,
+      })),
+    )
+    .sort((a, b) => b.logProbability - a.logProbability)
+    .slice(0, Math.max(first.hypotheses.length, second.hypotheses.length));
+  return { characters: first.characters.concat(second.characters), hypotheses };
+}
+
+/**
+ * List the distinct texts, the decoded one first.
+ * @param {Decoded} decoded
+ * @returns {Alternative[]}
+ */
+export function alternativesOf({ hypotheses }) {
+  /** @type {Map<string, number>} */
+  const totals = new Map();
+  for (const { text, logProbability } of hypotheses) {
+    const tidy = text.trim().replace(/ +/g, " ");
+    totals.set(tidy, (totals.get(tidy) ?? 0) + Math.exp(logProbability));
+  }
+  // Texts that differ only in spaces are summed here, after the search has chosen.
+  const [most] = totals.values();
+  return [...totals]
+    .map(([text, total]) => ({ text, total: Math.min(total, most) }))
+    .sort((a, b) => b.total - a.total)
+    .map(({ text, total }) => ({ text, confidence: round(Math.min(total, 1), 4) }));
+}
+
+/**
+ * Remove the spaces at the ends, and those that follow another.
+ * @param {Character[]} characters
+ */
+export function collapseSpaces(characters) {
+  const kept = characters.filter(
+    ({ char }, index) => char !== " " || (index > 0 && characters[index - 1].char !== " "),
+  );
+  return kept.at(-1)?.char === " " ? kept.slice(0, -1) : kept;
+}

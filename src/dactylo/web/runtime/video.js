@@ -1,0 +1,116 @@
+// Tracks the hands in a video file. It seeks to each picture, because playback would drop some.
+
+import { capture, startTracker } from "./pictures.js";
+import { FPS, MAX_SECONDS } from "./spelling/hands.js";
+
+/** @import { Tracked } from "./spelling/frames.js" */
+
+/**
+ * @param {import("./site.js").Site} site
+ * @param {Blob} file
+ * @param {AbortSignal} signal
+ * @param {(share: number) => void} [onProgress]
+ */
+export async function trackVideo(site, file, signal, onProgress) {
+  const video = Object.assign(document.createElement("video"), { muted: true, preload: "auto" });
+  const name = file instanceof File ? file.name : "The file";
+  const url = URL.createObjectURL(file);
+  /** @type {import("./pictures.js").Tracker | undefined} */
+  let tracker;
+  try {
+    video.src = url;
+    await check(video, name);
+    tracker = await startTracker(site);
+    /** @type {Tracked[]} */
+    const tracked = [];
+    let tracking = Promise.resolve();
+    for await (const seconds of seekEachPicture(video, name)) {
+      // The next picture is decoded while the last one is tracked.
+      const [picture] = await Promise.all([capture(video), tracking]);
+      signal.throwIfAborted();
+      tracking = tracker.call("find", [picture, seconds], [picture]).then((hands) => {
+        if (hands) tracked.push({ hands, seconds });
+      });
+      tracking.catch(() => {}); // it is awaited only after the next seek
+      onProgress?.(seconds / video.duration);
+    }
+    await tracking;
+    return tracked;
+  } finally {
+    tracker?.close();
+    video.removeAttribute("src");
+    video.load();
+    URL.revokeObjectURL(url);
+  }
+}
+
+/**
+ * Refuse a file that is no video, or is too long.
+ * @param {HTMLVideoElement} video
+ * @param {string} name
+ */
+async function check(video, name) {
+  await next(video, "loadeddata", name);
+  if (!video.videoWidth) throw new Error(`${name} has no pictures that this browser can play.`);
+  // A browser's own recordings state no length until their end has been read.
+  if (video.duration === Infinity) await seek(video, 2 * MAX_SECONDS, name);
+  if (video.duration > MAX_SECONDS) {
+    throw new Error(`${name} is longer than ${MAX_SECONDS / 3600} hours. Split it.`);
+  }
+}
+
+/**
+ * Show each picture in turn, at most 30 a second, and yield its time since the first.
+ * @param {HTMLVideoElement} video
+ * @param {string} name
+ */
+async function* seekEachPicture(video, name) {
+  let [first, last] = [NaN, -Infinity];
+  // Aim between two pictures' starts, so that rounding cannot choose the earlier one.
+  for (let step = 0.5; step / FPS < video.duration; step++) {
+    await seek(video, step / FPS, name);
+    const seconds = pictureTime(video);
+    if (seconds <= last) continue; // a slower video still shows the same picture
+    if (Number.isNaN(first)) first = seconds;
+    last = seconds;
+    yield seconds - first;
+  }
+}
+
+/**
+ * Return when the picture on show begins, if the browser tells.
+ * @param {HTMLVideoElement} video
+ */
+function pictureTime(video) {
+  if (!globalThis.VideoFrame) return video.currentTime; // only secure pages have it
+  const frame = new VideoFrame(video);
+  const seconds = frame.timestamp / 1e6;
+  frame.close();
+  return seconds;
+}
+
+/**
+ * @param {HTMLVideoElement} video
+ * @param {number} seconds
+ * @param {string} name
+ */
+function seek(video, seconds, name) {
+  video.currentTime = seconds;
+  return next(video, "seeked", name);
+}
+
+/**
+ * Wait for an event.
+ * @param {HTMLVideoElement} video
+ * @param {string} event
+ * @param {string} name
+ */
+function next(video, event, name) {
+  return new Promise((resolve, reject) => {
+    video.addEventListener(event, resolve, { once: true });
+    video.onerror = () =>
+      reject(
+        new Error(`Cannot read ${name}: this browser cannot play it. Use a whole MP4 or WebM.`),
+      );
+  });
+}
