@@ -11,7 +11,7 @@ UV = .venv-uv/bin/uv
 NEWEST = .venv-python$(NEWEST_PYTHON)/bin/python
 PYTEST = pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo demo-text lint check test test-wheel test-newest test-lowest test-platforms test-xla
+.PHONY: demo demo-text site lint check test test-wheel test-newest test-lowest test-platforms test-xla
 
 # Composes an example clip and reads it. Needs no torch and no system library.
 demo: .venv-demo/ready
@@ -28,11 +28,17 @@ demo-text: .venv-demo-text/ready
 		--text "Nothing has come in the post yet" \
 		--text "The toaster sparks when I use it"
 
-lint: .venv/ready
+# Builds the built-in model's static site in build/site. Needs npm, and no torch.
+site: .venv-demo/ready
+	.venv-demo/bin/dactylo export builtin --format web --out build/site --overwrite
+
+lint: .venv/ready node_modules/.package-lock.json
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+	node_modules/.bin/biome ci --error-on-warnings
+	node_modules/.bin/tsc
 
 # The linters and the quick tests, in about a minute.
 check: lint
@@ -82,6 +88,9 @@ test-platforms: $(UV)
 			--python-platform $$platform --python-version $$python pyproject.toml >/dev/null || exit; \
 		echo "dactylo[all] resolves for $$platform on Python $$python."; \
 	done; done
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --loglevel=error
 
 $(UV):
 	$(PYTHON) -m venv .venv-uv

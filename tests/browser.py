@@ -22,7 +22,8 @@ class Watched:
         return self.page
 
     def origins(self):
-        return {f"{url.scheme}://{url.netloc}" for url in map(urlsplit, self.requests)}
+        urls = (urlsplit(url.removeprefix("blob:")) for url in self.requests)
+        return {f"{url.scheme}://{url.netloc}" for url in urls}
 
     def fits(self):
         return self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -10,12 +10,13 @@ import dactylo
 from dactylo.spelling.data.cache import ClipCache
 from tests import traces
 from tests.browser import Watched
+from tests.servers import Server
 from tests.text.helpers import labelled, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 
-SLOW_FIXTURES = {"chromium", "real", "serving", "topics"}
+SLOW_FIXTURES = {"chromium", "npm", "real", "serving", "topics"}
 """A test that uses one of these is marked `slow`, so `make check` leaves it out."""
 
 LONGEST_FILES = [
@@ -29,7 +30,8 @@ LONGEST_FILES = [
     "api/test_routing.py",
     "api/test_compare.py",
     "api/test_distill.py",
-    "server/test_page.py",
+    "web/test_page.py",
+    "web/test_library.py",
 ]
 """These start first, in this order, so that no worker is left alone with one at the end."""
 
@@ -97,11 +99,30 @@ def chromium():
     with sync_playwright() as playwright:
 
         def page(*flags, **context):
+            flags += ("--enable-unsafe-swiftshader",)  # WebGL for the tracker, without a GPU
             if flags not in browsers:
                 browsers[flags] = playwright.chromium.launch(executable_path=program, args=flags)
             return Watched(browsers[flags].new_page(**context))
 
         yield page
+
+
+@pytest.fixture(scope="module")
+def serving(tmp_path_factory):
+    servers = []
+
+    def start(*arguments):
+        servers.append(Server(tmp_path_factory.mktemp("server"), *arguments))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.kill()
+
+
+@pytest.fixture(scope="module")
+def server(serving, topics):
+    return serving(topics)
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,4 @@
+import base64
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -114,3 +115,28 @@ def test_a_stream_takes_decoding_options_from_its_address(server):
         with pytest.raises(ConnectionClosed) as closed:
             socket.recv(60)
         assert "en, none" in closed.value.rcvd.reason
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda data: base64.b64encode(data).decode(),
+        lambda data: base64.urlsafe_b64encode(data).decode().rstrip("="),
+        lambda data: base64.encodebytes(data).decode(),
+        lambda data: "data:image/jpeg;base64," + base64.b64encode(data).decode(),
+    ],
+    ids=["plain", "URL-safe", "in lines", "a data URL"],
+)
+def test_a_picture_is_taken_in_any_usual_form_of_base64(server, encode):
+    with connect(server.stream, proxy=None) as socket:
+        socket.send(json.dumps({"picture": encode(picture())}))
+        assert json.loads(socket.recv(60))["hands"] == []
+
+
+def test_times_in_milliseconds_close_the_stream_with_the_remedy(server):
+    with connect(server.stream, proxy=None) as socket:
+        for hands, time in take_of("bear"):
+            socket.send(json.dumps({"time": 1000 * time, "hands": hands.tolist()}))
+            if error := json.loads(socket.recv(60)).get("error"):
+                break
+    assert "Divide milliseconds" in error

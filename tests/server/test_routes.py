@@ -15,6 +15,7 @@ from websockets.sync.client import connect
 import dactylo
 from dactylo.spelling.data.landmarks import HAND_COLUMNS
 from tests.helpers import grey, refusal, run, spelled, take_of, write_dataset, write_video
+from tests.servers import StaticHost
 
 
 def uploaded(server, name, content):
@@ -193,6 +194,33 @@ def test_a_token_guards_all_but_health_and_moves_into_a_cookie(serving):
     assert "No text model" in server.client.post("/v1/classify", json={"texts": []}).text
 
 
+def test_a_page_of_an_allowed_origin_can_call_the_api_and_no_other_can(
+    serving, topics, chromium, tmp_path
+):
+    script = """async (url) => {
+      const headers = { "Content-Type": "application/json", Authorization: "Bearer open-sesame" };
+      const body = JSON.stringify({ texts: ["saw"] });
+      const post = (headers) => fetch(`${url}/v1/classify`, { method: "POST", headers, body });
+      const socket = new WebSocket(`${url.replace("http", "ws")}/v1/stream?token=open-sesame`);
+      return Promise.all([
+        new Promise((resolve) => { socket.onopen = socket.onerror = ({ type }) => resolve(type) }),
+        post(headers).then(async (reply) => (await reply.json())[0].label, () => "blocked"),
+        post({}).then((reply) => reply.status, () => "blocked"),
+      ]);
+    }"""
+    with StaticHost(tmp_path) as allowed, StaticHost(tmp_path) as other:
+        origins = [f"{allowed.url.upper()}/app/?a=1", "https://Bücher.example:443/"]
+        flags = [word for url in origins for word in ("--allow-origin", url)]
+        server, page = serving(topics, "--token", "open-sesame", *flags), chromium().page
+        page.goto(allowed.url)
+        assert page.evaluate(script, server.url) == ["open", "tool", 401]
+        page.goto(other.url)
+        assert page.evaluate(script, server.url) == ["error", "blocked", "blocked"]
+    origin = "https://xn--bcher-kva.example"
+    reply = server.client.get("/health", headers={"Origin": origin})
+    assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (200, origin)
+
+
 def test_a_saved_take_outlives_a_killed_server(server):
     frames = [{"time": time, "hands": hands.tolist()} for hands, time in take_of("cab")]
     take = {"phrase": "cab", "frames": frames}
@@ -210,6 +238,10 @@ def test_a_saved_take_outlives_a_killed_server(server):
     [
         (["--host", "0.0.0.0"], "needs a secret"),
         (["--token", "short"], "8 or more"),
+        (["--allow-origin", "*"], "whole address"),
+        (["--allow-origin", "null"], "whole address"),
+        (["--allow-origin", "localhost:5173"], "whole address"),
+        (["--allow-origin", "https://*.example.com"], "whole address"),
         (["--port", 70_000], "65535"),
         (["builtin", "builtin"], "Two models"),
         (["--recordings", __file__], "is a file"),

@@ -1,4 +1,6 @@
 import tracemalloc
+from itertools import count
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -104,3 +106,20 @@ def test_pictures_give_the_text_of_their_video(reader, real):
         for picture in pictures(video):
             stream.push_picture(picture.rgb, picture.seconds)
         assert stream.finish().new_characters == reader.transcribe(video).characters
+
+
+@pytest.mark.parametrize("start", [0, 5_000.25, 1.8e12])
+@pytest.mark.parametrize("fps", [10, 30, 120])
+def test_times_in_milliseconds_are_refused(reader, start, fps):
+    with pytest.raises(DactyloError, match="Divide milliseconds by 1,000"):
+        pushed(reader.stream(), one_hand("bear"), start, fps / 1000)
+
+
+def test_frames_that_really_are_far_apart_are_taken(reader, monkeypatch):
+    hand = one_hand("b")[len(one_hand("b")) // 2]
+    after_a_phrase = pushed(pushed(reader.stream(), one_hand("lab")), [hand] * 9, 100, fps=0.1)
+    assert after_a_phrase.finish().text.startswith("lab")
+
+    clock = count(step=5)
+    monkeypatch.setattr("dactylo.spelling.streaming.time", Mock(monotonic=lambda: next(clock)))
+    assert set(pushed(reader.stream(), [hand] * 9, fps=0.2).finish().text) <= {"b", " "}

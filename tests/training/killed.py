@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import dactylo
 from dactylo.text import export
-from dactylo.text.train import run
+from dactylo.text.train import finish
 from dactylo.training import trainer
 
 KILLS = 20
@@ -28,13 +28,15 @@ def main(table, out):
     def train(name, resume=False):
         started = time.monotonic()
         options = {"backbone": "scratch", "vectors": table.with_suffix(".txt"), "epochs": 2}
+        options["max_length"] = 16  # or checking the export on a full window is most of a run
         dactylo.train_text(table, out=out / name, resume=resume, **options)
         return time.monotonic() - started
 
-    patch.object(run, "trace_to_onnx", traced).start()
+    patch.object(finish, "trace_to_onnx", traced).start()
     patch.object(trainer, "CHECKPOINT_SECONDS", 0).start()  # so that many kills fall in a write
     patch("dactylo.api.train.write_model_report").start()
     train("unbroken")
+    assert graphs  # or every run would trace, which takes minutes in all
     changes, fatal, rng = [], None, random.Random(0)
 
     def watch(event, arguments):

@@ -51,10 +51,12 @@ def code_files(tasks: Collection[str], hand_model: Path | None) -> dict[str, byt
         "<body.*>", body, (web.LIVE / "index.html").read_text("utf-8")
     ).encode()
 
+    if "spelling" in tasks:
+        if not hand_model:
+            packages.find_npm()  # before the weights are downloaded
+        files[_HAND_MODEL] = read_hand_model(hand_model)
     needed = [packages.ONNX_RUNTIME, *(_PACKAGES[task] for task in tasks)]
     files |= packages.fetch(needed)
-    if "spelling" in tasks:
-        files[_HAND_MODEL] = read_hand_model(hand_model)
     notices = [f"{each}, in vendor: {each.licence}" for each in needed]
     notices += [
         metadata.distribution("dactylo").read_text(f"licenses/{name}") or ""

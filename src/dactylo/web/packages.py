@@ -60,6 +60,16 @@ TOKENIZERS = Package(
 )
 
 
+def find_npm() -> str:
+    """Return npm's path. Its name alone would not do on Windows, where it is npm.cmd."""
+    if not (npm := shutil.which("npm")):
+        raise DactyloError(
+            "A site's JavaScript packages are fetched with npm, and npm is not on the PATH. "
+            "Install Node.js, which includes it."
+        )
+    return npm
+
+
 def fetch(packages: Sequence[Package]) -> dict[str, bytes]:
     """Return the packages' files, by their paths in a site. Nothing is installed or run."""
     files = {}
@@ -82,12 +92,7 @@ def fetch(packages: Sequence[Package]) -> dict[str, bytes]:
 
 def _pack(packages: Sequence[Package], folder: str) -> None:
     """Download tarballs through npm, which knows the user's registry and proxy, and caches them."""
-    if not (npm := shutil.which("npm")):  # by its path, as on Windows it is npm.cmd
-        raise DactyloError(
-            "A site's JavaScript packages are fetched with npm, and npm is not on the PATH. "
-            "Install Node.js, which includes it."
-        )
-    command = [npm, "pack", *map(str, packages), "--prefer-offline", "--ignore-scripts"]
+    command = [find_npm(), "pack", *map(str, packages), "--prefer-offline", "--ignore-scripts"]
     command += ["--loglevel=error", "--fetch-retries=0", "--no-update-notifier", "--no-color"]
     result = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", check=False)
     if result.returncode:

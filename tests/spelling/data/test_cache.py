@@ -29,7 +29,7 @@ def third(source):
 
 def test_a_file_is_read_once(source, monkeypatch):
     third(source)
-    monkeypatch.setattr(caching, "read_landmarks", None)
+    monkeypatch.setattr(caching, "read_landmark_file", None)
     np.testing.assert_equal(third(source), frames(1))
 
 

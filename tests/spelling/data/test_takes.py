@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import pytest
 
 import dactylo
@@ -51,3 +53,20 @@ def test_a_useless_take_is_refused(tmp_path, phrase, change, cause):
     with pytest.raises(DactyloError, match=cause):
         TakeStore(tmp_path / "r").add(phrase, change(take_of("a")))
     assert not (tmp_path / "r").exists()
+
+
+def test_a_take_is_saved_once_for_each_key_and_a_key_outlasts_its_number(tmp_path):
+    recordings = TakeStore(tmp_path)
+    assert [recordings.add("cab", take_of("cab"), key) for key in ("", "a", "a", "")] == [
+        1,
+        2,
+        2,
+        3,
+    ]
+    for number in 2, 3:
+        recordings.remove(number)
+    recordings.add("lady", take_of("lady"), "b")
+    assert list(map(astuple, recordings.takes())) == [
+        (1, "cab", "takes/1.parquet"),
+        (2, "lady", "b"),
+    ]

@@ -36,9 +36,8 @@ class LiveFrames:
     def check(self, seconds: float) -> None:
         """Check that a time is usable, and later than the last one."""
         if not abs(seconds) < _MAX_TIMESTAMP:
-            raise DactyloError(
-                f"The time {seconds} is not a number of seconds. Divide milliseconds by 1,000."
-            )
+            hint = " Divide milliseconds by 1,000." if math.isfinite(seconds) else ""
+            raise DactyloError(f"The time {seconds} is not a usable number of seconds.{hint}")
         if seconds - self._origin <= self._last_seconds - self._origin:
             raise DactyloError(f"Times must rise, and {seconds} came after {self._last_seconds}.")
 

@@ -1,6 +1,7 @@
 // Takes in the browser's own database, from which the user downloads them as one file.
 
 import { element } from "./dom.js";
+import { Stored } from "./storage.js";
 
 /** @import { Take, TakeStore } from "./backend.js" */
 
@@ -11,7 +12,8 @@ export class BrowserTakes {
   /** @type {TakeStore["listed"]} */
   listed = [];
   place = "this browser";
-  #stamp = timeStamp();
+  /** When the takes were last downloaded. The page cannot see which names are free. */
+  #stamp = new Stored("download", "tab", "");
 
   async sync() {
     const takes = await readAll();
@@ -40,12 +42,10 @@ export class BrowserTakes {
     await this.sync();
   }
 
-  /**
-   * The page cannot see which names are free, so each download has its own.
-   * @param {string} model
-   */
+  /** @param {string} model */
   async commands(model) {
-    const out = `mine-${this.#stamp}`;
+    if (!this.#stamp.get()) return [];
+    const out = `mine-${this.#stamp.get()}`;
     return [
       ["dactylo", "train", "spelling", this.#fileName, "--from", model || "builtin", "--out", out],
       ["dactylo", "serve", out],
@@ -53,7 +53,7 @@ export class BrowserTakes {
   }
 
   async download() {
-    this.#stamp = timeStamp();
+    this.#stamp.set(timeStamp());
     const lines = (await readAll()).map(
       ({ phrase, frames }) => `${JSON.stringify({ phrase, frames })}\n`,
     );
@@ -63,7 +63,7 @@ export class BrowserTakes {
   }
 
   get #fileName() {
-    return `takes-${this.#stamp}.jsonl`;
+    return `takes-${this.#stamp.get()}.jsonl`;
   }
 }
 

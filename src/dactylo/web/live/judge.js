@@ -12,6 +12,16 @@ const LOOKALIKES = { 0: "o", 2: "v", 6: "w", 9: "f" };
 const looksSame = (a, b) => (LOOKALIKES[a] ?? a) === (LOOKALIKES[b] ?? b);
 
 /**
+ * Drop a reading's spaces. Unless the word has a digit, take 0 for o and so on.
+ * @param {string} reading
+ * @param {string} word
+ */
+export function asMeant(reading, word) {
+  const chars = reading.replaceAll(" ", "");
+  return /\d/.test(word) ? chars : chars.replace(/\d/g, (digit) => LOOKALIKES[digit] ?? digit);
+}
+
+/**
  * Align a reading with a word by edit distance. There is a mark for each of the word's letters, and
  * for each extra one in its place.
  * @param {string} word

@@ -65,6 +65,7 @@ function setMode(name) {
 
 function onCamera() {
   $("#camera").textContent = camera.on ? "Stop the camera" : "Start the camera";
+  document.body.classList.toggle("camera-off", !camera.on);
   if (!camera.on) {
     backend.finish();
     spell.onCameraOff();
@@ -114,8 +115,8 @@ if (readsHands) {
     });
   });
   showAlphabet();
-  $("#modes [value=spell]", HTMLInputElement).checked = true; // Firefox restores its own choice
-  setMode(storedMode.get());
+  const chosen = $("#modes :checked", HTMLInputElement).value; // perhaps before this script ran
+  setMode(chosen === "spell" ? storedMode.get() : chosen);
   onCamera();
   camera.start();
 }

@@ -3,7 +3,8 @@
 import { card } from "./alphabet.js";
 import { pluralize, setText } from "./common.js";
 import { $ } from "./dom.js";
-import { judge } from "./judge.js";
+import { HANDSHAPES } from "./handshapes.js";
+import { asMeant, judge } from "./judge.js";
 import { Progress, WORDS_PER_LEVEL } from "./progress.js";
 import { rememberCheckbox } from "./storage.js";
 import { LEVELS } from "./words.js";
@@ -78,7 +79,7 @@ export class Practice {
   onText({ tail, new_phrases: phrases }) {
     if (this.#advancing !== null) return;
     const finished = phrases.length > 0;
-    const reading = (phrases.at(-1) ?? tail).replaceAll(" ", "");
+    const reading = asMeant(phrases.at(-1) ?? tail, this.#word);
     if (!reading || (reading === this.#reading && !finished)) return;
     this.#reading = finished ? "" : reading;
     const marks = judge(this.#word, reading, finished);
@@ -108,6 +109,8 @@ export class Practice {
   #showCards(marks) {
     const cards = marks.map(({ char, mark }) => Object.assign(card(char), { className: mark }));
     $("#word").replaceChildren(...cards);
+    const missed = marks.find(({ mark }) => mark === "missed")?.char;
+    setText("#hint", missed ? `${missed}: ${HANDSHAPES.get(missed)?.hint}.` : "");
   }
 
   #showProgress() {

@@ -195,7 +195,7 @@ export class Teach {
   #row(phrase, takes) {
     const buttons = takes.map(({ key, saved }, index) => {
       const name = `Remove take ${index + 1} of ${phrase}`;
-      const button = element("button", `${index + 1}×`);
+      const button = element("button", `${index + 1} ✕`);
       const properties = {
         type: "button",
         title: name,

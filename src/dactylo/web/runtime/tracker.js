@@ -38,7 +38,7 @@ export async function load(files) {
   if (!new OffscreenCanvas(1, 1).getContext("webgl2")) {
     throw new Error("The hand tracker needs WebGL 2. Turn on the browser's graphics acceleration.");
   }
-  console.warn = console.error = console.debug; // MediaPipe logs its start-up as errors
+  console.log = console.warn = console.error = console.debug; // MediaPipe is chatty at start-up
   twoHands = await open(2);
   oneHand = await open(1);
 }

@@ -1,0 +1,58 @@
+"""Drives the live page, with composed hands in place of the tracker's."""
+
+from pathlib import Path
+
+import av
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.helpers import take_of
+
+SITE = "some one/ünder here"
+"""A path that needs escaping."""
+CAMERA = ("--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream")
+PAUSE = [[]] * 23
+"""A little over two seconds without a hand. The stand-in camera has ten frames a second."""
+
+expect.set_options(timeout=60_000)
+
+
+def opened(chromium, url, *flags, composed=True, **context):
+    watched = chromium(*flags or CAMERA, **context)
+    if composed:
+        watched.page.add_init_script(path=Path(__file__).with_name("composed.js"))
+    watched.page.goto(url)
+    expect(watched.page.locator("#reader")).to_be_visible()
+    return watched
+
+
+def frames_of(phrase):
+    """The frames that spell a phrase, up to the last that has a hand."""
+    frames = [hands.tolist() for hands, _ in take_of(phrase)[::3]]
+    return frames[: max(at for at, hands in enumerate(frames) if hands) + 1]
+
+
+def held(letter, seconds):
+    frames = [hands for hands in frames_of(letter) if hands]
+    return [frames[len(frames) // 2]] * round(10 * seconds)
+
+
+def show(page, *parts):
+    """Show frames to the camera, and wait until the last is tracked. Time then stands still."""
+    page.evaluate("frames => show(frames)", [frame for part in parts for frame in part])
+
+
+def spell(page, phrase):
+    show(page, frames_of(phrase), PAUSE)
+
+
+def as_camera(video, path, fps):
+    """Return the flag that has Chromium's camera play a video in a loop, with a pause after it."""
+    with av.open(video) as source, av.open(path, "w") as out:
+        frames = [frame.reformat(640, 360, "yuv420p") for frame in source.decode(video=0)]
+        stream = out.add_stream("rawvideo", fps, width=640, height=360, pix_fmt="yuv420p")
+        blank = av.VideoFrame.from_ndarray(np.zeros((360, 640, 3), np.uint8))
+        for number, frame in enumerate([*frames, *[blank] * 3 * fps]):
+            frame.pts, frame.time_base = number, 1 / stream.codec_context.framerate
+            out.mux(stream.encode(frame))
+    return f"--use-file-for-fake-video-capture={path}"
