@@ -9,6 +9,7 @@ from functools import cache
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
+from torch.fx import config as fx_config
 
 from dactylo.errors import DactyloError, arg, first_sentence
 from dactylo.runtime import Session
@@ -25,7 +26,7 @@ def to_onnx(
     outputs: Sequence[str],
 ) -> bytes:
     """Trace a module that returns a tuple. `dynamic_axes` names each input's variable axes."""
-    with _quiet_exporter(), _explaining_old_torch():
+    with _quiet_exporter(), _without_stack_traces(), _explaining_old_torch():
         program = torch.onnx.export(
             module.eval(),
             kwargs=dict(example),
@@ -68,6 +69,17 @@ def _explaining_old_torch() -> Iterator[None]:
             "For a training run, copy its folder and its data there, and add "
             f"{arg('resume', True)}."
         ) from error
+
+
+@contextmanager
+def _without_stack_traces() -> Iterator[None]:
+    """Do not record where each node comes from, which takes a tenth of the time and is dropped."""
+    before = getattr(fx_config, "do_not_emit_stack_traces", False)  # older torch always records
+    fx_config.do_not_emit_stack_traces = True
+    try:
+        yield
+    finally:
+        fx_config.do_not_emit_stack_traces = before
 
 
 @contextmanager

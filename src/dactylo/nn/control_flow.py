@@ -1,4 +1,4 @@
-"""Loops and masked selection, written so that they can be exported."""
+"""Loops, slices and masked selection, written so that they can be exported."""
 
 from collections.abc import Callable
 
@@ -20,6 +20,13 @@ def while_loop(condition: Callable[..., Tensor], step: Callable[..., State], sta
     while condition(*state):
         state = step(*state)
     return state
+
+
+def leading(x: Tensor, count: int, dim: int) -> Tensor:
+    """Return the first `count` entries along `dim`, which must have at least that many."""
+    # Or the exporter carries `min(count, size)` through every later shape, which slows it down.
+    torch._check(count <= x.shape[dim])  # type: ignore[no-untyped-call]
+    return x[(*[slice(None)] * dim, slice(count))]
 
 
 def true_indices(keep: Tensor, ranks: Tensor) -> Tensor:

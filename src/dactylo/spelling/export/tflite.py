@@ -11,7 +11,7 @@ from dactylo.exporting.onnx import to_onnx
 from dactylo.exporting.tflite.convert import to_tflite
 from dactylo.exporting.tflite.run import open_tflite
 from dactylo.modeldir import ModelFolder
-from dactylo.nn.control_flow import true_indices
+from dactylo.nn.control_flow import leading, true_indices
 from dactylo.spelling.data.arrays import preprocess
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.landmarks import COLUMNS, FPS, Floats
@@ -38,7 +38,7 @@ class EndToEnd(nn.Module):
     def forward(self, inputs: Tensor) -> tuple[Tensor]:
         # TFLite's kernels fail on zero frames, so pad to an odd count, which adds no step.
         empty = torch.full((1, inputs.shape[1]), torch.nan)
-        landmarks = torch.cat([inputs, empty])[: inputs.shape[0] // 2 * 2 + 1]
+        landmarks = leading(torch.cat([inputs, empty]), inputs.shape[0] // 2 * 2 + 1, dim=0)
         characters, is_text = self.network.decode(landmarks)
         order = true_indices(is_text, torch.arange(is_text.shape[0]).float())
         rows = F.embedding(characters.index_select(0, order), self.one_hot)

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from dactylo.nn.attention_hooks import AttentionRecorder
 from dactylo.nn.blocks import AttentionBlock, ConvolutionBlock, FeedForward
+from dactylo.nn.control_flow import leading
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.clip import FRAMES_PER_STEP, num_steps
 from dactylo.spelling.data.landmarks import HAND_COLUMNS
@@ -129,7 +130,7 @@ class CtcModel(SpellingModel[CtcArchitecture]):
         """Return the shape, motion and any body features, each `[batch, steps, features]`."""
         # Pad with empty frames to a whole number of steps, which is one even for no frames.
         frames = 2 * num_steps(columns.shape[1])
-        columns = F.pad(columns, (0, 0, 0, 2), value=float("nan"))[:, :frames]
+        columns = leading(F.pad(columns, (0, 0, 0, 2), value=float("nan")), frames, dim=1)
         shape, motion, left_handed = self.features(columns[..., : len(HAND_COLUMNS)])
         if not self.body:
             return [shape, motion]
