@@ -3,32 +3,50 @@
 Every export is still checked against its own model, so a trace that did not fit would fail there.
 """
 
+import gc
 import hashlib
 import os
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from unittest.mock import patch
 
 import onnx
 import onnx_ir
 import torch
 from torch import nn
+from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 _real_export = torch.onnx.export
+_registry = cache(ONNXRegistry.from_torchlib)
+"""The table of operators, which torch takes half a second to build again for each trace."""
 
 
 def shared_traces(folder):
     """Return a context in which traces are kept in `folder`, where all workers find them."""
-    return patch("torch.onnx.export", partial(_export_from_trace, folder))
+    return patch("torch.onnx.export", partial(_quickly, _export_from_trace, folder))
 
 
 @contextmanager
 def real_exporter():
     """Export as users do, and fail unless the block exports a model."""
-    with patch("torch.onnx.export", wraps=_real_export) as export:
+    with patch("torch.onnx.export", wraps=partial(_quickly, _real_export)) as export:
         yield
     # `check_exporter` exports a bare linear layer.
     assert [call for call in export.call_args_list if not isinstance(call.args[0], nn.Linear)]
+
+
+def _quickly(function, *arguments, **keywords):
+    """Call a function that recurses deeply and makes millions of objects, as an export does."""
+    gc.disable()
+    try:
+        return function(*arguments, **keywords)
+    finally:
+        gc.enable()
+
+
+# CPython maps and unmaps memory whenever calls cross the end of a 16 kB block of its stack.
+# A frame of 1 MB gets a block of 2 MB, and the frames above it fit in the rest.
+_quickly.__code__ = _quickly.__code__.replace(co_stacksize=2**17)
 
 
 def _export_from_trace(folder, module, *, kwargs, **options):
@@ -43,7 +61,8 @@ def _export_from_trace(folder, module, *, kwargs, **options):
     ]
     path = folder / hashlib.sha256(repr((module, shapes, settings, options)).encode()).hexdigest()
     if not path.exists():
-        trace = _real_export(module, kwargs=kwargs, optimize=False, **options)
+        with patch.object(ONNXRegistry, "from_torchlib", staticmethod(_registry)):
+            trace = _real_export(module, kwargs=kwargs, optimize=False, **options)
         unfinished = path.with_suffix(f".{os.getpid()}")
         unfinished.write_bytes(trace.model_proto.SerializeToString())
         unfinished.replace(path)

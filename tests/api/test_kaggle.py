@@ -45,9 +45,11 @@ EACH_PRECISION = pytest.mark.parametrize("precision", ["fp32", "fp16"])
 
 @cache
 def trained(preset, folder):
-    data = write_dataset(folder / "four-words", CLIPS)
-    with with_preset(preset, TINY[preset], epochs=150, batch_size=4, lr=0.01):
-        flags = {"preset": preset, "valid": data, "cache": folder / "clips"}
+    valid = write_dataset(folder / "four-words", CLIPS)
+    # 300 steps, which is twice what it needs, in few epochs, as each one is scored and saved.
+    data = write_dataset(folder / "repeated", CLIPS * 5)
+    with with_preset(preset, TINY[preset], epochs=30, batch_size=4, lr=0.01):
+        flags = {"preset": preset, "valid": valid, "cache": folder / "clips"}
         return dactylo.train_spelling(data, out=folder / preset, **flags).folder
 
 

@@ -74,6 +74,8 @@ def test_adapting_learns_a_person_s_own_letter_and_forgets_no_other(tmp_path):
 
 
 def test_a_run_from_a_former_builtin_model_resumes_after_an_upgrade(tmp_path, monkeypatch):
+    # The runs need not learn anything.
+    monkeypatch.setattr("dactylo.spelling.train.personalize._CLIPS_PER_EPOCH", 64)
     former = tmp_path / "former"
     dactylo.train_spelling(AVERAGE_HANDSHAPES, out=former, preset="tiny", epochs=1, limit=16)
     data = write_dataset(tmp_path / "data", [("a", 1, spelled("a", 1, seed)) for seed in range(4)])
