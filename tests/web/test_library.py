@@ -223,13 +223,23 @@ def test_a_stream_reads_a_playing_video_until_it_is_stopped(model, host):
       const calls = times.length + texts.length;
       await new Promise((resolve) => setTimeout(resolve, 400));
       video.remove();
-      const file = await model.transcribe(await (await fetch("grey.webm")).blob());
-      return [times, texts, times.length + texts.length - calls, file.note];
+      return [times, texts, times.length + texts.length - calls];
     }"""
-    times, texts, late_calls, note = model.page.evaluate(script)
+    times, texts, late_calls = model.page.evaluate(script)
     assert times == sorted(set(times))  # although the video has started again
-    assert (set(texts), late_calls, note) == ({""}, 0, "no hand was found")
+    assert (set(texts), late_calls) == ({""}, 0)
     assert model.watched.origins() == {host.url}
+
+
+def test_each_picture_of_a_slow_video_is_tracked_once(model, host):
+    pictures = [picture + 30 * at for at, picture in enumerate(grey(3))]
+    write_video(host.folder / "slow.webm", pictures, fps=10, codec="libvpx")
+    script = """async () => {
+      const [file, shares] = [await (await fetch("slow.webm")).blob(), []];
+      const { note } = await model.transcribe(file, { onProgress: (share) => shares.push(share) });
+      return [note, ...shares];
+    }"""
+    assert model.page.evaluate(script) == pytest.approx(["no hand was found", 0, 1 / 3, 2 / 3])
 
 
 @pytest.mark.parametrize("options", [{}, {"top": 2, "threshold": 0.99}])

@@ -5,6 +5,9 @@ import { FPS, MAX_SECONDS } from "./spelling/hands.js";
 
 /** @import { Tracked } from "./spelling/frames.js" */
 
+const THUMBNAIL_SIDE = 160;
+const MAX_REPEATS = 3; // skipped in a row, so that a still hand is not taken for a pause
+
 /**
  * @param {import("./site.js").Site} site
  * @param {Blob} file
@@ -13,7 +16,7 @@ import { FPS, MAX_SECONDS } from "./spelling/hands.js";
  */
 export async function trackVideo(site, file, signal, onProgress) {
   const video = Object.assign(document.createElement("video"), { muted: true, preload: "auto" });
-  const name = file instanceof File ? file.name : "The file";
+  const name = file instanceof File ? file.name : "the file";
   const url = URL.createObjectURL(file);
   /** @type {import("./pictures.js").Tracker | undefined} */
   let tracker;
@@ -51,42 +54,39 @@ export async function trackVideo(site, file, signal, onProgress) {
  */
 async function check(video, name) {
   await next(video, "loadeddata", name);
-  if (!video.videoWidth) throw new Error(`${name} has no pictures that this browser can play.`);
+  if (!video.videoWidth)
+    throw new Error(`Cannot read ${name}: it has no pictures that this browser can play.`);
   // A browser's own recordings state no length until their end has been read.
   if (video.duration === Infinity) await seek(video, 2 * MAX_SECONDS, name);
   if (video.duration > MAX_SECONDS) {
-    throw new Error(`${name} is longer than ${MAX_SECONDS / 3600} hours. Split it.`);
+    throw new Error(
+      `Cannot read ${name}: it is longer than ${MAX_SECONDS / 3600} hours. Split it.`,
+    );
   }
 }
 
 /**
- * Show each picture in turn, at most 30 a second, and yield its time since the first.
+ * Show each picture in turn, at most 30 a second, and yield its time.
+ * A slower video's repeats are told by their pixels, as Firefox gives no picture's own time.
  * @param {HTMLVideoElement} video
  * @param {string} name
  */
 async function* seekEachPicture(video, name) {
-  let [first, last] = [NaN, -Infinity];
+  const canvas = new OffscreenCanvas(THUMBNAIL_SIDE, THUMBNAIL_SIDE);
+  const context = /** @type {OffscreenCanvasRenderingContext2D} */ (
+    canvas.getContext("2d", { willReadFrequently: true })
+  );
+  let last = { step: -Infinity, pixels: new Uint8ClampedArray() };
   // Aim between two pictures' starts, so that rounding cannot choose the earlier one.
-  for (let step = 0.5; step / FPS < video.duration; step++) {
-    await seek(video, step / FPS, name);
-    const seconds = pictureTime(video);
-    if (seconds <= last) continue; // a slower video still shows the same picture
-    if (Number.isNaN(first)) first = seconds;
-    last = seconds;
-    yield seconds - first;
+  for (let step = 0; (step + 0.5) / FPS < video.duration; step++) {
+    await seek(video, (step + 0.5) / FPS, name);
+    context.drawImage(video, 0, 0, canvas.width, canvas.height);
+    const pixels = context.getImageData(0, 0, canvas.width, canvas.height).data;
+    if (step - last.step <= MAX_REPEATS && pixels.every((value, at) => value === last.pixels[at]))
+      continue;
+    last = { step, pixels };
+    yield step / FPS;
   }
-}
-
-/**
- * Return when the picture on show begins, if the browser tells.
- * @param {HTMLVideoElement} video
- */
-function pictureTime(video) {
-  if (!globalThis.VideoFrame) return video.currentTime; // only secure pages have it
-  const frame = new VideoFrame(video);
-  const seconds = frame.timestamp / 1e6;
-  frame.close();
-  return seconds;
 }
 
 /**
