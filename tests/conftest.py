@@ -20,18 +20,20 @@ SLOW_FIXTURES = {"chromium", "npm", "real", "serving", "topics"}
 """A test that uses one of these is marked `slow`, so `make check` leaves it out."""
 
 LONGEST_FILES = [
-    "api/test_kaggle.py",
     "api/test_train_text.py",
+    "api/test_kaggle.py",
     "api/test_train.py",
-    "training/test_recovery.py",
-    "training/test_distributed.py",
+    "web/test_page.py",
     "test_format_1_resume.py",
+    "web/test_library.py",
+    "training/test_distributed.py",
     "api/test_few_labels.py",
+    "web/test_learning.py",
     "api/test_routing.py",
     "api/test_compare.py",
+    "training/test_recovery.py",
     "api/test_distill.py",
-    "web/test_page.py",
-    "web/test_library.py",
+    "web/test_site.py",
 ]
 """These start first, in this order, so that no worker is left alone with one at the end."""
 

@@ -36,17 +36,12 @@ def real_exporter():
 
 
 def _quickly(function, *arguments, **keywords):
-    """Call a function that recurses deeply and makes millions of objects, as an export does."""
+    """Call a function without garbage collection, which an export's millions of objects slow."""
     gc.disable()
     try:
         return function(*arguments, **keywords)
     finally:
         gc.enable()
-
-
-# CPython maps and unmaps memory whenever calls cross the end of a 16 kB block of its stack.
-# A frame of 1 MB gets a block of 2 MB, and the frames above it fit in the rest.
-_quickly.__code__ = _quickly.__code__.replace(co_stacksize=2**17)
 
 
 def _export_from_trace(folder, module, *, kwargs, **options):

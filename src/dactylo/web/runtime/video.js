@@ -5,6 +5,7 @@ import { FPS, MAX_SECONDS } from "./spelling/hands.js";
 
 /** @import { Tracked } from "./spelling/frames.js" */
 
+const MAX_SEEK_MS = 20_000;
 const THUMBNAIL_SIDE = 160;
 const MAX_REPEATS = 3; // skipped in a row, so that a still hand is not taken for a pause
 
@@ -96,7 +97,8 @@ async function* seekEachPicture(video, name) {
  */
 function seek(video, seconds, name) {
   video.currentTime = seconds;
-  return next(video, "seeked", name);
+  // Firefox never answers a seek to a part that has been cut off.
+  return next(video, "seeked", name, AbortSignal.timeout(MAX_SEEK_MS));
 }
 
 /**
@@ -104,13 +106,13 @@ function seek(video, seconds, name) {
  * @param {HTMLVideoElement} video
  * @param {string} event
  * @param {string} name
+ * @param {AbortSignal} [deadline]
  */
-function next(video, event, name) {
+function next(video, event, name, deadline) {
   return new Promise((resolve, reject) => {
+    const cause = "this browser cannot play it. Use a whole MP4 or WebM.";
+    video.onerror = () => reject(new Error(`Cannot read ${name}: ${cause}`));
+    deadline?.addEventListener("abort", video.onerror);
     video.addEventListener(event, resolve, { once: true });
-    video.onerror = () =>
-      reject(
-        new Error(`Cannot read ${name}: this browser cannot play it. Use a whole MP4 or WebM.`),
-      );
   });
 }
