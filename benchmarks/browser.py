@@ -12,12 +12,14 @@ from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
-from measure import ROUNDS, heading, row, seconds, spread, texts_in
+from measure import heading, row, seconds, spread, texts_in
 from playwright.sync_api import Page, Playwright, sync_playwright
 
 import dactylo
 
-WINDOW_SECONDS = 20
+WINDOW_SECONDS = 12
+ROUNDS = 7
+"""More than other benchmarks have, as each round is short and noisy."""
 
 # MediaPipe as its own guide uses it: on the page's thread, for each new picture of the camera.
 BARE = """async ([numHands, seconds]) => {

@@ -7,13 +7,14 @@ const MAX_SIDE = 1280; // the tracker sees a hand at 224 pixels, so more is wast
 /**
  * Start a tracker in a worker of its own, as it follows hands from one picture to the next.
  * @param {import("./site.js").Site} site
+ * @param {boolean} isLive
  */
-export async function startTracker(site) {
+export async function startTracker(site, isLive) {
   const files = await site.download(site.index.tracker_files);
   /** @type {Tracker} */
   const tracker = site.startWorker("tracker");
   try {
-    await tracker.call("load", [files]);
+    await tracker.call("load", [files, isLive]);
   } catch (error) {
     tracker.close();
     throw error;

@@ -17,7 +17,8 @@ import { FPS, PAUSE_FRAMES } from "./spelling/hands.js";
  */
 
 const MAX_IN_FLIGHT = 2; // one picture being tracked, and the next one ready
-const MAX_REST_MS = 300;
+const REST_FACTOR = 4; // the model works a fifth of the time, which leaves the rest to the tracker
+const MAX_REST_MS = 500;
 
 let streamCount = 0;
 
@@ -91,7 +92,7 @@ export class LiveStream {
   }
 
   async #start() {
-    const tracker = await startTracker(this.#site);
+    const tracker = await startTracker(this.#site, true);
     this.#tracker = tracker;
     if (this.#stopping || this.#closed.signal.aborted) return tracker.close();
     /** @type {VideoFrameRequestCallback} */
@@ -139,7 +140,7 @@ export class LiveStream {
       const started = performance.now();
       await this.#read(false);
       // The model reruns the phrase however few frames are new, so let more of them gather.
-      const rest = Math.min(2 * (performance.now() - started), MAX_REST_MS);
+      const rest = Math.min(REST_FACTOR * (performance.now() - started), MAX_REST_MS);
       await new Promise((resolve) => setTimeout(resolve, rest));
     }
     this.#isReading = false;

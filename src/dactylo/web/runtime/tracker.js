@@ -10,6 +10,7 @@ import { FPS, palmSize } from "./spelling/hands.js";
 /** @import { Hand } from "./spelling/hands.js" */
 
 const SEARCH_INTERVAL_SECONDS = 0.5;
+const MIN_LIVE_PICTURES_PER_SEARCH = 8; // or a slow device would spend its time on searches
 const STILL_SPEED = 0.6; // in palm lengths a second
 const SKIP_SECONDS = 1.5 / FPS; // after still hands, which tracks them 15 times a second
 
@@ -20,9 +21,14 @@ let twoHands;
 /** @type {Hand[]} */
 let hands = [];
 let [lastSearch, lastTracked, skipSeconds, milliseconds] = [-Infinity, -Infinity, 0, 0];
+let [picturesSinceSearch, minPicturesPerSearch] = [0, 0];
 
-/** @param {import("./site.js").Files} files */
-export async function load(files) {
+/**
+ * @param {import("./site.js").Files} files
+ * @param {boolean} isLive Whether pictures are dropped while the tracker is busy.
+ */
+export async function load(files, isLive) {
+  minPicturesPerSearch = isLive ? MIN_LIVE_PICTURES_PER_SEARCH : 0;
   const wasm = new Blob([files["vendor/mediapipe.wasm"]], { type: "application/wasm" });
   const fileset = {
     wasmLoaderPath: new URL("../vendor/mediapipe-wasm.js", import.meta.url).href,
@@ -62,9 +68,12 @@ export function find(picture, seconds) {
  * @param {number} seconds
  */
 function track(picture, seconds) {
-  const follows = hands.length === 1 && seconds - lastSearch < SEARCH_INTERVAL_SECONDS;
-  let found = follows ? detect(oneHand, picture) : [];
-  if (!found.length) [found, lastSearch] = [detect(twoHands, picture), seconds];
+  picturesSinceSearch++;
+  const isSearchDue =
+    seconds - lastSearch >= SEARCH_INTERVAL_SECONDS && picturesSinceSearch >= minPicturesPerSearch;
+  let found = hands.length === 1 && !isSearchDue ? detect(oneHand, picture) : [];
+  if (!found.length)
+    [found, lastSearch, picturesSinceSearch] = [detect(twoHands, picture), seconds, 0];
   const isStill = (/** @type {Hand} */ hand) =>
     hands.some(
       (last) => movement(hand, last) < STILL_SPEED * palmSize(hand) * (seconds - lastTracked),

@@ -24,7 +24,7 @@ export async function trackVideo(site, file, signal, onProgress) {
   try {
     video.src = url;
     await check(video, name);
-    tracker = await startTracker(site);
+    tracker = await startTracker(site, false);
     /** @type {Tracked[]} */
     const tracked = [];
     let tracking = Promise.resolve();
