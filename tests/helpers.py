@@ -82,9 +82,11 @@ def one_hand(phrase, pace=0.5, seed=0):
     return frames[:, np.argmin(heights)]
 
 
-def take_of(phrase):
+def take_of(phrase, seed=0):
     """A composed clip as a camera gives it: each frame's hands, `[0 or 1, 21, 3]`, and its time."""
-    return [(h[None][: int(detected(h))], at / 30) for at, h in enumerate(one_hand(phrase))]
+    return [
+        (h[None][: int(detected(h))], at / 30) for at, h in enumerate(one_hand(phrase, seed=seed))
+    ]
 
 
 def write_dataset(folder, clips):

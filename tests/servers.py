@@ -64,12 +64,21 @@ class _PlainHandler(SimpleHTTPRequestHandler):
         types = {".css": "text/css", ".html": "text/html", ".js": "text/javascript"}
         return types.get(os.path.splitext(path)[1], "application/octet-stream")  # noqa: PTH122
 
+    def end_headers(self):
+        self.send_header("Cache-Control", "max-age=600")  # as GitHub Pages does
+        super().end_headers()
+
+    def send_head(self):
+        """Its dates are in whole seconds, too coarse to tell two exports of a test apart."""
+        del self.headers["If-Modified-Since"]
+        return super().send_head()
+
     def log_message(self, *_):
         pass
 
 
 class StaticHost(ThreadingHTTPServer):
-    """Serves a folder's files, with no special headers."""
+    """Serves a folder's files, and lets browsers cache them."""
 
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), partial(_PlainHandler, directory=folder))

@@ -115,6 +115,14 @@ def test_times_in_milliseconds_are_refused(reader, start, fps):
         pushed(reader.stream(), one_hand("bear"), start, fps / 1000)
 
 
+def test_milliseconds_are_refused_even_if_some_frames_come_in_pairs(reader):
+    stream, hand = reader.stream(), one_hand("b")[len(one_hand("b")) // 2]
+    for time in 0, 33, 34, 67, 100:
+        stream.push(hand, time)
+    with pytest.raises(DactyloError, match="milliseconds"):
+        stream.push(hand, 133)
+
+
 def test_frames_that_really_are_far_apart_are_taken(reader, monkeypatch):
     hand = one_hand("b")[len(one_hand("b")) // 2]
     after_a_phrase = pushed(pushed(reader.stream(), one_hand("lab")), [hand] * 9, 100, fps=0.1)

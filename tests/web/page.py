@@ -26,9 +26,9 @@ def opened(chromium, url, *flags, composed=True, **context):
     return watched
 
 
-def frames_of(phrase):
+def frames_of(phrase, seed=0):
     """The frames that spell a phrase, up to the last that has a hand."""
-    frames = [hands.tolist() for hands, _ in take_of(phrase)[::3]]
+    frames = [hands.tolist() for hands, _ in take_of(phrase, seed)[::3]]
     return frames[: max(at for at, hands in enumerate(frames) if hands) + 1]
 
 

@@ -8,6 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 import dactylo
+from dactylo.server.restart import describe_restart
+from dactylo.server.state import ServerState
 from dactylo.spelling.config import BUILTIN
 from tests.web.page import CAMERA, PAUSE, frames_of, held, opened, show, spell
 
@@ -79,19 +81,18 @@ def test_practice_marks_missed_and_extra_letters_goes_on_and_remembers(chromium,
 
 
 def test_practice_reads_without_the_prior(chromium, url, reader):
-    frames = frames_of("woo")
-
-    def read(language):
+    def read(frames, language):
         stream = reader.stream(language=language)
         for at, hands in enumerate(frames + PAUSE):
             stream.push(hands, at / 10)
         return stream.read().text
 
-    assert read("en") != read("none")  # or this test would show nothing
+    takes = (frames_of("vow", seed) for seed in range(100))  # it could be 206
+    frames = next(each for each in takes if read(each, "en") != read(each, "none"))
     page = opened(chromium, url).page
     practise(page, "123")
     show(page, frames, PAUSE)
-    expect(page.locator("#verdict")).to_contain_text(f"Read “{read('none')}”:")
+    expect(page.locator("#verdict")).to_contain_text(f"Read “{read(frames, 'none')}”:")
     page.close()
 
 
@@ -144,7 +145,7 @@ def test_teach_ends_with_enough_takes_and_any_can_be_removed_after_a_reload(chro
     expect(page.locator("#count")).to_contain_text("3 takes are saved")
 
     page.reload()
-    page.get_by_role("button", name="Remove take 1 of l").click()
+    page.get_by_role("button", name="Remove take 1 of l").dblclick(delay=150)
     expect(page.locator("#takes li", has=page.get_by_text("l", exact=True))).to_contain_text("2/3")
     takes = server.recordings
     if url != server.url:
@@ -200,7 +201,7 @@ def test_a_take_that_an_earlier_release_queued_is_saved(chromium, server):
 
 
 def test_the_commands_name_a_free_folder_and_start_the_same_server(chromium, server, topics):
-    shutil.copytree(BUILTIN, server.folder / "mine")
+    (server.folder / "mine").mkdir()
     page = opened(chromium, server.url).page
     page.get_by_label("Teach", exact=True).check()
     expect(page.locator("#commands")).to_contain_text("dactylo serve")
@@ -211,6 +212,25 @@ def test_the_commands_name_a_free_folder_and_start_the_same_server(chromium, ser
     assert serve == ["dactylo", "serve", "mine-2", str(topics), *flags]
     assert words.endswith("my words.txt")
     page.close()
+
+
+@pytest.mark.parametrize(
+    ("first", "data", "start"),
+    [
+        ("builtin", "takes", "builtin"),
+        ("school", "takes", "school"),
+        ("gone", "takes", "mine"),
+        ("builtin", "other", "mine"),
+    ],
+)
+def test_a_second_round_starts_where_the_first_did(tmp_path, monkeypatch, first, data, start):
+    monkeypatch.chdir(tmp_path)
+    for name in "school", "mine":
+        manifest = shutil.copytree(BUILTIN, tmp_path / name) / "dactylo.json"
+    training = {"training": {"from": first, "data": data}}
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | training))
+    restart = describe_restart(ServerState(["mine"], tmp_path / "takes"), None, {})
+    assert (restart.start, restart.out, restart.others) == (start, "mine-2", [])
 
 
 def test_a_command_is_quoted_for_every_shell(modules):

@@ -80,10 +80,15 @@ def test_an_edit_as_a_phrase_ends_keeps_its_label_and_its_space(chromium, server
     expect(page.locator("#text")).to_have_text("sa cab")
 
     page.get_by_role("button", name="Delete").click()
+    expect(page.locator("#text")).to_be_focused()
     press(page, "Space")  # which must not press the button again
     spell(page, "y")
     expect(page.locator("#settled")).to_have_text("sa ca y")
     expect(labelled(page)).to_have_text(["ca y", "sa"])
+
+    press(page, "Backspace", "Backspace", "Space")
+    show(page, PAUSE)
+    expect(labelled(page)).to_have_text(["ca", "ca y", "sa"])
     page.close()
 
 
@@ -99,6 +104,9 @@ def test_the_text_outlasts_a_reload_the_api_s_page_and_esc(chromium, server):
     page.go_back()
     expect(text).to_have_text("lady")
     expect(page.get_by_label("A text to label")).to_have_value("half a thought")
+
+    show(page, PAUSE)
+    expect(labelled(page)).to_have_text(["lady"])
 
     press(page, "Escape")
     spell(page, "cab")

@@ -19,6 +19,12 @@ from tests.web.page import CAMERA, SITE
 
 ROOT = Path(__file__).parents[2]
 TEXT_MODEL = ROOT / "tests" / "format-1" / "text"
+NO_SERVICE_WORKER = """async () => {
+  for (let tries = 0; await navigator.serviceWorker.getRegistration(); tries++) {
+    if (tries > 600) throw new Error("the service worker has stayed");
+    await new Promise((resolve) => setTimeout(resolve, 50));
+  }
+}"""
 
 
 def label_of(page, text):
@@ -53,9 +59,11 @@ def test_a_text_site_has_no_camera_and_a_new_export_shows_at_the_next_visit(
     expect(page.locator("#stage")).to_be_hidden()
     assert page.evaluate("document.querySelector('video').srcObject") is None
 
-    publish(topics, "labels", overwrite=True)
-    page.reload()
+    url = publish(topics, "labels", with_model="builtin", overwrite=True)
+    page.goto(host.url)
+    page.goto(url)
     assert label_of(page, "a saw") == "tool"
+    expect(page.locator("#stage")).to_be_visible()
     assert watched.errors == []
 
     graph = host.folder / "labels" / "models" / "text" / "model.onnx"
@@ -64,6 +72,12 @@ def test_a_text_site_has_no_camera_and_a_new_export_shows_at_the_next_visit(
     stranger.goto(page.url)
     expect(stranger.locator("#status")).to_contain_text("Upload it again")
 
+    stranger.close()
+    (host.folder / "labels" / "site.json").unlink()
+    page.reload()
+    page.evaluate(NO_SERVICE_WORKER)
+    page.close()
+
 
 def test_the_command_needs_no_torch(npm, tmp_path):
     script = "import sys; sys.modules.update(torch=None, onnx=None); import dactylo.__main__"
@@ -71,7 +85,8 @@ def test_the_command_needs_no_torch(npm, tmp_path):
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "It is the stored graph" in printed.stdout
     assert dactylo.load(tmp_path / "s" / "models" / "text").classify("the saw")[0].label == "1"
-    assert "SCOWL" in (tmp_path / "s" / "licences.txt").read_text("utf-8")
+    licences = (tmp_path / "s" / "licences.txt").read_text("utf-8")
+    assert all(words in licences for words in ("SCOWL", "free of charge", "Apache License"))
 
 
 def test_overwriting_removes_the_old_site_and_spares_the_user_s_files(npm, tmp_path):

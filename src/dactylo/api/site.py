@@ -24,7 +24,7 @@ _INDEX = "site.json"
 """Lists a site's files and models. `Index` in `web/runtime/site.js` describes it."""
 _HAND_MODEL = "vendor/hand_landmarker.task"
 _PACKAGES = {"spelling": packages.MEDIAPIPE, "text": packages.TOKENIZERS}
-_LICENCE_FILES = ("NOTICE", "LICENSE", "LICENSES/SCOWL.txt")
+_LICENCE_FILES = ("NOTICE", "LICENSE", "LICENSES/MIT.txt", "LICENSES/SCOWL.txt")
 
 
 def check_site_folder(out: Path, sources: Collection[ModelFolder], overwrite: bool) -> None:

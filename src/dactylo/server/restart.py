@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import chain, count
 from pathlib import Path
 
+from dactylo.api.load import find_model
 from dactylo.server.schemas import Restart
 from dactylo.server.state import ServerState
 from dactylo.spelling.config import BUILTIN, SpellingManifest
@@ -29,9 +30,10 @@ def describe_restart(
 def _starting_point(model: Transcriber, recordings: Path) -> str:
     """Choose the model to adapt. An earlier round would keep the takes that were removed since."""
     training = model.folder.read(SpellingManifest).training
-    is_earlier_round = (training.get("from"), training.get("data")) == ("builtin", recordings.name)
-    can_train = model.folder.weights.is_file()
-    return _as_typed(model.folder.path) if can_train and not is_earlier_round else "builtin"
+    candidates = [model.folder]
+    if training.get("data") == recordings.name and training.get("from"):
+        candidates.insert(0, find_model(str(training["from"])))
+    return next((_as_typed(each.path) for each in candidates if each.weights.is_file()), "builtin")
 
 
 def _as_typed(folder: Path) -> str:

@@ -25,7 +25,7 @@ from dactylo.spelling.video.tracker import Tracker
 MAX_PICTURE_SIDE = 4096
 
 _MAX_LONE_HANDS = 4
-"""So many hands in a row, each a whole pause after the last, show that times are not in seconds."""
+"""Times are not in seconds if hands that follow a whole pause outnumber other frames by this."""
 
 
 class Stream:
@@ -90,7 +90,7 @@ class Stream:
         """Forget the text and the time."""
         self._frames, self._segmenter = LiveFrames(), PhraseSegmenter(self._decoder)
         self._settled = ""
-        self._lone_hands: int | None = 0  # None once the times are known to be in seconds
+        self._lone_hands = self._plausible_frames = 0
         self._last_seconds, self._last_arrival = -math.inf, time.monotonic()
         self._tail = Decoded()
 
@@ -121,11 +121,11 @@ class Stream:
         now = time.monotonic()
         elapsed, waited = seconds - self._last_seconds, now - self._last_arrival
         # Frames that really do arrive so seldom have their times in seconds.
-        if self._lone_hands is None or elapsed <= max(PAUSE_FRAMES / FPS, 2 * waited):
-            self._lone_hands = None
+        if elapsed <= max(PAUSE_FRAMES / FPS, 2 * waited):
+            self._plausible_frames += 1
         elif has_hand:
             self._lone_hands += 1
-            if self._lone_hands >= _MAX_LONE_HANDS:
+            if self._lone_hands >= _MAX_LONE_HANDS + self._plausible_frames:
                 raise DactyloError(
                     f"Times are in seconds, and these frames are {elapsed:.4g} apart. "
                     "Divide milliseconds by 1,000."

@@ -13,9 +13,14 @@ async function install() {
     downloads.has(path) ? `${path}?v=${hash}` : path,
   );
   const cache = await caches.open(CACHE);
-  // Many hosts redirect index.html to its folder, and a page cannot open from a cached redirect.
-  const wanted = ["./", "site.json", ...paths.filter((path) => path !== "index.html")];
+  const wanted = ["site.json", ...paths.filter((path) => !path.endsWith(".d.ts"))];
   await cache.addAll(wanted.map((path) => new Request(path, { cache: "no-cache" })));
+  // Many hosts redirect index.html to its folder, and a page cannot open from a cached redirect.
+  const page = /** @type {Response} */ (await cache.match("index.html", { ignoreVary: true }));
+  await cache.put(
+    "./",
+    new Response(await page.blob(), { headers: { "Content-Type": "text/html" } }),
+  );
   await worker.skipWaiting();
 }
 
@@ -36,10 +41,15 @@ async function respond(request) {
   const copy = await caches.match(key, { cacheName: CACHE, ignoreVary: true });
   if (!copy) return fetch(request);
   if (!isPage && url.searchParams.has("v")) return copy;
-  return fetch(request).then(
-    (response) => (response.status < 500 ? response : copy),
-    () => copy,
-  );
+  // Past the browser's cache, which could pair an old page with new models.
+  return fetch(request, { cache: "no-cache" }).catch(() => copy);
+}
+
+/** Leave once the site has gone, as when another program has taken its port on localhost. */
+async function retireIfGone() {
+  const response = await fetch("site.json", { cache: "no-cache" }).catch(() => null);
+  if (response?.status !== 404) return;
+  await Promise.all([caches.delete(CACHE), worker.registration.unregister()]);
 }
 
 worker.addEventListener("install", (event) => event.waitUntil(install()));
@@ -48,4 +58,5 @@ worker.addEventListener("fetch", (event) => {
   const { request } = event;
   const isOurs = request.method === "GET" && request.url.startsWith(worker.registration.scope);
   if (isOurs) event.respondWith(respond(request));
+  if (request.mode === "navigate") event.waitUntil(retireIfGone());
 });

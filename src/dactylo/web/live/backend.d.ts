@@ -60,7 +60,7 @@ export interface TakeStore {
   add(take: Take): Promise<void>;
   remove(key: string): Promise<void>;
   /** Return the commands that adapt `model` to the takes and serve the result, as their words. */
-  commands(model: string): Promise<string[][]>;
+  commands(model: string): Promise<{ commands: string[][]; note: string }>;
   /** Save the takes as a file, if they are not on the user's disk already. */
   download?(): Promise<void>;
 }

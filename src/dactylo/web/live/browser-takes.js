@@ -42,14 +42,19 @@ export class BrowserTakes {
     await this.sync();
   }
 
-  /** @param {string} model */
+  /**
+   * A site holds no weights to train on, so the one model that every visitor has is builtin.
+   * @param {string} model
+   */
   async commands(model) {
-    if (!this.#stamp.get()) return [];
+    if (!this.#stamp.get()) return { commands: [], note: "" };
     const out = `mine-${this.#stamp.get()}`;
-    return [
-      ["dactylo", "train", "spelling", this.#fileName, "--from", model || "builtin", "--out", out],
+    const commands = [
+      ["dactylo", "train", "spelling", this.#fileName, "--from", "builtin", "--out", out],
       ["dactylo", "serve", out],
     ];
+    const note = `If you have the folder of the model ${model}, name it in place of builtin.`;
+    return { commands, note: model && model !== "builtin" ? note : "" };
   }
 
   async download() {

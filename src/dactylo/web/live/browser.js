@@ -97,7 +97,7 @@ export class Backend {
 
   /** @param {Error} error */
   #fail(error) {
-    this.#setProblem(`${error.message} Then reload the page.`);
+    this.#setProblem(`${error.message} Reload the page to try again.`);
   }
 
   /** @param {string} problem */

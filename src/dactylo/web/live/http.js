@@ -1,6 +1,9 @@
 import { ConnectionError, dismiss } from "./notices.js";
 
 const TIMEOUT_MS = 20_000; // for anything but an upload, which may take as long as its video
+const RETRY_MS = 3000;
+
+let retryTimer = 0;
 
 /** A reply in which the server refuses a request. */
 export class Refusal extends Error {
@@ -31,6 +34,9 @@ export async function call(route, body, method = body ? "POST" : "GET") {
           signal: AbortSignal.timeout(TIMEOUT_MS),
         };
   const response = await fetch(route, { method, ...request }).catch(() => {
+    // Keep asking, so that the notice goes once it is no longer true.
+    clearTimeout(retryTimer);
+    retryTimer = setTimeout(() => call("/health").catch(() => {}), RETRY_MS);
     throw new ConnectionError("The server cannot be reached. Is dactylo serve still running?");
   });
   dismiss("connection");

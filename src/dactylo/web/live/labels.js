@@ -1,6 +1,6 @@
 // The text model's labels for spelled phrases and typed texts.
 
-import { percent } from "./common.js";
+import { percent, showModels } from "./common.js";
 import { $, element } from "./dom.js";
 import { dismiss, notifyError } from "./notices.js";
 import { Stored } from "./storage.js";
@@ -11,6 +11,11 @@ const MAX_SHOWN = 8;
 
 export class Labels {
   #backend;
+  #onModels = () => {};
+  /** A phrase from before a reload can end while the models are still loading. */
+  #modelsKnown = new Promise((resolve) => {
+    this.#onModels = () => resolve(true);
+  });
   #results = new Stored("labels", "tab", /** @type {Labelled[]} */ ([]));
 
   /** @param {import("./backend.js").Backend} backend */
@@ -29,11 +34,18 @@ export class Labels {
     this.#render();
   }
 
+  /** @param {string[]} names */
+  setModels(names) {
+    showModels("#labelling", names);
+    this.#onModels();
+  }
+
   /**
    * Label a text, and return whether that worked.
    * @param {string} text
    */
   async label(text) {
+    await this.#modelsKnown;
     if ($("#labelling").hidden || !text.trim()) return false;
     try {
       const model = $("#labelling select", HTMLSelectElement).value;

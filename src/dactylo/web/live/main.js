@@ -20,6 +20,7 @@ import { Teach } from "./teach.js";
  * @property {() => void} enter
  * @property {() => void} leave
  * @property {() => void} [interrupt] The stream is about to start afresh.
+ * @property {() => void} [onCameraOff]
  * @property {(hands: Hands, seconds: number) => void} onHands
  * @property {(live: PageText) => void} [onText]
  * @property {(event: KeyboardEvent) => void} [onKey]
@@ -68,7 +69,7 @@ function onCamera() {
   document.body.classList.toggle("camera-off", !camera.on);
   if (!camera.on) {
     backend.finish();
-    spell.onCameraOff();
+    mode.onCameraOff?.();
   }
   status.show();
 }
@@ -84,7 +85,7 @@ backend.start(
     onModels(models) {
       const before = settings().model;
       showModels("#reader", models.spelling);
-      showModels("#labelling", models.text);
+      labels.setModels(models.text);
       if (before) onModelChosen();
       else if (readsHands) teach.sync();
     },

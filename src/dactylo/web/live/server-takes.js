@@ -76,15 +76,16 @@ export class ServerTakes {
     const { start, out, others, options } = await call(
       `v1/restart?${new URLSearchParams(model && { model })}`,
     );
-    if (options.token) options.token = "YOUR_TOKEN";
+    if (options.token) options.token = "TOKEN"; // too short to be accepted as it is
     const flags = Object.entries(options).flatMap(([name, values]) => {
       const flag = `--${name.replaceAll("_", "-")}`;
       return values === true ? [flag] : [values].flat().flatMap((value) => [flag, String(value)]);
     });
-    return [
+    const commands = [
       ["dactylo", "train", "spelling", options.recordings, "--from", start, "--out", out],
       ["dactylo", "serve", out, ...others, ...flags],
     ];
+    return { commands, note: options.token ? "Put your own token in place of TOKEN." : "" };
   }
 
   /**

@@ -32,7 +32,7 @@ export class Spell {
    */
   #wasHeld = () => false;
   /** Whether a phrase is under way. An edit restarts the stream, so the page then ends it. */
-  #inPhrase = false;
+  #inPhrase = this.#text.hasOpenPhrase;
   /** @type {number | null} When a hand was last seen or the text edited, or null for just now. */
   #lastActive = null;
 
@@ -45,12 +45,16 @@ export class Spell {
     this.#onPhrase = onPhrase;
     const text = this.#text;
     $("#copy").onclick = () => this.#copy();
-    $("#space").onclick = () => this.#edit(() => text.addSpace());
+    $("#space").onclick = () => this.#editAndMoveOn(() => text.addSpace());
     $("#delete").onclick = () => this.#edit(() => text.deleteLast());
     $("#clear").onclick = () => this.#edit(() => text.clear());
-    $("#restore").onclick = () => this.#edit(() => text.undo());
+    $("#restore").onclick = () => this.#editAndMoveOn(() => text.undo());
     // After a click with the mouse, Space should add a space and not press the button again.
-    $("#edits").onclick = ({ detail }) => detail && $("#text").focus({ preventScroll: true });
+    for (const controls of ["#edits", "#alternatives", "#sources", "#alphabet label"]) {
+      $(controls).onclick = ({ detail }) => {
+        if (detail) setTimeout(() => $("#text").focus({ preventScroll: true }));
+      };
+    }
     this.#render();
   }
 
@@ -141,6 +145,15 @@ export class Spell {
     this.interrupt();
     change();
     this.#render();
+  }
+
+  /**
+   * Make an edit that is no correction, so that a pause ends the phrase that it leaves.
+   * @param {() => void} change
+   */
+  #editAndMoveOn(change) {
+    this.#edit(change);
+    this.#inPhrase = this.#text.hasOpenPhrase;
   }
 
   #render() {

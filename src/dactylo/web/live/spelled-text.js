@@ -26,11 +26,16 @@ export class SpelledText {
   constructor() {
     ({ settled: this.settled, tail: this.tail, edits: this.#edits } = this.#stored.get());
     this.keepTail();
-    this.endPhrase();
+    this.startsWord = true;
   }
 
   toString() {
     return textOf([...this.settled, ...this.tail]);
+  }
+
+  /** Whether there is text after the end of the last phrase. */
+  get hasOpenPhrase() {
+    return this.settled.length > 0 && !this.settled.at(-1)?.endsPhrase;
   }
 
   get canUndo() {
@@ -73,6 +78,8 @@ export class SpelledText {
   /** Delete the last letter. The next one goes on with the same word, and so with its phrase. */
   deleteLast() {
     this.#edit(this.settled.length - 1, []);
+    const last = this.settled.at(-1);
+    if (last) this.settled = this.settled.with(-1, { ...last, endsPhrase: false });
     this.startsWord = false;
   }
 

@@ -57,6 +57,10 @@ export class Teach {
     this.#ask();
   }
 
+  onCameraOff() {
+    this.interrupt();
+  }
+
   /** Save any unsaved takes, and show the takes and the commands as they now are. */
   async sync() {
     await this.#update(this.#store.sync());
@@ -194,6 +198,8 @@ export class Teach {
    */
   #row(phrase, takes) {
     const buttons = takes.map(({ key, saved }, index) => {
+      // The second click of a double click would land on the take that has moved into its place.
+      const onclick = (/** @type {MouseEvent} */ { detail }) => detail < 2 && this.#remove(key);
       const name = `Remove take ${index + 1} of ${phrase}`;
       const button = element("button", `${index + 1} ✕`);
       const properties = {
@@ -202,7 +208,7 @@ export class Teach {
         ariaLabel: name,
         className: saved ? "" : "unsaved",
       };
-      return Object.assign(button, properties, { onclick: () => this.#remove(key) });
+      return Object.assign(button, properties, { onclick });
     });
     const isEnough = takes.length >= this.#goal(phrase);
     const count = element("small", isEnough ? "✓" : `${takes.length}/${this.#goal(phrase)}`);
@@ -215,7 +221,9 @@ export class Teach {
   async #showCommands() {
     try {
       const model = $("#reader select", HTMLSelectElement).value;
-      setText("#commands", formatCommands(await this.#store.commands(model)));
+      const { commands, note } = await this.#store.commands(model);
+      setText("#commands", formatCommands(commands));
+      setText("#commands-note", note);
     } catch {
       // The server has been stopped, which is when the user needs the commands that are on show.
     }

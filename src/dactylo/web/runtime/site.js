@@ -99,7 +99,9 @@ export class Site {
     this.#progress.total += size;
     try {
       const { body } = await get(url, "default");
-      const blob = await new Response(body?.pipeThrough(counter)).blob();
+      const blob = await new Response(body?.pipeThrough(counter))
+        .blob()
+        .catch(() => unreachable(url));
       if (blob.size !== size) {
         throw new Error(`${url} has ${blob.size} bytes, and should have ${size}. Upload it again.`);
       }
@@ -118,9 +120,15 @@ export class Site {
  * @param {RequestCache} cache
  */
 async function get(url, cache) {
-  const response = await fetch(url, { cache }).catch(() => {
-    throw new Error(`Cannot download ${url}. Check the connection.`);
-  });
+  const response = await fetch(url, { cache }).catch(() => unreachable(url));
   if (!response.ok) throw new Error(`Cannot download ${url}: the host says ${response.status}.`);
   return response;
+}
+
+/**
+ * @param {URL} url
+ * @returns {never}
+ */
+function unreachable(url) {
+  throw new Error(`Cannot download ${url}. Check the connection.`);
 }
