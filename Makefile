@@ -11,7 +11,7 @@ UV = .venv-uv/bin/uv
 NEWEST = .venv-python$(NEWEST_PYTHON)/bin/python
 PYTEST = pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo demo-text site lint check test test-wheel test-newest test-lowest test-platforms test-xla
+.PHONY: demo demo-text site lint check test pytest test-wheel test-newest test-lowest test-platforms test-xla
 
 # Composes an example clip and reads it. Needs no torch and no system library.
 demo: .venv-demo/ready
@@ -45,7 +45,9 @@ check: lint
 	OMP_NUM_THREADS=1 .venv/bin/$(PYTEST) -m "not slow"
 
 # The linters and every test.
-test: lint
+test: lint pytest
+
+pytest: .venv/ready
 	OMP_NUM_THREADS=1 .venv/bin/$(PYTEST)
 
 # Installs the built wheel as users get it, on the newest Python, and uses it.

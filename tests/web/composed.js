@@ -1,5 +1,6 @@
 // Stands in for the camera's clock and the hand tracker, in either backend. `show(frames)` plays
-// frames of hands at ten a second of the page's time, each once the last has been answered.
+// each frame of hands once the last has been answered, and so many milliseconds of the page's time
+// after it.
 
 (() => {
   const queue = [];
@@ -8,7 +9,7 @@
   window.show = (frames) =>
     new Promise((resolve) => {
       queue.push(
-        ...frames.map((hands, at) => ({ hands, done: at + 1 === frames.length && resolve })),
+        ...frames.map((frame, at) => ({ ...frame, done: at + 1 === frames.length && resolve })),
       );
     });
   const take = () => {
@@ -25,7 +26,7 @@
   };
   setInterval(() => {
     if (current || !queue.length || !onFrame || !document.querySelector("video").videoWidth) return;
-    now += 100;
+    now += queue[0].milliseconds;
     onFrame(now, {});
   }, 4);
 

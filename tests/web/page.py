@@ -1,5 +1,6 @@
 """Drives the live page, with composed hands in place of the tracker's."""
 
+import json
 from pathlib import Path
 
 import av
@@ -11,6 +12,8 @@ from tests.helpers import take_of
 SITE = "some one/ünder here"
 """A path that needs escaping."""
 CAMERA = ("--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream")
+STILL_CAMERA = (CAMERA[0], f"{CAMERA[1]}=fps=1")
+COMPOSED = Path(__file__).with_name("composed.js")
 PAUSE = [[]] * 23
 """A little over two seconds without a hand. The stand-in camera has ten frames a second."""
 
@@ -18,9 +21,11 @@ expect.set_options(timeout=60_000)
 
 
 def opened(chromium, url, *flags, composed=True, **context):
-    watched = chromium(*flags or CAMERA, **context)
+    # Drawing a camera's pictures and copying the site for offline use are most of a page's work.
+    flags = flags or (STILL_CAMERA if composed else CAMERA)
+    watched = chromium(*flags, service_workers="block", **context)
     if composed:
-        watched.page.add_init_script(path=Path(__file__).with_name("composed.js"))
+        watched.page.add_init_script(path=COMPOSED)
     watched.page.goto(url)
     expect(watched.page.locator("#reader")).to_be_visible()
     return watched
@@ -39,7 +44,15 @@ def held(letter, seconds):
 
 def show(page, *parts):
     """Show frames to the camera, and wait until the last is tracked. Time then stands still."""
-    page.evaluate("frames => show(frames)", [frame for part in parts for frame in part])
+    frames, steps, milliseconds = [frame for part in parts for frame in part], [], 0
+    for at, hands in enumerate(frames):
+        milliseconds += 100
+        # Of frames that are all alike, every third is enough.
+        is_repeat = at > 0 and frames[at - 1 : at + 2] == [hands] * 3
+        if not is_repeat or milliseconds == 300:
+            steps.append({"hands": hands, "milliseconds": milliseconds})
+            milliseconds = 0
+    page.evaluate("steps => show(JSON.parse(steps))", json.dumps(steps))
 
 
 def spell(page, phrase):

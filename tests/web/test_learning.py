@@ -11,9 +11,9 @@ import dactylo
 from dactylo.server.restart import describe_restart
 from dactylo.server.state import ServerState
 from dactylo.spelling.config import BUILTIN
-from tests.web.page import CAMERA, PAUSE, frames_of, held, opened, show, spell
+from tests.web.page import PAUSE, STILL_CAMERA, frames_of, held, opened, show, spell
 
-A_TAKE = 3.6
+A_TAKE = 3.9
 """The seconds for which a letter is held: to get ready, and to record it."""
 
 
@@ -34,7 +34,7 @@ def url(request):
 @pytest.fixture(scope="module")
 def modules(chromium, server):
     """A page from which the live page's modules can be imported."""
-    page = chromium(*CAMERA).page
+    page = chromium(*STILL_CAMERA).page
     page.goto(f"{server.url}/docs")
     return page
 
@@ -80,7 +80,10 @@ def test_practice_marks_missed_and_extra_letters_goes_on_and_remembers(chromium,
     page.close()
 
 
-def test_practice_reads_without_the_prior(chromium, url, reader):
+@pytest.fixture(scope="module")
+def doubtful(reader):
+    """Frames that the prior would read otherwise, and their reading without it."""
+
     def read(frames, language):
         stream = reader.stream(language=language)
         for at, hands in enumerate(frames + PAUSE):
@@ -89,10 +92,15 @@ def test_practice_reads_without_the_prior(chromium, url, reader):
 
     takes = (frames_of("vow", seed) for seed in range(100))  # it could be 206
     frames = next(each for each in takes if read(each, "en") != read(each, "none"))
+    return frames, read(frames, "none")
+
+
+def test_practice_reads_without_the_prior(chromium, url, doubtful):
+    frames, literal = doubtful
     page = opened(chromium, url).page
     practise(page, "123")
     show(page, frames, PAUSE)
-    expect(page.locator("#verdict")).to_contain_text(f"Read “{read(frames, 'none')}”:")
+    expect(page.locator("#verdict")).to_contain_text(f"Read “{literal}”:")
     page.close()
 
 
@@ -140,7 +148,7 @@ def test_a_missed_letter_comes_more_often_and_right_words_raise_the_level(module
 def test_teach_ends_with_enough_takes_and_any_can_be_removed_after_a_reload(chromium, url, server):
     page = opened(chromium, url).page
     teach(page, "l")
-    show(page, held("l", 4 * A_TAKE))
+    show(page, held("l", 3.5 * A_TAKE))
     expect(page.locator("#step")).to_contain_text("That is enough")
     expect(page.locator("#count")).to_contain_text("3 takes are saved")
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.browser import PHONE
 from tests.helpers import spelled, write_dataset
-from tests.web.page import CAMERA, PAUSE, as_camera, frames_of, opened, show, spell
+from tests.web.page import CAMERA, PAUSE, STILL_CAMERA, as_camera, frames_of, opened, show, spell
 
 CLIPBOARD = ["clipboard-read", "clipboard-write"]
 
@@ -74,7 +74,7 @@ def test_an_edit_as_a_phrase_ends_keeps_its_label_and_its_space(chromium, server
     show(page, frames_of("saw"), PAUSE[:8])
     expect(page.locator("#tail")).to_have_text("saw")
     press(page, "Backspace")
-    show(page, PAUSE)
+    show(page, PAUSE[8:])
     expect(labelled(page)).to_have_text(["sa"])
     show(page, frames_of("cab"))
     expect(page.locator("#text")).to_have_text("sa cab")
@@ -211,7 +211,7 @@ def test_without_a_camera_files_are_read_and_a_lost_server_is_found_again(
 
 
 def test_the_api_s_page_needs_nothing_from_outside(chromium, server):
-    watched = chromium(*CAMERA)
+    watched = chromium(*STILL_CAMERA)
     watched.page.goto(f"{server.url}/docs")
     for route in "POST /v1/classify", "POST /v1/transcribe":
         expect(watched.page.locator("section", has_text=route)).to_contain_text("confidence")

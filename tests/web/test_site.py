@@ -15,7 +15,7 @@ from dactylo import DactyloError
 from dactylo.web import packages
 from tests.helpers import refusal, run
 from tests.servers import StaticHost
-from tests.web.page import CAMERA, SITE
+from tests.web.page import COMPOSED, SITE, STILL_CAMERA
 
 ROOT = Path(__file__).parents[2]
 TEXT_MODEL = ROOT / "tests" / "format-1" / "text"
@@ -35,7 +35,7 @@ def label_of(page, text):
 
 
 def test_after_one_visit_the_whole_site_works_without_its_host(chromium, host, site):
-    watched = chromium(*CAMERA)
+    watched = chromium(*STILL_CAMERA)
     page = watched.page
     with StaticHost(host.folder) as own:
         page.goto(f"{own.url}/{SITE}/")
@@ -51,8 +51,9 @@ def test_after_one_visit_the_whole_site_works_without_its_host(chromium, host, s
 def test_a_text_site_has_no_camera_and_a_new_export_shows_at_the_next_visit(
     chromium, publish, host, topics
 ):
-    watched = chromium(*CAMERA)
+    watched = chromium(*STILL_CAMERA)
     page = watched.page
+    page.add_init_script(path=COMPOSED)
     page.goto(publish(TEXT_MODEL, "labels"))
     assert label_of(page, "it was the saw") == "1"
     expect(page.locator("#offline")).to_contain_text("offline")
@@ -68,7 +69,7 @@ def test_a_text_site_has_no_camera_and_a_new_export_shows_at_the_next_visit(
 
     graph = host.folder / "labels" / "models" / "text" / "model.onnx"
     graph.write_text("version 1 of a pointer to the real file")
-    stranger = chromium(*CAMERA).page
+    stranger = chromium(*STILL_CAMERA).page
     stranger.goto(page.url)
     expect(stranger.locator("#status")).to_contain_text("Upload it again")
 

@@ -13,6 +13,7 @@ export const ALTERNATIVES = 4; // readings of the last word, the one on show inc
 const MIN_CONFIDENCE = 0.75; // a less confident character is highlighted
 const ECHO_SECONDS = 0.4; // a letter still held this soon after an edit is not added again
 const PAUSE_SECONDS = 2; // without a hand, which end a phrase
+const SECONDS_AFTER_EDIT = 1; // in which a phrase does not end, as another edit may follow
 
 /** @param {import("./spelled-text.js").Letter} letter */
 function letterNode({ char, confidence }) {
@@ -28,13 +29,15 @@ export class Spell {
   /** @type {string | null | undefined} */
   #note = null;
   /**
-   * @type {(char: string) => boolean} Whether the hand may have held this at the stream's start.
+   * Whether the hand may have held a letter at the stream's start.
+   * @type {(char: string) => boolean}
    */
   #wasHeld = () => false;
   /** Whether a phrase is under way. An edit restarts the stream, so the page then ends it. */
   #inPhrase = this.#text.hasOpenPhrase;
-  /** @type {number | null} When a hand was last seen or the text edited, or null for just now. */
-  #lastActive = null;
+  /** When that phrase ends, unless a hand is seen first. */
+  #endsAt = -Infinity;
+  #wasJustEdited = true;
 
   /**
    * @param {Backend} backend
@@ -87,9 +90,10 @@ export class Spell {
    * @param {number} seconds
    */
   onHands(hands, seconds) {
-    if (hands.length || this.#lastActive === null) this.#lastActive = seconds;
-    const isPause = seconds - this.#lastActive >= PAUSE_SECONDS;
-    if (isPause && this.#inPhrase && !this.#text.tail.length) this.endPhrase();
+    if (hands.length) this.#endsAt = seconds + PAUSE_SECONDS;
+    if (this.#wasJustEdited) this.#endsAt = Math.max(this.#endsAt, seconds + SECONDS_AFTER_EDIT);
+    this.#wasJustEdited = false;
+    if (seconds >= this.#endsAt && this.#inPhrase && !this.#text.tail.length) this.endPhrase();
   }
 
   /** @param {PageText} live */
@@ -117,7 +121,7 @@ export class Spell {
     const held = this.#text.tail.at(-1)?.char;
     if (held) this.#wasHeld = (char) => char === held;
     this.#text.keepTail();
-    this.#lastActive = null;
+    this.#wasJustEdited = true;
     this.#backend.clear();
     this.#offer([]);
     this.#render();
