@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -40,6 +41,12 @@ LONGEST_FILES = [
 
 def pytest_configure(config):
     config.option.loadscopereorder = False  # or xdist starts the files with the most tests first
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from walking through torch's objects again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects

@@ -1,7 +1,7 @@
 """Windows neither replaces nor deletes a file that is open."""
 
 import errno
-import shutil
+import os
 import threading
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def deny(*_):
 
 
 def test_spooled_texts_are_closed_before_they_are_deleted(monkeypatch):
-    files, closed, open_file, remove = [], [], Path.open, shutil.rmtree
+    files, closed, open_file, remove = [], [], Path.open, os.unlink
 
     def opening(*arguments, **options):
         files.append(open_file(*arguments, **options))
@@ -32,7 +32,7 @@ def test_spooled_texts_are_closed_before_they_are_deleted(monkeypatch):
         remove(*arguments, **options)
 
     monkeypatch.setattr(Path, "open", opening)
-    monkeypatch.setattr(shutil, "rmtree", removing)
+    monkeypatch.setattr(os, "unlink", removing)
     with temporary_table(["a", "b"]) as table:
         rows = table.rows()
         assert next(rows) == ["a"]

@@ -52,7 +52,8 @@ def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeyp
     assert "finished model" in refusal(*command)
 
 
-def test_from_starts_where_the_model_was_and_may_add_characters(tmp_path):
+def test_from_starts_where_the_model_was_and_may_add_characters(tmp_path, monkeypatch):
+    monkeypatch.setattr("dactylo.spelling.train.personalize._CLIPS_PER_EPOCH", 128)
     clips = [("black", 1, spelled("black")), ("b@d", 1, spelled("bad"))]
     data = write_dataset(tmp_path / "data", clips)
     result = dactylo.train_spelling(

@@ -64,7 +64,9 @@ def test_practice_marks_missed_and_extra_letters_goes_on_and_remembers(chromium,
     expect(verdict).to_contain_text("an extra u")
     expect(page.locator("#word .extra span")).to_have_text(["u"])
     expect(page.locator("#progress")).to_contain_text("0 words right")
-    show(page, frames_of("by"), PAUSE[:8])
+    show(page, frames_of("by"))
+    expect(verdict).to_have_text("Now lower your hand.")
+    show(page, PAUSE[:8])
     expect(verdict).to_have_text("That's it!")
     expect(letters).to_have_count(3)  # the next word, of the first level
 
