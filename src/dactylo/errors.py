@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 logger = logging.getLogger("dactylo")
 """The library's logger. The command line prints its messages on standard error."""
@@ -71,6 +72,14 @@ def require_file(path: Path) -> None:
 def first_sentence(error: BaseException) -> str:
     """Return the start of another library's error message, to quote as a cause."""
     return str(error).strip().split("\n")[0].split(". ")[0].rstrip(".") or type(error).__name__
+
+
+def first_error(errors: Any) -> str:
+    """Describe pydantic's first error, without the input, which may be huge."""
+    first = errors[0]
+    location = ".".join(map(str, first["loc"]))[:80]
+    message = first["msg"].removeprefix("Value error, ")
+    return f"{location}: {message}." if location else f"{message}."
 
 
 def pluralize(count: int, noun: str) -> str:

@@ -53,6 +53,13 @@ def site(publish, topics):
     return publish("builtin", SITE, with_model=topics)
 
 
+@pytest.fixture(params=["server", "site"])
+def url(request):
+    """The live page's address, with each backend."""
+    served = request.getfixturevalue(request.param)
+    return getattr(served, "url", served)
+
+
 @pytest.fixture(scope="module")
 def library(chromium, site):
     """A page in the site's folder, from which its modules can be imported."""

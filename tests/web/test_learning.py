@@ -25,12 +25,6 @@ def server(serving, topics, tmp_path_factory):
     return serving(topics, "--words", words, "--only-words")
 
 
-@pytest.fixture(params=["server", "site"])
-def url(request):
-    served = request.getfixturevalue(request.param)
-    return getattr(served, "url", served)
-
-
 @pytest.fixture(scope="module")
 def modules(chromium, server):
     """A page from which the live page's modules can be imported."""

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser import PHONE
@@ -10,12 +9,6 @@ from tests.helpers import spelled, write_dataset
 from tests.web.page import CAMERA, PAUSE, STILL_CAMERA, as_camera, frames_of, opened, show, spell
 
 CLIPBOARD = ["clipboard-read", "clipboard-write"]
-
-
-@pytest.fixture(params=["server", "site"])
-def url(request):
-    served = request.getfixturevalue(request.param)
-    return getattr(served, "url", served)
 
 
 def press(page, *keys):

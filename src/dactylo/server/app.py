@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from starlette.datastructures import FormData
 
 from dactylo import progress, web
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, first_error
 from dactylo.server.access import Access
 from dactylo.server.batching import ClassifyBatcher
 from dactylo.server.guard import Guard
@@ -32,7 +32,6 @@ from dactylo.server.schemas import (
     StreamOptions,
     Texts,
     UploadOptions,
-    first_error,
 )
 from dactylo.server.state import NotServedError, ServerState
 from dactylo.server.uploads import transcribe_upload

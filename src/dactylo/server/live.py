@@ -9,8 +9,8 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import WebSocket, WebSocketDisconnect, status
 from pydantic import ValidationError
 
-from dactylo.errors import DactyloError
-from dactylo.server.schemas import Message, Reply, StreamOptions, first_error
+from dactylo.errors import DactyloError, first_error
+from dactylo.server.schemas import Message, Reply, StreamOptions
 from dactylo.server.state import ServerState
 from dactylo.server.uploads import decode_picture
 from dactylo.spelling.streaming import Stream

@@ -127,11 +127,3 @@ class Restart(BaseModel):
     out: str = Field(description="A name for the new model that is still free.")
     others: list[str] = Field(description="The other models that are served.")
     options: dict[str, Any] = Field(description="The server's flags. A token is only `true`.")
-
-
-def first_error(errors: Any) -> str:
-    """Describe pydantic's first error, without the input, which may be huge."""
-    first = errors[0]
-    location = ".".join(map(str, first["loc"]))[:80]
-    message = first["msg"].removeprefix("Value error, ")
-    return f"{location}: {message}." if location else f"{message}."

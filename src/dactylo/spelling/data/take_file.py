@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from dactylo.errors import DactyloError, require_file
+from dactylo.errors import DactyloError, first_error
 from dactylo.spelling.data.arrays import as_hands
 from dactylo.spelling.data.clip import MAX_TRAINING_FRAMES, Clip
 from dactylo.spelling.data.landmarks import FPS, MAX_COORDINATE, POINTS, Floats, no_hands
@@ -87,17 +87,15 @@ def read_take_clips(path: Path) -> dict[ClipId, Clip]:
 
 
 def _read_takes(path: Path) -> Iterator[tuple[Row, Take]]:
-    require_file(path)
     number = 0
     for number, fields in enumerate(json_objects(TextFile(path)), 1):
         row = Row(path, number, {"path": path.name, "sequence_id": str(number)})
         try:
             take = Take.model_validate(fields)
         except ValidationError as error:
-            first = error.errors()[0]
             raise row.error(
-                f"this is not a take that the live page downloads, with a phrase and its frames "
-                f"({'.'.join(map(str, first['loc']))[:80]}: {first['msg']})."
+                "this is not a take that the live page downloads, with a phrase and its frames "
+                f"({first_error(error.errors()).removesuffix('.')})."
             ) from error
         yield Row(path, number, row.cells | {"phrase": take.phrase}), take
     if not number:
