@@ -13,8 +13,10 @@ from dactylo.server.state import ServerState
 from dactylo.spelling.config import BUILTIN
 from tests.web.page import PAUSE, STILL_CAMERA, frames_of, held, opened, show, spell
 
-A_TAKE = 3.9
-"""The seconds for which a letter is held: to get ready, and to record it."""
+
+def takes_of(letter, count=1):
+    """Frames for exactly so many takes, even if a busy server drops a few of them."""
+    return [*PAUSE[:2], *held(letter, 5.1)] * count
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +146,7 @@ def test_a_missed_letter_comes_more_often_and_right_words_raise_the_level(module
 def test_teach_ends_with_enough_takes_and_any_can_be_removed_after_a_reload(chromium, url, server):
     page = opened(chromium, url).page
     teach(page, "l")
-    show(page, held("l", 3.5 * A_TAKE))
+    show(page, takes_of("l", 3))
     expect(page.locator("#step")).to_contain_text("That is enough")
     expect(page.locator("#count")).to_contain_text("3 takes are saved")
 
@@ -167,7 +169,7 @@ def test_undo_takes_back_only_the_last_take_even_if_it_is_unsaved_or_refused(chr
     page = opened(chromium, server.url).page
     count, undo = page.locator("#count"), page.get_by_role("button", name="Undo the last take")
     teach(page, "y")
-    show(page, held("y", A_TAKE))
+    show(page, takes_of("y"))
     expect(count).to_contain_text("1 take is saved")
 
     refusal = {"status": 400, "json": {"detail": "Record it again."}}
@@ -175,12 +177,12 @@ def test_undo_takes_back_only_the_last_take_even_if_it_is_unsaved_or_refused(chr
         "**/v1/recordings",
         lambda route: route.fulfill(**refusal) if route.request.post_data else route.fallback(),
     )
-    show(page, held("y", A_TAKE))
+    show(page, takes_of("y"))
     expect(page.locator("#notice")).to_have_text("Record it again.")
     expect(undo).to_be_disabled()
 
     page.route("**/v1/recordings", lambda route: route.abort())
-    show(page, held("y", 2 * A_TAKE))
+    show(page, takes_of("y", 2))
     expect(count).to_contain_text("keeps 2 more")
     undo.click()
     expect(count).to_contain_text("keeps 1 more")
