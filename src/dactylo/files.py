@@ -3,10 +3,12 @@
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from dactylo.errors import DactyloError
 
 
 @contextmanager
@@ -98,6 +100,13 @@ def is_within(path: Path, other: Path) -> bool:
     """
     ancestors = (path.resolve(), *path.resolve().parents) if other.exists() else ()
     return any(each.exists() and each.samefile(other) for each in ancestors)
+
+
+def refuse_replacing_inputs(output: Path, inputs: Iterable[Path]) -> None:
+    """Raise an error if `output` is one of the files that a command reads."""
+    for each in inputs:
+        if output.is_file() and each.is_file() and output.samefile(each):
+            raise DactyloError(f"Writing {output} would replace an input. Choose another name.")
 
 
 def has_files(folder: Path) -> bool:
