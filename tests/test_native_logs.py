@@ -11,8 +11,9 @@ pytestmark = pytest.mark.slow
 
 READ = """
 import os, sys, numpy, pathlib
-from dactylo.spelling.video.tracker import track
-assert numpy.isfinite(numpy.concatenate(list(track(pathlib.Path(sys.argv[1]))))).any()
+from dactylo.spelling.video.tracked_video import open_video
+with open_video(pathlib.Path(sys.argv[1])) as video:
+    assert numpy.isfinite(numpy.concatenate(list(video.frames()))).any()
 os.write(2, b"later")
 """
 QUIETLY = "import os; from dactylo.native_logs import without_startup_logs\n"

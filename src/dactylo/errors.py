@@ -18,7 +18,8 @@ _EXTRAS = {
     "train": _TRAIN,
     "tflite": (*_TRAIN, "ai_edge_litert"),
     "sklearn": ("sklearn",),  # a fitted estimator needs no torch
-    "video": ("av",),  # `require_landmarker` looks for the rest, which depends on the platform
+    # `require_landmarker` looks for the rest of this one, which depends on the platform.
+    "video": ("av", "PIL"),
     "serve": ("fastapi", "uvicorn", "websockets", "python_multipart", "PIL"),
 }
 

@@ -107,7 +107,10 @@ def evaluate(
             raise DactyloError(f"{arg(name)} is for text, and this is a fingerspelling model.")
         if not isinstance(data, str | PathLike):
             raise DactyloError("A fingerspelling model is scored on a data set. Name its folder.")
-        entries, data_name = read_dataset(Path(data)).entries, Path(data).resolve().name
+        entries, data_name = (
+            read_dataset(Path(data), loaded.alphabet).entries,
+            Path(data).resolve().name,
+        )
         result = _evaluate_clips(loaded, entries, words, language, only_words)
         shown = choose_replays(result.predictions) if report else []
         replays = [loaded.replay(entries[index], result.predictions[index]) for index in shown]

@@ -14,8 +14,8 @@ from dactylo.errors import DactyloError
 from dactylo.progress import raise_if_cancelled
 from dactylo.spelling.data.arrays import check_fps
 from dactylo.spelling.data.clip import MAX_SECONDS
+from dactylo.spelling.data.file_kinds import is_array_file, is_parquet
 from dactylo.spelling.data.landmarks import FPS
-from dactylo.spelling.data.parquet import is_parquet
 from dactylo.spelling.decoding.options import DecodingArguments
 from dactylo.spelling.decoding.vocabulary import Words
 from dactylo.spelling.results import Transcript
@@ -34,17 +34,21 @@ def transcribe_upload(
     words: Words | None,
     decoding: DecodingArguments,
 ) -> list[Transcript]:
-    """Transcribe an uploaded video or Parquet file.
+    """Transcribe an uploaded video, photo or landmark file.
 
     The client's `name` for it is never opened: as a path, it could point to the server's own files.
     """
     check_fps(fps)
     name = name or "The file"
-    is_table = upload.read(4) == b"PAR1" or is_parquet(Path(name))
+    start = upload.read(4)
+    is_table = start == b"PAR1" or is_parquet(Path(name))
+    is_array = start == b"\x93NUM" or is_array_file(Path(name))
     upload.seek(0)
     # On Windows, a reader that failed may still have the file open, and its error matters more.
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        path = Path(folder, "upload.parquet" if is_table else "upload")
+        path = Path(
+            folder, "upload.parquet" if is_table else "upload.npy" if is_array else "upload"
+        )
         with path.open("wb") as file:
             shutil.copyfileobj(upload, file)
         try:

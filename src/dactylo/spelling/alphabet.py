@@ -1,5 +1,7 @@
 """The characters that a model reads, and the CTC class that stands for each."""
 
+import unicodedata
+
 from dactylo.spelling.data.landmarks import ArrayT
 
 BLANK = 0
@@ -51,5 +53,12 @@ def with_kaggle_first(characters: str) -> str:
 
 
 def normalize_phrase(text: str) -> str:
-    """Lower-case a phrase and collapse its spaces, as fingerspelling has no capitals."""
-    return " ".join(text.lower().split())
+    """Lower-case a phrase, join each accent to its letter, and collapse the spaces."""
+    return " ".join(unicodedata.normalize("NFC", text.lower()).split())
+
+
+def as_letter(name: str) -> str | None:
+    """Return the one character that a label names, in any case or Unicode form, or None."""
+    # A few letters, such as İ, become two characters in lower case.
+    forms = (normalize_phrase(name), unicodedata.normalize("NFC", name.strip()), name.strip())
+    return next((form for form in forms if len(form) == 1), None)

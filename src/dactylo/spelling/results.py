@@ -37,7 +37,7 @@ class Transcript:
     confidence: float
     characters: tuple[Character, ...]
     note: str | None = None
-    """Why the text is empty, when it is."""
+    """Why the text is empty or may be wrong, if there is a known reason."""
     alternatives: tuple[Alternative, ...] = ()
     """If any were asked for: the likeliest texts that are not empty, starting with `text`."""
 

@@ -34,6 +34,12 @@ def parquet_rows(path: Path) -> int:
         return int(file.metadata.num_rows)
 
 
+def parquet_column_batches(path: Path, column: str) -> Iterator[pa.Array]:
+    """Yield one column, a batch at a time."""
+    with _open_parquet(path) as file:
+        yield from (batch.column(0) for batch in file.iter_batches(columns=[column]))
+
+
 def read_parquet(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     """Read a Parquet file, or only the named columns of it."""
     with _open_parquet(path) as file:

@@ -1,5 +1,6 @@
 """Converts the landmark arrays that users pass into clips, and preprocesses them."""
 
+import math
 from collections.abc import Sized
 from dataclasses import replace
 from typing import cast
@@ -9,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from dactylo.errors import DactyloError
 from dactylo.spelling.data.clip import MAX_SECONDS, Clip
+from dactylo.spelling.data.flat_arrays import HOLISTIC_HANDS, HOLISTIC_POINTS, unflatten
 from dactylo.spelling.data.hand_slots import assign_slots
 from dactylo.spelling.data.landmarks import (
     ARMS,
-    HAND_COLUMNS,
     LIPS,
     MAX_COORDINATE,
     POINTS,
@@ -25,10 +26,11 @@ FPS_RANGE = (1, 1000)
 
 _MAX_ASPECT = 1e6
 
-# MediaPipe Holistic's points: 468 of the face, the left hand, 33 of the pose, the right hand.
-_HOLISTIC_POINTS = 543
-_HOLISTIC_HANDS = [range(468, 489), range(522, 543)]
 _HOLISTIC_BODY = [*LIPS, *(489 + point for point in ARMS)]
+_FLAT_SHAPES = {
+    math.prod(shape): shape for shape in [(POINTS, 3), (2, POINTS, 3), (HOLISTIC_POINTS, 3)]
+}
+"""The layouts that may be flattened, by the number of columns that they then have."""
 
 
 def check_fps(fps: float) -> None:
@@ -88,12 +90,12 @@ def as_clip(landmarks: ArrayLike) -> Clip:
     match array.shape:
         case (0,):
             return Clip(no_hands(0))
-        case (_, width) if width == len(HAND_COLUMNS):
-            return Clip.of_columns(array)
-        case (time, width) if width == 3 * _HOLISTIC_POINTS:
-            return as_clip(array.reshape(time, 3, _HOLISTIC_POINTS).transpose(0, 2, 1))
-        case (_, points, 2 | 3) if points == _HOLISTIC_POINTS:
-            hands, body = array[:, _HOLISTIC_HANDS], array[:, _HOLISTIC_BODY, :2]
+        case (_, width) if width in _FLAT_SHAPES:
+            return as_clip(unflatten(array, _FLAT_SHAPES[width]))
+        case (_, points, 2 | 3) if points == HOLISTIC_POINTS:
+            hands, body = array[:, HOLISTIC_HANDS], array[:, _HOLISTIC_BODY, :2]
+        case (time, points, 2 | 3 as axes) if points == 2 * POINTS:
+            hands = array.reshape(time, 2, POINTS, axes)
         case (_, points, 2 | 3) if points == POINTS:
             hands = array[:, None]
         case (_, 1 | 2, points, 2 | 3) if points == POINTS:
@@ -101,7 +103,7 @@ def as_clip(landmarks: ArrayLike) -> Clip:
         case _:
             raise DactyloError(
                 f"Cannot read landmarks of shape {list(array.shape)}. Use [frames, 21, 3], "
-                "[frames, 2, 21, 3], [frames, 543, 3], [frames, 126] or [frames, 1629]."
+                "[frames, 2, 21, 3], [frames, 543, 3], or one of these with one row for each frame."
             )
     frames = no_hands(len(hands))
     frames[:, : hands.shape[1], :, : hands.shape[3]] = hands

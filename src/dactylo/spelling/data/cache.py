@@ -6,7 +6,7 @@ which version of the source it was made from.
 
 import hashlib
 import zlib
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,12 +20,16 @@ from dactylo.errors import DactyloError, require_file
 from dactylo.files import atomic_file, write_atomically
 from dactylo.spelling.data.arrays import clean_landmarks
 from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.file_kinds import is_photo
 from dactylo.spelling.data.landmark_files import has_landmarks, lacking_columns, read_landmark_file
 from dactylo.spelling.data.landmarks import COLUMNS, HAND_COLUMNS, detected, no_hands
 from dactylo.spelling.data.parquet import ClipId
-from dactylo.spelling.video.tracker import Tracker, track
+from dactylo.spelling.video.photos import PhotoReader
+from dactylo.spelling.video.tracked_video import open_video
+from dactylo.spelling.video.tracker import Tracker
 
 _VERSION = 1
+_TRACKING_VERSION = 2
 _BYTES_PER_VALUE = np.dtype(np.float32).itemsize
 
 
@@ -87,7 +91,7 @@ class ClipCache:
         status = source.stat()
         # A copy may keep the size and the modification time, but never the inode's change time.
         stamp: tuple[int, ...] = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        stamp += () if has_landmarks(source) else self._hand_model_stamp
+        stamp += () if has_landmarks(source) else (_TRACKING_VERSION, *self._hand_model_stamp)
         rows = self.folder / f"{hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]}.f32"
         if not (index := _read_index(rows, stamp)):
             if not has_landmarks(source) and self.tracker_error:
@@ -125,10 +129,14 @@ def _write_entry(
     """Read or track a source, and write its rows and then its index."""
     rows.parent.mkdir(parents=True, exist_ok=True)
     if has_landmarks(source):
-        clips, lacking = read_landmark_file(source, body=True), lacking_columns(source)
+        clips = read_landmark_file(source, body=True)
+        lacking = lacking_columns(source, next(iter(clips.values())))
+    elif is_photo(source):
+        with closing(PhotoReader(hand_model)) as photos:
+            clips, lacking = {None: photos.read(source).held()}, []
     else:
-        frames = np.concatenate([no_hands(0), *track(source, hand_model)])
-        clips, lacking = {None: Clip(frames)}, []
+        with open_video(source, hand_model) as video:
+            clips, lacking = {None: Clip(np.concatenate(list(video.frames())))}, []
     layout = HAND_COLUMNS if next(iter(clips.values())).body is None else COLUMNS
     digest, spans, start = hashlib.sha256(), [], 0
     with atomic_file(rows) as file:

@@ -12,7 +12,7 @@ from dactylo.spelling.data.cache import CachedFile, ClipCache, Span
 from dactylo.spelling.data.clip import MAX_TRAINING_FRAMES, Clip, frames_at_model_rate
 from dactylo.spelling.data.dataset import Entry, find_clip, group_by_file
 from dactylo.spelling.data.hand_slots import order_left_right
-from dactylo.spelling.data.landmark_files import has_landmarks
+from dactylo.spelling.data.landmark_files import check_clip_lengths, has_landmarks
 from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.models.base import Architecture
 
@@ -82,6 +82,7 @@ def load_corpus(entries: Sequence[Entry], cache: ClipCache) -> Corpus:
         for done, (path, positions) in enumerate(files.items()):
             advance(done / len(files), f"{done:,} of {pluralize(len(files), 'file')}")
             try:
+                check_clip_lengths(path, max(entries[position].fps for position in positions))
                 file, spans = cache.open(path)
             except DactyloError as error:
                 names = tuple(_clip_name(entries[position]) for position in positions)

@@ -1,10 +1,11 @@
-"""Reads data set folders: a `train.csv` whose rows name clips in Parquet files or videos."""
+"""Reads data set folders: a `train.csv` whose rows name clips in landmark files or videos."""
 
 import json
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,12 +13,20 @@ from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase
 from dactylo.spelling.data.arrays import FPS_RANGE
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.landmark_files import has_landmarks, read_landmark_file
-from dactylo.spelling.data.landmarks import FPS, no_hands
+from dactylo.spelling.data.file_kinds import list_files
+from dactylo.spelling.data.landmark_files import (
+    check_clip_lengths,
+    has_landmarks,
+    read_landmark_file,
+)
+from dactylo.spelling.data.landmarks import FPS, POINTS, no_hands
+from dactylo.spelling.data.letter_folders import has_letter_folders, require_letter, signers_of
 from dactylo.spelling.data.parquet import ClipId, as_id
 from dactylo.spelling.data.take_file import is_take_file, read_take_rows
+from dactylo.tables.cells import name_key
 from dactylo.tables.delimited import read_text
 from dactylo.tables.named import Row, read_table
+from dactylo.tables.table import open_table
 
 INDEX_FILE = "train.csv"
 SUPPLEMENTAL_FILE = "supplemental_metadata.csv"
@@ -50,7 +59,15 @@ class DataSet:
 
 
 def is_dataset(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in {".csv", ".tsv"} or is_take_file(path)
+    """Return whether a path is a table of clips, a folder that has one, or a file of takes."""
+    if path.is_dir():
+        return (path / INDEX_FILE).is_file()
+    return path.suffix.lower() in {".csv", ".tsv"} or is_take_file(path)
+
+
+def is_letter_folder(path: Path) -> bool:
+    """Return whether a path is a folder without a table, whose files are sorted by letter."""
+    return path.is_dir() and not is_dataset(path) and has_letter_folders(path)
 
 
 def read_entries(
@@ -58,34 +75,35 @@ def read_entries(
 ) -> list[Entry]:
     """Read the rows of a folder's `train.csv`, or of a table or a file of takes.
 
-    `fps` and `aspect` are the defaults for rows that give none.
+    A folder with a subfolder for each letter needs no table. `fps` and `aspect` are the defaults
+    for rows that give none.
     """
     if not path.exists():
         raise DactyloError(f"{path} does not exist.")
     if is_take_file(path) and path.is_file():
         return [_parse_entry(row, FPS, 1.0) for row in read_take_rows(path)]
-    table = path / INDEX_FILE if path.is_dir() else path
-    if not is_dataset(path) or not table.is_file():
+    if is_letter_folder(path):
+        return _letter_entries(path, fps, aspect)
+    if not is_dataset(path):
         raise DactyloError(
-            f"{path} is not a data set: that is a folder with a {INDEX_FILE} of path and phrase."
+            f"{path} is not a data set: that is a folder with a {INDEX_FILE} of path and phrase, "
+            "or with a subfolder of photos for each letter."
         )
-    entries = [_parse_entry(row, fps, aspect) for row in read_table(table, required)]
+    table = path / INDEX_FILE if path.is_dir() else path
+    entries = [_parse_entry(row, fps, aspect) for row in _read_index(table, required)]
     if not entries:
         raise DactyloError(f"{table} has a header and no clips.")
     return entries
 
 
-def read_dataset(path: Path) -> DataSet:
-    """Read the rows that have a phrase, and check them against the data set's alphabet."""
+def read_dataset(path: Path, known: str = "") -> DataSet:
+    """Read the rows that have a phrase, in the data set's alphabet or the `known` characters."""
     entries = read_entries(path, ("path", "phrase"))
     table = entries[0].row.path
+    if is_letter_folder(path):
+        return DataSet(entries, " " + "".join(sorted({entry.phrase for entry in entries})))
     alphabet = read_alphabet(table)
-    for entry in entries:
-        if outside := [char for char in entry.phrase if char not in alphabet]:
-            raise entry.row.error(
-                f"the phrase {entry.phrase!r} has {outside[0]!r}, which is outside the alphabet. "
-                f"Correct the phrase, or list the character in {ALPHABET_FILE}."
-            )
+    entries = [_in_alphabet(entry, alphabet + known) for entry in entries]
     labelled = [entry for entry in entries if entry.phrase]
     if not labelled:
         raise DactyloError(f"{table} has no phrases.")
@@ -129,7 +147,7 @@ def find_clip(entry: Entry, clips: Mapping[ClipId, T]) -> T | None:
 
 
 def read_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[int, Clip | None]]:
-    """Yield each entry's position and raw clip, or None for a video. Each file is read once."""
+    """Yield each entry's position and raw clip, or None if it must be tracked, by file."""
     files = group_by_file(entries)
     for path, (first, *_) in files.items():
         if not path.is_file():
@@ -138,6 +156,7 @@ def read_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[i
         if not has_landmarks(path):
             yield from ((position, None) for position in positions)
             continue
+        check_clip_lengths(path, max(entries[position].fps for position in positions))
         clips, absent = read_landmark_file(path, body), []
         for position in positions:
             clip = find_clip(entries[position], clips)
@@ -147,6 +166,41 @@ def read_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[i
         if absent:
             count = pluralize(len(absent), "sequence_id")
             logger.warning(f"{path} has no frames for {count} of the table: {abbreviate(absent)}.")
+
+
+def _read_index(table: Path, required: Sequence[str]) -> list[Row]:
+    try:
+        return read_table(table, required)
+    except DactyloError as error:
+        names = {name_key(column) for column in open_table(table, required).columns}
+        if "path" in names or not (len(names) >= 2 * POINTS or {"x", "y"} <= names):
+            raise
+        raise DactyloError(
+            f"{table} holds landmarks, which are not read from CSV. Save them with numpy.save as "
+            "[frames, 21, 3] or [frames, 2, 21, 3], or as Parquet with Kaggle's column names."
+        ) from error
+
+
+def _letter_entries(folder: Path, fps: float, aspect: float) -> list[Entry]:
+    files = list_files(folder)
+    return [
+        Entry(Row(folder, number, {}), file, None, require_letter(file), signer, fps, aspect)
+        for number, (file, signer) in enumerate(zip(files, signers_of(files), strict=True), 1)
+    ]
+
+
+def _in_alphabet(entry: Entry, alphabet: str) -> Entry:
+    """Check an entry's phrase. An alphabet may list an accent apart from its letter."""
+    phrase = "".join(
+        char if char in alphabet else unicodedata.normalize("NFD", char) for char in entry.phrase
+    )
+    if not set(phrase) <= set(alphabet):
+        outside = next(char for char in entry.phrase if char not in alphabet)
+        raise entry.row.error(
+            f"the phrase {entry.phrase!r} has {outside!r}, which is outside the alphabet. "
+            f"Correct the phrase, or list the character in {ALPHABET_FILE}."
+        )
+    return entry if phrase == entry.phrase else replace(entry, phrase=phrase)
 
 
 def _parse_entry(row: Row, fps: float, aspect: float) -> Entry:
@@ -189,7 +243,8 @@ def read_alphabet(table: Path) -> str:
         return KAGGLE_ALPHABET
     try:
         numbers = json.loads(read_text(path))
-        characters = sorted(numbers, key=numbers.get)
+        listed = sorted(numbers, key=numbers.get)
+        characters = [c if len(c) == 1 else unicodedata.normalize("NFC", c) for c in listed]
     except (ValueError, AttributeError, TypeError):
         characters = []
     if not characters or any(len(char) != 1 for char in characters):

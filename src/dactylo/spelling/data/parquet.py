@@ -19,14 +19,16 @@ from dactylo.spelling.data.landmarks import (
     Floats,
     to_columns,
 )
-from dactylo.tables.parquet import numeric_column, parquet_columns, read_parquet
+from dactylo.tables.parquet import (
+    numeric_column,
+    parquet_column_batches,
+    parquet_columns,
+    parquet_rows,
+    read_parquet,
+)
 
 ClipId = int | str | None
 """A clip's `sequence_id`, or None in a file of one clip that has no such column."""
-
-
-def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in {".parquet", ".pq"}
 
 
 def as_id(value: object) -> ClipId:
@@ -55,16 +57,29 @@ def read_landmarks(path: Path, body: bool = False) -> dict[ClipId, Clip]:
     if "sequence_id" not in names or not len(table):
         return {None: Clip.of_columns(columns.T[order])}
 
-    try:
-        ids = table["sequence_id"].cast(pa.string()).combine_chunks().dictionary_encode("encode")
-    except pa.ArrowException as error:
-        raise DactyloError(f"{path}: the column sequence_id must hold numbers or text.") from error
+    ids = _as_ids(path, table["sequence_id"].combine_chunks()).dictionary_encode("encode")
     # Group the rows by clip. The sort is stable, so each clip's frames stay in order.
     clip_of_row = ids.indices.to_numpy()
     order = order[np.argsort(clip_of_row[order], kind="stable")]
     boundaries = np.bincount(clip_of_row).cumsum()[:-1]
     clips = map(Clip.of_columns, np.split(columns.T[order], boundaries))
     return dict(zip(map(as_id, ids.dictionary.to_pylist()), clips, strict=True))
+
+
+def has_longer_clip(path: Path, frames: int) -> bool:
+    """Return whether a clip has more than so many frames. At most the ids are read for it."""
+    column = _column_names(path).get("sequence_id")
+    if (rows := parquet_rows(path)) <= frames or column is None:
+        return rows > frames
+    lengths: Counter[object] = Counter()
+    for ids in parquet_column_batches(path, column):
+        counts = {
+            each["values"]: each["counts"] for each in _as_ids(path, ids).value_counts().tolist()
+        }
+        lengths.update(counts)
+        if any(lengths[name] > frames for name in counts):
+            return True
+    return False
 
 
 def missing_body_columns(path: Path) -> list[str]:
@@ -84,6 +99,13 @@ def write_landmarks(path: Path, clips: Mapping[int, Floats]) -> None:
     table = pa.table(index | dict(zip(HAND_COLUMNS, values, strict=True)))
     with atomic_file(path) as file:
         pq.write_table(table, file, use_dictionary=False)
+
+
+def _as_ids(path: Path, column: pa.Array) -> pa.Array:
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowException as error:
+        raise DactyloError(f"{path}: the column sequence_id must hold numbers or text.") from error
 
 
 def _column_names(path: Path) -> dict[str, str]:

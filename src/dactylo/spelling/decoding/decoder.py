@@ -11,7 +11,7 @@ from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.hand_slots import order_left_right
 from dactylo.spelling.data.landmarks import Floats
-from dactylo.spelling.decoding.hypotheses import Decoded
+from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis
 from dactylo.spelling.decoding.language import LanguagePrior
 from dactylo.spelling.decoding.vocabulary import Vocabulary
 from dactylo.spelling.models.base import Architecture
@@ -73,6 +73,12 @@ class Decoder(ABC):
     @abstractmethod
     def read(self, clip: Clip) -> Decoded:
         """Decode a preprocessed clip of any length as one phrase."""
+
+    def read_letter(self, held: Clip) -> Decoded:
+        """Decode a clip of one held handshape as one character."""
+        decoded = self.read(held)
+        firsts = [Hypothesis(text.strip()[:1], score) for text, score in decoded.hypotheses]
+        return Decoded(decoded.characters[:1], firsts)
 
     def start_phrase(self, first_frame: int) -> PhraseDecoder:
         """Begin a phrase at a frame of a video or a stream."""

@@ -16,6 +16,9 @@ from dactylo.spelling.video import weights
 from dactylo.spelling.video.litert_landmarker import LiteRtLandmarker
 from dactylo.spelling.video.mediapipe_landmarker import MediaPipeLandmarker
 
+MAX_SIDE = 1280
+"""Videos and photos are scaled down to this. A hand is seen at 224 pixels, so more is wasted."""
+
 _MEDIAPIPE_RELEASES = ("0.10.32", "0.10.33")
 """Later releases send usage metrics, so they are not used even when installed."""
 _PLATFORMS = {"linux": ("x86_64", "aarch64"), "darwin": ("arm64",), "win32": ("AMD64", "ARM64")}

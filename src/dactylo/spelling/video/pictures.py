@@ -1,38 +1,37 @@
 """Decodes a video's pictures with PyAV, upright and with their times."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
+from av.container import InputContainer
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError
-from dactylo.spelling.data.clip import MAX_SECONDS
 from dactylo.spelling.data.landmarks import FPS
-
-_MAX_SIDE = 1280
-"""Pictures are scaled down to this. The tracker sees a hand at 224 pixels, so more is wasted."""
-
-_ALLOWED_FORMATS = "mov,matroska,avi,mpegts,mpeg,ogg,flv,asf,gif,dv,mxf,ivf,h264,hevc,yuv4mpegpipe"
-"""Only self-contained formats, because a playlist could name any other file or address."""
-_DECODER_LIMITS = {"max_pixels": str(8192 * 8192)}
-_METADATA_OPTIONS: dict[str, Any] = (
-    {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+from dactylo.spelling.video.container import (
+    DECODER_LIMITS,
+    Clock,
+    check_length,
+    find_track,
+    open_container,
 )
-"""Before version 19, PyAV refuses tags that are not UTF-8 unless it is told otherwise."""
+from dactylo.spelling.video.landmarker import MAX_SIDE
 
 
 @dataclass(frozen=True)
 class Picture:
     _convert: Callable[[], NDArray[np.uint8]]
     seconds: float
-    """The time since the first picture."""
+    """The time at which a player shows it."""
     share: float
-    """The progress through the video from 0 to 1, or 0 if its length is not recorded."""
+    """The progress through the video, from 0 to 1."""
+    recording: int
+    """Counts the recordings in a file that joins several, from 0."""
 
     @cached_property
     def rgb(self) -> NDArray[np.uint8]:
@@ -42,49 +41,52 @@ class Picture:
 
 def pictures(path: Path) -> Generator[Picture, None, None]:
     """Yield a video's pictures, at most 30 per second, which is all that a model takes."""
-    try:
-        # The prefix keeps a file's name from being taken for a network address.
-        name, options = f"file:{path.absolute()}", {"format_whitelist": _ALLOWED_FORMATS}
-        with av.open(name, options=options | _DECODER_LIMITS, **_METADATA_OPTIONS) as container:
-            yield from _decode(path, container)
-    except av.FFmpegError as error:
-        raise DactyloError(
-            f"Cannot read {path} as a video: {error.strerror}. Use a whole MP4, MOV, WebM or AVI."
-        ) from error
+    track = find_track(path)
+    with open_container(path) as container:
+        stream = container.streams[track.index]
+        assert isinstance(stream, av.VideoStream)
+        if stream.codec_context is None:
+            raise DactyloError(f"{path} has pictures in a codec that cannot be read. Use H.264.")
+        stream.codec_context.thread_type = "AUTO"
+        stream.codec_context.options = dict(DECODER_LIMITS)
+        clock, next_due = Clock(container, stream), 0.0
+        to_rgb = partial(
+            _to_rgb, av.video.reformatter.VideoReformatter(), float(stream.sample_aspect_ratio or 1)
+        )
+        for frame, timestamp in _decode(container, stream):
+            seconds = clock.seconds(timestamp)
+            check_length(path, seconds)
+            # Drop pictures that come faster than 30 fps, with some slack for uneven timestamps.
+            if seconds < next_due - 0.25 / FPS:
+                continue
+            next_due = max(next_due + 1 / FPS, seconds + 0.5 / FPS)
+            share = min(seconds / track.seconds, 1) if track.seconds else 1
+            yield Picture(partial(to_rgb, frame), seconds, share, clock.restarts)
 
 
-def _decode(path: Path, container: av.container.InputContainer) -> Iterator[Picture]:
-    if not container.streams.video:
-        raise DactyloError(f"{path} has no picture track, or is cut short.")
-    stream = container.streams.video[0]
-    if stream.codec_context is None:
-        raise DactyloError(f"{path} has pictures in a codec that cannot be read. Use H.264.")
-    stream.codec_context.thread_type, stream.codec_context.options = "AUTO", dict(_DECODER_LIMITS)
-    duration = (container.duration or 0) / av.time_base
-    _check_length(path, duration)
-    pixel_aspect = float(stream.sample_aspect_ratio or 1)
-    period = 1 / float(stream.guessed_rate or FPS)
-    scaler = av.video.reformatter.VideoReformatter()
+def _decode(
+    container: InputContainer, stream: av.VideoStream
+) -> Iterator[tuple[av.VideoFrame, float | None]]:
+    """Yield each picture with its timestamp in seconds, if it has one."""
+    if container.format.name != "avi" or not stream.codec_context.has_b_frames:
+        yield from ((frame, frame.time) for frame in container.decode(stream))
+        return
+    # AVI has times only for packets, so reordered pictures take them in the order of the file.
+    times: deque[float] = deque()
+    for packet in container.demux(stream):
+        if packet.dts is not None:
+            times.append(packet.dts * float(stream.time_base or 0))
+        for frame in stream.decode(packet):
+            yield frame, times.popleft() if times else None
 
-    def to_rgb(frame: av.VideoFrame) -> NDArray[np.uint8]:
-        scale = min(1, _MAX_SIDE / max(frame.width * pixel_aspect, frame.height))
-        width, height = round(frame.width * pixel_aspect * scale), round(frame.height * scale)
-        rgb = scaler.reformat(frame, max(width, 1), max(height, 1), "rgb24").to_ndarray()
-        return _upright(rgb, frame)
 
-    start, next_due = None, 0.0
-    for index, frame in enumerate(container.decode(stream)):
-        # AVI stores no presentation times; those that the decoder makes up are out of order.
-        is_avi = container.format.name == "avi"
-        timestamp = index * period if frame.time is None or is_avi else frame.time
-        start = timestamp if start is None else start
-        seconds = timestamp - start
-        _check_length(path, seconds)
-        # Drop pictures that come faster than 30 fps, with some slack for uneven timestamps.
-        if seconds < next_due - 0.25 / FPS:
-            continue
-        next_due = max(next_due + 1 / FPS, seconds + 0.5 / FPS)
-        yield Picture(partial(to_rgb, frame), seconds, seconds / duration if duration else 0)
+def _to_rgb(
+    scaler: av.video.reformatter.VideoReformatter, pixel_aspect: float, frame: av.VideoFrame
+) -> NDArray[np.uint8]:
+    scale = min(1, MAX_SIDE / max(frame.width * pixel_aspect, frame.height))
+    width, height = round(frame.width * pixel_aspect * scale), round(frame.height * scale)
+    rgb = scaler.reformat(frame, max(width, 1), max(height, 1), "rgb24").to_ndarray()
+    return _upright(rgb, frame)
 
 
 def _upright(rgb: NDArray[np.generic], frame: av.VideoFrame) -> NDArray[np.uint8]:
@@ -95,8 +97,3 @@ def _upright(rgb: NDArray[np.generic], frame: av.VideoFrame) -> NDArray[np.uint8
             rgb, a, d = rgb.transpose(1, 0, 2), c, b
         rgb = rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
     return np.ascontiguousarray(rgb, np.uint8)
-
-
-def _check_length(path: Path, seconds: float) -> None:
-    if seconds > MAX_SECONDS:
-        raise DactyloError(f"{path} is longer than {MAX_SECONDS // 3600} hours. Split it.")

@@ -1,19 +1,13 @@
-"""Tracks up to two hands through a video or a stream of pictures."""
+"""Tracks up to two hands from picture to picture."""
 
 import math
-from collections.abc import Iterator
-from contextlib import closing
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from dactylo.errors import require_file
-from dactylo.progress import progress
-from dactylo.spelling.data.landmarks import FPS, POINTS, Floats, no_hands, palm_size
-from dactylo.spelling.data.resampling import LiveFrames
-from dactylo.spelling.video.landmarker import open_landmarker, require_landmarker
+from dactylo.spelling.data.landmarks import FPS, POINTS, Floats, palm_size
+from dactylo.spelling.video.landmarker import open_landmarker
 
 _SEARCH_INTERVAL_SECONDS = 0.5
 """While one hand is followed, the time between searches for a second."""
@@ -21,27 +15,6 @@ _STILL_SPEED = 0.6
 """Hands that move less than this many palm lengths per second count as still."""
 _SKIP_SECONDS = 1.5 / FPS
 """Pictures are skipped for this long after still hands, which tracks them 15 times a second."""
-
-
-def track(path: Path, hand_model: Path | None = None) -> Iterator[Floats]:
-    """Yield a video's hands at 30 fps in stable slots, a few frames `[n, 2, 21, 3]` at a time."""
-    require_file(path)
-    require_landmarker("Reading a video")
-    from dactylo.spelling.video.pictures import pictures
-
-    with closing(pictures(path)) as source:
-        # A broken file is refused before the tracker is fetched and loaded.
-        if (first := next(source, None)) is None:
-            return
-        live = LiveFrames()
-        with Tracker(hand_model) as tracker, progress(path.name) as advance:
-            for picture in chain([first], source):
-                if tracker.wants(picture.seconds):
-                    hands = tracker.find(picture.rgb, picture.seconds)
-                    skipped, frames = live.push(hands, picture.seconds)
-                    yield from (no_hands(1) for _ in range(skipped))
-                    yield frames
-                advance(picture.share, "")
 
 
 class Tracker:

@@ -1,5 +1,6 @@
 """Decodes a CTC model's outputs, with a sliding window over input of any length."""
 
+import math
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -12,9 +13,10 @@ from dactylo.spelling.data.clip import FRAMES_PER_STEP, MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.landmarks import FPS, Floats, detected
 from dactylo.spelling.decoding.beam_search import beam_search
 from dactylo.spelling.decoding.decoder import Decoder, StepOutputs
-from dactylo.spelling.decoding.hypotheses import Decoded, collapse_spaces
+from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis, collapse_spaces
 from dactylo.spelling.decoding.only_words import restrict_to_entries
 from dactylo.spelling.decoding.timing import add_times
+from dactylo.spelling.results import Character
 
 _CONTEXT_FRAMES = 6 * FPS
 """Frames at each end of a window that only give context. Their outputs come from its neighbour."""
@@ -38,6 +40,32 @@ class CtcDecoder(Decoder):
         phrase.push(clip)
         whole = phrase.pop_settled().followed_by(phrase.tail())
         return replace(whole, characters=collapse_spaces(whole.characters))
+
+    def read_letter(self, held: Clip) -> Decoded:
+        """Rank the characters by their probability at any step, given that there is one."""
+        log_probs = StepOutputs(*self.run(held)).log_probs.astype(np.float64)
+        totals = np.logaddexp.reduce(self.alphabet.without_blank(log_probs), axis=0)
+        scores = {
+            char: total for char, total in zip(self.alphabet, totals, strict=True) if char != " "
+        }
+        for prior in self.prior, self.words:
+            if prior:
+                scores = {char: score + prior.bonus(char, True) for char, score in scores.items()}
+        total = np.logaddexp.reduce(list(scores.values()))
+        ranked = sorted(
+            (Hypothesis(char, float(score - total)) for char, score in scores.items()),
+            key=lambda each: -each.log_probability,
+        )
+        confidence = round(math.exp(ranked[0].log_probability), 4)
+        decoded = Decoded(
+            [Character(ranked[0].text, 0.0, len(held.frames) / FPS, confidence)], ranked
+        )
+        if self.only_words and self.words:
+            one_step = np.full((1, self.alphabet.num_classes), -np.inf)
+            for char, log_probability in ranked:
+                one_step[0, self.alphabet.class_of(char)] = log_probability
+            return restrict_to_entries(decoded, one_step, self.alphabet, self.words)
+        return decoded
 
     def start_phrase(self, first_frame: int) -> "SlidingWindowPhrase":
         return SlidingWindowPhrase(self, first_frame)

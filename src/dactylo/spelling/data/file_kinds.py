@@ -1,0 +1,75 @@
+"""Tells photos, videos and landmark files apart, and lists those in a folder."""
+
+import re
+from pathlib import Path
+
+from dactylo.errors import DactyloError, abbreviate, logger, pluralize
+
+_PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif"}
+_VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts"),
+    *(".mpg", ".mpeg", ".ogv", ".flv", ".wmv", ".gif", ".dv", ".mxf"),
+}
+_PARQUET_SUFFIXES = {".parquet", ".pq"}
+_LISTED_SUFFIXES = {
+    *_PHOTO_SUFFIXES,
+    ".heic",
+    ".heif",
+    *_VIDEO_SUFFIXES,
+    *_PARQUET_SUFFIXES,
+    ".npy",
+}
+_SYSTEM_NAMES = {"thumbs.db", "desktop.ini", "__macosx"}
+
+_HEIC = re.compile(rb"....ftyp(heic|heix|mif1)", re.DOTALL)
+_PHOTO = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|....ftypavif|" + _HEIC.pattern, re.DOTALL)
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in _PARQUET_SUFFIXES
+
+
+def is_array_file(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
+
+
+def is_photo(path: Path) -> bool:
+    """Return whether a file is a photo, by its suffix or its first bytes."""
+    return path.suffix.lower() in _PHOTO_SUFFIXES or bool(_PHOTO.match(first_bytes(path)))
+
+
+def is_heic(path: Path) -> bool:
+    return bool(_HEIC.match(first_bytes(path)))
+
+
+def first_bytes(path: Path) -> bytes:
+    """Return enough of a file's start to tell its format, or nothing if it is no file."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(128)
+
+
+def list_files(folder: Path, quiet: bool = False) -> list[Path]:
+    """List the videos, photos and landmark files in a folder and below it, with 2 before 10."""
+    found, others = list[Path](), list[Path]()
+    for path in sorted(folder.rglob("*"), key=_natural_order):
+        parts = path.relative_to(folder).parts
+        is_hidden = any(part.startswith(".") or part.lower() in _SYSTEM_NAMES for part in parts)
+        if not is_hidden and not path.is_dir():
+            (found if path.suffix.lower() in _LISTED_SUFFIXES else others).append(path)
+    if not found:
+        raise DactyloError(
+            f"{folder} has no videos, photos or landmark files, and no train.csv that lists any."
+        )
+    if others and not quiet:
+        names = abbreviate([path.relative_to(folder) for path in others])
+        logger.warning(
+            f"{folder}: skipped {pluralize(len(others), 'file')} other than videos, photos and "
+            f"landmarks ({names})."
+        )
+    return found
+
+
+def _natural_order(path: Path) -> list[str]:
+    return [re.sub(r"\d+", lambda number: number[0].zfill(20), part.lower()) for part in path.parts]

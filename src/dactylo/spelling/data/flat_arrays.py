@@ -1,0 +1,65 @@
+"""Works out the order in which landmarks were flattened to one row for each frame.
+
+Kaggle's order is all x, then all y, then all z. Most other programs write x, y and z of each point
+in turn. The shapes are the same, but only the right order gives points that form a hand.
+"""
+
+from itertools import permutations
+
+import numpy as np
+
+from dactylo.spelling.data.landmarks import FINGERS, KNUCKLES, POINTS, Floats, palm_size
+
+HOLISTIC_POINTS = 543
+HOLISTIC_HANDS = [range(468, 489), range(522, 543)]
+"""MediaPipe Holistic has 468 points of the face, the left hand, 33 of the pose, the right hand."""
+
+_SAMPLED_FRAMES = 200
+# In palm lengths, for a real hand.
+_WRIST_TO_KNUCKLE = (0.6, 1.4)
+_MAX_BETWEEN_KNUCKLES = 0.55
+_MAX_FINGER_BONE = 0.9
+_MIN_PALM_AREA = 0.1
+
+
+def unflatten(rows: Floats, shape: tuple[int, ...]) -> Floats:
+    """Reshape `[frames, columns]` to `[frames, *shape]`, whose last axis is the coordinates.
+
+    Every order of the axes is tried. Kaggle's is kept unless another gives far more whole hands.
+    """
+    axes = range(len(shape))
+    kaggle = (axes[-1], *axes[:-1])
+    sample = _sample(rows)
+    best = max(permutations(axes), key=lambda order: _count_hands(_reshape(sample, shape, order)))
+    found, usual = (_count_hands(_reshape(sample, shape, order)) for order in (best, kaggle))
+    return _reshape(rows, shape, best if found > 2 * usual else kaggle)
+
+
+def _reshape(rows: Floats, shape: tuple[int, ...], order: tuple[int, ...]) -> Floats:
+    """Reshape rows whose axes were stored in `order`, from the outermost to the innermost."""
+    stored = rows.reshape(len(rows), *(shape[axis] for axis in order))
+    return stored.transpose(0, *(1 + np.argsort(order)))
+
+
+def _sample(rows: Floats) -> Floats:
+    used = np.flatnonzero((np.abs(rows) > 0).any(axis=1))
+    return rows[used[:: 1 + len(used) // _SAMPLED_FRAMES]]
+
+
+def _count_hands(points: Floats) -> int:
+    """Count the hands in `[frames, ..., points, axes]` that have a hand's proportions."""
+    if points.shape[-2] == HOLISTIC_POINTS:
+        points = points[:, HOLISTIC_HANDS]
+    hands = points.reshape(-1, POINTS, points.shape[-1]).astype(np.float64)
+    hands[..., 2:] = np.nan_to_num(hands[..., 2:])  # depth is optional
+    with np.errstate(all="ignore"):
+        hands = (hands - hands[:, :1]) / palm_size(hands)[:, None, None]
+        reach = np.linalg.norm(hands[:, KNUCKLES], axis=-1)
+        between = np.linalg.norm(np.diff(hands[:, KNUCKLES], axis=1), axis=-1)
+        bones = np.linalg.norm(np.diff(hands[:, FINGERS], axis=2), axis=-1)
+        index, little = hands[:, KNUCKLES[0]], hands[:, KNUCKLES[-1]]
+        area = np.sqrt((reach[:, 0] * reach[:, -1]) ** 2 - (index * little).sum(-1) ** 2)
+    low, high = _WRIST_TO_KNUCKLE
+    is_hand = ((low < reach) & (reach < high)).all(1) & (area > _MIN_PALM_AREA)
+    is_hand &= (between < _MAX_BETWEEN_KNUCKLES).all(1) & (bones < _MAX_FINGER_BONE).all((1, 2))
+    return int(is_hand.sum())
