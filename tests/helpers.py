@@ -122,9 +122,9 @@ def grey(count):
     return [np.full((48, 64, 3), 128, np.uint8)] * count
 
 
-def run(*arguments):
+def run(*arguments, stdin=None):
     """The command, in this process."""
-    return CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
+    return CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
 
 
 def refusal(*arguments, notes=0):

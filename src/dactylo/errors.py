@@ -2,9 +2,11 @@
 
 import importlib.util
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from threading import get_ident
 from typing import Any
 
 logger = logging.getLogger("dactylo")
@@ -25,6 +27,21 @@ _EXTRAS = {
 
 class DactyloError(Exception):
     """A problem with the input or the installation. Its message names the cause and the remedy."""
+
+
+@contextmanager
+def without_logs() -> Iterator[None]:
+    """Drop what this thread logs until the block ends."""
+    thread = get_ident()
+
+    def is_from_another_thread(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    logger.addFilter(is_from_another_thread)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_from_another_thread)
 
 
 def _as_keyword(name: str, value: object) -> str:

@@ -1,21 +1,33 @@
-"""Atomic writes: a killed process leaves the old file or the new one, never half of one."""
+"""Writing files without loss: atomically, never over an input, and with a backup on request.
 
+A killed process leaves the old file or the new one, never half of one.
+"""
+
+import filecmp
+import io
 import os
 import shutil
+import stat
+import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from dactylo.errors import DactyloError
+from dactylo.errors import DactyloError, logger
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """Open a temporary file that replaces `path` in one step, if the block succeeds."""
+    """Open a temporary file that replaces `path` in one step, if the block succeeds.
+
+    It has the permissions of the file that it replaces, from before its first byte.
+    """
     with _partial_path(path) as partial:
         with partial.open("wb") as file:
+            _copy_permissions(path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -34,7 +46,20 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.chmod(default_mode)  # safetensors makes its files private
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
+        _copy_permissions(path, partial)
         partial.replace(path)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """Give `new` the mode, group and owner of `old`, as far as this user and this disk allow."""
+    if sys.platform == "win32" or not old.is_file():  # on Windows they come from the folder
+        return
+    status = old.stat()
+    with suppress(OSError):
+        new.chmod(stat.S_IMODE(status.st_mode))
+    with suppress(OSError):
+        os.chown(new, -1, status.st_gid)
+        os.chown(new, status.st_uid, -1)  # only root may
 
 
 @contextmanager
@@ -87,6 +112,33 @@ def write_all_atomically(
             before_replace()
 
 
+@contextmanager
+def keeping_backup(path: Path) -> Iterator[None]:
+    """Keep the file at `path` as `NAME.bak`, and say so, if the block replaces its content.
+
+    The block must write atomically. An earlier backup stays, and the next is `NAME.2.bak`.
+    """
+    if not (path.is_file() and path.stat().st_size):
+        yield
+        return
+    suffixes = (f".{number}.bak" if number > 1 else ".bak" for number in count(1))
+    names = (path.with_name(path.name + suffix) for suffix in suffixes)
+    backup = next(name for name in names if not os.path.lexists(name))
+    try:
+        backup.hardlink_to(path)
+    except OSError:  # FAT and some network disks have no links
+        with atomic_path(backup) as partial:
+            shutil.copyfile(path, partial)
+        _copy_permissions(path, backup)
+    try:
+        yield
+    finally:
+        if path.is_file() and (path.samefile(backup) or filecmp.cmp(path, backup, shallow=False)):
+            backup.unlink()
+        else:
+            logger.warning(f"Kept the old {path} as {backup}.")
+
+
 def remove_partials(folder: Path) -> None:
     """Remove the temporary files that a killed process left in `folder`."""
     for leftover in folder.glob(".*.partial"):
@@ -102,11 +154,34 @@ def is_within(path: Path, other: Path) -> bool:
     return any(each.exists() and each.samefile(other) for each in ancestors)
 
 
-def refuse_replacing_inputs(output: Path, inputs: Iterable[Path]) -> None:
-    """Raise an error if `output` is one of the files that a command reads."""
-    for each in inputs:
-        if output.is_file() and each.is_file() and output.samefile(each):
-            raise DactyloError(f"Writing {output} would replace an input. Choose another name.")
+def refuse_replacing_inputs(output: Path | Iterable[Path], inputs: Iterable[object]) -> None:
+    """Raise an error if a file that a command writes is one that it reads, under any name.
+
+    An input is a path or an open file, such as standard input. Anything else is ignored, so a
+    caller may pass an argument that can also be None or a table in memory.
+    """
+    outputs = {file_id(path): path for path in ([output] if isinstance(output, Path) else output)}
+    outputs.pop(None, None)
+    for each in inputs if outputs else ():
+        if path := outputs.get(file_id(each)):
+            name = each if isinstance(each, str | os.PathLike) else "that is being read"
+            raise DactyloError(
+                f"Writing {path} would replace the input {name}. Write somewhere else."
+            )
+
+
+def file_id(source: object) -> tuple[int, int] | None:
+    """Return what identifies the regular file behind a path or an open file, or else None."""
+    try:
+        if isinstance(source, str | os.PathLike):
+            status = Path(source).stat()
+        elif isinstance(source, io.IOBase):
+            status = os.fstat(source.fileno())
+        else:
+            return None
+    except (OSError, ValueError):  # it is missing, closed, or only in memory
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
 def has_files(folder: Path) -> bool:

@@ -1,7 +1,7 @@
 """The model folder and its manifest. `docs/export.md` describes the files."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, takewhile
@@ -12,7 +12,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from dactylo.errors import DactyloError, arg, overwrite_advice
-from dactylo.files import has_files, is_within, remove_partials, write_all_atomically
+from dactylo.files import (
+    has_files,
+    is_within,
+    refuse_replacing_inputs,
+    remove_partials,
+    write_all_atomically,
+)
 
 FORMAT = 1
 """The version of the folder's layout. A folder with a higher one is refused."""
@@ -101,6 +107,11 @@ class ModelFolder:
         """Return an ensemble member's folder. `index` counts from 0, and the names from 1."""
         return ModelFolder(self.path / "members" / str(index + 1))
 
+    def files(self) -> list[Path]:
+        """Return the paths of the model's own files, and of its members'. Some may not exist."""
+        own = [self.manifest, *self._model_files, self.checkpoint]
+        return own + [path for member in self._members() for path in member.files()]
+
     def read(self, schema: type[ManifestT]) -> ManifestT:
         """Read the manifest, and validate it against a task's schema."""
         if not self.manifest.is_file():
@@ -147,18 +158,28 @@ class ModelFolder:
         except SafetensorError as error:
             raise DactyloError(f"{self.weights} is damaged. Copy or train it again.") from error
 
-    def check_apart_from(self, source: "ModelFolder") -> None:
-        """Check that writing here would not replace `source`, a model that is being read."""
+    def check_apart_from(self, inputs: Iterable[object]) -> None:
+        """Check that writing a model here would replace none of a command's inputs.
+
+        Each is a `ModelFolder`, or as for `refuse_replacing_inputs`.
+        """
+        files: list[object] = []
+        for each in inputs:
+            if isinstance(each, ModelFolder):
+                self.check_no_overlap(each)
+            files += each.files() if isinstance(each, ModelFolder) else [each]
+        refuse_replacing_inputs([*self.files(), self.report], files)
+
+    def check_no_overlap(self, source: "ModelFolder") -> None:
+        """Check that this folder is not `source`, and that neither is a member of the other."""
         here, there = self.path, source.path
-        if here.exists() and here.samefile(there):
+        if here.exists() and there.exists() and here.samefile(there):
             raise DactyloError(f"{self.path} is the model itself. Choose another {arg('out')}.")
         if is_within(here, there / "members") or is_within(there, here / "members"):
             raise DactyloError(f"{self.path} overlaps {source.path}. Choose another {arg('out')}.")
 
     def check_free(self, *, resume: bool, overwrite: bool) -> None:
         """Check that the folder is empty, or that the caller may resume or replace its content."""
-        if self.path.exists() and not self.path.is_dir():
-            raise DactyloError(f"{self.path} is a file. Name a folder for {arg('out')}.")
         if overwrite or not has_files(self.path):
             return
         if self.checkpoint.is_file():
@@ -171,7 +192,7 @@ class ModelFolder:
         elif self.manifest.is_file():
             if not resume:
                 raise DactyloError(f"{self.path} holds a finished model. {overwrite_advice()}")
-        elif [entry.name for entry in self.path.iterdir()] != [self.checkpoint.parent.name]:
+        elif [entry.name for entry in self.path.glob("[!.]*")] != [self.checkpoint.parent.name]:
             raise DactyloError(f"{self.path} is not empty. {overwrite_advice()}")
 
     def finish(
@@ -211,11 +232,14 @@ class ModelFolder:
     def _model_files(self) -> list[Path]:
         return [self.graph, self.weights, self.tokenizer, self.history]
 
+    def _members(self) -> Iterator["ModelFolder"]:
+        return takewhile(lambda each: each.path.is_dir(), map(self.member, count()))
+
     def _remove_model(self) -> None:
         """Remove an earlier model, its manifest first. The user's own files stay."""
         for path in self.manifest, self.report, *self._model_files:
             path.unlink(missing_ok=True)
-        for member in takewhile(lambda each: each.path.is_dir(), map(self.member, count())):
+        for member in self._members():
             member._remove_model()
             with suppress(OSError):
                 member.path.rmdir()

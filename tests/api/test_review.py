@@ -4,7 +4,7 @@ import pytest
 
 import dactylo
 from dactylo import DactyloError
-from tests.helpers import refusal, run
+from tests.helpers import run
 from tests.text.helpers import CLUES, labelled, read_csv, sentence, write_csv
 
 FLIPPED = {5, 50, 77, 120, 151}
@@ -29,7 +29,18 @@ def test_wrong_labels_come_first_with_their_own_columns_and_row_numbers(tmp_path
     for key, text, label, row, reason, suggestion, _ in found:
         assert [key, text, label] == [f"'={row}+1", *rows[int(row) - 1][1:]]
         assert (reason, suggestion) == ("suspect", labelled(180)[int(row) - 1][1])
-    assert "would replace" in refusal("review", table, "--output", table, notes=2)
+
+
+def test_labels_that_were_typed_into_the_output_are_kept(tmp_path):
+    table, todo = write_csv(tmp_path / "t.csv", flipped(30)), tmp_path / "todo.csv"
+    command = ["review", table, "--output", todo, "--backbone", "tfidf"]
+    run(*command)
+    written = todo.read_text()
+    assert ".bak" not in run(*command).stderr  # the same rows again lose nothing
+    todo.write_text(typed := written.replace(",suspect,", ",checked,"))
+    assert f"as {todo}.bak" in run(*command).stderr
+    assert (todo.read_text(), (tmp_path / "todo.csv.bak").read_text()) == (written, typed)
+    assert len(list(tmp_path.iterdir())) == 3
 
 
 @pytest.mark.slow

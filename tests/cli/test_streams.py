@@ -47,6 +47,17 @@ def test_tables_and_notes_are_utf_8(tmp_path):
     assert "never saw, such as '水果'" in result.stderr.decode()
 
 
+def test_the_input_is_not_written_to_through_a_redirection(tmp_path):
+    table = write_csv(tmp_path / "t.csv", [["the saw", TOOL]])
+    before = table.read_bytes()
+    with table.open("a+b") as file:
+        replacing = command("classify", "m", "-", "--output", "t.csv", stdin=file)
+        appending = command("classify", "m", "t.csv", stdout=file)
+    assert b"would replace the input" in replacing.stderr
+    assert b"Standard output goes to the input" in appending.stderr
+    assert table.read_bytes() == before
+
+
 @pytest.mark.skipif(not hasattr(os, "eventfd"), reason="needs a file that answers EINVAL")
 def test_a_pipe_that_closes_as_on_windows_ends_the_command_quietly():
     with os.fdopen(os.eventfd(0), "wb") as closed:  # which refuses a write of under eight bytes

@@ -49,6 +49,27 @@ def test_a_pipe_is_labelled_line_by_line_and_without_torch(topics):
         assert process.communicate(b"\nthe drill")[0] == b"\ntool\n"
 
 
+@pytest.mark.parametrize(
+    "header", ["id,text", '"id";"Remark"', "id\tremark", "id, Remark", "Name,Feedback"]
+)
+def test_a_table_on_standard_input_gets_a_note_whose_advice_works(topics, tmp_path, header):
+    mark = next(each for each in ",;\t" if each in header)
+    table = f"{header}\n1{mark}it was an otter\n2{mark}it was the drill\n"
+    result = run("classify", topics, "-", stdin=table)
+    assert len(result.stdout.splitlines()) == 3
+    assert result.stderr.count("save it as a .csv file") == 1
+    (tmp_path / "t.csv").write_text(table)
+    assert run("classify", topics, "t.csv").stdout == "animal\ntool\n"
+
+
+@pytest.mark.parametrize(
+    "first", ["", "an otter", "Hello, world", "1,000 pears", '"a saw', "yes,the text was here."]
+)
+def test_plain_lines_on_standard_input_get_no_note(topics, first):
+    result = run("classify", topics, "-", stdin=f"{first}\nthe drill\n")
+    assert (result.stdout.splitlines()[1:], result.stderr) == (["tool"], "")
+
+
 def test_texts_can_be_written_to_a_table(topics, tmp_path):
     result = run("classify", topics, "--text", "=pear", "--output", "o.csv", "--json")
     assert read_csv(tmp_path / "o.csv")[1][:2] == ["'=pear", json.loads(result.stdout)["label"]]

@@ -48,7 +48,7 @@ def test_parquet_keeps_its_types(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("in.csv", "would replace"), ("a.doc", ".csv"), ("no/a.csv", "folder"), ("a.xlsx", "32,767")],
+    [("a.doc", ".csv"), ("no/a.csv", "folder"), ("a.xlsx", "32,767")],
 )
 def test_a_destination_that_would_lose_something_is_refused(tmp_path, name, cause):
     with pytest.raises(DactyloError, match=cause):

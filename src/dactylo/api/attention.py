@@ -5,6 +5,7 @@ from pathlib import Path
 from dactylo.api.load import find_model
 from dactylo.api.report import check_report_path
 from dactylo.errors import DactyloError, arg, logger, require_extra
+from dactylo.files import refuse_replacing_inputs
 from dactylo.introspection import Attention
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.spelling.transcriber import Transcriber
@@ -27,6 +28,8 @@ def inspect_attention(
     folder = find_model(model)
     is_text = folder.read(Manifest).task == "text"
     if report:
+        inputs = [*folder.files(), None if is_text else source, hand_model]
+        refuse_replacing_inputs(Path(report), inputs)
         check_report_path(Path(report))
     require_extra("train", "Attention")
     if is_text:

@@ -2,19 +2,20 @@
 
 import json
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
 from dactylo.api.isolation import call_isolated
+from dactylo.api.lock import locked_folder, locks_out
 from dactylo.api.train import check_device, open_output_folder, train_backbone
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_extra
-from dactylo.files import has_files, write_atomically
+from dactylo.files import has_files, refuse_replacing_inputs, write_atomically
 from dactylo.modeldir import ModelFolder
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
@@ -23,7 +24,12 @@ from dactylo.text.config import ModelOptions
 from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
 from dactylo.text.inference import Scorer
 from dactylo.text.metrics import compute_metrics
-from dactylo.text.models.registry import names_taking_vectors, normalize_backbone_name, short_names
+from dactylo.text.models.registry import (
+    backbone_files,
+    names_taking_vectors,
+    normalize_backbone_name,
+    short_names,
+)
 from dactylo.text.results import Candidate, Comparison
 from dactylo.text.speed import texts_per_second
 from dactylo.text.train.budget import SCRATCH_EPOCHS, default_epochs
@@ -35,6 +41,7 @@ from dactylo.training.config import (
     TrainingOptions,
     differing_option,
 )
+from dactylo.training.launcher import is_launched
 
 BASELINE = "tfidf"
 RECORD = "comparison.json"
@@ -42,6 +49,7 @@ REPORT = "report.html"
 HELD_OUT = "held-out.jsonl"
 
 
+@locks_out
 def compare(
     data: TableSource,
     *,
@@ -70,12 +78,16 @@ def compare(
     """
     out = Path(out)
     by_folder = _backbones_by_folder([backbones] if isinstance(backbones, str) else backbones)
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+    if is_launched():
         raise DactyloError("compare trains and times one model at a time, so it takes no launcher.")
     vector_backbones = names_taking_vectors()
     if vectors and not set(vector_backbones) & set(by_folder.values()):
         raise DactyloError(f"{arg('vectors')} needs {arg('backbones', vector_backbones[0])}.")
     check_exists(data, valid, vectors)
+    inputs = [data, valid, vectors, *chain.from_iterable(map(backbone_files, by_folder.values()))]
+    refuse_replacing_inputs([out / RECORD, out / REPORT, out / HELD_OUT], inputs)
+    for name in by_folder:
+        ModelFolder(out / name).check_apart_from(inputs)
     training = TrainingOptions.checked(
         epochs=epochs,
         minutes=minutes,
@@ -160,8 +172,6 @@ def _start_comparison(
         training.model_dump(),
         rows.fingerprint,
     )
-    if out.exists() and not out.is_dir():
-        raise DactyloError(f"{out} is a file. Name a folder for {arg('out')}.")
     if restart or not has_files(out):
         return comparison
     try:
@@ -217,9 +227,10 @@ def _train_candidate(
         # A transformer's learning rate and epochs would make the baseline too easy to beat.
         epochs = default_epochs(math.ceil(len(rows.train) / training.batch_size), SCRATCH_EPOCHS)
         training = training.model_copy(update={"lr": None, "epochs": epochs})
-    result = train_backbone(
-        rows, options, training, device, folder, resume and has_files(folder.path)
-    )
+    with locked_folder(folder.path):  # here, as this process may outlive a killed parent
+        result = train_backbone(
+            rows, options, training, device, folder, resume and has_files(folder.path)
+        )
     model = Scorer.load(folder)
     return Candidate(
         folder.name,

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, pluralize
-from dactylo.files import has_files
+from dactylo.files import has_files, refuse_replacing_inputs
+from dactylo.spelling.data.dataset import ALPHABET_FILE, INDEX_FILE
 from dactylo.spelling.synth.composer import Composer
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES, read_handshapes
 from dactylo.spelling.synth.write import parse_phrases, write_synthetic_dataset
@@ -34,6 +35,8 @@ def compose(
         raise DactyloError(f"{arg('clips')} is {clips}. It must be 1 or more.")
     if seed < 0:
         raise DactyloError(f"{arg('seed')} is {seed}. It must be 0 or more.")
+    written = [out / INDEX_FILE, out / ALPHABET_FILE, *out.glob("train_landmarks/[0-9]*.parquet")]
+    refuse_replacing_inputs(written, [handshapes, phrases])
     if out.is_file() or (has_files(out) and not overwrite):
         raise DactyloError(f"{out} is not an empty folder. {overwrite_advice()}")
 

@@ -1,6 +1,5 @@
 """`distill`: train a small, fast student on a text model's scores."""
 
-import os
 import time
 from dataclasses import dataclass
 from operator import eq
@@ -9,6 +8,7 @@ from statistics import fmean
 from typing import Unpack
 
 from dactylo.api.load import find_model
+from dactylo.api.lock import locks_out
 from dactylo.api.train import open_output_folder, report_run, warn_if_no_better_than_guessing
 from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.modeldir import Manifest, ModelFolder
@@ -28,6 +28,7 @@ from dactylo.training.config import (
     TrainingOptions,
     check_device_name,
 )
+from dactylo.training.launcher import is_launched
 from dactylo.training.results import TrainingResult
 
 STUDENT_BATCH_SIZE = 128
@@ -60,6 +61,7 @@ class Distillation(TrainingResult):
     """The share of those that get exactly the same labels from both, or None if there are none."""
 
 
+@locks_out
 def distill(
     model: str | Path,
     data: TableSource | None = None,
@@ -88,7 +90,7 @@ def distill(
     started = time.monotonic()
     if data is None and unlabelled is None:
         raise DactyloError("Give a table of texts for the student to learn from.")
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+    if is_launched():
         raise DactyloError("A student is too small to gain from a launcher. Run one process.")
     source = find_model(model)
     teacher = Scorer.load(source)
@@ -103,8 +105,7 @@ def distill(
         seed=seed,
     )
     device = check_device_name(device)
-    ModelFolder(Path(out)).check_apart_from(source)
-    folder, resume = open_output_folder(Path(out), resume, overwrite)
+    folder, resume = open_output_folder(out, resume, overwrite, [source, data, valid, unlabelled])
     require_extra("train", "Distilling")
     # The teacher's seed splits its own table as before, so it has not seen the held-out rows.
     split_seed = member_folders(source)[0].read(Manifest).training.get("seed", seed)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Unpack
 
 from dactylo.api.load import find_model
+from dactylo.api.lock import locks_out
 from dactylo.api.report import write_model_report
 from dactylo.errors import DactyloError, arg, has_extra, logger, pluralize
 from dactylo.modeldir import ModelFolder
@@ -28,6 +29,7 @@ class Ensemble:
     """Its metrics on `valid`, if that was given."""
 
 
+@locks_out
 def ensemble(
     models: Sequence[str | Path],
     *,
@@ -52,8 +54,7 @@ def ensemble(
         for name in source.read(ClassifierManifest).members or [source.name]
     ]
     manifest = ensemble_manifest(members, names)
-    for source in sources:
-        folder.check_apart_from(source)
+    folder.check_apart_from([*sources, valid])
     folder.check_free(resume=False, overwrite=overwrite)
 
     result = None

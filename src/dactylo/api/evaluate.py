@@ -7,6 +7,7 @@ from typing import Literal, Unpack, overload
 from dactylo.api.load import load
 from dactylo.api.report import check_report_path, write_model_report
 from dactylo.errors import DactyloError, arg, logger, pluralize
+from dactylo.files import refuse_replacing_inputs
 from dactylo.progress import progress
 from dactylo.spelling.data.dataset import Entry, read_dataset
 from dactylo.spelling.decoding.vocabulary import Words, as_spelled, letters_of
@@ -86,6 +87,7 @@ def evaluate(
     options = TableOptions(**table)
     deciding = DecidingOptions(threshold, target_precision, reject_unfamiliar)
     if report:
+        refuse_replacing_inputs(Path(report), [*loaded.folder.files(), data, words])
         check_report_path(Path(report))
     result: Evaluation | TextEvaluation
     replays = []
@@ -108,6 +110,9 @@ def evaluate(
         if not isinstance(data, str | PathLike):
             raise DactyloError("A fingerspelling model is scored on a data set. Name its folder.")
         entries, data_name = read_dataset(Path(data)).entries, Path(data).resolve().name
+        if report:
+            clip_files = {entry.path for entry in entries}
+            refuse_replacing_inputs(Path(report), [entries[0].row.path, *clip_files])
         result = _evaluate_clips(loaded, entries, words, language, only_words)
         shown = choose_replays(result.predictions) if report else []
         replays = [loaded.replay(entries[index], result.predictions[index]) for index in shown]

@@ -1,14 +1,16 @@
 """`export`: write a model as ONNX, as TFLite, as a Kaggle submission or as a static site."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Unpack
 
 from dactylo.api.load import find_model, load
+from dactylo.api.lock import locked_folder
 from dactylo.api.site import check_site_folder, code_files, write_site
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, pluralize, require_extra
-from dactylo.files import is_within, write_all_atomically
+from dactylo.files import is_within, refuse_replacing_inputs, write_all_atomically
 from dactylo.modeldir import PRECISIONS, Manifest, ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.export import kaggle
@@ -87,16 +89,33 @@ def export(
         )
     if format == "web":
         sources = [source, find_model(with_model)] if with_model else [source]
-        check_site_folder(out, sources, overwrite)
-        return _export_site(sources, out, precision, valid, hand_model, table)
+        with locked_folder(out):
+            check_site_folder(out, sources, [valid, hand_model], overwrite)
+            return _export_site(sources, out, precision, valid, hand_model, table)
     for name, path in ("with_model", with_model), ("hand_model", hand_model):
         if path is not None:
             raise DactyloError(f"{arg(name)} is for {arg('format', 'web')}. Leave it out.")
     if format != "onnx":
         return _export_tflite(source, out, format, asked, overwrite)
+    with nullcontext() if _onnx_files(out) else locked_folder(out):
+        return _export_onnx(
+            source, out, precision if slim else asked, valid, slim, overwrite, table
+        )
+
+
+def _export_onnx(
+    source: ModelFolder,
+    out: Path,
+    precision: str | None,
+    valid: TableSource | None,
+    slim: bool,
+    overwrite: bool,
+    table: TableArguments,
+) -> Export:
+    """Export to ONNX. Without `precision`, the stored graph is copied."""
+    is_text = source.read(Manifest).task == "text"
     members = len(source.read(ClassifierManifest).members) if is_text else 0
-    _check_destination(out, _onnx_files(out, members), source, overwrite)
-    precision = precision if slim else asked
+    _check_destination(out, _onnx_files(out, members), source, overwrite, valid)
     if precision:
         for each in member_folders(source) if is_text else [source]:
             each.require_weights()
@@ -236,10 +255,17 @@ def _onnx_files(out: Path, members: int = 0) -> list[Path]:
     return [out, *map(out.with_suffix, suffixes)]
 
 
-def _check_destination(out: Path, files: list[Path], source: ModelFolder, overwrite: bool) -> None:
+def _check_destination(
+    out: Path,
+    files: list[Path],
+    source: ModelFolder,
+    overwrite: bool,
+    valid: TableSource | None = None,
+) -> None:
     if any(is_within(path, used) for path in files for used in (source.graph, source.manifest)):
         raise DactyloError(f"{out} is the model itself. Choose another {arg('out')}.")
-    ModelFolder(out).check_apart_from(source)
+    refuse_replacing_inputs(files, [*source.files(), valid])
+    ModelFolder(out).check_apart_from([source, valid])
     if not files:
         ModelFolder(out).check_free(resume=False, overwrite=overwrite)
     for path in files:

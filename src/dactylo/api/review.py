@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dactylo.api.load import load_classifier
 from dactylo.errors import DactyloError, arg, logger, require_extra
+from dactylo.files import keeping_backup, refuse_replacing_inputs
 from dactylo.tables.blocks import to_blocks
 from dactylo.tables.cells import Record
 from dactylo.tables.memory import TableSource
@@ -16,7 +17,7 @@ from dactylo.tables.write import check_output, write_with_columns
 from dactylo.text.classifier import Classifier
 from dactylo.text.data.columns import Columns, open_partly_labelled
 from dactylo.text.data.examples import label_separator
-from dactylo.text.models.registry import DEFAULT_BACKBONE, normalize_backbone_name
+from dactylo.text.models.registry import DEFAULT_BACKBONE, backbone_files, normalize_backbone_name
 from dactylo.text.output import SCORE_DIGITS
 from dactylo.text.results import ReviewItem
 from dactylo.text.review.rows import read_rows
@@ -49,12 +50,18 @@ def review(
     They are labels that are probably wrong, and unlabelled texts that are doubtful and unlike each
     other. `model` suggests labels for the latter. `backbone` reads the texts, and is by default the
     model's own. `table` says how to read `data`, as for `train_text`. See `docs/routing.md`.
+
+    A file at `output` is kept as `NAME.bak`, because a person may have typed labels into it.
     """
     if not 1 <= rows <= _MAX_ROWS:
         raise DactyloError(f"{arg('rows')} is {rows}. It must be from 1 to {_MAX_ROWS:,}.")
     options, device = TableOptions(**table), check_device_name(device)
     require_extra("train", "Reviewing")
     loaded = load_classifier(model) if isinstance(model, str | Path) else model
+    if output:
+        inputs = [data, *(loaded.folder.files() if loaded else ())]
+        inputs += backbone_files(normalize_backbone_name(backbone)) if backbone else ()
+        refuse_replacing_inputs(Path(output), inputs)
     manifest = loaded.manifest if loaded else None
     columns, labels = (manifest.columns, manifest.labels) if manifest else (Columns(), ())
     source = open_partly_labelled(data, options, columns, labels)
@@ -92,7 +99,8 @@ def _write(table: Table, items: list[ReviewItem], path: Path) -> None:
     wanted = {item.row for item in items}
     cells = {number: row for number, row in enumerate(table.rows(), 1) if number in wanted}
     rows = ([*cells[item.row], *_added_cells(item)] for item in items)
-    write_with_columns(table, _ADDED_COLUMNS, to_blocks(rows), path)
+    with keeping_backup(path):
+        write_with_columns(table, _ADDED_COLUMNS, to_blocks(rows), path)
 
 
 def _added_cells(item: ReviewItem) -> Record:

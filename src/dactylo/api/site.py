@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 
 from dactylo import web
 from dactylo.errors import DactyloError, arg, overwrite_advice
-from dactylo.files import has_files, is_within, write_all_atomically
+from dactylo.files import has_files, is_within, refuse_replacing_inputs, write_all_atomically
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.decoding.language import LANGUAGES
@@ -27,14 +27,17 @@ _PACKAGES = {"spelling": packages.MEDIAPIPE, "text": packages.TOKENIZERS}
 _LICENCE_FILES = ("NOTICE", "LICENSE", "LICENSES/MIT.txt", "LICENSES/SCOWL.txt")
 
 
-def check_site_folder(out: Path, sources: Collection[ModelFolder], overwrite: bool) -> None:
-    """Check that a site may be written to `out`, and would not replace a model that it copies."""
-    if out.exists() and not out.is_dir():
-        raise DactyloError(f"{out} is a file. Name a folder for {arg('out')}.")
+def check_site_folder(
+    out: Path, sources: Collection[ModelFolder], inputs: Iterable[object], overwrite: bool
+) -> None:
+    """Check that a site may be written to `out`, and would replace no model or other input."""
     for source in sources:
-        ModelFolder(out).check_apart_from(source)
+        ModelFolder(out).check_no_overlap(source)
         if is_within(source.path, out / "models"):
             raise DactyloError(f"{out} holds {source.path}. Choose another {arg('out')}.")
+    earlier = [out / name for name in (_INDEX, _HAND_MODEL, *_listed_files(out))]
+    model_files = [path for source in sources for path in source.files()]
+    refuse_replacing_inputs(earlier, [*model_files, *inputs])
     if has_files(out) and not overwrite:
         raise DactyloError(f"{out} is not empty. {overwrite_advice()}")
 

@@ -1,12 +1,13 @@
 """`train_spelling` and `train_text`: check the arguments, run the training, write the report."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from dactylo.api.load import find_model
+from dactylo.api.lock import locks_out
 from dactylo.api.report import write_model_report
 from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.modeldir import ModelFolder
@@ -32,8 +33,10 @@ from dactylo.text.data.training_data import Sources, TrainingData, load_training
 from dactylo.text.models.pretrained.config import CHECKPOINTS
 from dactylo.text.models.registry import (
     DEFAULT_BACKBONE,
+    backbone_files,
     names_taking_vectors,
     normalize_backbone_name,
+    short_names,
 )
 from dactylo.text.results import TextEvaluation
 from dactylo.training.config import (
@@ -48,6 +51,7 @@ from dactylo.training.results import TrainingResult
 from dactylo.training.schedule import WARMUP_GROWTH
 
 
+@locks_out
 def train_spelling(
     data: str | Path,
     *,
@@ -104,7 +108,7 @@ def train_spelling(
         seed=seed,
     ).with_defaults(epochs=recipe.epochs, lr=recipe.lr)
     device, clip_cache = check_device_name(device), ClipCache.at(cache, hand_model)
-    folder, resume = open_output_folder(Path(out), resume, overwrite)
+    folder, resume = open_output_folder(out, resume, overwrite, [data, valid, start, hand_model])
     require_extra("train", "Training")
     from dactylo.spelling.train.run import run_training
 
@@ -161,6 +165,7 @@ def _warn_if_no_better_than_empty_text(result: TrainingResult, fine_tuned: bool)
         )
 
 
+@locks_out
 def train_text(
     data: TableSource | None = None,
     *,
@@ -216,7 +221,7 @@ def train_text(
         find_model(from_model) if from_model else None,
     )
     _check_model_options(options)
-    start = _check_start(options.start, options, Path(out)) if options.start else None
+    start = _check_start(options.start, options) if options.start else None
     check_exists(data, valid, labels, unlabelled, options.vectors)
     training = TrainingOptions.checked(
         epochs=epochs,
@@ -228,7 +233,13 @@ def train_text(
         seed=seed,
     )
     device = check_device_name(device)
-    folder, resume = open_output_folder(Path(out), resume, overwrite)
+    if options.backbone not in short_names() and Path(out).resolve() == Path(backbone).resolve():
+        raise DactyloError(
+            f"{arg('backbone')} and {arg('out')} name the same folder. Choose another {arg('out')}."
+        )
+    inputs = [data, valid, labels, unlabelled, vectors, options.start]
+    inputs += backbone_files(options.backbone)
+    folder, resume = open_output_folder(out, resume, overwrite, inputs)
     require_extra("train", "Training")
     # The table is read before torch is imported, so that a mistake in it is reported at once.
     sources = Sources(data, valid, labels, unlabelled, start)
@@ -250,7 +261,7 @@ def _check_model_options(options: ModelOptions) -> None:
         )
 
 
-def _check_start(start: ModelFolder, options: ModelOptions, out: Path) -> TextManifest:
+def _check_start(start: ModelFolder, options: ModelOptions) -> TextManifest:
     """Check that a run can go on from a model with these options, and return its manifest."""
     if start.read(ClassifierManifest).members:
         raise DactyloError(
@@ -259,7 +270,6 @@ def _check_start(start: ModelFolder, options: ModelOptions, out: Path) -> TextMa
         )
     manifest = start.read(TextManifest)
     start.require_weights()
-    ModelFolder(out).check_apart_from(start)
     backbone = CHECKPOINTS.get(options.backbone, Path(options.backbone).name)
     differs = {
         "backbone": options.backbone not in {DEFAULT_BACKBONE, manifest.backbone}
@@ -319,12 +329,16 @@ def warn_if_no_better_than_guessing(result: TrainingResult) -> None:
         )
 
 
-def open_output_folder(out: Path, resume: bool, overwrite: bool) -> tuple[ModelFolder, bool]:
+def open_output_folder(
+    out: str | Path, resume: bool, overwrite: bool, inputs: Iterable[object] = ()
+) -> tuple[ModelFolder, bool]:
     """Check the output folder, and return it with whether to resume in it.
 
     With both `resume` and `overwrite`, an unfinished run is resumed and a finished model replaced.
+    None of the run's `inputs` may be among the files that it writes.
     """
-    folder = ModelFolder(out)
+    folder = ModelFolder(Path(out))
+    folder.check_apart_from(inputs)
     folder.check_free(resume=resume, overwrite=overwrite)
     return folder, resume and (folder.checkpoint.is_file() or not overwrite)
 

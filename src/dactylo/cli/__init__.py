@@ -16,6 +16,7 @@ from dactylo.cli.flags import expand_groups
 from dactylo.cli.inspect import inspect
 from dactylo.cli.review import review
 from dactylo.cli.serve import serve
+from dactylo.cli.signals import stop_as_on_ctrl_c
 from dactylo.cli.terminal import prepare_streams, with_error_handling
 from dactylo.cli.train import spelling, text
 from dactylo.cli.transcribe import transcribe
@@ -61,5 +62,6 @@ def _options(
 
 def main() -> None:
     prepare_streams()
+    stop_as_on_ctrl_c()
     arguments = expand_wildcards(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:]
     app(arguments, prog_name="dactylo")

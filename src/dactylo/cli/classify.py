@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -13,9 +13,11 @@ from dactylo import Classification, Classifier, DactyloError, load_classifier
 from dactylo.cli import flags
 from dactylo.cli.terminal import printable, show_styled
 from dactylo.errors import logger, pluralize
+from dactylo.files import file_id, refuse_replacing_inputs
 from dactylo.tables.delimited import stream_lines
 from dactylo.tables.options import TableOptions
 from dactylo.text.explain import format_explanation
+from dactylo.text.headers import is_header
 
 
 def classify(
@@ -39,10 +41,11 @@ def classify(
     """Label texts, one line for each."""
     if (file is None) == (not text):
         raise DactyloError("Give one of: a FILE, - for standard input, or --text.")
-    encoding = TableOptions(**table).encoding  # validates the flags, even with --text
-    classifier = load_classifier(model)
-    batches = [text] if text else stream_lines(sys.stdin.buffer, encoding)
+    options = TableOptions(**table)  # validates the flags, even with --text
     path = None if file == "-" else file
+    _check_streams(sys.stdin if file == "-" else path, output, prints=as_json or not output)
+    classifier = load_classifier(model)
+    batches = [text] if text else _standard_input(classifier, options)
 
     def show(result: Classification) -> None:
         if as_json:
@@ -65,6 +68,28 @@ def classify(
             for result in classifier.classify_each(texts, top=top, explain=explain, **deciding):
                 show(result)
             sys.stdout.flush()
+
+
+def _check_streams(source: object, output: Path | None, prints: bool) -> None:
+    """Check that the shell has not redirected the input from, or the results to, the wrong file."""
+    if output:
+        refuse_replacing_inputs(output, [source])
+    if prints and (printed := file_id(sys.stdout)) and printed == file_id(source):
+        raise DactyloError("Standard output goes to the input. Redirect it to another file.")
+
+
+def _standard_input(classifier: Classifier, options: TableOptions) -> Iterator[list[str]]:
+    """Yield its lines in batches, with a note if the first looks like a table's header."""
+    batches = filter(None, stream_lines(sys.stdin.buffer, options.encoding))
+    if not (first := next(batches, None)):
+        return
+    if is_header(first[0], [*options.text_columns, *classifier.manifest.columns.texts]):
+        logger.warning(
+            "Standard input is read as one text a line, but its first line looks like a header. "
+            "To read it as a table, save it as a .csv file, and name that file in place of -."
+        )
+    yield first
+    yield from batches
 
 
 def _show_line(classifier: Classifier, result: Classification) -> None:

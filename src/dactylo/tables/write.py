@@ -41,8 +41,7 @@ def check_output(table: Table, path: Path) -> None:
         raise DactyloError(f"Cannot write {path}. End its name in one of: {' '.join(_WRITERS)}")
     if not path.parent.is_dir():
         raise DactyloError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    is_input = isinstance(table.source, Path) and path.exists() and path.samefile(table.source)
-    if is_input or path.is_dir():
+    if path.is_dir():
         raise DactyloError(f"{arg('output')} would replace {path}. Choose another name.")
     if path.exists():
         try:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
+from dactylo.files import keeping_backup, refuse_replacing_inputs
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import progress
 from dactylo.tables.blocks import Block
@@ -21,9 +22,10 @@ from dactylo.text.data.columns import TextTable, open_texts
 from dactylo.text.deciding import Decider, DecidingOptions
 from dactylo.text.decisions import Decisions
 from dactylo.text.explain import explain_by_occlusion
+from dactylo.text.headers import has_columns
 from dactylo.text.inference import Scorer
 from dactylo.text.lookahead import map_ahead
-from dactylo.text.output import OutputColumns
+from dactylo.text.output import RESULT_TYPES, OutputColumns
 from dactylo.text.results import Classification
 
 _EXPLAINED_CHUNK_SIZE = 256
@@ -126,7 +128,12 @@ class Classifier:
 
         The suffix of `output` sets the format, and `watch` is called with each result. Returns the
         number of rows. With `target_precision` or `reject_unfamiliar`, `top` is at least 1.
+
+        `output` may not be `source` or one of the model's files. An earlier output is replaced,
+        and any other file is kept as `NAME.bak`.
         """
+        output = Path(output)
+        refuse_replacing_inputs(output, [source, *self.folder.files()])
         top = top or int(target_precision is not None or reject_unfamiliar)
         request = self._request(threshold, target_precision, reject_unfamiliar, top, explain)
         added = OutputColumns(min(top, len(self.labels)), reject_unfamiliar, explain)
@@ -136,7 +143,9 @@ class Classifier:
                 texts = self._open(source, TableOptions(**table))
             else:
                 texts = TextTable(stack.enter_context(temporary_table(cells_of(source))), (0,))
-            check_output(texts.table, Path(output))
+            check_output(texts.table, output)
+            if not has_columns(output, RESULT_TYPES):
+                stack.enter_context(keeping_backup(output))
 
             def extend(block: Block, decisions: Decisions) -> Block:
                 results = list(self._results(decisions, request)) if watch or explain else []
@@ -147,7 +156,7 @@ class Classifier:
 
             decided = stack.enter_context(closing(self._decide_blocks(texts, request)))
             blocks = (extend(*each) for each in decided)
-            write_with_columns(texts.table, added.types(), blocks, Path(output))
+            write_with_columns(texts.table, added.types(), blocks, output)
         return texts.table.size
 
     def joined(self, result: Classification) -> str:

@@ -13,6 +13,8 @@ from dactylo.text.explain import format_explanation
 from dactylo.text.results import Classification
 
 SCORE_DIGITS = 4
+RESULT_TYPES = {"prediction": pa.string(), "confidence": pa.float64()}
+"""The columns that every output has."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class OutputColumns:
     explanation: bool
 
     def types(self) -> dict[str, pa.DataType]:
-        types = {"prediction": pa.string(), "confidence": pa.float64()}
+        types = dict(RESULT_TYPES)
         for rank in range(1, self.top + 1):
             types |= {f"label_{rank}": pa.string(), f"score_{rank}": pa.float64()}
         types |= {"familiarity": pa.float64()} if self.familiarity else {}

@@ -12,7 +12,7 @@ from accelerate.utils import parse_flag_from_env, send_to_device
 from torch import Tensor, nn
 
 from dactylo.errors import DactyloError, arg, first_sentence, logger
-from dactylo.training.distributed import is_launched
+from dactylo.training.launcher import is_launched
 from dactylo.training.xla import ONE_CHIP_MESSAGE, call_padded, has_tpu, xla_device
 
 CPU = torch.device("cpu")

@@ -8,19 +8,14 @@ from typing import TypeVar
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from accelerate.state import GradientState
-from accelerate.utils import get_int_from_env
 from torch import Tensor, nn
+
+from dactylo.training.launcher import is_launched
 
 T = TypeVar("T")
 
-_WORLD_SIZE_VARIABLES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
 _TIMEOUT = timedelta(hours=4)
 """Long, because the other processes wait while the first one prepares a corpus."""
-
-
-def is_launched() -> bool:
-    """Return whether a launcher, such as torchrun, started this process as one of several."""
-    return bool(get_int_from_env(_WORLD_SIZE_VARIABLES, 1) > 1)
 
 
 def init_process_group(device: torch.device) -> "ProcessGroup":

@@ -45,6 +45,11 @@ def normalize_backbone_name(backbone: str | Path) -> str:
     return name.lower() if name.lower() in short_names() else name
 
 
+def backbone_files(name: str) -> list[Path]:
+    """Return the files of a backbone that is a folder, and none for any other."""
+    return list(Path(name).iterdir()) if name not in short_names() and Path(name).is_dir() else []
+
+
 def load_backbone(
     name: str, texts: Sequence[str] = (), vectors: Path | None = None, num_labels: int = 2
 ) -> "Backbone":
