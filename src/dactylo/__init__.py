@@ -10,12 +10,15 @@ from dactylo.api.export import Export, export
 from dactylo.api.inspect import Layer, ModelInfo, inspect
 from dactylo.api.load import load, load_classifier, load_transcriber
 from dactylo.api.review import review
+from dactylo.api.track import track
 from dactylo.api.train import train_spelling, train_text
+from dactylo.api.transcripts import write_transcripts
 from dactylo.errors import DactyloError
 from dactylo.introspection import Attention
 from dactylo.server.run import serve
 from dactylo.spelling.data.corpus import Problem
 from dactylo.spelling.data.survey import DataSetInfo
+from dactylo.spelling.outputs.subtitles import to_srt, to_vtt
 from dactylo.spelling.results import (
     Alternative,
     Character,
@@ -25,7 +28,6 @@ from dactylo.spelling.results import (
     Transcript,
 )
 from dactylo.spelling.streaming import Stream
-from dactylo.spelling.subtitles import to_vtt
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.text.classifier import Classifier
 from dactylo.text.results import (
@@ -85,7 +87,10 @@ __all__ = [
     "load_transcriber",
     "review",
     "serve",
+    "to_srt",
     "to_vtt",
+    "track",
     "train_spelling",
     "train_text",
+    "write_transcripts",
 ]

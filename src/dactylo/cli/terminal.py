@@ -7,7 +7,8 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, ParamSpec, TextIO
 
 import typer
@@ -51,6 +52,21 @@ def format_metrics(metrics: Mapping[str, Any], intervals: Mapping[str, Interval]
     return ", ".join(parts)
 
 
+@contextmanager
+def going_on_after_errors() -> Iterator[Callable[[Exception], None]]:
+    """Yield a function that shows one input's error. If it was called, exit with a failure."""
+    shown: set[str] = set()
+
+    def on_error(error: Exception) -> None:
+        if str(error) not in shown:  # a missing extra fails every video the same way
+            show_error(error)
+        shown.add(str(error))
+
+    yield on_error
+    if shown:
+        raise typer.Exit(USER_ERROR)
+
+
 def show_styled(*parts: str | tuple[str, str]) -> None:
     """Print texts and (text, style) pairs. rich does it, as old Windows consoles lack ANSI."""
     _stdout_console().print(Text.assemble(*parts), soft_wrap=True)
@@ -72,7 +88,7 @@ def show_table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequ
     _stdout_console().print(table)
 
 
-def show_error(error: DactyloError | OSError) -> None:
+def show_error(error: Exception) -> None:
     message = str(error)
     if isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}."

@@ -9,7 +9,7 @@ import typer
 
 import dactylo
 from dactylo.cli import flags
-from dactylo.cli.terminal import format_metrics
+from dactylo.cli.terminal import format_metrics, printable
 from dactylo.errors import logger
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.data.dataset import SUPPLEMENTAL_FILE
@@ -19,9 +19,13 @@ from dactylo.text.models.registry import DEFAULT_BACKBONE, short_names
 from dactylo.training.config import DEFAULT_BATCH_SIZE
 from dactylo.training.schedule import WARMUP_GROWTH
 
+_LETTERS_PER_LINE = 8
+
 
 def spelling(
-    data: Annotated[Path, typer.Argument(help="A data set folder, or a handshapes Parquet file.")],
+    data: Annotated[
+        Path, typer.Argument(help="A data set, a folder of LETTER/*.jpg, or a handshapes file.")
+    ],
     out: flags.ModelOut,
     preset: Annotated[
         str | None,
@@ -63,6 +67,8 @@ def spelling(
             **training,
         )
     _show(result)
+    if result.by_character and result.writes:
+        _show_letters(result.by_character)
     if from_model and result.validation and result.writes:
         before, after = result.history[0].validation["score"], result.validation["score"]
         print(f"On the held-out clips it scored {before:.3f} before, and {after:.3f} after.")
@@ -129,6 +135,13 @@ def _show(result: dactylo.TrainingResult) -> None:
     kept = f"epoch {result.best.epoch} of {epochs}" if epochs else "a head on the frozen backbone"
     if result.writes:
         print(f"Wrote {result.folder}: {kept}, {_describe_validation(result)}.")
+
+
+def _show_letters(scores: dict[str, float]) -> None:
+    print("Each letter's score, the weakest first:")
+    cells = [f"{printable(c)} {scores[c]:.2f}" for c in sorted(scores, key=scores.__getitem__)]
+    for start in range(0, len(cells), _LETTERS_PER_LINE):
+        print("  " + "   ".join(cells[start : start + _LETTERS_PER_LINE]))
 
 
 def _describe_validation(result: dactylo.TrainingResult) -> str:

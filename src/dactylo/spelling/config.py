@@ -32,6 +32,11 @@ class SpellingManifest(Manifest):
     language: Annotated[str, AfterValidator(_known_language)] | None = None
     """The language prior that the model reads with, unless it is told otherwise."""
 
+    @property
+    def is_asl(self) -> bool:
+        """False for an alphabet that was learned from photos, whose letters may have any shape."""
+        return not self.training.get("own_alphabet")
+
     def diagram(self, shapes: WeightShapes) -> list[Stage]:
         """List the model's layers in the order that its input passes them."""
         return count_parameters(self.architecture.stages_of(Alphabet(self.alphabet)), shapes)

@@ -70,6 +70,7 @@ def evaluate_predictions(predictions: Sequence[Prediction]) -> Evaluation:
         distances=tuple(np.bincount([each.distance for each in predictions]).tolist()),
         edits=tuple(Edit(*pair, count) for pair, count in edits.most_common()),
         worst=tuple(heapq.nlargest(WORST_CLIPS_KEPT, wrong, key=lambda each: each.distance)),
+        by_character=_by_character(predictions, edits),
     )
 
 
@@ -80,6 +81,15 @@ def align_characters(phrase: str, text: str) -> list[tuple[str, str]]:
         true, read = phrase[edit.src_start : edit.src_end], text[edit.dest_start : edit.dest_end]
         pairs += [(true[i : i + 1], read[i : i + 1]) for i in range(max(len(true), len(read)))]
     return pairs
+
+
+def _by_character(
+    predictions: Sequence[Prediction], edits: Counter[tuple[str, str]]
+) -> dict[str, float]:
+    totals, missed = Counter("".join(each.phrase for each in predictions)), Counter[str]()
+    for (true, _), count in edits.items():
+        missed[true] += count
+    return {char: 1 - missed[char] / totals[char] for char in sorted(totals.keys() - {" "})}
 
 
 def _intervals(predictions: Sequence[Prediction]) -> dict[str, Interval]:

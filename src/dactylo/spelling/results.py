@@ -134,3 +134,5 @@ class Evaluation:
     """The number of clips at an edit distance of 0, 1, 2 and so on."""
     edits: tuple[Edit, ...] = ()
     worst: tuple[Prediction, ...] = ()
+    by_character: dict[str, float] = field(default_factory=dict)
+    """For each character but the space, the share of its occurrences that were read right."""

@@ -47,6 +47,8 @@ class TrainingResult:
     """True in the one process that writes the folder. The others return without waiting for it."""
     device: str = "cpu"
     """The kind of device that trained it, such as `cuda`."""
+    by_character: dict[str, float] = field(default_factory=dict)
+    """After training on photos: for each letter, the share of its uses that were read right."""
 
     def record(self, settings: TrainingConfig, data: str, fingerprint: str) -> dict[str, Any]:
         """Return what a manifest stores about the run, as its `training` field.

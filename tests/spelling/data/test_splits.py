@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from dactylo import DactyloError
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.cache import ClipCache
+from dactylo.spelling.data.held_out import hold_out
 from dactylo.spelling.data.landmarks import no_hands
-from dactylo.spelling.data.splits import DataOptions, hold_out, load_training_data
+from dactylo.spelling.data.splits import DataOptions, load_training_data
 from dactylo.spelling.models.ctc.model import CtcModel
 from dactylo.training import prefetch
 from dactylo.training.config import TrainingConfig

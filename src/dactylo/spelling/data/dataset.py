@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
-from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase
+from dactylo.files import write_atomically
+from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase, with_kaggle_first
 from dactylo.spelling.data.arrays import FPS_RANGE
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.file_kinds import list_files
@@ -110,6 +111,13 @@ def read_dataset(path: Path, known: str = "") -> DataSet:
     if blank := len(entries) - len(labelled):
         logger.warning(f"{table}: skipped {pluralize(blank, 'row')} without a phrase.")
     return DataSet(labelled, alphabet)
+
+
+def clip_files(path: Path) -> list[Path]:
+    """List the files that hold the clips of a data set, a plain folder or a single file."""
+    if is_dataset(path):
+        return list(group_by_file(read_entries(path)))
+    return list_files(path, quiet=True) if path.is_dir() else [path]
 
 
 def read_supplemental(path: Path, wanted: bool) -> list[Entry]:
@@ -250,3 +258,9 @@ def read_alphabet(table: Path) -> str:
     if not characters or any(len(char) != 1 for char in characters):
         raise DactyloError(f'{path} must number single characters, as in {{"a": 0, "b": 1}}.')
     return "".join(characters)
+
+
+def write_alphabet(folder: Path, characters: str) -> None:
+    """Write a data set's alphabet file, with Kaggle's characters and then any others."""
+    numbers = {char: number for number, char in enumerate(with_kaggle_first(characters))}
+    write_atomically(folder / ALPHABET_FILE, json.dumps(numbers))

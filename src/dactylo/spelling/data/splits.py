@@ -1,14 +1,15 @@
-"""Loads the training and validation splits, from a data set folder or from handshapes."""
+"""Loads the training and validation splits, from a data set, handshapes or photos."""
 
 import hashlib
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.spelling.data.cache import ClipCache
@@ -18,17 +19,33 @@ from dactylo.spelling.data.corpus import (
     load_corpus,
     unlearnable_clips,
 )
-from dactylo.spelling.data.dataset import SUPPLEMENTAL_FILE, Entry, read_dataset, read_supplemental
+from dactylo.spelling.data.dataset import (
+    SUPPLEMENTAL_FILE,
+    Entry,
+    is_letter_folder,
+    read_dataset,
+    read_supplemental,
+)
+from dactylo.spelling.data.file_kinds import list_files
+from dactylo.spelling.data.held_out import hold_out, hold_out_photos
 from dactylo.spelling.models.base import Architecture
+from dactylo.spelling.synth.collect import collect_handshapes
 from dactylo.spelling.synth.composer import Composer
-from dactylo.spelling.synth.handshapes import Handshapes, is_handshapes, read_handshapes
+from dactylo.spelling.synth.handshapes import (
+    Handshapes,
+    as_handshapes,
+    is_handshapes,
+    is_tracked_handshapes,
+    read_handshapes,
+    with_average_shapes,
+)
 from dactylo.spelling.synth.scenes import SceneComposer
+from dactylo.tables.parquet import read_parquet
 from dactylo.training.config import TrainingConfig
 
 SYNTHETIC_CLIPS_PER_EPOCH = 4096
+_FINE_TUNING_CLIPS_PER_EPOCH = 512
 _SYNTHETIC_VALIDATION_CLIPS = 256
-
-Group = TypeVar("Group", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -50,6 +67,8 @@ class TrainingData:
     """A hash of the data, which a resumed run must match."""
     personal: bool = False
     """Whether these are a few recordings, supplemented with synthetic clips."""
+    from_photos: bool = False
+    """Whether the clips are composed from a user's photos of each letter."""
 
     def shortest_first(self, clips: Sequence[Clip | CachedClip]) -> Iterator[Clip]:
         """Load the clips lazily, sorted by length so that batches need little padding."""
@@ -68,41 +87,36 @@ class DataOptions:
     """Whether to also train on the supplemental table beside the data set's own."""
 
 
+class Start(NamedTuple):
+    """What the model that a run starts from already reads."""
+
+    characters: str
+    """Those that it keeps, which are none if it gets a new alphabet."""
+    is_asl: bool
+
+
+def is_photos(path: Path) -> bool:
+    """Return whether a path is a folder of letters, or the handshapes that were found in one."""
+    return is_letter_folder(path) or is_tracked_handshapes(path)
+
+
 def load_training_data(
-    options: DataOptions, config: TrainingConfig, architecture: Architecture
+    options: DataOptions,
+    config: TrainingConfig,
+    architecture: Architecture,
+    start: Start | None = None,
 ) -> TrainingData:
     """Read the data. Without `options.valid`, some of its signers are held out to validate on."""
     path, rng = options.path, np.random.default_rng(config.seed)
-    loader = _Loader(architecture, options.cache, rng, config.limit)
+    loader = _Loader(architecture, options.cache, rng, config.limit, start)
     supplemental = read_supplemental(path, wanted=options.supplemental)
     valid = loader.load_validation(options.valid) if options.valid else []
     share = 0 if options.valid else config.valid_share
+    if is_photos(path):
+        return loader.from_photos(path, valid, share)
     if is_handshapes(path):
         return loader.from_handshapes(path, valid, share)
     return loader.from_dataset(path, supplemental, valid, share)
-
-
-def hold_out(
-    groups: Mapping[Group, set[str]], share: float, rng: np.random.Generator
-) -> set[Group]:
-    """Choose about `share` of the groups for validation, so that training keeps every character.
-
-    `groups` maps each group, such as a signer, to the characters that it has.
-    """
-    wanted = max(1, round(share * len(groups))) if share else 0
-    groups_with = Counter(char for characters in groups.values() for char in characters)
-    names, held_out = list(groups), set[Group]()
-    for index in rng.permutation(len(names)):
-        characters = groups[names[index]]
-        if len(held_out) < wanted and all(groups_with[char] > 1 for char in characters):
-            held_out.add(names[index])
-            groups_with.subtract(characters)
-    if wanted and not held_out:
-        logger.warning(
-            "Nothing can be held out without losing a character, so there is no validation "
-            f"and the last epoch is kept. Give other clips with {arg('valid')}."
-        )
-    return held_out
 
 
 @dataclass(frozen=True)
@@ -111,6 +125,34 @@ class _Loader:
     cache: ClipCache
     rng: np.random.Generator
     limit: int | None
+    start: Start | None
+
+    def from_photos(
+        self, path: Path, valid: Sequence[Clip | CachedClip], share: float
+    ) -> TrainingData:
+        """Set up training on clips that are composed from photos of an alphabet."""
+        start, table = self.start or Start("", is_asl=False), self._read_handshapes(path)
+        shapes = replace(as_handshapes(table, path), is_asl=start.is_asl)
+        if len(shapes.characters) < 2 and not start.characters:
+            raise DactyloError(f"{path} shows only {shapes.characters!r}. An alphabet needs more.")
+        shapes, held_out = hold_out_photos(shapes, share, self.rng)
+        is_unseen = bool(valid or held_out)
+        if not valid:
+            if not held_out:
+                logger.warning(
+                    "No photo is held out, so the scores are for varied copies of the training "
+                    f"hands, and flatter the model. Give another person's with {arg('valid')}."
+                )
+            valid = self._compose_validation(held_out or shapes, varied=not held_out)
+        if lacking := "".join(c for c in start.characters.strip() if c not in shapes.characters):
+            if start.is_asl:
+                shapes = with_average_shapes(shapes, lacking)
+            else:
+                logger.warning(f"{path} lacks {lacking!r}, which the model will forget.")
+        size = _FINE_TUNING_CLIPS_PER_EPOCH if self.start else SYNTHETIC_CLIPS_PER_EPOCH
+        content = b"".join(batch.serialize() for batch in table.to_batches())
+        data = self._composed(shapes, shapes.characters, size, valid, content)
+        return replace(data, personal=not is_unseen, from_photos=True)
 
     def from_handshapes(
         self, path: Path, valid: Sequence[Clip | CachedClip], share: float
@@ -122,18 +164,9 @@ class _Loader:
             signers = ", ".join(sorted(held_out))
             logger.info(f"Validating on clips composed from unseen signers: {signers}.")
             valid = self._compose_validation(shapes.only(held_out))
-        composer = SceneComposer(shapes.only({*shapes.takes, *shapes.not_spelling} - held_out))
-        size = self.limit or SYNTHETIC_CLIPS_PER_EPOCH
-        logger.info(f"Training on {pluralize(size, 'freshly composed clip')} an epoch.")
-        alphabet = " " + shapes.characters
-        return TrainingData(
-            size,
-            lambda _index, rng: self._compose_learnable(composer, rng),
-            valid,
-            self.architecture,
-            alphabet,
-            set(alphabet),
-            _fingerprint(valid, path.read_bytes()),
+        kept = shapes.only({*shapes.takes, *shapes.not_spelling} - held_out)
+        return self._composed(
+            kept, shapes.characters, SYNTHETIC_CLIPS_PER_EPOCH, valid, path.read_bytes()
         )
 
     def from_dataset(
@@ -147,7 +180,7 @@ class _Loader:
 
         `supplemental` rows are only trained on, so validation is the same with or without them.
         """
-        dataset = read_dataset(path)
+        dataset = read_dataset(path, self.start.characters if self.start else "")
         rows = len(dataset.entries)
         # The two tables share the limit in proportion to their rows.
         limit = self.limit and math.ceil(self.limit * rows / (rows + len(supplemental)))
@@ -193,13 +226,38 @@ class _Loader:
         )
 
     def load_validation(self, path: Path) -> Sequence[Clip | CachedClip]:
-        if is_handshapes(path):
-            return self._compose_validation(read_handshapes(path))
+        if is_handshapes(path) or is_letter_folder(path):
+            return self._compose_validation(as_handshapes(self._read_handshapes(path), path))
         clips = self._load_readable(path, read_dataset(path).entries)
         if long := [clip.name for clip in clips if clip.length > MAX_TRAINING_FRAMES]:
             count = pluralize(len(long), "clip")
             logger.warning(f"{path}: skipped {count} too long to validate on ({abbreviate(long)}).")
         return [clip for clip in clips if clip.length <= MAX_TRAINING_FRAMES]
+
+    def _read_handshapes(self, path: Path) -> pa.Table:
+        if path.is_dir():
+            return collect_handshapes(list_files(path), self.cache.hand_model)
+        return read_parquet(path)
+
+    def _composed(
+        self,
+        shapes: Handshapes,
+        characters: str,
+        size: int,
+        valid: Sequence[Clip | CachedClip],
+        content: bytes,
+    ) -> TrainingData:
+        composer, size, alphabet = SceneComposer(shapes), self.limit or size, " " + characters
+        logger.info(f"Training on {pluralize(size, 'freshly composed clip')} an epoch.")
+        return TrainingData(
+            size,
+            lambda _index, rng: self._compose_learnable(composer, rng),
+            valid,
+            self.architecture,
+            alphabet,
+            set(alphabet),
+            _fingerprint(valid, content),
+        )
 
     def _sample(self, entries: Sequence[Entry], count: int | None) -> list[Entry]:
         """Sample `count` entries, or all for None, and keep their order."""
@@ -252,9 +310,10 @@ class _Loader:
             if not self.architecture.why_unlearnable(clip.phrase, len(clip.frames)):
                 return clip
 
-    def _compose_validation(self, shapes: Handshapes) -> list[Clip]:
-        composer, rng = Composer(shapes), np.random.default_rng(0)
-        return [self._compose_learnable(composer, rng) for _ in range(_SYNTHETIC_VALIDATION_CLIPS)]
+    def _compose_validation(self, shapes: Handshapes, varied: bool = False) -> list[Clip]:
+        composer, rng = (SceneComposer if varied else Composer)(shapes), np.random.default_rng(0)
+        clips = (self._compose_learnable(composer, rng) for _ in range(_SYNTHETIC_VALIDATION_CLIPS))
+        return [clip for clip in clips if clip.phrase]
 
 
 def _fingerprint(clips: Sequence[Clip | CachedClip], extra_bytes: bytes = b"") -> str:

@@ -38,6 +38,10 @@ class SpellingModel(nn.Module, Generic[ArchitectureT]):
             f"Train a new one, without {arg('from_model')}."
         )
 
+    def replace_alphabet(self, alphabet: str) -> None:
+        """Forget the characters, and keep all else, to fine-tune on another manual alphabet."""
+        raise NotImplementedError
+
     def attention(self, columns: Tensor) -> FrameAttention:
         """Read one clip, `[1, frames, columns]`, and record the attention weights."""
         raise DactyloError("This model has no attention to draw.")

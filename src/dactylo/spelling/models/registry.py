@@ -19,6 +19,7 @@ MAX_WIDTH = 1536
 _FINE_TUNING_EPOCHS = 10
 _FINE_TUNING_BATCH_SIZE = 16
 _FINE_TUNING_LR = 5e-4
+_NEW_ALPHABET_LR = 2e-3
 
 
 def all_presets() -> dict[str, Preset]:
@@ -58,3 +59,8 @@ def fine_tuning_preset(architecture: Architecture) -> Preset:
         batch_size=_FINE_TUNING_BATCH_SIZE,
         lr=_FINE_TUNING_LR,
     )
+
+
+def new_alphabet_preset(architecture: Architecture) -> Preset:
+    """Return the preset for fine-tuning a model whose letters must all be learned anew."""
+    return replace(fine_tuning_preset(architecture), lr=_NEW_ALPHABET_LR)

@@ -38,7 +38,7 @@ class Hand:
         # Rotating the hand moves the wrist too.
         self._wrist_offset = rng.normal(0, (0.3, 0.3, 0.2), (2, 3))
         # Some people show the digits 1 to 5 with the palm towards themselves.
-        self._counts_palm_in = varied and rng.random() < 0.25
+        self._counts_palm_in = varied and shapes.is_asl and rng.random() < 0.25
         # Some spell with the palm turned to the side and the fingers tipped forwards.
         posture = rng.random(2) * (rng.random(2) < 0.35) if varied else np.zeros(2)
         self._turn, self._lean = float(posture[0]), float(posture[1])
@@ -112,7 +112,8 @@ class Hand:
         if rng.random() < 0.5:
             other = self._pick_take(char, any_signer=True)[0]
             pose[p.SHAPE] += rng.uniform(-0.2, 0.7) * (other[p.SHAPE] - pose[p.SHAPE])
-        apply_variants(pose, char, rng)
+        if self._shapes.is_asl:
+            apply_variants(pose, char, rng)
         facing = np.clip(1 - abs(pose[p.TWIST]) / 1.5, 0, 1)  # g and h are turned already
         pose[p.ROTATION] += facing * self._turn * np.array([0.35, 0.1, 1.0])
         is_straight = pose[p.BEND][2::3] < 1
@@ -127,11 +128,12 @@ class Hand:
     def _perturb_movement(self, char: str, keys: Floats) -> Floats:
         """Vary a movement's fingers, size and path, because few people recorded movements."""
         rng = self._rng
-        still = _TRACED_WITH.get(char, " ")
+        asl_letter = char if self._shapes.is_asl else ""
+        still = _TRACED_WITH.get(asl_letter, " ")
         if still in self._shapes.characters and rng.random() < 0.6:
             fingers = self._pick_take(still)[0]
             keys[:, p.PALM.start :] += rng.uniform(0.5, 1) * (fingers - keys)[:, p.PALM.start :]
-        if char == "z" and rng.random() < 0.6:
+        if asl_letter == "z" and rng.random() < 0.6:
             keys = keys[[1, 1, 1, 1]]
             keys[:, p.POSITION] = _ZIGZAG * rng.uniform(0.25, 1.1, 2) + rng.normal(0, 0.05, (4, 2))
             keys[:, p.ROLL] += _ZIGZAG[:, 0] * rng.uniform(0, 0.5)
@@ -139,7 +141,7 @@ class Hand:
             return keys
         keys[:, p.ROTATION] -= rng.uniform(0, 0.4) * (keys[:, p.ROTATION] - keys[0, p.ROTATION])
         keys[:, p.POSITION] *= rng.uniform(0.5, 1.5)
-        if char == "j":
+        if asl_letter == "j":
             path = np.linspace(0, 1, len(keys))
             keys[:, p.ROLL] += rng.uniform(0, 1) * (1 - path)
             keys[:, p.PITCH] += rng.uniform(0, 0.9) * np.sin(np.pi * path)

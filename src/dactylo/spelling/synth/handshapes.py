@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from dactylo.errors import DactyloError, logger, pluralize
-from dactylo.spelling.alphabet import LOOKALIKES
+from dactylo.spelling.alphabet import LOOKALIKES, as_letter
+from dactylo.spelling.data.file_kinds import is_parquet
 from dactylo.spelling.data.landmarks import POINTS, TIPS, Floats, detected, handedness, palm_size
 from dactylo.spelling.synth import pose as p
 from dactylo.tables.parquet import numeric_column, parquet_columns, read_parquet
@@ -22,6 +24,8 @@ MOVEMENT_KEYS = 10
 
 NOT_SPELLING = ("idle", "sign")
 """The labels of takes that should give no text: a hand that does nothing, and other signs."""
+
+UNKNOWN_SIGNER = "signer"
 
 _MAX_HOLD_TRAVEL = 0.25
 """A character whose takes' fingertips usually stray fewer palm lengths than this is a still."""
@@ -48,6 +52,8 @@ class Handshapes:
     """For each signer, how a real tracker's poses strayed during holds, each `[frames, SIZE]`."""
     not_spelling: dict[str, Takes] = field(default_factory=dict)
     """For each signer, recordings of idle hands and of other signs, each `[frames, SIZE]`."""
+    is_asl: bool = True
+    """Whether a character names ASL's shape, so that ASL's variants of it may be composed too."""
 
     @cached_property
     def characters(self) -> str:
@@ -59,7 +65,7 @@ class Handshapes:
         def kept(by_signer: dict[str, T]) -> dict[str, T]:
             return {name: each for name, each in by_signer.items() if name in signers}
 
-        return Handshapes(kept(self.takes), kept(self.jitter), kept(self.not_spelling))
+        return Handshapes(kept(self.takes), kept(self.jitter), kept(self.not_spelling), self.is_asl)
 
     def limited_to(self, alphabet: str) -> "Handshapes":
         """Return the takes of these characters."""
@@ -83,7 +89,7 @@ class Handshapes:
 
     def lookalike(self, char: str) -> str:
         """Return the character that shares this one's handshape, or this one if none does."""
-        pair = next((pair for pair in LOOKALIKES if char in pair), char)
+        pair = next((pair for pair in LOOKALIKES if char in pair and self.is_asl), char)
         return next((other for other in pair if other != char and other in self.characters), char)
 
     @cached_property
@@ -113,17 +119,31 @@ class Handshapes:
 
 def is_handshapes(path: Path) -> bool:
     """Return whether a path is a Parquet file of handshapes."""
-    if not path.is_file() or path.suffix.lower() != ".parquet":
-        return False
-    return "label" in (name.strip().lower() for name in parquet_columns(path))
+    return "label" in _column_names(path)
+
+
+def is_tracked_handshapes(path: Path) -> bool:
+    """Return whether a path is a file of handshapes that `track` made from a user's photos."""
+    return {"label", "origin"} <= _column_names(path)
+
+
+def _column_names(path: Path) -> set[str]:
+    if not (path.is_file() and is_parquet(path)):
+        return set()
+    return {name.strip().lower() for name in parquet_columns(path)}
 
 
 def read_handshapes(path: Path = AVERAGE_HANDSHAPES) -> Handshapes:
     """Read a Parquet file with one hand per row, in the columns that the manual describes."""
+    return as_handshapes(read_parquet(path), path)
+
+
+def as_handshapes(table: pa.Table, path: Path) -> Handshapes:
+    """Convert a table with one hand per row to poses. `path` is only for messages."""
     takes: dict[str, dict[str, Takes]] = defaultdict(lambda: defaultdict(list))
     jitter: dict[str, Takes] = defaultdict(list)
     not_spelling: dict[str, Takes] = defaultdict(list)
-    for signer, hands, groups in _read_by_signer(path):
+    for signer, hands, groups in _by_signer(table, path):
         sizes = palm_size(hands)
         sides = handedness((hands - hands[:, :1]) / sizes[:, None, None])
         for rows in groups.values():  # make each take a right hand, in palm lengths
@@ -148,6 +168,14 @@ def read_handshapes(path: Path = AVERAGE_HANDSHAPES) -> Handshapes:
     return Handshapes(by_signer, dict(jitter), dict(not_spelling))
 
 
+def with_average_shapes(shapes: Handshapes, characters: str) -> Handshapes:
+    """Add the package's average ASL shapes of these characters, as one more signer."""
+    average = read_handshapes().limited_to(characters).takes
+    return replace(
+        shapes, takes={f"average {name}": average[name] for name in average} | shapes.takes
+    )
+
+
 def _still_characters(hands: Floats, groups: dict[tuple[str, object], list[int]]) -> set[str]:
     """Find the characters whose takes of several frames are holds, and not movements."""
     travel = defaultdict(list)
@@ -166,11 +194,10 @@ def _stills(hold: Floats) -> Takes:
     return [hold[frame, None] for frame in np.unique(frames)]
 
 
-def _read_by_signer(
-    path: Path,
+def _by_signer(
+    table: pa.Table, path: Path
 ) -> Iterator[tuple[str, Floats, dict[tuple[str, object], list[int]]]]:
     """Yield each signer, their hands in square pixels, and the rows of each character and take."""
-    table = read_parquet(path)
     table = table.rename_columns([name.strip().lower() for name in table.column_names])
     if missing := [name for name in ["label", *POINT_COLUMNS] if name not in table.column_names]:
         raise DactyloError(
@@ -194,13 +221,15 @@ def _read_by_signer(
     if not usable.all():
         logger.warning(f"{path}: skipped {pluralize(int((~usable).sum()), 'row')} without a hand.")
 
-    chars = [str(label).strip().lower() for label in column("label", "")]
+    labels = list(map(str, column("label", "")))
+    as_char = {label: as_letter(label) or label.strip().lower() for label in set(labels)}
+    chars = [as_char[label] for label in labels]
     if invalid := [char for char in chars if len(char) != 1 and char not in NOT_SPELLING]:
         raise DactyloError(
             f"{path} has the label {invalid[0]!r}. Each label must be one character, or "
             f"{' or '.join(map(repr, NOT_SPELLING))} for a hand that is not spelling."
         )
-    signers = np.array([str(signer) for signer in column("signer", "signer")])
+    signers = np.array([str(signer) for signer in column("signer", UNKNOWN_SIGNER)])
     aspects = (
         numeric_column(path, table, "aspect")
         if "aspect" in table.column_names

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,8 +10,8 @@ import numpy as np
 from dactylo.errors import DactyloError
 from dactylo.files import write_atomically
 from dactylo.progress import progress
-from dactylo.spelling.alphabet import normalize_phrase, with_kaggle_first
-from dactylo.spelling.data.dataset import ALPHABET_FILE, INDEX_FILE
+from dactylo.spelling.alphabet import normalize_phrase
+from dactylo.spelling.data.dataset import INDEX_FILE, write_alphabet
 from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.data.parquet import write_landmarks
 from dactylo.spelling.synth.composer import Composer
@@ -65,7 +64,6 @@ def write_synthetic_dataset(
                 advance(number / count, "")
             write_landmarks(out / path, clips)
 
-    alphabet = with_kaggle_first(composer.shapes.characters)
-    write_atomically(out / ALPHABET_FILE, json.dumps({c: i for i, c in enumerate(alphabet)}))
+    write_alphabet(out, composer.shapes.characters)
     # The index is written last, so that a folder that has one is complete.
     write_atomically(out / INDEX_FILE, index.getvalue())

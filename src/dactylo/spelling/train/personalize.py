@@ -13,7 +13,7 @@ from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.splits import TrainingData
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.synth.composer import Composer
-from dactylo.spelling.synth.handshapes import Handshapes, read_handshapes
+from dactylo.spelling.synth.handshapes import Handshapes, with_average_shapes
 from dactylo.spelling.synth.harvest import extract_handshapes
 from dactylo.spelling.synth.scenes import SceneComposer
 
@@ -28,17 +28,19 @@ _VARIED_SHARE = 0.5
 _MAX_CLIP_SECONDS = 6
 
 
-def personalize(data: TrainingData, decoder: Decoder) -> TrainingData:
+def personalize(data: TrainingData, decoder: Decoder, is_asl: bool) -> TrainingData:
     """Return `data` mixed with synthetic clips of the handshapes that `decoder` finds in it."""
     rng = np.random.default_rng(0)
     recorded = extract_handshapes((data.draw(index, rng) for index in range(data.size)), decoder)
-    average = {f"average {name}": takes for name, takes in read_handshapes().takes.items()}
-    shapes = Handshapes(average | recorded.takes).limited_to(decoder.alphabet)
+    shapes = Handshapes(recorded.takes, is_asl=is_asl).limited_to(decoder.alphabet)
+    if is_asl:
+        shapes = with_average_shapes(shapes, decoder.alphabet)
     if not shapes.characters:
         return data
     logger.info(
         f"Found the hand's own shapes of {recorded.characters or 'no character'}. Training also on "
-        "phrases composed from those and from average ones, so that no letter is forgotten."
+        "phrases composed from those"
+        + (" and from average ones, so that no letter is forgotten." if is_asl else ".")
     )
     plain, varied = Composer(shapes), SceneComposer(shapes)
 

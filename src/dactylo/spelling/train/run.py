@@ -13,7 +13,7 @@ from dactylo.errors import logger
 from dactylo.exporting.onnx import check_exporter
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import BUILTIN, SpellingManifest
-from dactylo.spelling.data.splits import DataOptions, TrainingData, load_training_data
+from dactylo.spelling.data.splits import DataOptions, Start, TrainingData, load_training_data
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.export.onnx import to_checked_onnx
 from dactylo.spelling.inference import OnnxNetwork, load_decoder, make_decoder
@@ -49,26 +49,34 @@ def run_training(
     device: str,
     folder: ModelFolder,
     resume: bool,
+    new_alphabet: bool = False,
 ) -> tuple[TrainingResult, Evaluation | None, list[Replay]]:
     """Train a new model, or fine-tune the one in `start`, and write it to `folder`.
 
+    With `new_alphabet`, the model reads the data's characters and none of `start`'s.
     Also returns the written model's evaluation on the validation clips, and some replays of them.
     """
     device_choice = choose_device(device)
     check_exporter()
     processes = init_process_group(device_choice.device)
     torch.manual_seed(config.seed)
-    model = None
+    model, known = None, None
     if start:  # before the data, which may take long
         model, origin = _starting_point(start, folder if resume else None)
         preset = replace(preset, architecture=model.architecture)
+        is_asl = not new_alphabet and start.read(SpellingManifest).is_asl
+        known = Start("" if new_alphabet else model.alphabet, is_asl)
     architecture, task_class = preset.architecture, preset.architecture.torch_classes().task
     with processes.main_process_first():
-        data = load_training_data(data_options, config, architecture)
+        data = load_training_data(data_options, config, architecture, known)
+    is_asl = known.is_asl if known else not data.from_photos
     if start and model:
-        is_small = data.size <= MAX_CLIPS_TO_PERSONALIZE and not is_handshapes(data_options.path)
+        is_composed = data.from_photos or is_handshapes(data_options.path)
+        is_small = data.size <= MAX_CLIPS_TO_PERSONALIZE and not is_composed
         if is_small and architecture.decoder_class().aligns:
-            data = personalize(data, load_decoder(start))
+            data = personalize(data, load_decoder(start), is_asl)
+        if new_alphabet:
+            model.replace_alphabet(data.alphabet)
         _add_new_characters(model, data)
     else:
         model, origin = task_class.new_model(architecture, data), architecture.model_dump_json()
@@ -83,11 +91,13 @@ def run_training(
     evaluation, replays = _validate(decoder, data)
     if evaluation:
         metrics = {"score": evaluation.score, "exact": evaluation.exact}
-        result = replace(result, validation=result.validation | metrics)
+        by_character = evaluation.by_character if data.from_photos else {}
+        result = replace(result, validation=result.validation | metrics, by_character=by_character)
     recipe = {
         "warm_up": preset.warm_up,
         "from": start and start.name,
         "supplemental": data_options.supplemental,
+        "own_alphabet": not is_asl,
     }
     manifest = SpellingManifest(
         architecture=model.architecture,

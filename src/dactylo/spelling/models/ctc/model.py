@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from dactylo.nn.attention_hooks import AttentionRecorder
 from dactylo.nn.blocks import AttentionBlock, ConvolutionBlock, FeedForward
 from dactylo.nn.control_flow import leading
-from dactylo.spelling.alphabet import Alphabet
+from dactylo.spelling.alphabet import BLANK, Alphabet
 from dactylo.spelling.data.clip import FRAMES_PER_STEP, num_steps
 from dactylo.spelling.data.landmarks import HAND_COLUMNS
 from dactylo.spelling.decoding.beam_search import beam_search
@@ -75,6 +75,18 @@ class CtcModel(SpellingModel[CtcArchitecture]):
             head.weight = nn.Parameter(F.pad(head.weight.detach(), (0, 0, 0, count)))
             head.bias = nn.Parameter(F.pad(head.bias.detach(), (0, count), value=_NEW_CLASS_BIAS))
             head.out_features += count
+
+    def replace_alphabet(self, alphabet: str) -> None:
+        """Start each new letter as the mean of the old ones. The blank and the space are kept."""
+        old, self.alphabet = self.alphabet, Alphabet(alphabet)
+        was_letter, self.vote = self.vote.is_letter, Vote(self.alphabet)
+        for head in self.heads:
+            assert isinstance(head, nn.Linear)
+            for name, rows in list(head.named_parameters()):
+                new = torch.stack([rows[was_letter].mean(0)] * self.alphabet.num_classes)
+                new[[BLANK, self.alphabet.space_class]] = rows[[BLANK, old.space_class]]
+                setattr(head, name, nn.Parameter(new.detach()))
+            head.out_features = self.alphabet.num_classes
 
     def forward(
         self, columns: Tensor, steps: Tensor | None = None, source: Tensor | None = None

@@ -1,0 +1,1 @@
+"""Writes transcripts as subtitles, ELAN files, tables and annotated videos."""
