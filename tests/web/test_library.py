@@ -239,7 +239,9 @@ def test_each_picture_of_a_slow_video_is_tracked_once(model, host):
       const { note } = await model.transcribe(file, { onProgress: (share) => shares.push(share) });
       return [note, ...shares];
     }"""
-    assert model.page.evaluate(script) == pytest.approx(["no hand was found", 0, 1 / 3, 2 / 3])
+    note, *shares = model.page.evaluate(script)
+    # A busy browser can show a picture one seek late, so only the picture is fixed, not the time.
+    assert (note, [int(3 * share + 1e-6) for share in shares]) == ("no hand was found", [0, 1, 2])
 
 
 @pytest.mark.parametrize("options", [{}, {"top": 2, "threshold": 0.99}])

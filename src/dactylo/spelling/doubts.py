@@ -3,7 +3,15 @@
 import numpy as np
 
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, PAUSE_FRAMES, Clip
-from dactylo.spelling.data.landmarks import FPS, TIPS, Floats, detected, handedness, palm_size
+from dactylo.spelling.data.landmarks import (
+    FPS,
+    TIPS,
+    Floats,
+    detected,
+    handedness,
+    no_hands,
+    palm_size,
+)
 from dactylo.spelling.decoding.decoder import Decoder
 
 SIDEWAYS = "the hand lies sideways or upside down. If the picture is turned, turn it upright"
@@ -12,10 +20,9 @@ TWO_SPELLERS = "two hands spell at once, and only one is read. Crop the picture 
 _MAX_LOW_FPS = 8.5
 _UPRIGHT_DEGREES = (-35, 50)
 """How far a spelling hand leans. It leans further towards the body's midline, which is positive."""
-_MIN_UPRIGHT_SHARE = 0.2
-_SIDEWAYS_LETTERS = set("ghpq ")
-_MAX_SIDEWAYS_WORD = 3
-"""A text this short may well have only letters that are spelled sideways."""
+_SELDOM, _MOSTLY = 0.2, 0.6
+"""Shares of a phrase's frames in which the hand is upright."""
+_SIDEWAYS_LETTERS = set("ghpq")
 _MIN_FRAMES = FPS // 2
 """A hand that is seen for fewer frames is not judged."""
 _SURE = 0.8
@@ -36,7 +43,7 @@ class Doubts:
     def __init__(self, decoder: Decoder) -> None:
         self._decoder = decoder
         self._window: list[Floats] = []
-        self._frames_without_hand = self._frames_with_hand = self._upright_frames = 0
+        self._frames_without_hand = self._judged_frames = self._sideways_frames = 0
         self._has_two_spellers = False
 
     def push(self, frames: Floats) -> None:
@@ -59,30 +66,44 @@ class Doubts:
         slots = np.flatnonzero(detected(frames).sum(axis=0) >= _MIN_FRAMES).tolist()
         if not slots:
             return
-        hands = [_normalised(frames[:, slot]) for slot in slots]
+        hands = [frames[:, slot] for slot in slots]
         speller = max(hands, key=_shape_change)
-        self._frames_with_hand += len(speller)
-        self._upright_frames += int(_is_upright(speller).sum())
-        if len(hands) == 2 and all(_is_upright(h).mean() > _MIN_UPRIGHT_SHARE for h in hands):
-            self._has_two_spellers |= all(self._spells(frames, slot) for slot in slots)
+        self._judged_frames += len(frames)
+        self._sideways_frames += len(frames) if self._is_sideways(speller) else 0
+        if len(hands) == 2 and all(_upright_share(hand) > _SELDOM for hand in hands):
+            self._has_two_spellers |= all(len(self._sure_letters(hand)) > 1 for hand in hands)
 
-    def note(self, text: str, fps: float) -> str | None:
+    def note(self, fps: float) -> str | None:
         """Say why the text that was read from input at `fps` may be wrong, or return None."""
         self.end_phrase()
-        is_sideways = self._upright_frames < _MIN_UPRIGHT_SHARE * self._frames_with_hand
-        is_meant = 0 < len(text) <= _MAX_SIDEWAYS_WORD and set(text) <= _SIDEWAYS_LETTERS
         notes = [
-            SIDEWAYS if is_sideways and not is_meant else None,
+            SIDEWAYS if 2 * self._sideways_frames > self._judged_frames else None,
             TWO_SPELLERS if self._has_two_spellers else None,
-            low_rate_note(fps) if self._frames_with_hand else None,
+            low_rate_note(fps) if self._judged_frames else None,
         ]
         return "; ".join(filter(None, notes)) or None
 
-    def _spells(self, frames: Floats, slot: int) -> bool:
-        alone = frames.copy()
-        alone[:, 1 - slot] = np.nan
-        characters = self._decoder.read(Clip(alone)).characters
-        return len({each.char for each in characters if each.confidence > _SURE} - {" "}) > 1
+    def _is_sideways(self, hand: Floats) -> bool:
+        """Judge a hand, `[frames, 21, 3]`. Leaning is not enough, as some letters lean."""
+        if (share := _upright_share(hand)) > _MOSTLY:
+            return False
+        turned = max((_turned(hand, quarters) for quarters in (1, 2, 3)), key=_upright_share)
+        letters = self._sure_letters(hand)
+        if share < _SELDOM and not letters <= _SIDEWAYS_LETTERS:
+            return True
+        gain = len(self._sure_letters(turned)) - len(letters)
+        return _upright_share(turned) > share and gain >= (1 if share < _SELDOM else 2)
+
+    def _sure_letters(self, hand: Floats) -> set[str]:
+        frames = no_hands(len(hand))
+        frames[:, 1] = hand
+        characters = self._decoder.read(Clip(frames)).characters
+        return {each.char for each in characters if each.confidence > _SURE} - {" "}
+
+
+def _turned(hand: Floats, quarters: int) -> Floats:
+    points = (hand[..., 0] + 1j * hand[..., 1]) * 1j**quarters
+    return np.stack([points.real, points.imag, hand[..., 2]], axis=-1)
 
 
 def _normalised(hands: Floats) -> Floats:
@@ -91,11 +112,13 @@ def _normalised(hands: Floats) -> Floats:
     return np.asarray((hands - hands[:, :1]) / np.maximum(palm_size(hands), 1e-6)[:, None, None])
 
 
-def _shape_change(hands: Floats) -> float:
-    return float(np.linalg.norm(hands[:, TIPS], axis=-1).std(axis=0).mean() * len(hands) ** 0.5)
+def _shape_change(hand: Floats) -> float:
+    reach = np.linalg.norm(_normalised(hand)[:, TIPS], axis=-1)
+    return float(reach.std(axis=0).mean() * len(reach) ** 0.5)
 
 
-def _is_upright(hands: Floats) -> np.ndarray:
-    side = 1 if handedness(hands).sum() >= 0 else -1
-    lean = np.degrees(np.arctan2(side * hands[:, 9, 0], -hands[:, 9, 1]))
-    return np.asarray((_UPRIGHT_DEGREES[0] < lean) & (lean < _UPRIGHT_DEGREES[1]))
+def _upright_share(hand: Floats) -> float:
+    points = _normalised(hand)
+    side = 1 if handedness(points).sum() >= 0 else -1
+    lean = np.degrees(np.arctan2(side * points[:, 9, 0], -points[:, 9, 1]))
+    return float(((_UPRIGHT_DEGREES[0] < lean) & (lean < _UPRIGHT_DEGREES[1])).mean())

@@ -102,7 +102,7 @@ class Reader:
         why_empty = (
             _NO_LETTER if detected(frames).any() else _NO_HAND if len(frames) else "no frames"
         )
-        return _Reading(decoded, why_empty, doubts.note(decoded.text, fps))
+        return _Reading(decoded, why_empty, doubts.note(fps))
 
     def _read_video(self, path: Path) -> _Reading:
         segmenter, doubts = PhraseSegmenter(self._decoder), Doubts(self._decoder)
@@ -116,7 +116,7 @@ class Reader:
                 doubts.end_phrase()
         decoded = segmenter.finish()
         why_empty = _NO_LETTER if segmenter.saw_a_hand else _NO_HAND
-        return _Reading(decoded, why_empty, doubts.note(decoded.text, video.fps))
+        return _Reading(decoded, why_empty, doubts.note(video.fps))
 
     def _read_photo(self, held: Clip) -> _Reading:
         if not detected(held.frames).any():

@@ -15,11 +15,14 @@ HOLISTIC_HANDS = [range(468, 489), range(522, 543)]
 """MediaPipe Holistic has 468 points of the face, the left hand, 33 of the pose, the right hand."""
 
 _SAMPLED_FRAMES = 200
+_MARGIN = 1.5
+"""Of two hands in a wrong order, one can still look whole."""
 # In palm lengths, for a real hand.
 _WRIST_TO_KNUCKLE = (0.6, 1.4)
 _MAX_BETWEEN_KNUCKLES = 0.55
 _MAX_FINGER_BONE = 0.9
 _MIN_PALM_AREA = 0.1
+_ZERO = 1e-3
 
 
 def unflatten(rows: Floats, shape: tuple[int, ...]) -> Floats:
@@ -32,7 +35,7 @@ def unflatten(rows: Floats, shape: tuple[int, ...]) -> Floats:
     sample = _sample(rows)
     best = max(permutations(axes), key=lambda order: _count_hands(_reshape(sample, shape, order)))
     found, usual = (_count_hands(_reshape(sample, shape, order)) for order in (best, kaggle))
-    return _reshape(rows, shape, best if found > 2 * usual else kaggle)
+    return _reshape(rows, shape, best if found > _MARGIN * usual else kaggle)
 
 
 def _reshape(rows: Floats, shape: tuple[int, ...], order: tuple[int, ...]) -> Floats:
@@ -47,13 +50,14 @@ def _sample(rows: Floats) -> Floats:
 
 
 def _count_hands(points: Floats) -> int:
-    """Count the hands in `[frames, ..., points, axes]` that have a hand's proportions."""
+    """Count the hands in `[frames, ..., points, 3]` that have a hand's proportions."""
     if points.shape[-2] == HOLISTIC_POINTS:
         points = points[:, HOLISTIC_HANDS]
-    hands = points.reshape(-1, POINTS, points.shape[-1]).astype(np.float64)
-    hands[..., 2:] = np.nan_to_num(hands[..., 2:])  # depth is optional
+    hands = points.reshape(-1, POINTS, 3).astype(np.float64)
+    hands[..., 2] = np.nan_to_num(hands[..., 2])  # depth is optional
     with np.errstate(all="ignore"):
-        hands = (hands - hands[:, :1]) / palm_size(hands)[:, None, None]
+        hands /= palm_size(hands)[:, None, None]
+        (x, y, z), hands = np.abs(hands[:, 0]).T, hands - hands[:, :1]
         reach = np.linalg.norm(hands[:, KNUCKLES], axis=-1)
         between = np.linalg.norm(np.diff(hands[:, KNUCKLES], axis=1), axis=-1)
         bones = np.linalg.norm(np.diff(hands[:, FINGERS], axis=2), axis=-1)
@@ -62,4 +66,6 @@ def _count_hands(points: Floats) -> int:
     low, high = _WRIST_TO_KNUCKLE
     is_hand = ((low < reach) & (reach < high)).all(1) & (area > _MIN_PALM_AREA)
     is_hand &= (between < _MAX_BETWEEN_KNUCKLES).all(1) & (bones < _MAX_FINGER_BONE).all((1, 2))
+    # Depth is measured from the wrist, which tells that axis from the others.
+    is_hand &= (z < 1) & ((x < _ZERO) == (y < _ZERO))
     return int(is_hand.sum())
