@@ -1,10 +1,13 @@
+import bz2
+import codecs
 import csv
+import gzip
 import io
 import json
+import re
 import tempfile
 from pathlib import Path
 
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -12,22 +15,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dactylo import DactyloError
-from dactylo.tables.cells import as_text
 from dactylo.tables.delimited import stream_lines
 from dactylo.tables.options import TableOptions
 from dactylo.tables.table import open_table
+from tests.tables.helpers import opened, workbook_of
 
 NAMES = ["text", "label"]
 ROWS = [["NA", "007"], ['# a, "b"; c', "null"], ["two\nlines é", "1.0"]]
-
-
-def opened(path, content=None, lines=False, **reading):
-    if content is not None:
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    table = open_table(path, NAMES, TableOptions(**{"encoding": "utf-8"} | reading), lines)
-    rows = [[as_text(cell) for cell in row] for row in table.rows()]
-    assert len(rows) == table.size
-    return list(table.columns), rows
 
 
 def delimited(rows, delimiter=","):
@@ -49,6 +43,10 @@ COLUMNS = {name: [row[name] for row in OBJECTS] for name in NAMES}
         ("t.jsonl", "\n\n".join(map(json.dumps, OBJECTS))),
         ("t.json", "\n".join(map(json.dumps, OBJECTS))),
         ("t.json", json.dumps(OBJECTS, indent=2)),
+        *((name, "\n\ufeff".join(map(json.dumps, OBJECTS))) for name in ["t.txt", "t.csv", "t"]),
+        ("t.txt", json.dumps(OBJECTS, indent=2)),
+        ("t.csv", f"```csv\r\n{delimited([NAMES, *ROWS])}```\r\n\r\n"),
+        ("t.json", f"\n```json\n{json.dumps(OBJECTS, indent=2)}\n```"),
         ("t.json", json.dumps({"version": 1, "data": OBJECTS})),
         ("t.json", json.dumps(COLUMNS)),
         ("t.json", json.dumps({k: dict(enumerate(v)) for k, v in COLUMNS.items()})),
@@ -60,10 +58,7 @@ def test_every_text_format_gives_the_cells_as_typed(tmp_path, name, content):
 
 def test_parquet_and_a_workbook_with_a_title_do_too(tmp_path):
     pq.write_table(pa.table(COLUMNS), tmp_path / "t.parquet")
-    workbook = openpyxl.Workbook()
-    for row in [["Survey"], [], NAMES, *ROWS, [None, None]]:
-        workbook.active.append(row)
-    workbook.save(tmp_path / "t.xlsx")
+    workbook_of(["Survey"], [], NAMES, *ROWS, [None, None]).save(tmp_path / "t.xlsx")
     assert opened(tmp_path / "t.parquet") == opened(tmp_path / "t.xlsx") == (NAMES, ROWS)
 
 
@@ -128,18 +123,63 @@ def test_plain_lines_are_taken_as_they_are(tmp_path):
     assert opened(tmp_path / "t.txt", "id\ttext\n1\thi\n", lines=True)[1] == [["1", "hi"]]
 
 
+@pytest.mark.parametrize("content", ["text,label\nhi,a\n", '{"text": "hi", "label": "a"}\n'])
+@pytest.mark.parametrize(("suffix", "pack"), [(".gz", gzip.compress), (".csv.BZ2", bz2.compress)])
+def test_a_compressed_file_is_read_unless_it_is_cut_short(tmp_path, content, suffix, pack):
+    packed = pack(content.encode("utf-8-sig"))
+    assert opened(tmp_path / f"t{suffix}", packed) == (NAMES, [["hi", "a"]])
+    for broken in packed[:-9], content:
+        with pytest.raises(DactyloError, match="not a whole"):
+            opened(tmp_path / f"t{suffix}", broken)
+
+
+def test_a_suffix_counts_below_that_of_compression_and_parquet_needs_none(tmp_path):
+    assert opened(tmp_path / "t.json.gz", gzip.compress(json.dumps(COLUMNS).encode()))[1] == ROWS
+    pq.write_table(pa.table(COLUMNS), tmp_path / "t.parquet.gz", compression="gzip")
+    assert opened(tmp_path / "t.parquet.gz") == (NAMES, ROWS)
+
+
+def test_a_markdown_table_has_no_row_of_dashes_and_a_fence_in_a_cell_stays(tmp_path):
+    assert opened(tmp_path / "t.md", "| text | label |\n|---|:---:|\n|hi|a|\n")[1] == [
+        ["", "hi", "a"]
+    ]
+    rows = [["a\n```\n\nb", "c"]]
+    assert opened(tmp_path / "t.csv", f"```\n{delimited([NAMES, *rows])}```")[1] == rows
+
+
+@pytest.mark.parametrize("header", ["'text','label'\n", "text,label\n", ""])
+def test_single_quotes_are_named_and_then_read(tmp_path, caplog, header):
+    content = header + "'It''s late.','a'\n'A \"b\".','a'\n'Why not?','b'\n'No.','b'\n"
+    opened(tmp_path / "t.csv", content)
+    assert """`quote="'"`""" in caplog.text
+    rows = [["It's late.", "a"], ['A "b".', "a"], ["Why not?", "b"], ["No.", "b"], ["1,2;3", "b"]]
+    assert opened(tmp_path / "t.csv", content + "'1,2;3','b'\n", quote="'")[1] == rows
+
+
+def test_quotes_can_be_turned_off(tmp_path):
+    assert opened(tmp_path / "t.csv", 'text,label\n"hi,a\n', quote="none")[1] == [['"hi', "a"]]
+
+
 @pytest.mark.parametrize(
-    ("content", "columns"),
-    [
-        ("remark,kind\nhi,a\nho,a\n", ["remark", "kind"]),
-        ("hi,a\nho,a\n", ["column1", "column2"]),
-        ("hi,1\nho,0\n", ["column1", "column2"]),
-        ("Where is my card?,a\nho,b\n", ["column1", "column2"]),
-        ("Where is my card?,a\ntext,b\n", ["column1", "column2"]),
-    ],
+    "options",
+    [{"quote": ""}, {"quote": "''"}, {"quote": ","}, {"single_label": True, "multi_label": "|"}],
 )
-def test_a_header_is_told_from_data(tmp_path, content, columns):
-    assert opened(tmp_path / "t.csv", content)[0] == columns
+def test_options_that_cannot_work_are_refused(options):
+    with pytest.raises(DactyloError, match=next(iter(options))):
+        TableOptions(**options)
+
+
+@pytest.mark.parametrize(
+    ("saved", "given"),
+    [("cp1252", "utf-8"), ("utf-8", "cp1252"), ("utf-16", "windows-1252"), ("utf-16-le", "utf-16")],
+)
+def test_an_encoding_that_fails_suggests_others(tmp_path, saved, given):
+    with pytest.raises(DactyloError) as error:
+        opened(tmp_path / "t.csv", "text\nÍ\n".encode(saved), encoding=given)
+    suggested = re.findall(r"[\w-]*\d[\w-]*", str(error.value).partition("such as")[2])
+    assert saved in suggested
+    assert codecs.lookup(given).name not in suggested
+    assert opened(tmp_path / "t.csv", encoding=saved)[1] == [["Í"]]
 
 
 def test_flags_overrule_what_is_seen(tmp_path):
@@ -163,6 +203,8 @@ def test_flags_overrule_what_is_seen(tmp_path):
         ("t.xlsx", "text,label\n", "not a whole xlsx"),
         ("t.parquet", "text,label\n", "not a whole Parquet"),
         ("t.xls", "", "as CSV or xlsx"),
+        ("t.tar.gz", "", "Unpack it"),
+        ("t.txt", '```\n{"text": "a"}\n{"text": \n{"text": "b"}\n```', "line 3: this is not JSON"),
     ],
     ids=lambda value: str(value)[:20],
 )

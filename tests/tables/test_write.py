@@ -1,4 +1,8 @@
+import codecs
 import datetime
+import json
+import subprocess
+import sys
 
 import openpyxl
 import pyarrow as pa
@@ -8,16 +12,8 @@ import pytest
 from dactylo import DactyloError
 from dactylo.tables.cells import as_text
 from dactylo.tables.table import open_table
-from dactylo.tables.write import check_output, write_with_columns
+from tests.tables.helpers import copy
 from tests.text.helpers import read_csv, write_csv
-
-
-def copy(source, output):
-    table = open_table(source, ["text"])
-    check_output(table, output)
-    blocks = ([*block, pa.repeat(0.5, len(block[0]))] for block in table.blocks(2))
-    write_with_columns(table, {"score": pa.float64()}, blocks, output)
-    return output
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"])
@@ -44,6 +40,60 @@ def test_parquet_keeps_its_types(tmp_path):
     pq.write_table(source, tmp_path / "in.parquet")
     written = pq.read_table(copy(tmp_path / "in.parquet", tmp_path / "out.parquet"))
     assert written.drop_columns("score").equals(source)
+
+
+@pytest.mark.parametrize(("encoding", "has_mark"), [("utf-8", 0), ("utf-8-sig", 1), ("utf-16", 1)])
+def test_a_byte_order_mark_is_kept_for_excel_and_not_put_into_json(tmp_path, encoding, has_mark):
+    (tmp_path / "in.csv").write_bytes("text\né\n".encode(encoding))
+    written = copy(tmp_path / "in.csv", tmp_path / "o.csv", encoding).read_bytes()
+    assert written == codecs.BOM_UTF8 * has_mark + "text,score\r\né,0.5\r\n".encode()
+    assert copy(tmp_path / "in.csv", tmp_path / "o.json", encoding).read_bytes().startswith(b"[")
+
+
+def test_json_gets_null_for_the_numbers_that_it_lacks(tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"text": "a", "n": -Infinity, "m": [{"x": NaN}, 1e999, 1]}')
+    written = json.loads(copy(tmp_path / "in.jsonl", tmp_path / "o.jsonl").read_bytes())
+    assert written == {"text": "a", "n": None, "m": [{"x": None}, None, 1], "score": 0.5}
+
+
+WITHOUT_PANDAS = """
+import sys
+class Blocker:
+    def find_spec(self, name, *_):
+        if name == "pandas":
+            raise ImportError(name)
+sys.meta_path.insert(0, Blocker())
+from pathlib import Path
+from dactylo.tables.blocks import to_blocks
+from dactylo.tables.table import open_table
+from dactylo.tables.write import write_with_columns
+table = open_table("in.parquet", [])
+for name in "o.jsonl", "o.parquet":
+    write_with_columns(table, {}, to_blocks(table.rows()), Path(name))
+"""
+
+
+@pytest.mark.slow
+def test_nanoseconds_are_kept_where_pandas_is_not_installed(tmp_path):
+    times = pa.array([1_700_000_000_123_456_789, None], pa.timestamp("ns"))
+    nested = pa.ListArray.from_arrays([0, 1, 2], pa.StructArray.from_arrays([times], ["at"]))
+    source = pa.table({"text": ["a", "b"], "at": times, "log": nested})
+    pq.write_table(source, tmp_path / "in.parquet")
+    subprocess.run([sys.executable, "-c", WITHOUT_PANDAS], cwd=tmp_path, check=True)
+    first = json.loads((tmp_path / "o.jsonl").read_bytes().splitlines()[0])
+    assert first["at"] == first["log"][0]["at"] == "2023-11-14 22:13:20.123456789"
+    assert pq.read_table(tmp_path / "o.parquet").equals(source)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.dictionary(pa.int8(), pa.string())])
+def test_a_cell_of_parquet_is_limited_in_characters(tmp_path, kind):
+    pq.write_table(pa.table({"text": pa.array(["é" * 10**6], kind)}), tmp_path / "t.parquet")
+    assert open_table(tmp_path / "t.parquet", []).size == 1
+    pq.write_table(
+        pa.table({"text": pa.array(["", "é" * 1_000_001], kind)}), tmp_path / "t.parquet"
+    )
+    with pytest.raises(DactyloError, match="row 2: a cell is over"):
+        open_table(tmp_path / "t.parquet", [])
 
 
 @pytest.mark.parametrize(

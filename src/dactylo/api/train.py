@@ -201,9 +201,9 @@ def train_text(
     into a time, and `lr` is the peak learning rate. `limit` uses only that many shuffled examples.
     `resume` continues an unfinished run, and `overwrite` replaces what is at `out`.
 
-    `table` takes `text_column`, `label_column`, `multi_label`, `no_header`, `delimiter` and
-    `encoding`. See `docs/data.md` for those, `docs/text.md` for the backbones, and
-    `docs/training.md` for `device` and `seed`.
+    `table` takes `text_column`, `label_column`, `multi_label`, `single_label`, `no_header`,
+    `delimiter`, `quote`, `encoding` and `sheet`. See `docs/data.md` for those, `docs/text.md` for
+    the backbones, and `docs/training.md` for `device` and `seed`.
     """
     started = time.monotonic()
     if data is None and labels is None:

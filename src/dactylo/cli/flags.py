@@ -41,7 +41,9 @@ def _training_option(*names: str, help: str) -> Any:
 
 Model = Annotated[str, typer.Argument(help="A model folder, or 'builtin'.")]
 ModelOut = Annotated[Path, typer.Option(help="The model folder to write.")]
-LabelledTable = Annotated[Path, typer.Argument(help="A table: CSV, TSV, JSON, Parquet or xlsx.")]
+LabelledTable = Annotated[
+    Path, typer.Argument(help="A table: CSV, TSV, JSON, Parquet, xlsx, fastText or folders.")
+]
 Unlabelled = Annotated[Path | None, typer.Option(help="More texts, without labels.")]
 Vectors = Annotated[Path | None, typer.Option(help="A GloVe text file, for scratch.")]
 Report = Annotated[Path | None, typer.Option(help="An HTML file to draw the result in.")]
@@ -63,13 +65,25 @@ class TableFlags(TypedDict):
         list[str] | None,
         _table_option(help="Its name or number. Repeat it to join several.", metavar="COLUMN"),
     ]
-    label_column: Annotated[str | None, _table_option(help="Its name or number.", metavar="COLUMN")]
+    label_column: Annotated[
+        list[str] | None,
+        _table_option(help="Its name or number. Repeat it for 0/1 columns.", metavar="COLUMN"),
+    ]
     multi_label: Annotated[
         str | None, _table_option(help="The mark between a row's labels.", metavar="SEP")
     ]
+    single_label: Annotated[
+        bool, _table_option("--single-label", help="A row has one label, even with a comma in it.")
+    ]
     no_header: Annotated[bool, _table_option("--no-header", help="The first row is data.")]
     delimiter: Annotated[str | None, _table_option(help="One character, or 'tab'.", metavar="CHAR")]
+    quote: Annotated[
+        str | None, _table_option(help="The mark around a cell, or 'none'.", metavar="CHAR")
+    ]
     encoding: Annotated[str, _table_option(help="Such as cp1252 or utf-16.", metavar="NAME")]
+    sheet: Annotated[
+        str | None, _table_option(help="A workbook's sheet, by name or number.", metavar="NAME")
+    ]
 
 
 class DecodingFlags(TypedDict):

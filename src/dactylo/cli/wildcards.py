@@ -10,6 +10,8 @@ _VERBATIM = {
     "--delimiter",
     "--label-column",
     "--multi-label",
+    "--quote",
+    "--sheet",
     "--text",
     "--text-column",
     "--token",

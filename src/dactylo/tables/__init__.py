@@ -1,1 +1,1 @@
-"""Reading and writing users' tables: CSV, TSV, JSON, Parquet and xlsx."""
+"""Reading and writing users' tables: CSV, TSV, JSON, Parquet, xlsx, fastText and folders."""

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 
+from dactylo.tables.arrow import arrow_cells
 from dactylo.tables.cells import Record
 
 T = TypeVar("T")
@@ -47,7 +48,7 @@ def _to_column(cells: tuple[Any, ...]) -> Column:
 
 
 def to_cells(column: Column) -> list[Any]:
-    return column if isinstance(column, list) else list(column.to_pylist())
+    return column if isinstance(column, list) else arrow_cells(column)
 
 
 def to_rows(blocks: Iterable[Block]) -> Iterator[Record]:

@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from typing import Any
+import unicodedata
+from typing import Any, Self
 
 MAX_CHARACTERS = 1_000_000
 """The longest cell, and so the longest text."""
@@ -12,6 +13,25 @@ Record = list[Any]
 """A row's cells: strings from delimited text, and whatever other formats store."""
 
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)*[.,]?|[.,]\d+)([eE][+-]?\d+)?")
+
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
+)
+"""Soft hyphens, zero-width spaces and joiners, direction marks and variation selectors."""
+
+
+class Formatted(str):
+    """A workbook's cell as Excel shows it, with the value and the format that are stored."""
+
+    __slots__ = ("number_format", "value")
+    value: Any
+    number_format: str
+
+    @classmethod
+    def of(cls, text: str, value: Any, number_format: str = "General") -> Self:
+        cell = cls(text)
+        cell.value, cell.number_format = value, number_format
+        return cell
 
 
 def as_text(cell: Any) -> str:
@@ -36,6 +56,19 @@ def is_blank(record: Record) -> bool:
     return not any(map(str.strip, map(as_text, record)))
 
 
+def folded(text: str) -> str:
+    """Return a text without what a reader cannot see, in one Unicode form and one case."""
+    if text.isascii():
+        return text.lower()
+    visible = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+    return unicodedata.normalize("NFKC", visible.casefold())
+
+
 def name_key(name: Any) -> str:
     """Normalise a column name, so that `Question Text` and `question-text` are `question_text`."""
-    return "_".join(re.findall(r"[^\s_\-\ufeff]+", as_text(name).casefold()))
+    return "_".join(re.findall(r"[^\s_\-]+", folded(as_text(name))))
+
+
+def numbered_column(index: int) -> str:
+    """Name a column that has no name."""
+    return f"column{index + 1}"

@@ -3,11 +3,14 @@
 import codecs
 import csv
 import io
-from collections import Counter
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+import math
+import re
+import zlib
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,39 +18,94 @@ from typing import Any, TextIO
 from dactylo.errors import DactyloError, arg, require_file
 from dactylo.tables.cells import MAX_CHARACTERS, Record
 
-ONE_COLUMN = "\x1f"
-"""The delimiter of a file with one column: a control character that texts do not hold."""
-
-_DELIMITERS = "\t|;,"
-"""A tie goes to the earlier one, which is less likely to be punctuation or a decimal comma."""
-_SAMPLE_LINES = 200
 _MAX_LINE_CHARACTERS = 20 * MAX_CHARACTERS
 """A file with no line ends is refused at this length, before it fills the memory."""
+_CHUNK_CHARACTERS = 1 << 16
+_DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2"}
+"""Imported on use, as some builds of Python lack bz2."""
+_OTHER_ENCODINGS = {
+    "utf-8": "cp1252 or utf-16",
+    "cp1252": "utf-8, utf-16 or latin-1",
+    "utf-16": "utf-8, utf-16-le or cp1252",
+}
+"""What to suggest when an encoding fails."""
+_FENCE = re.compile(r"\s*```[\w-]* *\n")
 
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file whose decoding errors become messages that name it."""
+    """A file, perhaps compressed, whose decoding errors become messages that name it."""
 
     path: Path
     encoding: str | None = None
     """None means UTF-8, for a caller that offers the user no `encoding` argument."""
+    remedy: str = "Save it as UTF-8"
+    fence_lines: int = 0
+    """The lines up to the end of a Markdown code fence that opens the file, which is not read."""
+
+    @property
+    def suffix(self) -> str:
+        """The suffix in lower case, which is `.csv` for `a.csv.gz` too."""
+        return (Path(self.path.stem) if self._decompressor else self.path).suffix.lower()
+
+    @property
+    def _decompressor(self) -> str | None:
+        return _DECOMPRESSORS.get(self.path.suffix.lower())
 
     @contextmanager
-    def open(self, newline: str | None = None) -> Iterator[TextIO]:
+    def _open_bytes(self) -> Iterator[Any]:
         require_file(self.path)
+        with self.path.open("rb") as file:
+            if not self._decompressor:
+                yield file
+                return
+            try:
+                with import_module(self._decompressor).open(file) as unpacked:
+                    yield unpacked
+            except (OSError, EOFError, zlib.error) as error:
+                raise DactyloError(
+                    f"Cannot read {self.path}: it is not a whole {self.path.suffix} file. If it is "
+                    "already unpacked, take that suffix off its name."
+                ) from error
+
+    @contextmanager
+    def _open(self, newline: str | None = None) -> Iterator[TextIO]:
         name = self.encoding or "utf-8"
         try:
-            with self.path.open(encoding=_codec(name), newline=newline) as file:
+            with (
+                self._open_bytes() as data,
+                io.TextIOWrapper(data, _codec(name), newline=newline) as file,
+            ):
                 if "\0" in file.read(4):
                     raise UnicodeError  # UTF-16 without a BOM decodes as UTF-8, but to nonsense
                 file.seek(0)
                 yield file
         except UnicodeError as error:
-            hint = f", or give {arg('encoding')}, such as cp1252 or utf-16" if self.encoding else ""
+            others = _OTHER_ENCODINGS.get(codecs.lookup(name).name, "utf-8, cp1252 or utf-16")
+            hint = f", or give {arg('encoding')}, such as {others}" if self.encoding else ""
             raise DactyloError(
-                f"Cannot read {self.path}: it is not {name.upper()}. Save it as UTF-8{hint}."
+                f"Cannot read {self.path}: it is not {name.upper()}. {self.remedy}{hint}."
             ) from error
+
+    def has_byte_order_mark(self) -> bool:
+        with self._open_bytes() as data:
+            marks = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+            return bool(data.read(3).startswith(marks))
+
+    def unfenced(self) -> "TextFile":
+        """Return the file without the code fence around it, if it was copied from Markdown."""
+        fence = _FENCE.match(self.read(100))
+        return replace(self, fence_lines=fence[0].count("\n")) if fence else self
+
+    def read(self, limit: int) -> str:
+        """Return up to `limit` characters from the start."""
+        size = min(limit, _CHUNK_CHARACTERS)  # `read` allocates all that it is asked for
+        with self._open() as file:
+            chunks = islice(iter(partial(file.read, size), ""), math.ceil(limit / size))
+            text = "".join(chunks)[:limit]
+        if self.fence_lines:
+            return "".join(_inside_fence(io.StringIO(text), self.fence_lines))
+        return text
 
     def lines(self) -> Iterator[str]:
         """Yield the lines without their line ends."""
@@ -55,15 +113,29 @@ class TextFile:
 
     def ended_lines(self, newline: str | None = None) -> Generator[str, None, None]:
         """Yield the lines with their line ends."""
-        with self.open(newline) as file:
-            read_line = partial(file.readline, _MAX_LINE_CHARACTERS + 1)
-            for number, line in enumerate(iter(read_line, ""), 1):
+        with self._open(newline) as file:
+            lines = iter(partial(file.readline, _MAX_LINE_CHARACTERS + 1), "")
+            inside = _inside_fence(lines, self.fence_lines) if self.fence_lines else lines
+            for number, line in enumerate(inside, self.fence_lines + 1):
                 if len(line) > _MAX_LINE_CHARACTERS:
                     raise DactyloError(
                         f"{self.path}, line {number}: it is over {_MAX_LINE_CHARACTERS:,} "
                         f"characters. A text may have {MAX_CHARACTERS:,}."
                     )
-                yield line
+                yield line.removeprefix("\ufeff")  # files that were joined each bring a BOM
+
+
+def _inside_fence(lines: Iterable[str], opening: int) -> Iterator[str]:
+    """Drop the `opening` lines, and a closing fence that only empty lines follow."""
+    held: list[str] = []
+    for line in islice(lines, opening, None):
+        if line.strip():
+            yield from held
+            held = []
+        if held or line.strip() == "```":
+            held.append(line)
+        else:
+            yield line
 
 
 def _codec(encoding: str) -> str:
@@ -99,75 +171,33 @@ class Delimited:
 
     file: TextFile
     delimiter: str
-    quoted: bool = True
+    quote: str | None = '"'
     spaced: bool = False
     """Whether it was typed with a space after each delimiter."""
+
+    def reader(self, lines: Iterable[str], strict: bool = True) -> Any:
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            skipinitialspace=self.spaced,
+            strict=strict,
+        )
 
     def records(self) -> Iterator[Record]:
         """Yield the rows as they are in the file, ragged and empty ones included."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
         with closing(self.file.ended_lines(newline="")) as lines:
-            reader = csv.reader(
-                lines,
-                delimiter=self.delimiter,
-                quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
-                skipinitialspace=self.spaced,
-                strict=True,
-            )
-            lines_read = 0
+            reader, lines_read = self.reader(lines), 0
             try:
                 for record in reader:
                     yield record
                     lines_read = reader.line_num
             except csv.Error as error:
+                line = self.file.fence_lines + lines_read + 1
                 raise DactyloError(
-                    f"{self.file.path}, line {lines_read + 1}: a quote is not closed at the end of "
+                    f"{self.file.path}, line {line}: a quote is not closed at the end of "
                     f"its cell, or the cell is over {MAX_CHARACTERS:,} characters. Put quotes "
                     "around the whole cell, and double those inside it."
                 ) from error
-
-
-def dialect(file: TextFile, delimiter: str | None) -> Delimited:
-    """Work out how to split a file. The delimiter is guessed if none is given."""
-    table = Delimited(file, delimiter or _guess_delimiter(file))
-    if table.delimiter != "\t":
-        return table
-    # TSV has no quoting by definition, yet spreadsheets write some. Quotes count only if they
-    # pair up, and no quoted cell swallows other rows.
-    try:
-        swallows_rows = any(
-            "\t" in cell and "\n" in cell for record in table.records() for cell in record
-        )
-    except DactyloError:
-        swallows_rows = True
-    return replace(table, quoted=not swallows_rows)
-
-
-def _guess_delimiter(file: TextFile) -> str:
-    """Return the delimiter that splits the first lines most evenly.
-
-    `csv.Sniffer` is misled by punctuation in texts, and its patterns can backtrack for minutes.
-    """
-    sample = list(islice(filter(str.strip, file.lines()), _SAMPLE_LINES))
-    if file.path.suffix.lower() in {".tsv", ".tab"} and any("\t" in line for line in sample):
-        return "\t"
-    scores = {delimiter: _delimiter_score(sample, delimiter) for delimiter in _DELIMITERS}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best] else ","
-
-
-def _delimiter_score(lines: list[str], delimiter: str) -> float:
-    """Return the share of rows that a delimiter splits, plus the share that it splits alike.
-
-    The first term keeps a table with ragged rows ahead of a mark that only some texts hold.
-    """
-    # A wrong delimiter leaves quotes inside cells, which ends a strict reading. TSV allows them.
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=delimiter != "\t")
-    widths, lines_read = [], 0
-    with suppress(csv.Error):
-        for record in reader:
-            widths.append(len(record))
-            lines_read = reader.line_num
-    rows = len(widths) + len(lines) - lines_read  # a line after an error counts as not split
-    counts = Counter(width for width in widths if width > 1)
-    return (counts.total() + max(counts.values())) / rows if counts else 0

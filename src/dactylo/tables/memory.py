@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from dactylo.errors import DactyloError
+from dactylo.tables.arrow import arrow_cells
 from dactylo.tables.cells import Record, as_text
 
 
@@ -57,9 +58,9 @@ def cells_of(column: Any) -> Iterable[Any]:
     if _is_pandas(column, "Series") or _is_pandas(column, "Index"):
         return map(_plain, column.to_numpy(object, na_value=None))
     if isinstance(column, pa.Array | pa.ChunkedArray):
-        return list(column.to_pylist())
+        return arrow_cells(column)
     if hasattr(column, "__arrow_c_stream__"):
-        return list(pa.chunked_array(column).to_pylist())
+        return arrow_cells(pa.chunked_array(column))
     return map(_plain, column)
 
 

@@ -18,6 +18,13 @@ _BLOCK_BYTES = 4 << 20
 _BATCH_ROWS = 1024
 
 
+def is_parquet(path: Path) -> bool:
+    """Tell a Parquet file by its suffix or its magic number. pandas' docs name one `.gzip`."""
+    require_file(path)
+    with path.open("rb") as file:
+        return path.suffix.lower() in {".parquet", ".pq"} or file.read(5) == b"PAR1\x15"
+
+
 def parquet_schema(path: Path) -> pa.Schema:
     with _open_parquet(path) as file:
         return file.schema_arrow

@@ -18,7 +18,8 @@ def as_valid_text(cell: Any) -> str:
 def escape_formula(text: str) -> str:
     """Prefix a quote to a text that a spreadsheet would run as a formula."""
     start = text.lstrip()
-    is_formula = start.startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(start.rstrip())
+    number = start.rstrip().removesuffix("%")
+    is_formula = start.startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(number)
     return f"'{text}" if is_formula else text
 
 

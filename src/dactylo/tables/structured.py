@@ -1,17 +1,32 @@
-"""Reading JSON, JSON Lines and Excel workbooks."""
+"""Reading JSON and JSON Lines."""
 
 import json
-import warnings
-from collections.abc import Iterator
-from contextlib import closing
-from pathlib import Path
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dactylo.errors import DactyloError, logger
-from dactylo.tables.cells import Record
+from dactylo.errors import DactyloError
 from dactylo.tables.delimited import TextFile
 
 _MAX_JSON_BYTES = 500_000_000
+_DOCUMENT_START = re.compile(r'\s*(\[\s*\{|\{ *\n)\s*"')
+
+
+def is_json_document(file: TextFile) -> bool:
+    """Return whether a file is one JSON document, by its suffix or by how it starts."""
+    return file.suffix == ".json" or bool(_DOCUMENT_START.match(file.read(100)))
+
+
+def is_json_lines(lines: Sequence[str]) -> bool:
+    """Return whether most of these lines are JSON objects."""
+    return sum(map(_is_object, lines)) > len(lines) / 2
+
+
+def _is_object(line: str) -> bool:
+    try:
+        return line.lstrip().startswith("{") and bool(json.loads(line))
+    except (ValueError, RecursionError):
+        return False
 
 
 def json_objects(file: TextFile) -> Iterator[dict[str, Any]]:
@@ -25,15 +40,9 @@ def json_objects(file: TextFile) -> Iterator[dict[str, Any]]:
 def _json_values(file: TextFile) -> Iterator[Any]:
     number = 0
     try:
-        if file.path.suffix.lower() == ".json":
-            if file.path.stat().st_size > _MAX_JSON_BYTES:
-                raise DactyloError(
-                    f"{file.path} is over {_MAX_JSON_BYTES // 10**6} MB, and a .json file is "
-                    "read whole. Save it as JSON Lines, named .jsonl."
-                )
+        if is_json_document(file):
             try:
-                with file.open() as text:
-                    yield from _rows_of(json.load(text))
+                yield from _rows_of(json.loads(_whole_text(file)))
                 return
             except json.JSONDecodeError as error:
                 if error.msg != "Extra data":  # that one means JSON Lines in a .json file
@@ -42,9 +51,22 @@ def _json_values(file: TextFile) -> Iterator[Any]:
             if line.strip():
                 yield json.loads(line)
     except json.JSONDecodeError as error:
+        number = file.fence_lines + (number or error.lineno)
         raise DactyloError(
-            f"{file.path}, line {number or error.lineno}: this is not JSON ({error.msg})."
+            f"{file.path}, line {number}: this is not JSON ({error.msg})."
         ) from error
+
+
+def _whole_text(file: TextFile) -> str:
+    # A compressed file's size shows only as it is read.
+    if file.path.stat().st_size <= _MAX_JSON_BYTES:
+        text = file.read(_MAX_JSON_BYTES + 1)
+        if len(text) <= _MAX_JSON_BYTES:
+            return text
+    raise DactyloError(
+        f"{file.path} is over {_MAX_JSON_BYTES // 10**6} MB, and a .json file is read whole. "
+        "Save it as JSON Lines, named .jsonl."
+    )
 
 
 def _rows_of(document: Any) -> list[Any]:
@@ -65,20 +87,3 @@ def _rows_of(document: Any) -> list[Any]:
         index = dict.fromkeys(key for column in columns.values() for key in column)
         return [{name: column.get(key) for name, column in columns.items()} for key in index]
     return [document]
-
-
-def sheet_records(path: Path, announce: bool = False) -> Iterator[Record]:
-    """Yield the rows of the active sheet. `announce` logs its name, if there are several."""
-    import openpyxl  # slow to import
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
-        with closing(workbook):
-            sheet = workbook.active
-            if announce and len(workbook.sheetnames) > 1:
-                logger.warning(f"{path} has several sheets. Reading '{sheet.title}'.")
-            sheet.reset_dimensions()  # some programs record too few rows
-            yield from map(list, sheet.iter_rows(values_only=True))
-    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
-        raise DactyloError(f"Cannot read {path}: it is not a whole xlsx workbook.") from error

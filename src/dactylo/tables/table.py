@@ -3,9 +3,9 @@
 import json
 import os
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from operator import length_hint
@@ -14,34 +14,39 @@ from typing import Any
 
 import pyarrow as pa
 
-from dactylo.errors import DactyloError, logger, pluralize, require_file
-from dactylo.tables.blocks import Block, to_blocks
+from dactylo.errors import DactyloError, arg, logger, require_file
+from dactylo.tables import fasttext, folders
+from dactylo.tables.arrow import longest_text
+from dactylo.tables.blocks import BLOCK_ROWS, Block, to_blocks
 from dactylo.tables.cells import (
     MAX_CHARACTERS,
     Record,
     as_text,
-    is_blank,
     name_key,
     non_empty_cells,
+    numbered_column,
 )
-from dactylo.tables.delimited import ONE_COLUMN, TextFile, dialect
-from dactylo.tables.header import Start, find_start
+from dactylo.tables.delimited import TextFile
+from dactylo.tables.dialect import find_dialect, has_single_quotes, is_header_line
+from dactylo.tables.header import Names, Start, find_start
+from dactylo.tables.layout import Layout, Records, first_records
 from dactylo.tables.memory import Rows, TableSource, read_grid
 from dactylo.tables.options import TableOptions
-from dactylo.tables.parquet import parquet_blocks, parquet_records, parquet_schema
-from dactylo.tables.structured import json_objects, sheet_records
+from dactylo.tables.parquet import is_parquet, parquet_blocks, parquet_records, parquet_schema
+from dactylo.tables.structured import is_json_document, is_json_lines, json_objects
+from dactylo.tables.workbook import read_sheet
 
-SAMPLE_ROWS = 1000
-"""How many rows decide the header and the columns."""
-_MAX_UNSPLIT_SHARE = 0.25
-"""A file with no header has one column if more of its rows than this hold no delimiter."""
-
-Records = Callable[[], Iterator[Record]]
+_SAMPLE_LINES = 200
+"""How many lines decide a text file's format and delimiter."""
+_WORKBOOKS = {".xlsx", ".xlsm"}
+_OTHER_WORKBOOKS = {".xls", ".xlsb", ".ods", ".numbers"}
+_ARCHIVES = {".zip", ".tar", ".tgz", ".7z", ".rar", ".xz", ".zst", ".parquet", *_WORKBOOKS}
+"""What is not text, even when gzip or bz2 is taken off."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table that has been read through once without an error. A file's rows stay on disk."""
+    """A table that has been read through once without an error. Its rows may stay on disk."""
 
     source: Path | str
     """Its file, or what messages call rows that have none."""
@@ -53,10 +58,14 @@ class Table:
     """The number of rows."""
     delimiter: str = ","
     """The delimiter for a copy that is written as CSV."""
-    types: Sequence[pa.DataType] = field(default=())
-    """The columns' types, where the format states them."""
+    types: Callable[[], Sequence[pa.DataType]] | None = None
+    """Returns the columns' types, where the source has them."""
     stored_blocks: Callable[[int], Iterator[Block]] | None = None
     """Reads blocks directly, from a format that stores columns."""
+    is_delimited: bool = False
+    header_in_doubt: bool = False
+    """Whether `has_header` is a guess that the user should hear of."""
+    has_byte_order_mark: bool = False
 
     def blocks(self, max_rows: int) -> Iterator[Block]:
         """Yield the rows from the top, in blocks that each take little memory."""
@@ -71,10 +80,18 @@ class Table:
 
 
 def check_exists(*sources: TableSource | None) -> None:
-    """Raise an error if any of these is the path of a file that is not there."""
+    """Raise an error if any of these is the path of a file or folder that is not there."""
     for source in sources:
-        if isinstance(source, str | os.PathLike):
+        if isinstance(source, str | os.PathLike) and not Path(source).is_dir():
             require_file(Path(source))
+
+
+@dataclass(frozen=True)
+class _Request:
+    names: Names
+    options: TableOptions
+    lines: bool
+    offers_options: bool
 
 
 def open_table(
@@ -82,48 +99,105 @@ def open_table(
     names: Collection[str],
     options: TableOptions | None = None,
     lines: bool = False,
+    offers_options: bool = True,
 ) -> Table:
     """Open a table. `names` are the column names by which its header may be recognised.
 
-    With `lines`, a file that is not a table by its suffix or first line has one text a line.
+    Without `options`, the table should have all the `names`, and messages name no option. Without
+    `offers_options`, they name only `encoding`. With `lines`, a file that is not a table by its
+    suffix or first line has one text a line.
     """
     keys = {name_key(name) for name in names}
-    if isinstance(source, str | os.PathLike):
-        table = _open_file(Path(source), keys, options, lines)
-    else:
-        table = _table_in_memory(source, keys)
-    return replace(table, size=_check_rows(table))
+    if not isinstance(source, str | os.PathLike):
+        return _checked(_table_in_memory(source, keys))
+    path, encoding = Path(source), options.encoding if options else None
+    if path.is_dir():
+        rows = partial(folders.folder_records, folders.text_files(path), encoding)
+        return _checked(Table(path, folders.COLUMNS, rows))
+    asked = [*options.text_columns, *options.label_columns] if options else names
+    required = {name_key(name) for name in asked if not name.isdigit()}
+    offers_options &= options is not None
+    request = _Request(
+        Names(keys | required, required), options or TableOptions(), lines, offers_options
+    )
+    return _checked(_open_file(TextFile(path, encoding), request))
 
 
-def _open_file(path: Path, keys: set[str], options: TableOptions | None, lines: bool) -> Table:
-    require_file(path)
-    file = TextFile(path, options.encoding if options else None)
-    options, suffix = options or TableOptions(), path.suffix.lower()
-    if suffix in {".xls", ".ods", ".numbers", ".gz", ".zip"}:
-        raise DactyloError(f"Cannot read {suffix} files. Save or unpack {path} as CSV or xlsx.")
-    if suffix in {".parquet", ".pq"}:
+def _open_file(file: TextFile, request: _Request) -> Table:
+    path = file.path
+    if is_parquet(path):
         schema = parquet_schema(path)
         rows, blocks = partial(parquet_records, path), partial(parquet_blocks, path)
-        return Table(path, schema.names, rows, types=schema.types, stored_blocks=blocks)
-    if suffix in {".json", ".jsonl", ".ndjson"}:
-        columns = list(dict.fromkeys(name for row in json_objects(file) for name in row))
-        return Table(path, columns, lambda: ([*map(r.get, columns)] for r in json_objects(file)))
-    if suffix in {".xlsx", ".xlsm"}:
-        sample = _first_records(path, sheet_records(path, announce=True))
-        return _table_from_records(
-            path, partial(sheet_records, path), sample, find_start(sample, keys), options
+        return Table(path, schema.names, rows, types=lambda: schema.types, stored_blocks=blocks)
+    if path.suffix.lower() in _WORKBOOKS:
+        records = read_sheet(path, request.options.sheet, request.offers_options)
+        sample = first_records(path, iter(records))
+        start = _overruled(find_start(sample, request.names), request.options)
+        return _laid_out(
+            path, Layout(path, lambda: iter(records), sample, start, is_sheet=True), start
         )
-    lines &= suffix not in {".csv", ".tsv", ".tab"} and options.delimiter is None
-    return _open_delimited(file, keys, options, lines)
+    if file.suffix in _OTHER_WORKBOOKS:
+        raise DactyloError(f"Cannot read {file.suffix} files. Save {path} as CSV or xlsx.")
+    if file.suffix in _ARCHIVES:
+        raise DactyloError(f"Cannot read {path} as it is. Unpack it, and name the table inside.")
+    table = _open_text(file.unfenced(), request)
+    return replace(table, has_byte_order_mark=file.has_byte_order_mark())
 
 
-def _table_in_memory(data: Rows, keys: set[str]) -> Table:
+def _open_text(file: TextFile, request: _Request) -> Table:
+    """Open a text file. Its first lines tell its format, unless its suffix or the user does."""
+    path, options = file.path, request.options
+    may_be_any = options.delimiter is None and options.quote is None
+    if file.suffix in {".json", ".jsonl", ".ndjson"} or (may_be_any and is_json_document(file)):
+        return _open_json(file)
+    lines = list(islice(filter(str.strip, file.lines()), _SAMPLE_LINES))
+    if not lines:
+        raise DactyloError(f"{path} is empty.")
+    if may_be_any and is_json_lines(lines):
+        return _open_json(file)
+    if may_be_any and fasttext.is_fasttext(lines):
+        return Table(path, fasttext.COLUMNS, fasttext.fasttext_records(file))
+    may_be_lines = may_be_any and request.lines and file.suffix not in {".csv", ".tsv", ".tab"}
+    if may_be_lines and not is_header_line(lines[0], request.names.known):
+        return Table(path, ["text"], lambda: ([line] for line in file.lines()), has_header=False)
+
+    source, sample, start = find_dialect(file, lines, request.names, options)
+    offers_quote = request.offers_options and options.quote is None
+    if offers_quote and has_single_quotes(lines, source.delimiter):
+        logger.warning(
+            f"{path}: if the ' around its cells are quotes, use {arg('quote', chr(39))}."
+        )
+    start = _overruled(start, options)
+    layout = Layout(path, source.records, sample, start, offers_quote=offers_quote)
+    delimiter = source.delimiter if source.delimiter in ";|" else ","
+    return replace(_laid_out(path, layout, start), delimiter=delimiter, is_delimited=True)
+
+
+def _open_json(file: TextFile) -> Table:
+    columns = list(dict.fromkeys(name for row in json_objects(file) for name in row))
+    return Table(file.path, columns, lambda: ([*map(r.get, columns)] for r in json_objects(file)))
+
+
+def _overruled(start: Start, options: TableOptions) -> Start:
+    return Start(0, is_header=False) if options.no_header else start
+
+
+def _laid_out(path: Path, layout: Layout, start: Start) -> Table:
+    return Table(path, layout.columns, layout.rows, start.is_header, header_in_doubt=start.in_doubt)
+
+
+def _table_in_memory(data: Rows, keys: Set[str]) -> Table:
     """Read a frame or a list. A first row is a header only if all its cells are known names."""
     names, rows = read_grid(data)
     if names is None and rows and {name_key(cell) for cell in rows[0]} <= keys:
         names, rows = non_empty_cells(rows[0]), rows[1:]
-    columns = _numbered_columns(len(rows[0]) if rows else 0) if names is None else names
-    types = [_arrow_type([row[index] for row in rows]) for index in range(len(columns))]
+    columns = (
+        list(map(numbered_column, range(len(rows[0]) if rows else 0))) if names is None else names
+    )
+
+    def types() -> list[pa.DataType]:
+        return [_arrow_type([row[index] for row in rows]) for index in range(len(columns))]
+
     source = f"The {type(data).__name__}"
     return Table(source, columns, lambda: iter(rows), has_header=names is not None, types=types)
 
@@ -134,10 +208,6 @@ def _arrow_type(cells: list[Any]) -> pa.DataType:
     except (pa.ArrowException, OverflowError, UnicodeError):  # mixed cells are written as text
         return pa.string()
     return pa.string() if found == pa.null() else found
-
-
-def _numbered_columns(width: int) -> list[str]:
-    return [f"column{position}" for position in range(1, width + 1)]
 
 
 @contextmanager
@@ -158,111 +228,15 @@ def temporary_table(texts: Iterable[str]) -> Iterator[Table]:
         yield Table("The input", ["text"], rows, size=size)
 
 
-def _open_delimited(file: TextFile, keys: set[str], options: TableOptions, lines: bool) -> Table:
-    path = file.path
-    [first_line] = _first_records(path, ([line] for line in file.lines()))[0]
-    splits = [first_line.split(mark) for mark in ",;\t"]
-    only_names = {name_key(cell.strip('"')) for cells in splits for cell in cells} <= keys
-    if lines and not (only_names or any(_looks_like_header(cells, keys) for cells in splits)):
-        return Table(path, ["text"], lambda: ([line] for line in file.lines()), has_header=False)
-
-    # A header with known names shows the delimiter more surely than a guess from the rows.
-    header_delimiters = (
-        mark
-        for mark in "\t,;|"
-        if mark in first_line and _looks_like_header(first_line.split(mark), keys)
-    )
-    source = dialect(file, options.delimiter or next(header_delimiters, None))
-    source = replace(source, spaced=f"{source.delimiter} " in first_line)
-    sample = _first_records(path, source.records())
-    start = find_start(sample, keys)
-    if options.delimiter is None and _is_one_column(sample, start, keys):
-        source = replace(source, delimiter=ONE_COLUMN)
-        sample = _first_records(path, source.records())
-        start = find_start(sample, keys)
-    table = _table_from_records(path, source.records, sample, start, options)
-    return replace(table, delimiter=source.delimiter if source.delimiter in ";|" else ",")
-
-
-def _looks_like_header(cells: list[str], keys: set[str]) -> bool:
-    """Return whether a split line has a known name, and no space around its cells as prose has."""
-    return any(name_key(cell.strip('"')) in keys for cell in cells) and all(
-        cell == cell.strip() for cell in cells
-    )
-
-
-def _is_one_column(sample: Sequence[Record], start: Start, keys: set[str]) -> bool:
-    """Return whether the guessed delimiter is only the punctuation of one column of texts."""
-    records = [record for record in sample if non_empty_cells(record)]
-    unsplit = sum(len(record) == 1 for record in records)
-    if len(records[0]) == 1 and name_key(records[0][0]) in keys:
-        return not (start.is_header and len(non_empty_cells(sample[start.row])) > 1)
-    return len(sample[start.row]) == 1 or (
-        not start.is_header and unsplit > len(records) * _MAX_UNSPLIT_SHARE
-    )
-
-
-def _first_records(path: Path, records: Iterator[Record]) -> list[Record]:
-    sample = list(islice(records, SAMPLE_ROWS))
-    if not any(map(non_empty_cells, sample)):
-        raise DactyloError(f"{path} is empty.")
-    return sample
-
-
-def _table_from_records(
-    path: Path, records: Records, sample: Sequence[Record], start: Start, options: TableOptions
-) -> Table:
-    """Make a table from rows of cells, which may have a title, empty rows and ragged ends."""
-    header = sample[start.row] if start.is_header and not options.no_header else []
-    first_row = start.row + 1 if header else 0
-    if title_rows := sum(
-        bool(non_empty_cells(record)) for record in sample[: max(first_row - 1, 0)]
-    ):
-        logger.info(f"{path}: skipped {pluralize(title_rows, 'row')} above the header.")
-    width = _width(header) or max(map(_width, records()))
-    named = [as_text(cell).strip() for cell in header[:width]]
-    columns = named or _numbered_columns(width)
-    announced = False
-
-    def rows() -> Iterator[Record]:
-        nonlocal announced
-        number = empty = repeated = 0
-        for record in islice(records(), first_row, None):
-            # In a single column, an empty row and a copy of the header are texts like any other.
-            if width > 1 and is_blank(record):
-                empty += 1
-            elif width > 1 and record == header:
-                repeated += 1
-            elif len(record) == width:
-                number += 1
-                yield record
-            else:
-                number += 1
-                if not is_blank(record[width:]):
-                    raise DactyloError(
-                        f"{path}, row {number}: it has more cells than the header. Name the "
-                        "column, or put quotes around a cell that holds the separator."
-                    )
-                yield record[:width] + [None] * (width - len(record))
-        for count, what in (empty, "empty row"), (repeated, "repeated header"):
-            if count and not announced:
-                logger.info(f"{path}: skipped {pluralize(count, what)}.")
-        announced = True
-
-    return Table(path, columns, rows, has_header=bool(header))
-
-
-def _width(record: Record) -> int:
-    """Return a row's width without the empty cells that spreadsheets pad it with."""
-    return max(
-        (position for position, cell in enumerate(record, 1) if non_empty_cells([cell])), default=0
-    )
-
-
-def _check_rows(table: Table) -> int:
+def _checked(table: Table) -> Table:
     """Count the rows. Reading them all finds a fault in the last one before any long work."""
     if not table.columns:
         raise DactyloError(f"{table.source} is empty.")
+    if table.stored_blocks:
+        blocks = table.stored_blocks(BLOCK_ROWS)
+        sizes = [(len(block[0]), max(map(longest_text, block))) for block in blocks]
+        if all(longest <= MAX_CHARACTERS for _, longest in sizes):
+            return replace(table, size=sum(rows for rows, _ in sizes))
     number = 0
     for number, row in enumerate(table.rows(), 1):
         may_be_long = max(map(length_hint, row)) > MAX_CHARACTERS  # a quicker test, for most rows
@@ -273,4 +247,4 @@ def _check_rows(table: Table) -> int:
                 f"{table.source}, row {number}: a cell is over {MAX_CHARACTERS:,} characters. "
                 "Split it."
             )
-    return number
+    return replace(table, size=number)

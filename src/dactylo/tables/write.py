@@ -1,8 +1,10 @@
 """Writing a copy of a table with added columns, a block at a time, in the format of its suffix."""
 
+import codecs
 import io
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta
@@ -15,8 +17,9 @@ import pyarrow.parquet as pq
 
 from dactylo.errors import DactyloError, arg, logger
 from dactylo.files import atomic_file
+from dactylo.tables.arrow import from_cells
 from dactylo.tables.blocks import Block, Column, to_cells, to_rows
-from dactylo.tables.cells import as_text, name_key
+from dactylo.tables.cells import Formatted, as_text, name_key
 from dactylo.tables.strings import as_valid_text, delimited_lines
 from dactylo.tables.table import Table
 
@@ -32,6 +35,7 @@ class _Output:
     types: Sequence[pa.DataType]
     delimiter: str
     blocks: Iterable[Block]
+    has_byte_order_mark: bool
 
 
 def check_output(table: Table, path: Path) -> None:
@@ -76,7 +80,9 @@ def write_with_columns(
     types = [*_column_types(table), *added.values()] if suffix == ".parquet" else []
     delimiter = "\t" if suffix == ".tsv" else table.delimiter
     with atomic_file(path) as file:
-        _WRITERS[suffix](_Output(columns, types, delimiter, blocks), file)
+        _WRITERS[suffix](
+            _Output(columns, types, delimiter, blocks, table.has_byte_order_mark), file
+        )
 
 
 def _unused_name(name: str, taken: Iterable[str]) -> str:
@@ -100,6 +106,8 @@ def _text_writer(file: BinaryIO) -> io.TextIOWrapper:
 
 
 def _write_delimited(table: _Output, file: BinaryIO) -> None:
+    if table.has_byte_order_mark:  # without it, Excel takes the file for another encoding
+        file.write(codecs.BOM_UTF8)
     file.write(delimited_lines([[name] for name in table.columns], table.delimiter))
     for block in table.blocks:
         file.write(delimited_lines(block, table.delimiter))
@@ -107,9 +115,18 @@ def _write_delimited(table: _Output, file: BinaryIO) -> None:
 
 def _json_rows(table: _Output) -> Iterator[str]:
     names = _distinct_names(table.columns)
+    encoder = json.JSONEncoder(ensure_ascii=False, default=as_text)
     for row in to_rows(table.blocks):
-        cells = (None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row)
-        yield json.dumps(dict(zip(names, cells, strict=True)), ensure_ascii=False, default=as_text)
+        yield encoder.encode(dict(zip(names, map(_finite, row), strict=True)))
+
+
+def _finite(cell: Any) -> Any:
+    """Replace NaN and the infinities, which JSON lacks, with None at any depth."""
+    if isinstance(cell, float):
+        return cell if math.isfinite(cell) else None
+    if isinstance(cell, dict):
+        return {key: _finite(value) for key, value in cell.items()}
+    return list(map(_finite, cell)) if isinstance(cell, list | tuple) else cell
 
 
 def _write_json_lines(table: _Output, file: BinaryIO) -> None:
@@ -131,7 +148,7 @@ def _write_json(table: _Output, file: BinaryIO) -> None:
 def _column_types(table: Table) -> list[pa.DataType]:
     """Return each column's Parquet type: one that all its cells share, or else string."""
     if table.types:
-        return list(table.types)
+        return list(table.types())
     columns: list[set[type]] = [set() for _ in table.columns]
     for row in table.rows():
         for seen, cell in zip(columns, row, strict=True):
@@ -168,7 +185,7 @@ def _as_type(column: Column, kind: pa.DataType) -> pa.Array:
     cells = to_cells(column)
     if kind == pa.string():
         cells = [None if cell is None else as_valid_text(cell) for cell in cells]
-    return pa.array(cells, kind)
+    return from_cells(cells, kind)
 
 
 def _write_workbook(table: _Output, file: BinaryIO) -> None:
@@ -177,15 +194,21 @@ def _write_workbook(table: _Output, file: BinaryIO) -> None:
 
     workbook = Workbook(write_only=True)
     sheet = workbook.create_sheet()
+    # An underscore is escaped where Excel would take it for the start of an escape.
+    needs_escape = re.compile(ILLEGAL_CHARACTERS_RE.pattern + "|_(?=x[0-9A-Fa-f]{4}_)")
 
     def to_cell(value: Any) -> Any:
+        if isinstance(value, Formatted) and not isinstance(value.value, str):
+            cell = WriteOnlyCell(sheet, value.value)
+            cell.number_format = value.number_format
+            return cell
         is_number = isinstance(value, int | float) and abs(value) < 1e15  # Excel rounds longer ones
         is_naive_time = isinstance(value, date | time | timedelta) and not getattr(
             value, "tzinfo", None
         )
         if value is None or is_number or is_naive_time:
             return value
-        escaped = ILLEGAL_CHARACTERS_RE.sub(lambda c: f"_x{ord(c[0]):04X}_", as_valid_text(value))
+        escaped = needs_escape.sub(lambda c: f"_x{ord(c[0]):04X}_", as_valid_text(value))
         cell = WriteOnlyCell(sheet, escaped)
         cell.data_type = "s"  # never a formula
         return cell

@@ -22,7 +22,7 @@ from dactylo.text.data.batching import Ids, run_in_batches
 from dactylo.text.data.windows import WindowedTexts, Windower, Windows
 from dactylo.text.deciding import Decider, DecidingOptions, Scored
 from dactylo.text.familiarity import MIN_ROWS, to_familiarity, typicality
-from dactylo.text.labels import label_key
+from dactylo.text.labels import label_finder, label_key
 from dactylo.text.models.base import Architecture
 
 INPUTS = ("input_ids", "attention_mask")
@@ -96,8 +96,8 @@ def load_windower(folder: ModelFolder, window: int) -> Windower:
 
 def label_order(member: DecisionRule, ensemble: DecisionRule) -> list[int]:
     """Return where each of an ensemble's labels is among a member's."""
-    indices = {label_key(label): index for index, label in enumerate(member.labels)}
-    return [indices[label_key(label)] for label in ensemble.labels]
+    indices = {label: index for index, label in enumerate(member.labels)}
+    return [indices[own] for own in map(label_finder(member.labels), ensemble.labels) if own]
 
 
 class Scorer:

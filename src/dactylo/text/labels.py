@@ -3,35 +3,61 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
-from dactylo.tables.cells import as_text
+from dactylo.tables import fasttext
+from dactylo.tables.cells import as_text, folded
+from dactylo.text.label_lists import is_vector, parse_bits, parse_list
 
 MAX_LABELS = 10_000
+LIST_SEPARATOR = "|"
+"""Joins the predictions of a model whose labels came as lists or as columns."""
 
 _POSITIVE_NAMES = ("1", "true", "yes", "y", "positive", "pos", "spam")
 
 
 def label_key(label: str) -> str:
-    """Normalize a label, so that case, spacing, and `1` against `1.0` make no difference."""
-    key = " ".join(unicodedata.normalize("NFC", label).casefold().split())
-    return re.sub(r"^([+-]?\d+)\.0+$", r"\1", key)
+    """Normalize a label, so that case, spacing, Unicode form and `1.0` for `1` do not matter."""
+    return _plain(folded(label)).removeprefix(fasttext.PREFIX)
+
+
+def _plain(label: str) -> str:
+    return re.sub(r"^([+-]?\d+)\.0+$", r"\1", " ".join(label.split()))
+
+
+def label_finder(labels: Sequence[str]) -> Callable[[str], str | None]:
+    """Return a function that finds a label among a model's, however it is spelled.
+
+    A stored model may have two labels with one `label_key`, so a closer spelling comes first.
+    """
+
+    def close_key(label: str) -> str:
+        return _plain(unicodedata.normalize("NFC", label).casefold())
+
+    close = {close_key(label): label for label in labels}
+    loose = {label_key(label): label for label in reversed(labels)}
+    return lambda label: close.get(close_key(label)) or loose.get(label_key(label))
 
 
 def split_labels(cell: Any, separator: str | None) -> tuple[str, ...]:
-    """Return a cell's labels as typed. With a separator, it may hold several, or be a list."""
-    if separator is None:
-        return (label,) if (label := as_text(cell)).strip() else ()
+    """Return a cell's labels as typed. With a separator, a text may hold several."""
     if isinstance(cell, list | tuple):
-        parts = [as_text(part) for part in cell]
-    elif (text := as_text(cell).strip()).startswith("[") and text.endswith("]"):
-        # A list as pandas prints it into a CSV file.
-        parts = [part.strip(" '\"") for part in text[1:-1].split(",")]
+        return tuple(label for part in cell for label in _split_text(as_text(part), None))
+    return _split_text(str(as_text(cell)), separator)
+
+
+@lru_cache(1024)
+def _split_text(text: str, separator: str | None) -> tuple[str, ...]:
+    if separator is None:
+        parts = [text]
+    elif (listed := parse_list(text, separator)) is not None:
+        parts = listed
     else:
-        parts = text.split(separator)
-    return tuple(part for part in parts if part.strip())
+        parts = text.strip().split(separator)
+    return tuple(part for part in parts if folded(part).strip())
 
 
 def distinct_labels(labels: Iterable[str]) -> list[str]:
@@ -45,10 +71,12 @@ def distinct_labels(labels: Iterable[str]) -> list[str]:
             f"Merged the spellings of {pluralize(len(merged), 'label')}, such as "
             f"{' and '.join(map(repr, list(merged[0])[:3]))}."
         )
-    return [
-        spellings[key].most_common(1)[0][0].strip()
-        for key in sorted(spellings, key=_natural_sort_key)
-    ]
+    return [_best_spelling(spellings[key]) for key in sorted(spellings, key=_natural_sort_key)]
+
+
+def _best_spelling(counts: Counter[str]) -> str:
+    """Return the commonest spelling, of those without a zero-width space if there are any."""
+    return max(counts, key=lambda x: (not re.search("[\u200b\ufeff]", x), counts[x])).strip()
 
 
 def check_label_count(count: int) -> None:
@@ -67,15 +95,20 @@ def _natural_sort_key(key: str) -> list[Any]:
 def guess_separator(labels: Iterable[str]) -> str | None:
     """Return the separator that seems to join several labels in one cell, or None.
 
-    The evidence is a cell whose parts all turn up in other cells too.
+    The evidence is printed lists, or a cell whose parts all turn up in other cells too.
     """
     keys = {label_key(label) for label in labels}
-    if sum(key.startswith("[") and key.endswith("]") for key in keys) == len(keys):
-        return "," if any("," in key or "'" in key or '"' in key for key in keys) else None
+    lists = {key: items for key in keys if (items := parse_list(key)) is not None}
+    if any(re.match(r"""\w*.\s*(np\.str_\()?['"]""", key) for key in lists):
+        return LIST_SEPARATOR
+    if keys and all(is_vector(parse_bits(key)) for key in keys):
+        return LIST_SEPARATOR
+    if len(lists) == len(keys):
+        return LIST_SEPARATOR if any(len(items) > 1 for items in lists.values()) else None
     for separator in "|;,":
-        lists = [{part.strip() for part in key.split(separator)} for key in keys]
-        uses = Counter(part for parts in lists for part in parts)
-        if any(len(parts) > 1 and all(uses[part] > 1 for part in parts) for parts in lists):
+        splits = [{part.strip() for part in key.split(separator)} for key in keys]
+        uses = Counter(part for parts in splits for part in parts)
+        if any(len(parts) > 1 and all(uses[part] > 1 for part in parts) for parts in splits):
             return separator
     return None
 

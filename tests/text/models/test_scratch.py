@@ -10,7 +10,7 @@ from dactylo.text.models.registry import load_backbone
 
 def test_vectors_set_the_width_and_the_start_and_the_rest_is_drawn_like_them(tmp_path):
     path = tmp_path / "glove.txt"
-    path.write_text("cat 9 11 9\n. . . 11 9 11\nDog 11 11 9\nowl 9 9 11\n")
+    path.write_text(". . . 11 9 11\ncat 9 11 9\nDog 11 11 9\nowl 9 9 11\n")
     torch.manual_seed(0)
     backbone = load_backbone("scratch", ["Cat dog", *(f"w{n}" for n in range(500))], path)
     table, place = backbone.encoder.words.weight.detach(), backbone.tokenizer.token_to_id
@@ -25,10 +25,11 @@ def test_vectors_set_the_width_and_the_start_and_the_rest_is_drawn_like_them(tmp
         ("cat,1,2\n", "line 1"),
         ("cat nan 1", "line 1"),
         ("", "none"),
+        ("1 2\ncat \x00\x00\x80?\xcd\xcc\x0c@", "vectors as text"),
     ],
 )
 def test_a_file_that_holds_no_vectors_is_refused(tmp_path, content, cause):
-    (tmp_path / "v.txt").write_text(content)
+    (tmp_path / "v.txt").write_text(content, "latin-1")
     with pytest.raises(DactyloError, match=cause):
         load_backbone("scratch", ["cat"], tmp_path / "v.txt")
 

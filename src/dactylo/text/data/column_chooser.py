@@ -1,15 +1,16 @@
 """Guessing which column of a table has a role, from its name or its cells."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from statistics import fmean
 
 from dactylo.errors import DactyloError, arg, logger
-from dactylo.tables.cells import NUMBER, as_text, name_key, non_empty_cells
+from dactylo.tables.cells import NUMBER, as_text, name_key, non_empty_cells, numbered_column
+from dactylo.tables.layout import SAMPLE_ROWS
 from dactylo.tables.options import TableOptions
-from dactylo.tables.table import SAMPLE_ROWS, Table
+from dactylo.tables.table import Table
+from dactylo.text.data.label_columns import is_indicator
 from dactylo.text.labels import label_key, split_labels
 
 USUAL_NAMES = {
@@ -42,11 +43,11 @@ class ColumnChooser:
         rows = list(islice(table.rows(), 0, _MAX_SAMPLE_STRIDE * SAMPLE_ROWS, stride))
         return [non_empty_cells([row[index] for row in rows]) for index in range(len(self._keys))]
 
-    def requested(self, role: str, name: str | None) -> int | None:
-        """Return the column that the user asked for by name or number, or None if they did not."""
-        if name is None:
-            return None
-        name = str(name)  # a frame's columns may have numbers for names
+    def _requested(self, role: str, names: Sequence[str]) -> tuple[int, ...]:
+        """Return the columns that the user asked for."""
+        return tuple(dict.fromkeys(self._by_name_or_number(role, name) for name in names))
+
+    def _by_name_or_number(self, role: str, name: str) -> int:
         indices = [i for i, column in enumerate(self._table.columns) if column == name]
         indices = indices or self._find({name_key(name)})
         if not indices and name.isdecimal() and 1 <= int(name) <= len(self._keys):
@@ -55,18 +56,21 @@ class ColumnChooser:
             raise self._error(role, f"has {'several columns' if indices else 'no column'} {name!r}")
         return indices[0]
 
+    def given_labels(self, options: TableOptions, known: Sequence[str]) -> tuple[int, ...]:
+        """Return the label columns that were asked for, or a model's `known` ones of 0 and 1."""
+        is_known = len(known) > 1 and self._find(set(map(name_key, known)))
+        return self._requested("label", options.label_columns or (known if is_known else ()))
+
     def texts(
-        self, options: TableOptions, known: Sequence[str], label: int | None
+        self, options: TableOptions, known: Sequence[str], taken: Collection[int]
     ) -> tuple[int, ...]:
         """Return the text columns: those that were asked for, the `known` ones, or a guess."""
-        asked = (self.requested("text", name) for name in options.text_columns)
-        if texts := tuple(dict.fromkeys(index for index in asked if index is not None)):
-            if label in texts:
+        if texts := self._requested("text", options.text_columns):
+            if set(taken) & set(texts):
                 raise DactyloError(
                     f"{arg('text_column')} and {arg('label_column')} name the same column."
                 )
             return texts
-        taken = [] if label is None else [label]
         if len(known) < 2:
             return (self.choose("text", next(iter(known), None), taken, self.text_like),)
         found = {name: self._find({name_key(name)}) for name in known}
@@ -88,7 +92,8 @@ class ColumnChooser:
         self, known: str | None, texts: Collection[int], labels: Collection[str], mark: str | None
     ) -> int | None:
         """Guess the label column, or return None if none holds any of the expected `labels`."""
-        table, free = self._table, [i for i in range(len(self._keys)) if i not in texts]
+        table = self._table
+        free = self._without_strays(i for i in range(len(self._keys)) if i not in texts)
         has_blanks = len(free) == 1 and len(self._cells[free[0]]) < max(map(len, self._cells))
         plausible = matching = self.label_like(free) or (free if has_blanks else [])
         if keys := set(map(label_key, labels)):
@@ -120,12 +125,12 @@ class ColumnChooser:
         table, free = self._table, [i for i in range(len(self._keys)) if i not in taken]
         remembered = [i for i in self._find({name_key(known)} if known else ()) if i in free]
         named = [i for i in self._find(USUAL_NAMES[role]) if i in free]
-        is_file = isinstance(table.source, Path)
-        if len(self._keys) == 1 and table.has_header and is_file and not (remembered or named):
+        if len(self._keys) == 1 and table.has_header and table.header_in_doubt:
             raise DactyloError(
                 f"{table.source}: cannot tell whether {table.columns[0]!r} is a header or a text. "
                 f"Use {arg('text_column', '1')} for a header, or {arg('no_header', True)}."
             )
+        free = free if remembered or named else self._without_strays(free)
         if table.has_header and remembered:
             candidates = remembered
         elif len(named) == 1 or len(free) == 1:
@@ -156,6 +161,17 @@ class ColumnChooser:
             and not all(NUMBER.fullmatch(value) and len(value) > 4 for value in values)
         ]
 
+    def _without_strays(self, indices: Iterable[int]) -> list[int]:
+        """Leave out the mostly empty columns that a header does not name, such as of a note."""
+        table = self._table
+        return [
+            i
+            for i in indices
+            if not table.has_header
+            or table.columns[i] not in {"", numbered_column(i)}
+            or len(self._cells[i]) > max(map(len, self._cells)) / 2
+        ]
+
     def _find(self, keys: Collection[str]) -> list[int]:
         return [i for i, key in enumerate(self._keys) if key in keys]
 
@@ -166,6 +182,9 @@ class ColumnChooser:
             first = next(table.rows())
             listed = [f"{i} ({as_text(cell)[:20]!r})" for i, cell in enumerate(first, 1)]
         option = arg(f"{role}_column")
+        indicators = (cells and all(map(is_indicator, cells)) for cells in self._cells)
+        may_repeat = role == "label" and sum(map(bool, indicators)) > 1
         return DactyloError(
             f"{table.source} {problem}. Choose with {option} from: {', '.join(listed[:40])}."
+            + " If each label has a column of 0 and 1, name them all." * may_repeat
         )

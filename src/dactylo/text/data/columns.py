@@ -1,20 +1,20 @@
 """Opening a table with the columns that hold its texts and its labels."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from dactylo.errors import DactyloError, arg, logger
+from dactylo.errors import DactyloError, abbreviate, arg, logger
 from dactylo.tables.blocks import Block, to_cells
 from dactylo.tables.cells import Record, as_text, non_empty_cells
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions
 from dactylo.tables.table import Table, open_table
 from dactylo.text.data.column_chooser import USUAL_NAMES, ColumnChooser
-from dactylo.text.labels import split_labels
+from dactylo.text.data.label_columns import LabelColumns
 
 
 class Columns(BaseModel, frozen=True):
@@ -22,31 +22,48 @@ class Columns(BaseModel, frozen=True):
 
     text: str | tuple[str, ...] | None = None
     """A tuple only if several are joined. A release that cannot join them then refuses it."""
-    label: str | None = None
+    label: str | tuple[str, ...] | None = None
+    """A tuple only if each label has a column."""
 
     @property
     def texts(self) -> tuple[str, ...]:
-        return (self.text,) if isinstance(self.text, str) else self.text or ()
+        return _as_tuple(self.text)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return _as_tuple(self.label)
+
+
+def _as_tuple(names: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else names or ()
 
 
 _PAIRS = Columns(text="column1", label="column2")
 """The order of a program's pairs, where their contents leave it in doubt."""
+_MAX_QUOTED_NAME = 120
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """A table with the indices of its text columns and, if it has one, of its label column."""
+    """A table with the indices of its text columns, and its label columns if it has any."""
 
     table: Table
     texts: tuple[int, ...]
-    label: int | None = None
+    label: LabelColumns | None = None
 
     @property
     def columns(self) -> Columns:
         names = self.table.columns
         texts = tuple(names[index] for index in self.texts)
-        label = None if self.label is None else names[self.label]
-        return Columns(text=texts if len(texts) > 1 else texts[0], label=label)
+        labels = self.label.names if self.label else (None,)
+        return Columns(
+            text=texts if len(texts) > 1 else texts[0],
+            label=labels if len(labels) > 1 else labels[0],
+        )
+
+    def expecting(self, labels: Collection[str]) -> "TextTable":
+        """Read a cell that can be taken in two ways as one of `labels`, such as a model's."""
+        return replace(self, label=self.label and self.label.expecting(labels))
 
     def text_of(self, row: Record) -> str:
         """Return a row's text. Cells of several columns are joined by line breaks, unless blank."""
@@ -58,7 +75,7 @@ class TextTable:
 
     def labels_of(self, row: Record, separator: str | None) -> tuple[str, ...]:
         """Return a row's labels as typed."""
-        return () if self.label is None else split_labels(row[self.label], separator)
+        return self.label.read(row, separator) if self.label else ()
 
 
 def _join(*cells: Any) -> str:
@@ -82,10 +99,10 @@ def choose_columns(
 ) -> TextTable:
     """Choose the columns of a table that is open, as `open_texts` does."""
     if labelled and len(table.columns) == 1:
-        is_file = isinstance(table.source, Path)
-        hint = f" If it has more, name their separator with {arg('delimiter')}." if is_file else ""
+        hint = f" If it has more, name their separator with {arg('delimiter')}."
         raise DactyloError(
-            f"{table.source} has one column, and needs one of texts and one of labels.{hint}"
+            f"{table.source} has one column, and needs one of texts and one of labels."
+            + hint * table.is_delimited
         )
     if labelled and not table.size:
         raise DactyloError(f"{table.source} has a header and no rows.")
@@ -95,11 +112,11 @@ def choose_columns(
         known = Columns(text=tuple(table.columns))  # the model's columns, in their order
 
     chooser = ColumnChooser(table)
-    label = chooser.requested("label", options.label_column) if labelled else None
-    texts = chooser.texts(options, known.texts, label)
-    if label is None and labelled:
-        label = chooser.choose("label", known.label, texts, chooser.label_like)
-    return _announce(TextTable(table, texts, label))
+    labels = chooser.given_labels(options, known.labels) if labelled else ()
+    texts = chooser.texts(options, known.texts, labels)
+    if labelled and not labels:
+        labels = (chooser.choose("label", _only(known.labels), texts, chooser.label_like),)
+    return _announce(table, texts, labels, options)
 
 
 def open_partly_labelled(
@@ -109,17 +126,22 @@ def open_partly_labelled(
 
     `labels` are those that such a column would hold, or are empty if nobody knows.
     """
-    table = open_text_table(source, options, known, lines=options.label_column is None)
+    table = open_text_table(source, options, known, lines=not options.label_columns)
     if not table.size:
         raise DactyloError(f"{table.source} has no rows.")
     if _holds_pairs(table):
-        return choose_columns(table, options, known, labelled=True)
+        return choose_columns(table, options, known, labelled=True).expecting(labels)
     chooser = ColumnChooser(table)
-    label = chooser.requested("label", options.label_column)
-    texts = chooser.texts(options, known.texts, label)
-    if label is None:
-        label = chooser.optional_label(known.label, texts, labels, options.multi_label)
-    return _announce(TextTable(table, texts, label))
+    indices = chooser.given_labels(options, known.labels)
+    texts = chooser.texts(options, known.texts, indices)
+    if not indices:
+        index = chooser.optional_label(_only(known.labels), texts, labels, options.multi_label)
+        indices = () if index is None else (index,)
+    return _announce(table, texts, indices, options).expecting(labels)
+
+
+def _only(names: tuple[str, ...]) -> str | None:
+    return names[0] if len(names) == 1 else None
 
 
 def _holds_pairs(table: Table) -> bool:
@@ -134,16 +156,30 @@ def open_text_table(
         raise DactyloError(
             f"{arg('multi_label')} is empty. Give the mark between labels, such as '|'."
         )
-    asked = [*options.text_columns, options.label_column, *known.texts, known.label]
-    names = {name for name in asked if name and not str(name).isdigit()}
+    asked = [*options.text_columns, *options.label_columns, *known.texts, *known.labels]
+    names = {name for name in asked if name and not name.isdigit()}
     return open_table(source, names.union(*USUAL_NAMES.values()), options, lines)
 
 
-def _announce(chosen: TextTable) -> TextTable:
-    table, columns = chosen.table, chosen.columns
-    if len(table.columns) > 1:
-        header = "" if table.has_header else ", which has no header"
-        texts = " and ".join(map(repr, columns.texts))
-        labels = "" if chosen.label is None else f" and the labels in {columns.label!r}"
-        logger.info(f"{table.source}{header}: the texts are in {texts}{labels}.")
+def _announce(
+    table: Table, texts: tuple[int, ...], labels: tuple[int, ...], options: TableOptions
+) -> TextTable:
+    """Say which columns were chosen, and how to overrule a guess about the header."""
+    label = LabelColumns(table, labels, options.single_label) if labels else None
+    chosen = TextTable(table, texts, label)
+    if len(table.columns) == 1:
+        return chosen
+    header = "" if table.has_header else ", which has no header"
+    note = (
+        f"{table.source}{header}: the texts are in {' and '.join(map(repr, chosen.columns.texts))}"
+    )
+    note += f" and the labels in {abbreviate(list(map(repr, label.names)))}." if label else "."
+    if not table.header_in_doubt:
+        logger.info(note)
+    elif table.has_header:
+        logger.warning(f"{note} If that row is data and no header, use {arg('no_header', True)}.")
+    else:
+        name = as_text(next(table.rows())[texts[0]]).strip()
+        way = arg("text_column", name) if 0 < len(name) <= _MAX_QUOTED_NAME else arg("text_column")
+        logger.warning(f"{note} If the first row is a header, name its column with {way}.")
     return chosen

@@ -8,6 +8,7 @@ from typing import Any
 
 from dactylo.errors import DactyloError, logger
 from dactylo.tables.cells import as_text, name_key
+from dactylo.tables.delimited import TextFile
 from dactylo.tables.memory import TableSource, is_table
 from dactylo.tables.options import TableOptions
 from dactylo.tables.table import Table, open_table
@@ -65,11 +66,12 @@ def _as_rows(source: Any) -> Any:
 
 
 def _open(source: TableSource, options: TableOptions) -> Table:
-    table = open_table(source, _KNOWN_COLUMNS, options, lines=True)
+    table = open_table(source, _KNOWN_COLUMNS, options, lines=True, offers_options=False)
     headers = _KNOWN_COLUMNS if len(table.columns) > 1 else _LONE_HEADERS
     if table.has_header and not headers.intersection(map(name_key, table.columns)):
         # Labels are short and never repeat, so the first of them looks just like a header.
-        return open_table(source, (), replace(options, no_header=True), lines=True)
+        options = replace(options, no_header=True)
+        return open_table(source, (), options, lines=True, offers_options=False)
     return table
 
 
@@ -77,7 +79,7 @@ def _pairs(table: Table) -> Iterable[tuple[str, str]]:
     """Return each row's label and description."""
     keys = list(map(name_key, table.columns))
     rows = [[_cell_text(cell) for cell in row] for row in table.rows()]
-    is_json = isinstance(table.source, Path) and table.source.suffix.lower() == ".json"
+    is_json = isinstance(table.source, Path) and TextFile(table.source).suffix == ".json"
     if is_json and len(rows) == 1 and len(keys) > 1 and not set(keys) <= _KNOWN_COLUMNS:
         return zip(table.columns, rows[0], strict=True)  # one object, from label to description
     if len(keys) == 1:

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
-from dactylo.tables.cells import as_text
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions
 from dactylo.text.calibration import DecisionRule
 from dactylo.text.config import ClassifierManifest
 from dactylo.text.data.columns import TextTable, open_texts
-from dactylo.text.labels import guess_separator, label_key
+from dactylo.text.labels import LIST_SEPARATOR, guess_separator, label_finder, label_key
 
 
 class Example(NamedTuple):
@@ -40,10 +39,7 @@ def label_separator(
         raise DactyloError(f"This model gives one label a text. Leave out {arg('multi_label')}.")
     if options.multi_label or rule or not source or source.label is None:
         return options.multi_label or (rule.multi_label if rule else None)
-    # Lists, as JSON, Parquet and frames can hold them, imply a multi-label task.
-    cells = (row[source.label] for row in source.table.rows())
-    first = next((cell for cell in cells if as_text(cell)), None)
-    return "|" if isinstance(first, list | tuple) else None
+    return LIST_SEPARATOR if not options.single_label and source.label.allow_several else None
 
 
 def iter_examples(
@@ -94,7 +90,7 @@ def examples_for_model(
     source: TextTable, rule: DecisionRule, options: TableOptions
 ) -> Iterator[Example]:
     """Check that a table's labels suit a model, and yield its examples in the model's spelling."""
-    separator = label_separator(source, options, rule)
+    source, separator = source.expecting(rule.labels), label_separator(source, options, rule)
     # A first pass, so that the wrong column or separator is refused before the model runs.
     labels = (label for row in source.table.rows() for label in source.labels_of(row, separator))
     check_labels(source, labels, rule, separator, "They are scored as wrong.")
@@ -108,14 +104,16 @@ def check_labels(
     path, known_keys = source.table.source, set(map(label_key, rule.labels))
     counts = Counter(map(str.strip, labels))
     unknown = [label for label, _ in counts.most_common() if label_key(label) not in known_keys]
+    may_be_joined = separator and source.label and source.label.may_hide_a_separator
+    mark = guess_separator([*unknown, *rule.labels]) if unknown and may_be_joined else None
+    if mark and mark != separator and any(mark in label for label in unknown):
+        raise DactyloError(
+            f"{path} seems to join its labels with {mark!r}. Use {arg('multi_label', mark)}."
+        )
     if unknown and len(unknown) == len(counts):
         raise DactyloError(
             f"{path} has labels such as {unknown[0][:60]!r}, and none of the model's, such as "
             f"{rule.labels[0]!r}. Check {arg('label_column')}."
-        )
-    if unknown and separator and (mark := guess_separator([*unknown, *rule.labels])):
-        raise DactyloError(
-            f"{path} seems to join its labels with {mark!r}. Use {arg('multi_label', mark)}."
         )
     if unknown:
         logger.warning(
@@ -127,7 +125,7 @@ def check_labels(
 
 def match_label_spelling(examples: Iterable[Example], rule: DecisionRule) -> Iterator[Example]:
     """Respell labels as the model does. An unknown label keeps its first spelling."""
-    spellings = {label_key(label): label for label in rule.labels}
-    respell = cache(lambda label: spellings.setdefault(label_key(label), label.strip()))
+    find, unknown = label_finder(rule.labels), dict[str, str]()
+    respell = cache(lambda x: find(x) or unknown.setdefault(label_key(x), x.strip()))
     for text, labels in examples:
         yield Example(text, tuple(map(respell, labels)))

@@ -1,16 +1,18 @@
 """Finding a task's labels in its rows, and whether it is binary, multi-class or multi-label."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.text.calibration import DecisionRule
 from dactylo.text.data.columns import TextTable
 from dactylo.text.data.examples import Example
+from dactylo.text.label_lists import parse_list
 from dactylo.text.labels import (
     check_label_count,
     distinct_labels,
     guess_separator,
+    label_finder,
     label_key,
     positive_label,
 )
@@ -50,6 +52,7 @@ def infer_rule(
             len(labels),
             is_trusted,
         )
+        _warn_of_unused_columns(source, labels)
     keys = set(map(label_key, [*listed, *old]))
     if listed and (unlisted := [repr(each) for each in labels if label_key(each) not in keys]):
         logger.warning(
@@ -77,25 +80,56 @@ def respell(
     """Return the examples with one spelling of each label, and all labels, `old` ones first."""
     distinct = dict.fromkeys(example.labels for example in examples)
     typed = {label for labels in distinct for label in labels}
-    new = typed - {*old, *listed}
-    if source and new and (mark := guess_separator([*typed, *old, *listed])) and mark != separator:
-        joined = max(sorted(new), key=lambda label: mark in label)  # the first that has it
-        raise DactyloError(
-            f"{source.table.source}: labels such as {joined!r} look like lists. "
-            f"Use {arg('multi_label', mark)}, or take the mark out of the labels if each is one."
-        )
+    if source:
+        _check_not_joined(source, distinct, separator, old, listed)
     found = distinct_labels([*(label for each in examples for label in each.labels), *listed])
-    by_key = {label_key(label): label for label in old}
-    for label in found:
-        by_key.setdefault(label_key(label), label)
-    check_label_count(len(by_key))
-    spelling = {label: by_key[label_key(label)] for label in typed}
+    old_keys = set(map(label_key, old))
+    names = [*old, *(label for label in found if label_key(label) not in old_keys)]
+    check_label_count(len(names))
+    find = label_finder(names)
+    spelling = {label: find(label) or label for label in typed}
     fixed = {labels: tuple(sorted({spelling[label] for label in labels})) for labels in distinct}
     respelled = [
         each if fixed[each.labels] == each.labels else Example(each.text, fixed[each.labels])
         for each in examples
     ]
-    return respelled, list(by_key.values())
+    return respelled, names
+
+
+def _check_not_joined(
+    source: TextTable,
+    rows: Collection[tuple[str, ...]],
+    separator: str | None,
+    old: Sequence[str],
+    listed: Sequence[str],
+) -> None:
+    """Refuse new labels that look like several joined, unless the user said what they are."""
+    column = source.label
+    if not (column and column.may_hide_a_separator) or (separator and column.are_printed_lists):
+        return
+    typed = {label for labels in rows for label in labels}
+    mark = guess_separator([*typed, *old, *listed])
+    new = sorted(label for label in typed if label_key(label) not in column.expected)
+    joined = [x for x in new if mark and (mark in x or parse_list(x) is not None)]
+    if not joined or mark == separator:
+        return
+    doubt = f"{source.table.source}: labels such as {joined[0][:80]!r} look like lists."
+    if separator and any(len(labels) > 1 for labels in rows):
+        logger.warning(f"{doubt} They are split only at {separator!r}.")
+        return
+    has_model = old or (column.expected and not listed)
+    several = "train a new model with" if has_model and not separator else "use"
+    instead = " instead" if separator and not has_model else ""
+    raise DactyloError(
+        f"{doubt} If they are, {several} {arg('multi_label', mark)}. If each is one label, use "
+        f"{arg('single_label', True)}{instead}."
+    )
+
+
+def _warn_of_unused_columns(source: TextTable, labels: Sequence[str]) -> None:
+    columns, keys = source.columns.labels, set(map(label_key, labels))
+    if len(columns) > 1 and (unused := [repr(x) for x in columns if label_key(x) not in keys]):
+        logger.warning(f"No row has a 1 in {abbreviate(unused)}, so the model cannot learn that.")
 
 
 def _check_rare_labels(

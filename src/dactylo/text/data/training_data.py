@@ -101,7 +101,7 @@ def load_training_data(
             open_partly_labelled(sources.data, table_options, columns, expected)
             if expected
             else open_texts(sources.data, table_options, columns, labelled=True)
-        )
+        ).expecting(known_labels)
     separator = label_separator(source, table_options, start)
     if source:
         examples = _limited(list(iter_examples(source, separator, unlabelled)), options, "rows")
@@ -118,7 +118,7 @@ def load_training_data(
         unlabelled += map(more.text_of, more.table.rows())
         columns = columns if columns.text else more.columns
         name = more.table.name if sources.keeps_labels else name
-    is_trusted = bool(known_labels) or table_options.label_column is not None
+    is_trusted = bool(known_labels) or bool(table_options.label_columns)
     examples, rule = infer_rule(examples, separator, source, list(descriptions), start, is_trusted)
 
     if sources.valid is None:

@@ -1,7 +1,8 @@
 """Vocabularies of whole words, and their vectors from a GloVe file."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,11 @@ UNKNOWN = "<unk>"
 
 _MAX_VECTOR_VALUE = 1e6
 """No real embedding has a value this large, and training on one would overflow."""
+_SAMPLE_LINES = 100
+_TEXT_REMEDY = (
+    "Give the vectors as text, such as a .txt file of GloVe's or a .vec file of fastText's, and "
+    "not as a binary file or a zip archive"
+)
 
 
 def word_tokenizer(words: Sequence[str], lowercase: bool) -> Tokenizer:
@@ -53,12 +59,9 @@ def read_vectors(path: Path, words: Sequence[str]) -> torch.Tensor:
     A word that the file lacks gets a random vector with the file's mean and standard deviation.
     """
     wanted, found = set(words), {}
-    width, count, total, squares = 0, 0, 0.0, 0.0
-    for number, line in enumerate(TextFile(path).lines(), 1):
-        parts = line.split()
-        if not parts or (number == 1 and len(parts) == 2 and "".join(parts).isdecimal()):
-            continue  # a blank line, or the header of a word2vec or fastText file
-        width = width or len(parts) - 1
+    file = TextFile(path, remedy=_TEXT_REMEDY)
+    width, count, total, squares = _vector_width(file), 0, 0.0, 0.0
+    for number, parts in _entries(file):
         try:
             vector = np.array(parts[-width:], np.float64)  # from the right: a word may hold spaces
         except ValueError:
@@ -84,3 +87,28 @@ def read_vectors(path: Path, words: Sequence[str]) -> torch.Tensor:
         if word in found:
             vectors[index] = torch.from_numpy(found[word])
     return vectors
+
+
+def _entries(file: TextFile) -> Iterator[tuple[int, list[str]]]:
+    """Yield each line's number and its parts, but not the header of word2vec or fastText."""
+    for number, line in enumerate(file.lines(), 1):
+        parts = line.split()
+        if parts and not (number == 1 and len(parts) == 2 and "".join(parts).isdecimal()):
+            yield number, parts
+
+
+def _vector_width(file: TextFile) -> int:
+    """Return how many numbers most lines end in. One line cannot tell: its word may hold spaces."""
+    widths = Counter(
+        len(list(takewhile(_is_number, reversed(parts[1:]))))
+        for _, parts in islice(_entries(file), _SAMPLE_LINES)
+    )
+    return max(widths, key=widths.__getitem__, default=0)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,53 @@
+"""Reading a folder that has a folder for each label, with one text in each file."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from dactylo.errors import DactyloError, abbreviate, logger
+from dactylo.tables.cells import MAX_CHARACTERS, Record
+from dactylo.tables.delimited import TextFile
+
+COLUMNS = ("file", "text", "label")
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"}
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
+
+
+def text_files(folder: Path) -> list[Path]:
+    """List the files of each label's folder, in an order that is the same on every system."""
+    entries = _entries(folder)
+    files = [file for entry in entries if entry.is_dir() for file in _entries(entry)]
+    if table := next(
+        (each for each in files or entries if TextFile(each).suffix in _TABLE_SUFFIXES), None
+    ):
+        raise DactyloError(
+            f"{folder} is a folder, and not one of texts. Name a table, such as {table}."
+        )
+    if not files:
+        raise DactyloError(
+            f"{folder} is a folder without a folder of texts in it. Give each label a folder, with "
+            "one text in each file, or name a table."
+        )
+    if nested := next(filter(Path.is_dir, files), None):
+        raise DactyloError(
+            f"{nested} is a folder, where a file with one text should be. If it is named for a "
+            f"label, read {nested.parent}. If not, move its files there."
+        )
+    if loose := [entry.name for entry in entries if not entry.is_dir()]:
+        logger.warning(f"{folder}: skipped what is in no label's folder: {abbreviate(loose)}.")
+    return files
+
+
+def folder_records(files: Sequence[Path], encoding: str | None) -> Iterator[Record]:
+    for file in files:
+        text = TextFile(file, encoding).read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise DactyloError(f"{file} is over {MAX_CHARACTERS:,} characters. Split it.")
+        yield [f"{file.parent.name}/{file.name}", text.strip(), file.parent.name]
+
+
+def _entries(folder: Path) -> list[Path]:
+    entries = sorted(folder.iterdir(), key=lambda entry: entry.name)
+    return [
+        x for x in entries if not x.name.startswith(".") and x.name.lower() not in _SYSTEM_FILES
+    ]

@@ -1,0 +1,126 @@
+"""Reading a sheet of an Excel workbook, as Excel shows it."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+from xml.parsers import expat
+
+from dactylo.errors import DactyloError, abbreviate, arg, logger
+from dactylo.tables.cells import Formatted, Record, is_blank
+from dactylo.tables.number_formats import format_cell
+
+
+def read_sheet(path: Path, name: str | None, offers_sheet: bool) -> list[Record]:
+    """Read a sheet into memory, as openpyxl is too slow to read it on each pass.
+
+    `name` is a sheet's name or number, or None for the active one. `offers_sheet` says that the
+    user can give it.
+    """
+    import openpyxl  # slow to import
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
+            with closing(workbook):
+                titles = abbreviate([repr(each.title) for each in workbook.worksheets], 20)
+                way = (
+                    f"Choose with {arg('sheet')} from" if offers_sheet else "Save it open at one of"
+                )
+                advice = f"{way}: {titles}."
+                sheet = _choose_sheet(path, workbook, name, advice)
+                records = _records(path, sheet)
+                _fill_merged_cells(records, sheet)
+    except DactyloError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise DactyloError(f"Cannot read {path}: it is not a whole xlsx workbook.") from error
+    if len(workbook.worksheets) > 1:
+        if not records:
+            raise DactyloError(f"{path}: the sheet {sheet.title!r} is empty. {advice}")
+        if name is None:
+            logger.warning(f"{path} has several sheets. Reading {sheet.title!r}. {advice}")
+    return records
+
+
+def _choose_sheet(path: Path, workbook: Any, name: str | None, advice: str) -> Any:
+    sheets = workbook.worksheets
+    if name is None:
+        found = [sheet for sheet in sheets if sheet is workbook.active]
+        problem = "was saved with a chart open"
+    else:
+        name, problem = str(name).strip(), f"has no sheet {name!r}"
+        found = [sheet for sheet in sheets if sheet.title.strip().casefold() == name.casefold()]
+        found = found or [sheet for number, sheet in enumerate(sheets, 1) if str(number) == name]
+    if found:
+        return found[0]
+    if len(sheets) > 1:
+        raise DactyloError(f"{path} {problem}. {advice}")
+    # One name serves all of a command's tables, so a lone sheet is read whatever it is called.
+    logger.warning(f"{path} {problem}. Reading its only sheet of cells, {sheets[0].title!r}.")
+    return sheets[0]
+
+
+def _records(path: Path, sheet: Any) -> list[Record]:
+    """Return the rows, without the cells at their ends and below them that have only a style."""
+    sheet.reset_dimensions()  # some programs record too few rows
+    records: list[Record] = []
+    errors: list[str] = []
+    length = 0
+    for cells in sheet.iter_rows():
+        record = list(map(_shown, cells))
+        failed = [f"{cell.value} in {cell.coordinate}" for cell in cells if cell.data_type == "e"]
+        while record and record[-1] is None:
+            record.pop()
+        records.append(record)
+        errors += failed
+        length = len(records) if failed or not is_blank(record) else length
+    if errors:
+        logger.warning(f"{path}: read Excel's errors as blank cells: {abbreviate(errors)}.")
+    return records[:length]
+
+
+def _shown(cell: Any) -> Any:
+    value = cell.value
+    if value is None or cell.data_type == "e":
+        return None
+    if isinstance(value, str):
+        return Formatted.of(_unescaped(value), value) if "_x" in value else value
+    text = format_cell(value, cell.number_format)
+    return value if text is None else Formatted.of(text, value, cell.number_format)
+
+
+def _unescaped(text: str) -> str:
+    """Undo escapes such as `_x000D_`. Two of them may be the halves of one character."""
+    from openpyxl.utils.escape import unescape
+
+    return str(unescape(text)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _fill_merged_cells(records: list[Record], sheet: Any) -> None:
+    """Repeat a merged cell down its first column, in the rows that have a cell of their own."""
+    for column, top, _, bottom in _merged_ranges(sheet):
+        if top > len(records) or column > len(records[top - 1]):
+            continue
+        for record in records[top:bottom]:
+            if not is_blank(record):
+                record += [None] * (column - len(record))
+                record[column - 1] = records[top - 1][column - 1]
+
+
+def _merged_ranges(sheet: Any) -> Iterator[tuple[int, int, int, int]]:
+    """Read the merged ranges from a sheet's XML, as openpyxl's read-only mode drops them."""
+    from openpyxl.utils import range_boundaries
+
+    ranges: list[str] = []
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if tag.endswith("mergeCell"):
+            ranges.append(attributes["ref"])
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = start
+    with sheet._get_source() as xml:
+        parser.ParseFile(xml)
+    return filter(all, map(range_boundaries, ranges))  # a whole row or column has no bounds

@@ -1,0 +1,128 @@
+"""Reading a row's labels: from one column, or from a column of 0 and 1 for each label."""
+
+from collections.abc import Collection, Iterator, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress, count
+from typing import Any, Self
+
+from dactylo.errors import DactyloError, abbreviate, arg, logger
+from dactylo.tables.cells import Formatted, Record, as_text
+from dactylo.tables.table import Table
+from dactylo.text.label_lists import is_vector, parse_bits, parse_list
+from dactylo.text.labels import label_key, split_labels
+
+_INDICATORS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x"], True)
+_INDICATORS |= dict.fromkeys(["0", "0.0", "false", "no", "n", ""], False)
+
+
+def is_indicator(cell: str) -> bool:
+    """Return whether a cell can say that a label applies, or that it does not."""
+    return cell.strip().lower() in _INDICATORS
+
+
+@dataclass(frozen=True)
+class LabelColumns:
+    """The columns that hold a table's labels."""
+
+    table: Table
+    indices: tuple[int, ...]
+    single_label: bool = False
+    """Whether the user said that a row has one label."""
+    expected: Set[str] = frozenset()
+    """The `label_key`s of a model's labels, or of those that the user listed."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.table.columns[index] for index in self.indices)
+
+    def expecting(self, labels: Collection[str]) -> Self:
+        keys = self.expected | set(map(label_key, labels))
+        return self if keys == self.expected else replace(self, expected=keys)
+
+    @property
+    def allow_several(self) -> bool:
+        """Whether their form allows a row several labels, as lists in JSON or a frame do."""
+        return len(self.indices) > 1 or isinstance(self._first, list | tuple) or self._by_position
+
+    @property
+    def may_hide_a_separator(self) -> bool:
+        """Whether a mark in a label may be a separator that the user forgot to name."""
+        return not (self.single_label or self.allow_several)
+
+    @property
+    def are_printed_lists(self) -> bool:
+        return parse_list(as_text(self._first)) is not None
+
+    def read(self, row: Record, separator: str | None) -> tuple[str, ...]:
+        """Return a row's labels as typed. Without a separator, the task allows it only one."""
+        cell = row[self.indices[0]]
+        if len(self.indices) > 1:
+            labels = tuple(self.table.columns[i] for i in self.indices if self._applies(row, i))
+        elif self._by_position:
+            labels = tuple(map(str, compress(count(), parse_bits(cell) or ())))
+        elif self.expected and (label := self._expected_in(cell)):
+            labels = (label,)
+        else:
+            labels = split_labels(cell, None if self.single_label else separator)
+        if len(labels) > 1 and (self.single_label or not separator):
+            raise self._several(labels)
+        return labels
+
+    def _cells(self) -> Iterator[Any]:
+        cells = (row[self.indices[0]] for row in self.table.rows())
+        return (cell for cell in cells if as_text(cell).strip())
+
+    @cached_property
+    def _first(self) -> Any:
+        return next(self._cells(), None)
+
+    @cached_property
+    def _by_position(self) -> bool:
+        """Whether each cell is a vector with a 1 at the position of each label that applies."""
+        first = parse_bits(self._first)
+        if not first or len(first) == 1 or label_key(as_text(self._first)) in self.expected:
+            return False
+        if any(len(parse_bits(cell) or ()) != len(first) for cell in self._cells()):
+            return False
+        where = f"{self.table.source}: {self.names[0]!r} holds lists of {len(first)} zeros and ones"
+        if is_vector(first):
+            logger.warning(f"{where}. They are the labels 0 to {len(first) - 1}, by position.")
+        else:
+            logger.warning(
+                f"{where}, which are not read by position. If each is a label's, give it a column "
+                f"of its own, and repeat {arg('label_column')}."
+            )
+        return is_vector(first)
+
+    def _expected_in(self, cell: Any) -> str | None:
+        """Return the expected label that a cell with two readings is, if it is one.
+
+        A model may know `00501` by the number that Excel stores, and `{x}` as a name, not a list.
+        """
+        if isinstance(cell, Formatted):
+            readings = [str(cell), as_text(cell.value)]
+        elif isinstance(cell, str) and cell.startswith(("[", "{", "(")):
+            readings = [cell]
+        else:
+            return None
+        return next((each for each in readings if label_key(each) in self.expected), None)
+
+    def _applies(self, row: Record, index: int) -> bool:
+        cell = as_text(row[index])
+        if (applies := _INDICATORS.get(cell.strip().lower())) is None:
+            raise DactyloError(
+                f"{self.table.source}: {self.table.columns[index]!r} holds {cell[:40]!r}. Where "
+                f"{arg('label_column')} names several columns, each must hold 0 or 1."
+            )
+        return applies
+
+    def _several(self, labels: tuple[str, ...]) -> DactyloError:
+        if self.single_label:
+            remedy = f"Leave out {arg('single_label', True)}."
+        else:
+            remedy = f"Keep one, or train a new model with {arg('multi_label', '|')}."
+        listed = abbreviate(list(map(repr, labels)))
+        return DactyloError(
+            f"{self.table.source}: a row has the labels {listed}, and the task allows one. {remedy}"
+        )

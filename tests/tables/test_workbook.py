@@ -1,0 +1,100 @@
+from datetime import date, datetime, time, timedelta
+
+import openpyxl
+import pytest
+from openpyxl.chart import BarChart, Reference
+from openpyxl.styles import Font
+
+from dactylo import DactyloError
+from dactylo.tables.number_formats import format_cell
+from tests.tables.helpers import copy, opened, workbook_of
+from tests.text.helpers import read_csv
+
+MOMENT = datetime(2024, 1, 2, 15, 4, 5)
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "shown"),
+    [
+        (501, "00000", "00501"),
+        (-1234567, "00000", "-1234567"),
+        (5010001, r"00000\-0000", "00501-0001"),
+        (7, '"No. "000', "No. 007"),
+        (0.25, "0%", "25%"),
+        (0.285, "0%", "29%"),
+        (-0.0125, "0.0%;[Red]-0.0%", "-1.3%"),
+        (1, "0.00%", "100.00%"),
+        (0.25, "General", None),
+        (1234.5, "#,##0.00", None),
+        (5, '0"%"', None),
+        (True, "0%", None),
+        (MOMENT, "mm-dd-yy", "2024-01-02"),
+        (MOMENT, "m/d/yy h:mm", "2024-01-02 15:04"),
+        (MOMENT, "DD/MM/YYYY;@", "02/01/2024"),
+        (date(2024, 1, 2), "d-mmm-yy", "2-Jan-24"),
+        (MOMENT, r"[$-F800]dddd\,\ mmmm\ dd\,\ yyyy", "Tuesday, January 02, 2024"),
+        (MOMENT, 'yyyy"年"m"月"d"日"', "2024年1月2日"),
+        (MOMENT, "yyyy-mm-ddThh:mm:ss", "2024-01-02T15:04:05"),
+        (MOMENT, "[$-411]ggge/m/d", "2024-01-02 15:04:05"),
+        (time(0, 30), "h:mm AM/PM", "12:30 AM"),
+        (time(0, 1, 2, 300_000), "mm:ss.0", "01:02.3"),
+        (timedelta(hours=26, minutes=3), "[h]:mm:ss", "26:03:00"),
+    ],
+)
+def test_a_format_is_applied_where_it_changes_what_a_cell_says(value, number_format, shown):
+    assert format_cell(value, number_format) == shown
+
+
+def test_cells_are_written_back_as_excel_shows_them(tmp_path, caplog):
+    row = ["one_x000D_\ntwo", "#N/A", 501, -0.25, date(2024, 1, 2), 2.5]
+    workbook = workbook_of(["text", "label", "zip", "share", "day", "n"], row)
+    workbook.active["C2"].number_format, workbook.active["D2"].number_format = "00000", "0%"
+    workbook.save(tmp_path / "t.xlsx")
+    written = read_csv(copy(tmp_path / "t.xlsx", tmp_path / "o.csv"))[1]
+    assert written[:-1] == ["one\r\ntwo", "", "00501", "-25%", "2024-01-02", "2.5"]
+    assert "errors as blank cells: #N/A in B2" in caplog.text
+    cells = openpyxl.load_workbook(copy(tmp_path / "t.xlsx", tmp_path / "o.xlsx")).active[2][2:5]
+    expected = [(501, "00000"), (-0.25, "0%"), (datetime(2024, 1, 2), "yyyy-mm-dd")]
+    assert [(cell.value, cell.number_format) for cell in cells] == expected
+
+
+def test_a_text_that_looks_like_an_escape_survives_a_workbook(tmp_path):
+    (tmp_path / "t.csv").write_text("text\na_x0041_\x01\n")
+    assert opened(copy(tmp_path / "t.csv", tmp_path / "o.xlsx"))[1] == [["a_x0041_\x01", "0.5"]]
+
+
+def test_a_merged_cell_counts_for_each_row_and_makes_none(tmp_path):
+    rows = [["Survey"], ["text", "label"], ["a", "x"], ["b"], ["c", "y"], [], ["d"]]
+    workbook = workbook_of(*rows)
+    for cells in "A1:B1", "B3:B4", "A5:A6", "B5:B7":
+        workbook.active.merge_cells(cells)
+    workbook.save(tmp_path / "t.xlsx")
+    assert opened(tmp_path / "t.xlsx")[1] == [["a", "x"], ["b", "x"], ["c", "y"], ["d", "y"]]
+
+
+def test_a_styled_cell_far_away_adds_nothing_and_a_note_adds_a_column(tmp_path, caplog):
+    workbook = workbook_of(["text"], ["a"], [], ["b"])
+    workbook.active["Z100000"].font = Font(bold=True)
+    workbook.save(tmp_path / "t.xlsx")
+    assert opened(tmp_path / "t.xlsx") == (["text"], [["a"], [""], ["b"]])
+    workbook.active["C2"] = "Ask Ann"
+    workbook.save(tmp_path / "t.xlsx")
+    assert opened(tmp_path / "t.xlsx")[1] == [["a", "", "Ask Ann"], ["b", "", ""]]
+    assert "such as 'Ask Ann'" in caplog.text
+
+
+def test_a_sheet_is_chosen_by_name_or_number_and_a_chart_is_no_sheet(tmp_path, caplog):
+    path, workbook, chart = tmp_path / "t.xlsx", workbook_of(["text"], ["first"]), BarChart()
+    chart.add_data(Reference(workbook.active, 1, 1, 1, 2))
+    workbook.active = workbook.create_chartsheet()
+    workbook.active.add_chart(chart)
+    workbook.save(path)
+    assert opened(path)[1] == [["first"]]
+    assert "only sheet" in caplog.text
+    workbook.create_sheet("Test data").append(["The second one."])
+    workbook.create_sheet("Empty")
+    workbook.save(path)
+    for name, cause in (None, "a chart open"), ("Train", "no sheet 'Train'"), ("empty", "is empty"):
+        with pytest.raises(DactyloError, match=f"{cause}.*`sheet` from: 'Sheet', 'Test data'"):
+            opened(path, sheet=name)
+    assert opened(path, sheet="test DATA")[1] == opened(path, sheet="2")[1] == [["The second one."]]

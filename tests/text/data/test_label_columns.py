@@ -1,0 +1,217 @@
+"""Labels in each form that tables hold them, and the remedies that messages name."""
+
+import json
+import re
+from datetime import date
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dactylo import DactyloError
+from dactylo.tables.options import TableOptions
+from dactylo.text.calibration import DecisionRule
+from dactylo.text.data.columns import Columns, open_texts
+from dactylo.text.data.examples import examples_for_model
+from dactylo.text.data.training_data import Sources, load_training_data
+from dactylo.text.inference import label_order
+from dactylo.text.labels import split_labels
+from dactylo.training.config import TrainingOptions
+from tests.helpers import refusal, run
+from tests.tables.helpers import workbook_of
+from tests.text.helpers import labelled, write_csv
+
+KEEP_ALL = TrainingOptions(
+    epochs=1, minutes=None, batch_size=1, lr=1, valid_share=0, limit=None, seed=0
+)
+
+
+def with_texts(cells):
+    return {"text": [f"text {n}" for n in range(len(cells))], "label": cells}
+
+
+def learned(table, **options):
+    """The separator of the task that training finds, and each row's labels."""
+    data = load_training_data(Sources(table), TableOptions(**options), KEEP_ALL)
+    return data.rule.multi_label, [example.labels for example in sorted(data.train)]
+
+
+def scored(table, labels, multi_label=None, columns=None, **options):
+    """Each row's labels, for a model that has `labels`."""
+    options, rule = TableOptions(**options), DecisionRule(labels=labels, multi_label=multi_label)
+    source = open_texts(table, options, columns or Columns(), labelled=True)
+    return [example.labels for example in examples_for_model(source, rule, options)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "labels"),
+    [
+        ("['joy' 'love']", ("joy", "love")),
+        ("{joy,love}", ("joy", "love")),
+        ("('joy',)", ("joy",)),
+        ("['Food, drink']", ("Food, drink",)),
+        ('{"Food, drink",very happy}', ("Food, drink", "very happy")),
+        ('c("joy", "love")', ("joy", "love")),
+        ("[np.str_('joy'), np.str_('love')]", ("joy", "love")),
+        ("[3 17]", ("3", "17")),
+        ("[joy|love]", ("joy", "love")),
+        ("set()", ()),
+        ("(none)", ("(none)",)),
+        ("[a]|[b]", ("[a]", "[b]")),
+    ],
+)
+def test_a_printed_list_gives_its_items(cell, labels):
+    assert split_labels(cell, "|") == labels
+
+
+@given(st.lists(st.text("aé ,|'\"\\[]()\n🙂").map("x{}x".format), max_size=12))
+def test_any_labels_survive_being_printed(labels):
+    for printed in repr(labels), repr(tuple(labels)), json.dumps(labels), str(np.array(labels)):
+        assert split_labels(printed, "|") == tuple(labels)
+
+
+@pytest.mark.parametrize("cells", [["['a' 'b']", "['a']"], ["{a,b}", "{a}"], ["('a', 'b')", "a"]])
+def test_printed_lists_name_the_flag_that_reads_them(cells):
+    with pytest.raises(DactyloError, match=r"`multi_label='\|'`"):
+        learned(with_texts(cells))
+    assert learned(with_texts(cells), multi_label="|") == ("|", [("a", "b"), ("a",)])
+
+
+def test_a_label_that_looks_joined_can_be_one():
+    cells = ["Billing, refund", "Billing", "refund"]
+    each = [(cell,) for cell in cells]
+    with pytest.raises(DactyloError, match="`single_label=True`"):
+        learned(with_texts(cells))
+    assert learned(with_texts(cells), single_label=True) == (None, each)
+    assert learned(with_texts([[cell] for cell in cells])) == ("|", each)
+    assert learned(with_texts([repr([cell]) for cell in cells]), multi_label="|") == ("|", each)
+    assert learned(with_texts([*cells, "refund|x"]), multi_label="|")[1][:3] == each
+    assert scored(with_texts(cells), cells) == each
+
+
+@pytest.mark.parametrize(
+    "form",
+    [list, str, np.array, lambda bits: str(np.array(bits, float)), lambda x: [*map(bool, x)]],
+)
+def test_vectors_of_zeros_and_ones_are_labels_by_position(caplog, form):
+    table = with_texts([form([1, 0, 0]), form([0, 1, 1]), form([0, 0, 0]), None])
+    labels = [("0",), ("1", "2"), (), ()]
+    assert learned(table) == ("|", labels)
+    assert caplog.text.count("labels 0 to 2, by position") == 1
+    assert scored(table, ("0", "1", "2"), "|") == labels
+
+
+@pytest.mark.parametrize("cells", [[[0, 1], [1, 0]], [[0, 1, 2], [0, 1, 3]], [[0, 1, 1], [1]]])
+def test_lists_of_ids_keep_their_meaning(cells):
+    assert learned(with_texts(cells))[1] == [tuple(sorted({*map(str, ids)})) for ids in cells]
+
+
+def test_a_task_of_one_label_takes_lists_of_one_and_refuses_more():
+    assert learned(with_texts([[0, 0, 1], [1, 0, 0]]), single_label=True) == (
+        None,
+        [("2",), ("0",)],
+    )
+    assert scored(with_texts([["a"], []]), ("a", "b")) == [("a",)]
+    table = with_texts(["a", ["a", "b"]])
+    with pytest.raises(DactyloError, match=r"the labels 'a', 'b'.*`multi_label='\|'`"):
+        learned(table)
+    assert learned(table, multi_label="|")[1] == [("a",), ("a", "b")]
+
+
+def test_each_label_may_have_a_column_which_a_model_remembers(caplog):
+    table = {
+        "text": list("abcd"),
+        "rude": [1, 0, 1, 0],
+        "spam": ["x", "Yes", "", "no"],
+        "no": [0] * 4,
+    }
+    labels, names = [("rude", "spam"), ("spam",), ("rude",), ()], ("rude", "spam", "no")
+    with pytest.raises(DactyloError, match="a column of 0 and 1, name them all"):
+        learned(table | {"spam": [1, 1, 0, 0]})
+    assert learned(table, label_column=names) == ("|", labels)
+    assert "No row has a 1 in 'no'" in caplog.text
+    columns = open_texts(table, TableOptions(label_column=names), Columns(), True).columns
+    columns = Columns.model_validate_json(columns.model_dump_json())
+    assert scored(table, names[:2], "|", columns) == labels
+    assert scored(with_texts(["rude|spam"]), names[:2], "|", columns) == labels[:1]
+    with pytest.raises(DactyloError, match="'no' holds '2'"):
+        learned(table | {"no": [2] * 4}, label_column=names)
+    with pytest.raises(DactyloError, match="Leave out `single_label=True`"):
+        learned(table, label_column=names, single_label=True)
+
+
+def test_what_cannot_be_seen_makes_no_second_label():
+    cells = ["ham\u200b", "ham", "\uff48\uff41\uff4d", "\u200eHam", "café", "cafe\u0301", "\u200b"]
+    assert learned(with_texts(cells))[1] == [("ham",)] * 4 + [("café",)] * 2
+
+
+def test_a_stored_model_keeps_two_labels_that_are_now_one():
+    labels = ("ham", "ham\u200b", "spam")
+    assert scored(with_texts(["HAM", "ham\u200b"]), labels) == [("ham",), ("ham\u200b",)]
+    assert label_order(DecisionRule(labels=labels), DecisionRule(labels=labels[::-1])) == [2, 1, 0]
+
+
+def test_a_stored_model_s_labels_match_cells_that_are_now_read_otherwise(tmp_path):
+    rows = [["a", 501], ["b", 0.25], ["c", date(2024, 1, 2)], ["d", "x_x000D_"]]
+    workbook, path = workbook_of(["text", "label"], *rows), tmp_path / "t.xlsx"
+    workbook.active["B2"].number_format, workbook.active["B3"].number_format = "00000", "0%"
+    workbook.save(path)
+    shown, stored = (
+        ("00501", "25%", "2024-01-02", "x"),
+        ("501", "0.25", "2024-01-02 00:00:00", "x_x000D_"),
+    )
+    assert learned(path)[1] == scored(path, shown) == [*zip(shown)]
+    assert scored(path, stored) == [*zip(stored)]
+    for labels in ("[1 0 0]", "[0 1 0]"), ("{a}", "{b}"):
+        assert scored(with_texts(labels), labels, "|") == [*zip(labels)]
+    (tmp_path / "t.tsv").write_text("__label__a\thi\n")
+    assert scored(tmp_path / "t.tsv", ("__label__a", "__label__b")) == [("__label__a",)]
+
+
+def test_a_stray_cell_is_not_taken_for_the_texts_or_the_labels(tmp_path):
+    rows = [[label, text, ""] for text, label in labelled(9)]
+    rows[4][2] = "and so on, at a length that none of the texts comes near to"
+    path = write_csv(tmp_path / "t.csv", rows, ["v1", "v2", ""])
+    assert open_texts(path, TableOptions(), Columns(), True).columns == Columns(
+        text="v2", label="v1"
+    )
+
+
+def test_a_doubt_about_the_header_names_a_remedy_that_works(tmp_path, caplog):
+    path = write_csv(tmp_path / "t.csv", labelled(9), ["hi", "greeting"])
+    assert len(learned(path)[1]) == 9
+    assert "`no_header=True`" in caplog.text
+    assert len(learned(path, no_header=True)[1]) == 10
+    write_csv(path, labelled(6), ["What is it about?", "Kind"])
+    assert len(learned(path)[1]) == 7
+    (name,) = re.findall("`text_column='(.*)'`", caplog.text)
+    caplog.clear()
+    assert len(learned(path, text_column=name)[1]) == 6
+    assert "header" not in caplog.text
+
+
+def test_only_delimited_text_is_told_to_name_a_delimiter(tmp_path):
+    (tmp_path / "t.json").write_text('[{"text": "a~x"}]')
+    with pytest.raises(DactyloError, match=r"one of labels\.$"):
+        learned(tmp_path / "t.json")
+    (tmp_path / "t.csv").write_text("text~label\na~x\nb~y\n")
+    with pytest.raises(DactyloError, match="`delimiter`"):
+        learned(tmp_path / "t.csv")
+    assert learned(tmp_path / "t.csv", delimiter="~")[1] == [("x",), ("y",)]
+
+
+def test_the_command_takes_the_same_options(topics, tmp_path):
+    rows, path = labelled(9), tmp_path / "t.csv"
+    expected = run("evaluate", topics, write_csv(path, rows), "--json").stdout
+    names = ["Fruit", "animal", "tool"]
+    workbook = workbook_of(["Notes"])
+    sheet = workbook.create_sheet("Data")
+    for row in [["text", *names], *([t, *(int(x == name) for name in names)] for t, x in rows)]:
+        sheet.append(row)
+    workbook.save(tmp_path / "t.xlsx")
+    flags = ["--sheet", "Data", "--single-label", *(f"--label-column={name}" for name in names)]
+    assert run("evaluate", topics, tmp_path / "t.xlsx", "--json", *flags).stdout == expected
+    path.write_text("text,label\n'a saw, then',tool\n")
+    assert '--quote "\'"' in refusal("evaluate", topics, path)
+    assert json.loads(run("evaluate", topics, path, "--json", "--quote", "'").stdout)["rows"] == 1
