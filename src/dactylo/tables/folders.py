@@ -9,7 +9,7 @@ from dactylo.tables.delimited import TextFile
 
 COLUMNS = ("file", "text", "label")
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"}
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
@@ -17,11 +17,9 @@ def text_files(folder: Path) -> list[Path]:
     """List the files of each label's folder, in an order that is the same on every system."""
     entries = _entries(folder)
     files = [file for entry in entries if entry.is_dir() for file in _entries(entry)]
-    if table := next(
-        (each for each in files or entries if TextFile(each).suffix in _TABLE_SUFFIXES), None
-    ):
+    if tables := [each for each in files or entries if TextFile(each).suffix in _TABLE_SUFFIXES]:
         raise DactyloError(
-            f"{folder} is a folder, and not one of texts. Name a table, such as {table}."
+            f"{folder} is a folder, and not one of texts. Name a table, such as {tables[0]}."
         )
     if not files:
         raise DactyloError(

@@ -10,8 +10,8 @@ from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.tables.cells import Record, as_text, is_blank, numbered_column
 from dactylo.tables.header import Start
 
-SAMPLE_ROWS = 1000
-"""How many rows decide the header and the columns."""
+_SAMPLE_RECORDS = 1000
+"""How many records decide where the table starts."""
 
 Records = Callable[[], Iterator[Record]]
 
@@ -20,7 +20,7 @@ _RULE = re.compile(r":?-{3,}:?")
 
 
 def first_records(path: Path, records: Iterator[Record]) -> list[Record]:
-    sample = list(islice(records, SAMPLE_ROWS))
+    sample = list(islice(records, _SAMPLE_RECORDS))
     if all(map(is_blank, sample)):
         raise DactyloError(f"{path} is empty.")
     return sample

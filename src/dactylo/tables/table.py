@@ -36,6 +36,8 @@ from dactylo.tables.parquet import is_parquet, parquet_blocks, parquet_records, 
 from dactylo.tables.structured import is_json_document, is_json_lines, json_objects
 from dactylo.tables.workbook import read_sheet
 
+SAMPLE_ROWS = 1000
+"""How many rows decide what a column holds."""
 _SAMPLE_LINES = 200
 """How many lines decide a text file's format and delimiter."""
 _WORKBOOKS = {".xlsx", ".xlsm"}

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
 from typing import Any
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
@@ -46,10 +45,9 @@ def split_labels(cell: Any, separator: str | None) -> tuple[str, ...]:
     """Return a cell's labels as typed. With a separator, a text may hold several."""
     if isinstance(cell, list | tuple):
         return tuple(label for part in cell for label in _split_text(as_text(part), None))
-    return _split_text(str(as_text(cell)), separator)
+    return _split_text(as_text(cell), separator)
 
 
-@lru_cache(1024)
 def _split_text(text: str, separator: str | None) -> tuple[str, ...]:
     if separator is None:
         parts = [text]

@@ -34,7 +34,8 @@ def with_texts(cells):
 def learned(table, **options):
     """The separator of the task that training finds, and each row's labels."""
     data = load_training_data(Sources(table), TableOptions(**options), KEEP_ALL)
-    return data.rule.multi_label, [example.labels for example in sorted(data.train)]
+    examples = sorted(data.train, key=lambda example: example.text)
+    return data.rule.multi_label, [example.labels for example in examples]
 
 
 def scored(table, labels, multi_label=None, columns=None, **options):

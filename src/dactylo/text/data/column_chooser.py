@@ -7,9 +7,8 @@ from statistics import fmean
 
 from dactylo.errors import DactyloError, arg, logger
 from dactylo.tables.cells import NUMBER, as_text, name_key, non_empty_cells, numbered_column
-from dactylo.tables.layout import SAMPLE_ROWS
 from dactylo.tables.options import TableOptions
-from dactylo.tables.table import Table
+from dactylo.tables.table import SAMPLE_ROWS, Table
 from dactylo.text.data.label_columns import is_indicator
 from dactylo.text.labels import label_key, split_labels
 

@@ -108,7 +108,8 @@ def check_labels(
     mark = guess_separator([*unknown, *rule.labels]) if unknown and may_be_joined else None
     if mark and mark != separator and any(mark in label for label in unknown):
         raise DactyloError(
-            f"{path} seems to join its labels with {mark!r}. Use {arg('multi_label', mark)}."
+            f"{path} seems to join its labels with {mark!r}. Use {arg('multi_label', mark)}, or "
+            f"{arg('single_label', True)} if each row has one."
         )
     if unknown and len(unknown) == len(counts):
         raise DactyloError(

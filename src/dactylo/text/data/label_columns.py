@@ -1,8 +1,8 @@
 """Reading a row's labels: from one column, or from a column of 0 and 1 for each label."""
 
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Callable, Collection, Iterator, Set
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress, count
 from typing import Any, Self
 
@@ -10,10 +10,12 @@ from dactylo.errors import DactyloError, abbreviate, arg, logger
 from dactylo.tables.cells import Formatted, Record, as_text
 from dactylo.tables.table import Table
 from dactylo.text.label_lists import is_vector, parse_bits, parse_list
-from dactylo.text.labels import label_key, split_labels
+from dactylo.text.labels import MAX_LABELS, label_key, split_labels
 
 _INDICATORS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x"], True)
 _INDICATORS |= dict.fromkeys(["0", "0.0", "false", "no", "n", ""], False)
+_REPEATING_TYPES = {str, int}
+"""Equal cells of these types give equal labels, so each is parsed once."""
 
 
 def is_indicator(cell: str) -> bool:
@@ -59,15 +61,24 @@ class LabelColumns:
         cell = row[self.indices[0]]
         if len(self.indices) > 1:
             labels = tuple(self.table.columns[i] for i in self.indices if self._applies(row, i))
-        elif self._by_position:
-            labels = tuple(map(str, compress(count(), parse_bits(cell) or ())))
-        elif self.expected and (label := self._expected_in(cell)):
-            labels = (label,)
+        elif type(cell) in _REPEATING_TYPES:
+            labels = self._cached_parse(cell, separator)
         else:
-            labels = split_labels(cell, None if self.single_label else separator)
+            labels = self._parse(cell, separator)
         if len(labels) > 1 and (self.single_label or not separator):
             raise self._several(labels)
         return labels
+
+    def _parse(self, cell: Any, separator: str | None) -> tuple[str, ...]:
+        if self._by_position:
+            return tuple(map(str, compress(count(), parse_bits(cell) or ())))
+        if label := self._expected_in(cell):
+            return (label,)
+        return split_labels(cell, None if self.single_label else separator)
+
+    @cached_property
+    def _cached_parse(self) -> Callable[[Any, str | None], tuple[str, ...]]:
+        return lru_cache(MAX_LABELS)(self._parse)
 
     def _cells(self) -> Iterator[Any]:
         cells = (row[self.indices[0]] for row in self.table.rows())
