@@ -62,6 +62,12 @@ def test_a_title_may_be_as_wide_as_the_table(tmp_path, title):
     assert table == (["id", "text", "label"], [["1", "hi", "a"], ["2", "ho", "b"]])
 
 
+@pytest.mark.parametrize("title", ["Version,1\n", "Version,1\n\n", "Positive,yes\n\n"])
+def test_a_title_may_hold_one_of_the_labels(tmp_path, title):
+    table = opened(tmp_path / "t.csv", title + "text,label\nhi,1\nho,yes\n")
+    assert table == (["text", "label"], [["hi", "1"], ["ho", "yes"]])
+
+
 def test_naming_a_column_finds_its_header_below_a_wide_title(tmp_path):
     content = "Survey,Spring,Final\nwho,text,label\nAnn,hi,a\n"
     assert opened(tmp_path / "t.csv", content, text_column="text")[1] == [["Ann", "hi", "a"]]

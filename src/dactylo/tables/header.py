@@ -73,12 +73,13 @@ def find_start(sample: Sequence[Record], names: Names) -> Start:
             continue
         # Rows as wide as the table are dropped only if nothing says that they belong to it.
         only_names = set(signs) <= {_Sign.KNOWN_NAME, _Sign.WORD_ABOVE_NUMBERS}
-        if is_required or (only_names and _Sign.WORD_ABOVE_NUMBERS in signs):
+        if is_required or (only_names and at_top):
             return Start(row, True)
         if _share_a_value(rows[top:row], rows[row + 1 :]):
             continue
-        if at_top or only_names or not _judge(rows, top, names).is_header:
-            return Start(row, True, not (at_top or only_names))
+        has_rival = _judge(rows, top, names).is_header
+        if only_names or at_top or not has_rival:
+            return Start(row, True, not only_names and (has_rival or not at_top))
     start = _judge(rows, top, names)
     first_row = next(row for row, width in enumerate(widths) if width)
     return start if start.is_header else start._replace(row=first_row)
@@ -100,7 +101,9 @@ def _is_below_title(widths: Sequence[int], row: int) -> bool:
 
 
 def _share_a_value(above: Sequence[Row], below: Sequence[Row]) -> bool:
-    values = {each for row in above for each in enumerate(row) if each[1]}
+    """Return whether a word recurs in its column. A number may do so by chance."""
+    cells = (each for row in above for each in enumerate(row))
+    values = {(index, cell) for index, cell in cells if cell and not NUMBER.fullmatch(cell)}
     return any(each in values for row in below for each in enumerate(row))
 
 
@@ -118,8 +121,8 @@ def _judge(rows: Sequence[Row], row: int, names: Names) -> Start:
 
 def _signs(rows: Sequence[Row], row: int, names: Names) -> list[_Sign]:
     """Return the sign of each cell that is not blank."""
-    cells, lowered = rows[row], list(map(str.lower, rows[row]))
-    below = [other for other in rows[row + 1 :] if list(map(str.lower, other)) != lowered]
+    cells, words = rows[row], " ".join(rows[row]).lower().split()
+    below = [other for other in rows[row + 1 :] if " ".join(other).lower().split() != words]
     signs = []
     for index, cell in enumerate(cells):
         column = Counter(other[index] for other in below if index < len(other) and other[index])

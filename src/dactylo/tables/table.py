@@ -90,6 +90,8 @@ def check_exists(*sources: TableSource | None) -> None:
 
 @dataclass(frozen=True)
 class _Request:
+    """The arguments of `open_table`, for the functions that open each kind of file."""
+
     names: Names
     options: TableOptions
     lines: bool
@@ -135,9 +137,8 @@ def _open_file(file: TextFile, request: _Request) -> Table:
         records = read_sheet(path, request.options.sheet, request.offers_options)
         sample = first_records(path, iter(records))
         start = _overruled(find_start(sample, request.names), request.options)
-        return _laid_out(
-            path, Layout(path, lambda: iter(records), sample, start, is_sheet=True), start
-        )
+        layout = Layout(path, lambda: iter(records), sample, start, is_sheet=True)
+        return _laid_out(path, layout, start)
     if file.suffix in _OTHER_WORKBOOKS:
         raise DactyloError(f"Cannot read {file.suffix} files. Save {path} as CSV or xlsx.")
     if file.suffix in _ARCHIVES:
@@ -193,9 +194,8 @@ def _table_in_memory(data: Rows, keys: Set[str]) -> Table:
     names, rows = read_grid(data)
     if names is None and rows and {name_key(cell) for cell in rows[0]} <= keys:
         names, rows = non_empty_cells(rows[0]), rows[1:]
-    columns = (
-        list(map(numbered_column, range(len(rows[0]) if rows else 0))) if names is None else names
-    )
+    numbered = list(map(numbered_column, range(len(rows[0]) if rows else 0)))
+    columns = numbered if names is None else names
 
     def types() -> list[pa.DataType]:
         return [_arrow_type([row[index] for row in rows]) for index in range(len(columns))]
