@@ -33,7 +33,7 @@ def main(train: Path, test: Path, out: Path, minutes: float, backbones: list[str
             dactylo.train_text(train, out=out / name, backbone=name, minutes=minutes, resume=True)
     held_out = load_training_data(Sources(train), TableOptions(), training_options())
     valid = out / "held-out.jsonl"
-    lines = (json.dumps({"text": text, "label": labels[0]}) for text, labels in held_out.valid)
+    lines = (json.dumps({"text": e.text, "label": e.labels[0]}) for e in held_out.valid)
     valid.write_text("\n".join(lines))
     dactylo.ensemble([out / b for b in backbones], out=out / "both", valid=valid, overwrite=True)
 

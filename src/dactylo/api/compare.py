@@ -200,7 +200,7 @@ def _describe_backbone(options: ModelOptions) -> str:
 def _write_held_out(path: Path, rows: TrainingData) -> None:
     multi_label = rows.rule.multi_label
     held_out = (
-        {"text": text, "label": labels if multi_label else labels[0]} for text, labels in rows.valid
+        {"text": e.text, "label": e.labels if multi_label else e.labels[0]} for e in rows.valid
     )
     write_atomically(path, "".join(json.dumps(row) + "\n" for row in held_out))
 

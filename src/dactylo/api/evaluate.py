@@ -139,7 +139,7 @@ def _evaluate_clips(
             text = transcript.text
             if only_words:
                 text = _as_phrase(text, entry.phrase, transcriber.alphabet)
-            predictions.append(score_prediction(entry.phrase, text, entry.signer, entry.id))
+            predictions.append(score_prediction(entry.phrase, text, entry.signer, entry.origin))
             update(len(predictions) / len(entries), "")
     return evaluate_predictions(predictions)
 

@@ -1,7 +1,6 @@
 """`dactylo evaluate`."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +10,7 @@ import dactylo
 from dactylo.cli import flags
 from dactylo.cli.terminal import format_interval, format_metrics, show_table
 from dactylo.errors import pluralize
+from dactylo.text.calibration import DecisionRule
 
 _MAX_LABELS_SHOWN = 30
 """With more labels than this, only the worst are listed."""
@@ -34,35 +34,65 @@ def evaluate(
     is_text = isinstance(result, dactylo.TextEvaluation)
     if as_json:
         metrics = {k: v for k, v in vars(result).items() if k != "predictions" and v is not None}
-        print(json.dumps({"task": "text" if is_text else "spelling"} | metrics, default=asdict))
+        print(json.dumps({"task": "text" if is_text else "spelling"} | metrics, default=vars))
     elif isinstance(result, dactylo.TextEvaluation):
-        _show_text(result)
+        assert isinstance(loaded, dactylo.Classifier)
+        _show_text(result, loaded.manifest)
     else:
         _show_spelling(result)
 
 
-def _show_text(result: dactylo.TextEvaluation) -> None:
-    baseline = result.baseline
+def _show_text(result: dactylo.TextEvaluation, rule: DecisionRule) -> None:
     if result.coverage is not None:
-        print(
-            f"Coverage {result.coverage:.3f}, precision {result.precision:.3f}: the share of rows "
-            "that got a label, and of those labels that are right.\n"
-            "Below, a row that was turned down counts as missed."
-        )
+        _show_coverage(result, rule)
+    baseline, intervals = result.baseline, result.intervals
+    guessed = f"macro-F1 {baseline.macro_f1:.3f}, accuracy {baseline.accuracy:.3f}"
+    if result.positive_rows == 0:
+        wanted = f"the label {rule.positive!r}" if rule.positive else "a label"
+        print(f"No row has {wanted}, so F1 cannot be measured.")
+        intervals = {"accuracy": intervals["accuracy"]}
+        guessed = f"accuracy {baseline.accuracy:.3f}"
     print(
-        f"On {pluralize(result.rows, 'row')}: {format_metrics(vars(result), result.intervals)}.\n"
-        f"Always guessing {repr(baseline.label) if baseline.label else 'no label'} gives "
-        f"macro-F1 {baseline.macro_f1:.3f}, accuracy {baseline.accuracy:.3f}."
+        f"On {pluralize(result.rows, 'row')}: {format_metrics(vars(result), intervals)}.\n"
+        f"Always guessing {repr(baseline.label) if baseline.label else 'no label'} gives {guessed}."
     )
+    if rule.multi_label:
+        print("Accuracy counts a row only if it got all of its labels, and no other.")
     labels = list(result.by_label.items())
     if len(labels) > _MAX_LABELS_SHOWN:
         print(f"The weakest of {len(labels):,} labels (--json has them all):")
         labels = sorted(labels, key=lambda pair: pair[1].f1)[:_WORST_SHOWN]
     rows = (
-        [name, f"{s.rows:,}", *(f"{value:.3f}" for value in (s.precision, s.recall, s.f1))]
-        for name, s in labels
+        [
+            name,
+            f"{each.rows:,}",
+            f"{each.precision:.3f}" if each.given else "-",
+            f"{each.recall:.3f}" if each.rows else "-",
+            f"{each.f1:.3f}",
+            f"{each.coverage:.3f}",
+        ]
+        for name, each in labels
     )
-    show_table(["Label"], ["Rows", "Precision", "Recall", "F1"], rows)
+    show_table(["Label"], ["Rows", "Precision", "Recall", "F1", "Coverage"], rows)
+
+
+def _show_coverage(result: dactylo.TextEvaluation, rule: DecisionRule) -> None:
+    """Print what the deciding flags gave, in the figures of a report's table of thresholds."""
+    point = result.stored
+    assert point
+    precision = f"{point.precision:.3f}" if point.given else "-"
+    recall = "-" if result.positive_rows == 0 else f"{point.recall:.3f}"
+    what = repr(rule.positive) if rule.positive else "a label"
+    print(
+        f"Coverage {point.coverage:.3f}, precision {precision}, recall {recall}: the share of rows "
+        f"that got {what}, of those labels that are right, and of the true ones that were found."
+    )
+    if rule.positive and result.coverage != 1:
+        print(
+            f"Over both labels: coverage {result.coverage:.3f}, precision {result.precision:.3f}."
+        )
+    if result.coverage != 1:
+        print("Below, a row that was turned down counts as missed.")
 
 
 def _show_spelling(result: dactylo.Evaluation) -> None:
@@ -79,5 +109,9 @@ def _show_spelling(result: dactylo.Evaluation) -> None:
         show_table(["Signer"], ["Clips", "Score"], rows)
     if worst := result.worst[:_WORST_SHOWN]:
         print(f"The worst of {pluralize(sum(result.distances[1:]), 'misread clip')}:")
-        rows = (["" if e.id is None else str(e.id), e.phrase, e.text] for e in worst)
+        rows = ([_clip_name(each), each.phrase, each.text] for each in worst)
         show_table(["Clip", "Phrase", "Read as"], [], rows)
+
+
+def _clip_name(clip: dactylo.Prediction) -> str:
+    return f"row {clip.row}: {clip.path if clip.id is None else clip.id}"

@@ -30,6 +30,8 @@ _MAX_MARKED_EPOCHS = 40
 _MAX_MARKED_RATES = 20
 
 _MAX_EDITS_SHOWN = 30
+_LABEL_ROOM = 0.11
+"""The share of an axis that a threshold's label needs."""
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -103,12 +105,32 @@ def schedule(axes: Axes, history: Sequence[Epoch]) -> None:
 
 
 @_chart
-def precision_recall(axes: Axes, curve: Sequence[CurvePoint], stored: CurvePoint) -> None:
+def precision_recall(
+    axes: Axes, curve: Sequence[CurvePoint], reached: CurvePoint, name: str
+) -> None:
+    """Plot the curve with some of its thresholds, and the point that the chosen labels reach."""
     axes.plot([p.recall for p in curve], [p.precision for p in curve], color=_MAIN)
-    name = "As stored" if stored.threshold is None else f"Stored threshold {stored.threshold:.3f}"
-    axes.plot(stored.recall, stored.precision, "o", color=_SECOND, markersize=8, label=name)
+    for point in _spread_out(curve, reached):
+        place = point.recall, point.precision
+        axes.plot(*place, "o", color=_MAIN)
+        # Below and to the left of the falling curve, unless that is outside the axes.
+        offset = (-4, -11) if min(place) > _LABEL_ROOM else (4, 4)
+        side = "right" if offset[0] < 0 else "left"
+        axes.annotate(f"{point.threshold:g}", place, offset, textcoords="offset points", ha=side)
+    if reached.given:
+        axes.plot(reached.recall, reached.precision, "o", color=_SECOND, markersize=8, label=name)
+        _legend(axes)
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(-0.02, 1.02), ylim=(-0.02, 1.04))
-    _legend(axes)
+
+
+def _spread_out(curve: Sequence[CurvePoint], marked: CurvePoint) -> list[CurvePoint]:
+    """Choose points that lie apart from each other and from `marked`. Round thresholds go first."""
+    taken = [marked]
+    for point in sorted(curve, key=lambda each: len(f"{each.threshold:g}")):
+        gaps = ((point.recall - each.recall, point.precision - each.precision) for each in taken)
+        if all(max(map(abs, gap)) > _LABEL_ROOM for gap in gaps):
+            taken.append(point)
+    return taken[1:]
 
 
 @_chart

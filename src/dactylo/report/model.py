@@ -12,6 +12,7 @@ from dactylo.introspection import Stage
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.report import charts
 from dactylo.report.page import write_page
+from dactylo.report.thresholds import threshold_control
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.clip import FRAMES_PER_STEP
 from dactylo.spelling.data.landmarks import FPS, Floats, detected
@@ -19,6 +20,7 @@ from dactylo.spelling.metrics import align_characters
 from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import Evaluation
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
+from dactylo.text.mistakes import MAX_MISTAKE_CHARACTERS
 from dactylo.text.results import METRIC_NAMES, TextEvaluation
 from dactylo.training.results import read_history
 
@@ -38,6 +40,7 @@ def write_report(
     """Write the page. `data` names what `result` was measured on, or is None for validation."""
     manifest: ClassifierManifest | SpellingManifest
     task_values: dict[str, Any]
+    scripts = [web.REPORT / "player.js"] if replays else []
     if folder.read(Manifest).task == "text":
         manifest = folder.read(ClassifierManifest)
         members = [(each.read(TextManifest), each) for each in member_folders(folder)]
@@ -45,6 +48,9 @@ def write_report(
         task_values = {"measure": METRIC_NAMES["f1" if manifest.positive else "macro_f1"]}
         if isinstance(result, TextEvaluation):
             task_values["matrix"] = _confusion_matrix(result)
+            task_values["control"] = threshold_control(manifest, result)
+            task_values["most_characters"] = MAX_MISTAKE_CHARACTERS
+            scripts = [web.REPORT / "thresholds.js"]
     else:
         manifest = folder.read(SpellingManifest)
         diagrams = [(manifest.architecture.kind, _stages(manifest, folder))]
@@ -53,7 +59,7 @@ def write_report(
     write_page(
         path,
         f"{manifest.task}.html",
-        [web.REPORT / "player.js"] if replays else (),
+        scripts,
         name=folder.name,
         manifest=manifest,
         result=result,

@@ -28,6 +28,7 @@ def write_page(path: Path, template: str, scripts: Sequence[Path] = (), **values
         lstrip_blocks=True,
     )
     environment.filters |= {"counted": pluralize, "cut": _truncate, "grouped": "{:,}".format}
+    environment.globals["contents"] = []  # each section adds its id and title
     script = "".join(map(_with_imports_inlined, scripts))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = environment.get_template(template).render(script=script, digest=digest, **values)

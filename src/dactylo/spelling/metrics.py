@@ -11,6 +11,7 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
 from dactylo.bootstrap import Counts, Interval, bootstrap_intervals
+from dactylo.spelling.data.dataset import Origin
 from dactylo.spelling.results import Edit, Evaluation, Guess, PhraseLength, Prediction
 
 WORST_CLIPS_KEPT = 50
@@ -21,9 +22,10 @@ _LENGTH_BINS = 8
 
 
 def score_prediction(
-    phrase: str, text: str, signer: str | None = None, clip: int | str | None = None
+    phrase: str, text: str, signer: str | None = None, origin: Origin | None = None
 ) -> Prediction:
-    return Prediction(clip, signer, phrase, text, Levenshtein.distance(phrase, text))
+    clip, path, row = origin or (None, None, None)
+    return Prediction(clip, signer, phrase, text, Levenshtein.distance(phrase, text), path, row)
 
 
 def compute_metrics(predictions: Sequence[Prediction]) -> Evaluation:

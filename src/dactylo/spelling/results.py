@@ -79,6 +79,10 @@ class Prediction:
     text: str
     distance: int
     """The Levenshtein distance between the true `phrase` and the predicted `text`."""
+    path: str | None = None
+    """Its file, as the data set's table names it. A synthetic clip has none."""
+    row: int | None = None
+    """Its number in that table, from 1, without the header and empty rows."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """Evaluation of a text model: metrics, confusions, curves and mistakes, in constant memory."""
 
-import heapq
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import compress, product
+from itertools import product
 from typing import TypeVar
 
 import numpy as np
@@ -15,9 +14,10 @@ from dactylo.tables.blocks import chunked
 from dactylo.tables.options import TableOptions
 from dactylo.text.calibration import DEFAULT_THRESHOLD, DecisionRule, Matrix
 from dactylo.text.config import ClassifierManifest
+from dactylo.text.curves import ThresholdCounter
 from dactylo.text.data.columns import TextTable
 from dactylo.text.data.examples import Example, examples_for_model, label_matrix
-from dactylo.text.deciding import Decider
+from dactylo.text.deciding import Decider, DecidingOptions
 from dactylo.text.inference import Scorer
 from dactylo.text.lookahead import map_ahead
 from dactylo.text.metrics import (
@@ -26,25 +26,14 @@ from dactylo.text.metrics import (
     metric_intervals,
     metrics_from_counts,
     outcome,
-    safe_divide,
 )
+from dactylo.text.mistakes import MistakeCollector
 from dactylo.text.precision import precision_curves
-from dactylo.text.results import (
-    Confusion,
-    CurvePoint,
-    LengthScore,
-    Mistake,
-    ScoreBin,
-    TextEvaluation,
-)
+from dactylo.text.results import Confusion, CurvePoint, LengthScore, ScoreBin, TextEvaluation
 
 ManifestT = TypeVar("ManifestT", bound=ClassifierManifest)
 
-_MAX_MISTAKES = 50
-_MAX_MISTAKE_CHARACTERS = 500
 _CALIBRATION_BINS = 10
-_CURVE_THRESHOLDS = np.array([0, 1, 2, 5, *range(10, 1000, 10), 995, 998, 999]) / 1000
-"""Finer at the ends, where a rare label's threshold and a confident model's scores lie."""
 _LENGTH_EDGES = np.array([1, *(20 * 2**step for step in range(17))])
 """The bins of text length for `by_length`, in characters."""
 
@@ -62,7 +51,7 @@ def evaluate_table(
     ) as scoring:
         for chunk, scored in scoring:
             evaluator.add(chunk, scored.scores, decider(scored))
-    return evaluator.result(with_coverage=decider.options.given)
+    return evaluator.result(decider.options)
 
 
 def evaluate_scores(
@@ -103,10 +92,9 @@ class Evaluator:
         self._outcomes: Counter[Outcome] = Counter()
         # For each bin: the count, and how many were correct.
         self._by_length = np.zeros((2, len(_LENGTH_EDGES)), np.int64)
-        self._by_threshold = np.zeros((2, len(_CURVE_THRESHOLDS)), np.int64)
         # For each bin: the count, the sum of the scores, and how many were correct.
         self._calibration = np.zeros((3, _CALIBRATION_BINS))
-        self._mistakes: list[Mistake] = []
+        self._thresholds, self._mistakes = ThresholdCounter(rule), MistakeCollector(rule)
 
     def add(self, examples: Sequence[Example], scores: Matrix, chosen: np.ndarray) -> None:
         """Count a batch. Its calibrated `scores` and `chosen` labels are `[examples, labels]`."""
@@ -122,31 +110,20 @@ class Evaluator:
         self._by_length += _histogram(_LENGTH_EDGES, np.array(lengths), exact)
 
         probabilities, correct = self._thresholded_scores(scores, truth)
-        self._by_threshold += _histogram(_CURVE_THRESHOLDS, probabilities, correct)
         bins = np.minimum(probabilities * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
         self._calibration += [
             np.bincount(bins, weights, _CALIBRATION_BINS)
             for weights in (None, probabilities, correct)
         ]
+        self._thresholds.add(scores, truth)
+        self._mistakes.add(examples, outcomes, scores)
 
-        # A mistake's confidence is that of the row's most confident wrong decision.
-        decisions = np.where(chosen, scores, 1 - scores if rule.multi_label else 0)
-        confidences = (decisions * (chosen != truth)).max(axis=1).tolist()
-        is_mistake = ~exact if rule.multi_label else ~exact & chosen.any(axis=1)
-        mistakes = (
-            Mistake(example.text.strip()[:_MAX_MISTAKE_CHARACTERS], *labels, confidence)
-            for example, labels, confidence in compress(
-                zip(examples, outcomes, confidences, strict=True), is_mistake
-            )
-        )
-        distinct = dict.fromkeys([*self._mistakes, *mistakes])
-        self._mistakes = heapq.nlargest(_MAX_MISTAKES, distinct, key=lambda each: each.confidence)
-
-    def result(self, with_coverage: bool = False) -> TextEvaluation:
-        positive = self._rule.positive
-        curve, stored = self._precision_recall()
+    def result(self, options: DecidingOptions | None = None) -> TextEvaluation:
+        """Return the evaluation so far. `options` are those with which the labels were chosen."""
+        positive, options = self._rule.positive, options or DecidingOptions()
+        curve, stored = self._precision_recall(options.threshold)
         coverage, precision = (
-            coverage_and_precision(self._outcomes) if with_coverage else (None, None)
+            coverage_and_precision(self._outcomes) if options.given else (None, None)
         )
         return replace(
             metrics_from_counts(self._outcomes, positive),
@@ -169,9 +146,12 @@ class Evaluator:
                 for count, total, correct in self._calibration.T.tolist()
                 if count
             ),
-            mistakes=tuple(self._mistakes),
+            mistakes=self._mistakes.mistakes(),
+            mistake_counts=self._mistakes.counts(),
             curve=curve,
             stored=stored,
+            by_threshold=self._thresholds.by_label(),
+            positive_rows=self._positive_rows(),
         )
 
     def _thresholded_scores(self, scores: Matrix, truth: np.ndarray) -> tuple[Matrix, np.ndarray]:
@@ -183,30 +163,34 @@ class Evaluator:
         rows = np.arange(len(scores))
         return scores[rows, columns], truth[rows, columns]
 
-    def _precision_recall(self) -> tuple[tuple[CurvePoint, ...], CurvePoint]:
-        """Return the precision-recall curve, and the point that the stored thresholds reach."""
+    def _precision_recall(
+        self, threshold: float | None
+    ) -> tuple[tuple[CurvePoint, ...], CurvePoint]:
+        """Return the precision-recall curve, and the point that the chosen labels reach."""
         positive = self._rule.positive
-        actual = predicted = true_positives = 0
+        actual = given = right = covered = 0
         for (truth, guess), rows in self._outcomes.items():
             # A binary task counts only its positive label, and any other task every label.
             counted = {positive} if positive is not None else {*truth, *guess}
             actual += rows * len(counted.intersection(truth))
-            predicted += rows * len(counted.intersection(guess))
-            true_positives += rows * len(counted.intersection(truth, guess))
-        precision = safe_divide(true_positives, predicted)
-        recall = safe_divide(true_positives, actual)
-        stored = self._rule.thresholds.get(positive, DEFAULT_THRESHOLD) if positive else None
+            given += rows * len(counted.intersection(guess))
+            right += rows * len(counted.intersection(truth, guess))
+            covered += rows * bool(counted.intersection(guess))
+        if threshold is None and positive:
+            threshold = self._rule.thresholds.get(positive, DEFAULT_THRESHOLD)
+        coverage = covered / self._outcomes.total()
+        reached = CurvePoint.of_counts(threshold, given, right, actual, coverage)
+        return self._thresholds.curve(actual), reached
 
-        # Summing from the top bin down counts the scores at or above each threshold.
-        counts, hits = self._by_threshold[:, ::-1].cumsum(axis=1)[:, ::-1].tolist()
-        curve = tuple(
-            CurvePoint(threshold, correct / count, safe_divide(correct, actual))
-            for threshold, count, correct in zip(
-                _CURVE_THRESHOLDS.tolist(), counts, hits, strict=True
-            )
-            if count
+    def _positive_rows(self) -> int | None:
+        positive = self._rule.positive
+        if not (positive or self._rule.multi_label):
+            return None
+        return sum(
+            rows
+            for (truth, _), rows in self._outcomes.items()
+            if (positive in truth if positive else truth)
         )
-        return curve, CurvePoint(stored, precision, recall)
 
     def _confusions(self) -> tuple[Confusion, ...]:
         """Count pairs of a true and a predicted label, the most frequent first."""

@@ -46,16 +46,19 @@ def metrics_from_counts(outcomes: Counter[Outcome], positive: str | None) -> Tex
         actual.update(dict.fromkeys(truth, rows))
         predicted.update(dict.fromkeys(guess, rows))
         hits.update(dict.fromkeys(set(truth) & set(guess), rows))
+    count = outcomes.total()
     by_label = {
         label: LabelScore(
             safe_divide(hits[label], predicted[label]),
             safe_divide(hits[label], actual[label]),
             f1_score(hits[label], actual[label], predicted[label]),
             actual[label],
+            predicted[label] / count,
+            predicted[label],
         )
         for label in sorted(actual | predicted, key=lambda label: (-actual[label], label))
     }
-    count, majority = outcomes.total(), next(iter(by_label), "")
+    majority = next(iter(by_label), "")
 
     def accuracy_of_always(*labels: str) -> float:
         return sum(rows for (truth, _), rows in outcomes.items() if truth == labels) / count

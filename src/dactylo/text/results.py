@@ -1,12 +1,15 @@
 """The results of classifying texts, evaluating a model, and comparing backbones."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from dactylo.bootstrap import Interval
 
 METRIC_NAMES = {"f1": "F1", "macro_f1": "macro-F1", "accuracy": "accuracy"}
 """The display name of each headline metric."""
+
+MistakeKind = Literal["false_positive", "false_negative", "wrong_label"]
+"""The first two are of binary and multi-label tasks, and the last is of multi-class ones."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,10 @@ class LabelScore:
     recall: float
     f1: float
     rows: int
+    coverage: float = 0.0
+    """The share of all rows that were given it."""
+    given: int = 0
+    """The number of rows that were given it."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +121,26 @@ class CurvePoint:
     threshold: float | None
     precision: float
     recall: float
+    coverage: float = 0.0
+    """The share of rows that get the positive label, or else any label."""
+    given: int = 0
+    """The number of labels that `precision` is measured on."""
+
+    @classmethod
+    def of_counts(
+        cls, threshold: float | None, given: int, right: int, actual: int, coverage: float
+    ) -> Self:
+        """Make a point from the number of labels that were given, were right and are true."""
+        return cls(threshold, right / (given or 1), right / (actual or 1), coverage, given)
+
+
+@dataclass(frozen=True)
+class ThresholdCounts:
+    """For each label, at each of `thresholds`: how many rows get it, and how many rightly."""
+
+    thresholds: tuple[float, ...]
+    given: dict[str, tuple[int, ...]]
+    right: dict[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -133,7 +160,18 @@ class Mistake:
     true: tuple[str, ...]
     given: tuple[str, ...]
     confidence: float
-    """The predicted label's score, or in a multi-label task the most confident wrong decision's."""
+    """The score of `label`, or one minus that if it is a multi-label task's false negative."""
+    label: str = ""
+    """The predicted label, or in a multi-label task that of the most confident wrong decision."""
+    kind: MistakeKind = "wrong_label"
+    scores: tuple[ScoredLabel, ...] = ()
+    """The score of each true and each given label that the model has."""
+    row: int | None = None
+    """Its number in the table, from 1, without the header and empty rows."""
+    id: str | None = None
+    """Its cell in the table's id column, if there is one."""
+    copies: int = 0
+    """How many later rows have the same text and labels."""
 
 
 @dataclass(frozen=True)
@@ -159,14 +197,33 @@ class TextEvaluation:
     curve: tuple[CurvePoint, ...] = ()
     """The precision-recall curve."""
     stored: CurvePoint | None = None
-    """Precision and recall at the model's stored thresholds."""
+    """Precision and recall at the model's stored thresholds, or with the given options."""
     calibration: tuple[ScoreBin, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
-    """The most confident mistakes."""
+    """The most confident mistakes of each kind."""
     coverage: float | None = None
     """If any option could turn texts down: the share of rows that got a label."""
     precision: float | None = None
     """The share of those labels that were right, or 0 if none was given."""
+    positive_rows: int | None = None
+    """How many rows have the positive label, or in a multi-label task any label.
+
+    If none has, there is nothing to find, and the F1 scores say nothing about the model.
+    """
+    mistake_counts: dict[MistakeKind, int] = field(default_factory=dict)
+    """How many rows have a mistake of each kind, listed or not."""
+    by_threshold: ThresholdCounts | None = field(default=None, repr=False)
+
+    def label_curve(self, label: str) -> tuple[CurvePoint, ...]:
+        """Return one of the model's labels' precision, recall and coverage at each threshold."""
+        assert self.by_threshold
+        counts = self.by_threshold
+        actual = self.by_label[label].rows if label in self.by_label else 0
+        points = zip(counts.thresholds, counts.given[label], counts.right[label], strict=True)
+        return tuple(
+            CurvePoint.of_counts(threshold, given, right, actual, given / self.rows)
+            for threshold, given, right in points
+        )
 
     @property
     def measure(self) -> str:

@@ -37,7 +37,7 @@ def test_columns_are_found_by_flag_name_or_content(tmp_path, header, flags, chos
     rows = [[f"id{number}", *row] for number, row in enumerate(labelled(12))]
     data = loaded(tmp_path, rows, header, **flags)
     assert (data.columns.text, data.columns.label) == chosen
-    assert sorted((text, *labels) for text, labels in data.train) == sorted(labelled(12))
+    assert sorted((each.text, *each.labels) for each in data.train) == sorted(labelled(12))
 
 
 def test_a_model_s_own_columns_come_before_usual_names(tmp_path):

@@ -10,7 +10,7 @@ from dactylo.progress import progress
 from dactylo.spelling.data.arrays import preprocess
 from dactylo.spelling.data.cache import CachedFile, ClipCache, Span
 from dactylo.spelling.data.clip import MAX_TRAINING_FRAMES, Clip, frames_at_model_rate
-from dactylo.spelling.data.dataset import Entry, find_clip, group_by_file
+from dactylo.spelling.data.dataset import Entry, Origin, find_clip, group_by_file
 from dactylo.spelling.data.hand_slots import order_left_right
 from dactylo.spelling.data.landmark_files import has_landmarks
 from dactylo.spelling.data.landmarks import FPS
@@ -30,6 +30,7 @@ class CachedClip:
     """Whether it came from a video, and so has no labels for left and right."""
     file: CachedFile
     span: Span
+    origin: Origin
 
     @property
     def length(self) -> int:
@@ -114,8 +115,9 @@ def unlearnable_clips(clips: Iterable[CachedClip], architecture: Architecture) -
 def _cached_clip(entry: Entry, file: CachedFile, span: Span) -> CachedClip:
     tracked = not has_landmarks(entry.path)
     fps = FPS if tracked else entry.fps
+    name, origin = _clip_name(entry), entry.origin
     return CachedClip(
-        _clip_name(entry), entry.phrase, entry.signer, fps, entry.aspect, tracked, file, span
+        name, entry.phrase, entry.signer, fps, entry.aspect, tracked, file, span, origin
     )
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase
@@ -28,6 +28,14 @@ _PICTURE_SIDE_RANGE = (1, 100_000)
 T = TypeVar("T")
 
 
+class Origin(NamedTuple):
+    """What a user finds a clip by: its `sequence_id`, its path as typed, and its row."""
+
+    id: ClipId
+    path: str
+    row: int
+
+
 @dataclass(frozen=True)
 class Entry:
     """One row of `train.csv`."""
@@ -39,6 +47,10 @@ class Entry:
     signer: str | None
     fps: float
     aspect: float
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.id, self.row["path"], self.row.number)
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,10 @@ class TrainingData:
     def shortest_first(self, clips: Sequence[Clip | CachedClip]) -> Iterator[Clip]:
         """Load the clips lazily, sorted by length so that batches need little padding."""
         clips = sorted(clips, key=lambda c: len(c.frames) if isinstance(c, Clip) else c.length)
-        return (c if isinstance(c, Clip) else c.load(self.architecture) for c in clips)
+        return map(self.load, clips)
+
+    def load(self, clip: Clip | CachedClip) -> Clip:
+        return clip if isinstance(clip, Clip) else clip.load(self.architecture)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from dactylo.errors import logger
 from dactylo.exporting.onnx import check_exporter
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import BUILTIN, SpellingManifest
+from dactylo.spelling.data.corpus import CachedClip
 from dactylo.spelling.data.splits import DataOptions, TrainingData, load_training_data
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.export.onnx import to_checked_onnx
@@ -131,13 +131,16 @@ def _export(model: SpellingModel[Any], data: TrainingData) -> bytes:
 
 def _validate(decoder: Decoder, data: TrainingData) -> tuple[Evaluation | None, list[Replay]]:
     """Evaluate the exported graph on the validation clips, as `dactylo evaluate` would."""
-    load_clips = partial(data.shortest_first, data.valid)
-    predictions = [
-        score_prediction(clip.phrase, decoder.read(clip).text, clip.signer) for clip in load_clips()
-    ]
+    predictions = []
+    for each in data.valid:
+        clip = data.load(each)
+        origin = each.origin if isinstance(each, CachedClip) else None
+        text = decoder.read(clip).text
+        predictions.append(score_prediction(clip.phrase, text, clip.signer, origin))
     if not predictions:
         return None, []
-    chosen = choose_replays(predictions)
-    clips = {index: clip for index, clip in enumerate(load_clips()) if index in chosen}
-    replays = [make_replay(decoder, clips[index], predictions[index]) for index in chosen]
+    replays = [
+        make_replay(decoder, data.load(data.valid[index]), predictions[index])
+        for index in choose_replays(predictions)
+    ]
     return evaluate_predictions(predictions), replays

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,20 @@ from dactylo.tables.options import TableOptions
 from dactylo.text.calibration import DecisionRule
 from dactylo.text.config import ClassifierManifest
 from dactylo.text.data.columns import TextTable, open_texts
+from dactylo.text.data.ids import find_id_column
 from dactylo.text.labels import guess_separator, label_key
 
 
-class Example(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A labelled text. Its `repr` feeds a run's fingerprint, and so must not change."""
+
     text: str
     labels: tuple[str, ...]
+    row: int | None = field(default=None, repr=False, compare=False)
+    """Its number in its table, as messages count it."""
+    id: str | None = field(default=None, repr=False, compare=False)
+    """Its cell in the table's id column."""
 
 
 def label_matrix(rule: DecisionRule, examples: Sequence[Example]) -> NDArray[np.bool_]:
@@ -56,7 +64,8 @@ def iter_examples(
     """
     path, has_labels = source.table.source, source.label is not None
     no_text = no_label = usable = 0
-    for row in source.table.rows():
+    id_column = find_id_column(source.table)
+    for number, row in enumerate(source.table.rows(), 1):
         text, labels = source.text_of(row), source.labels_of(row, separator)
         if not text.strip():
             no_text += 1
@@ -64,7 +73,8 @@ def iter_examples(
         no_label += not labels
         if labels or (separator and has_labels):
             usable += 1
-            yield Example(text, labels)
+            row_id = None if id_column is None else as_text(row[id_column]).strip() or None
+            yield Example(text, labels, number, row_id)
         elif unlabelled is not None:
             unlabelled.append(text)
     if no_text:
@@ -129,5 +139,6 @@ def match_label_spelling(examples: Iterable[Example], rule: DecisionRule) -> Ite
     """Respell labels as the model does. An unknown label keeps its first spelling."""
     spellings = {label_key(label): label for label in rule.labels}
     respell = cache(lambda label: spellings.setdefault(label_key(label), label.strip()))
-    for text, labels in examples:
-        yield Example(text, tuple(map(respell, labels)))
+    for example in examples:
+        labels = tuple(map(respell, example.labels))
+        yield example if labels == example.labels else replace(example, labels=labels)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.text.calibration import DecisionRule
@@ -92,7 +93,7 @@ def respell(
     spelling = {label: by_key[label_key(label)] for label in typed}
     fixed = {labels: tuple(sorted({spelling[label] for label in labels})) for labels in distinct}
     respelled = [
-        each if fixed[each.labels] == each.labels else Example(each.text, fixed[each.labels])
+        each if fixed[each.labels] == each.labels else replace(each, labels=fixed[each.labels])
         for each in examples
     ]
     return respelled, list(by_key.values())
