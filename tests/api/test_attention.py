@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from playwright.sync_api import expect
 from safetensors.torch import save
 
 import dactylo
@@ -36,15 +37,36 @@ def test_the_page_shows_a_chosen_head_s_weights(chromium, topics, tmp_path):
     large = page.locator(".map canvas")
     cell = large.bounding_box()["width"] / len(found.columns)
     large.hover(position={"x": 1.5 * cell, "y": 0.5 * cell})
-    ends, share = page.inner_text("output").rstrip("%").split(": ")
-    assert (ends, watched.errors) == ("the to otter", [])
-    assert float(share) == pytest.approx(100 * found.weights[0, 2, 0, 1], abs=0.5)
+
+    def check_read_out(head, row, column):
+        ends, share = page.inner_text("output").rstrip("%").split(": ")
+        assert ends == f"{found.rows[row]} to {found.columns[column]}"
+        assert float(share) == pytest.approx(100 * found.weights[0, head, row, column], abs=0.5)
+
+    check_read_out(2, 0, 1)
+    page.get_by_role("button", name="Layer 1, head 3").press("ArrowRight")
+    assert abs(found.weights[0, 3, 0, 1] - found.weights[0, 2, 0, 1]) > 0.01
+    check_read_out(3, 0, 1)
+    for key in "Tab", "ArrowDown", "End", "ArrowRight":
+        page.keyboard.press(key)
+    check_read_out(3, 1, -1)
+    assert watched.errors == []
 
 
-def test_a_long_text_is_cut_with_a_note(topics, caplog):
-    (found,) = dactylo.inspect_attention(topics, "the saw " * 200)
+def test_a_long_text_is_cut_with_a_note_and_fits_a_phone(chromium, topics, tmp_path, caplog):
+    (found,) = dactylo.inspect_attention(topics, "the saw " * 200, report=tmp_path / "a.html")
     assert len(found.rows) == 96
     assert "first 96 tokens" in caplog.text
+    page = chromium(viewport=PHONE).open_file(tmp_path / "a.html")
+    whole = page.locator(".map canvas").bounding_box()
+    assert whole["x"] + whole["width"] <= PHONE["width"]
+
+    page.get_by_label("Zoom in").check()
+    for key in "Tab", "PageDown", "End":
+        page.keyboard.press(key)
+    for each in ".cursor", ".rows :last-child", ".columns :last-child":
+        expect(page.locator(each)).to_be_in_viewport(ratio=0.9)
+    expect(page.locator(".map .skipped")).to_have_count(0)
 
 
 def test_the_decoder_s_characters_look_at_the_frames_that_have_a_hand(tmp_path):

@@ -59,7 +59,7 @@ def test_evaluate_scores_by_signer():
     assert json.loads(result.stdout).items() >= contract.items()
     assert "alphabet lacks '!'" in result.stderr
     shown = " ".join(run("evaluate", "builtin", "data").stdout.split())
-    for part in "Score 0.800", "[bold]bo 1 0.600", "2 bard! bird":
+    for part in "Score 0.800", "[bold]bo 1 0.600", "row 2: 2 bard! bird":
         assert part in shown
 
 

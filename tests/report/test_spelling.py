@@ -5,7 +5,9 @@ import pytest
 
 import dactylo
 from dactylo.spelling.config import SpellingManifest
+from dactylo.spelling.data.dataset import read_dataset
 from dactylo.spelling.data.landmarks import no_hands
+from dactylo.spelling.metrics import score_prediction
 from tests.browser import DESKTOP, PHONE, cells
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, untrained, write_dataset
 
@@ -52,6 +54,11 @@ def test_every_figure_is_the_json_s(chromium, evaluated, viewport):
     assert page.locator("#mistakes .aligned").first.get_attribute("aria-label") == (
         "gone was read as nothing"
     )
+    assert [figures["worst"][0][key] for key in ("row", "path", "id")] == [5, "1.parquet", 5]
+    assert "4 clips of 5 were misread" in page.inner_text("#mistakes")
+    for first in "#mistakes li", ".player":
+        assert "4 edits, row 5, 1.parquet, clip 5" in page.locator(first).first.inner_text()
+    assert "No hand was found" in page.locator(".player").first.inner_text()
 
 
 def test_the_player_moves_the_hand_and_the_probabilities(chromium, evaluated):
@@ -66,6 +73,13 @@ def test_the_player_moves_the_hand_and_the_probabilities(chromium, evaluated):
     player.get_by_role("button", name="Play").wait_for()  # it has played to the end
     assert (chance.inner_text(), watched.errors) == ("0%", [])
     assert hand.inner_html() != before
+
+
+def test_a_clip_without_frames_is_replayed(reader, tmp_path):
+    data = write_dataset(tmp_path, [("gone", 1, no_hands(0)), ("cat", 1, spelled("cat"))])
+    entry = read_dataset(data).entries[0]
+    replay = reader.replay(entry, score_prediction(entry.phrase, ""))
+    assert (len(replay.hand), replay.letters) == (0, {})
 
 
 def test_attention_is_drawn_for_each_character(chromium, evaluated, tmp_path):

@@ -2,21 +2,51 @@ import json
 import random
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 import dactylo
 from tests.browser import DESKTOP, PHONE, cells
 from tests.helpers import refusal, run
-from tests.text.helpers import labelled, sentence, write_csv
+from tests.text.helpers import CLUES, labelled, read_csv, sentence, write_csv
 from tests.traces import real_exporter
 
 MARKUP = '</script><img src=x onerror=alert(1)>"{{ 7*7 }}'
 NAMES = {"Fruit": MARKUP, "animal": "حيوان 🦦", "tool": "t" * 400}
+BINARY = Path(__file__).parents[1] / "format-1" / "text"
+"""It gives "1" to the texts about tools."""
 
 
 def shown(*figures):
     return [f"{x:.3f}" if isinstance(x, float) else f"{x:,}" for x in figures]
+
+
+def evaluated(*arguments):
+    return json.loads(run("evaluate", *arguments, "--json").stdout)
+
+
+def edit_manifest(folder, **fields):
+    path = folder / "dactylo.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+@pytest.fixture(params=["binary", "multi-class", "multi-label"])
+def doubtful(request, topics, tmp_path):
+    """A model whose scores are spread out, a table that it often gets wrong, and one label."""
+    rng, is_binary = random.Random(0), request.param == "binary"
+    model = shutil.copytree(BINARY if is_binary else topics, tmp_path / "m")
+    edit_manifest(model, scale=0.5)
+    if request.param == "multi-label":
+        edit_manifest(model, multi_label="|", thresholds=dict.fromkeys(CLUES, 0.6))
+    rows = []
+    for number in range(160):
+        kinds = rng.choices(list(CLUES), k=2)
+        text = sentence(rng, *(rng.choice(CLUES[kind]) for kind in kinds))
+        label = "|".join(kinds) if request.param == "multi-label" else kinds[0]
+        rows.append((f"T-{number}", text, int(label == "tool") if is_binary else label))
+    table = write_csv(tmp_path / "t.csv", rows, ["ticket_id", "text", "label"])
+    return model, table, "1" if is_binary else "tool"
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +63,7 @@ def odd(tmp_path_factory):
 def test_every_figure_is_the_json_s(chromium, topics, tmp_path, viewport):
     rows = [*labelled(200, seed=3), *((f"{t} {t}", "tool") for t, _ in labelled(45, seed=4))]
     table, report = write_csv(tmp_path / "t.csv", rows), tmp_path / "r.html"
-    figures = json.loads(run("evaluate", topics, table, "--json", "--report", report).stdout)
+    figures = evaluated(topics, table, "--report", report)
     page = chromium(viewport=viewport).open_file(report)
     for listed in "by_label", "confusions", "by_length", "mistakes":
         assert figures[listed], listed
@@ -58,9 +88,102 @@ def test_every_figure_is_the_json_s(chromium, topics, tmp_path, viewport):
     assert page.locator("blockquote").all_inner_texts() == [m["text"] for m in figures["mistakes"]]
 
 
+@pytest.mark.usefixtures("blank_charts")
+def test_the_copied_flag_gives_the_figures_that_were_shown(chromium, doubtful, tmp_path):
+    model, table, label = doubtful
+    figures = evaluated(model, table, "--report", tmp_path / "r.html")
+    watched = chromium(permissions=["clipboard-read", "clipboard-write"])
+    page = watched.open_file(tmp_path / "r.html")
+    page.locator("#thresholds").get_by_role("row", name="0.55 ").first.click()
+    page.press("#threshold", "ArrowRight")
+    page.get_by_role("button", name="Copy").click()
+    page.get_by_text("Copied.").wait_for()
+    flag = page.evaluate("navigator.clipboard.readText()").split()
+    assert flag == ["--threshold", "0.56"]
+
+    def check_row(point):
+        expected = shown(*(point[key] for key in ("precision", "recall", "coverage", "given")))
+        assert page.inner_text("#thresholds [aria-current=true]").split() == ["0.56", *expected]
+        assert page.locator("#figures strong").all_inner_texts() == expected[:3]
+
+    followed = evaluated(model, table, *flag)
+    assert followed["stored"]["threshold"] == 0.56
+    assert followed["stored"]["given"] != figures["stored"]["given"]
+    check_row(followed["stored"])
+    page.select_option("#view", index=1)
+    check_row(followed["by_label"][page.inner_text("#view :checked")])
+    page.select_option("#view", label=label)
+    check_row(followed["by_label"][label])
+    assert cells(page, "#thresholds")[0][1] == shown(figures["by_label"][label]["precision"])[0]
+    if label == "tool":
+        overall = shown(followed["precision"], followed["stored"]["recall"], followed["coverage"])
+        assert re.findall(r"\d\.\d+", page.inner_text("#every-label")) == overall
+
+    rows, listed = read_csv(table), page.locator("#mistakes li").all_inner_texts()
+    kinds = list(figures["mistake_counts"])
+    mistakes = sorted(figures["mistakes"], key=lambda each: kinds.index(each["kind"]))
+    assert mistakes
+    for item, mistake in zip(listed, mistakes, strict=True):
+        row_id, text, _ = rows[mistake["row"]]
+        assert item.split("\n")[0] == text
+        assert f"Row {mistake['row']}, id {row_id}" in item
+        scores = {each["label"]: shown(each["score"])[0] for each in mistake["scores"]}
+        named = {(name, scores[name]) for name in (mistake["label"], *mistake["given"])}
+        assert set(re.findall(r"(\w+) at (\d\.\d+)", item)) == named
+    for heading, (kind, count) in zip(
+        page.locator("#mistakes h3").all_inner_texts(),
+        figures["mistake_counts"].items(),
+        strict=True,
+    ):
+        shown_rows = sum(1 + each["copies"] for each in mistakes if each["kind"] == kind)
+        assert set(map(int, re.findall(r"\d+", heading))) == {shown_rows, count}
+    assert watched.errors == []
+
+
+@pytest.mark.parametrize("doubtful", ["multi-label"], indirect=True)
+def test_editing_one_stored_threshold_moves_that_label_alone(doubtful):
+    model, table, _ = doubtful
+    before = dactylo.evaluate(model, table)
+    edit_manifest(model, thresholds=dict.fromkeys(CLUES, 0.6) | {"tool": 0.4})
+    result = run("evaluate", model, table)
+    (point,) = (each for each in before.label_curve("tool") if each.threshold == 0.4)
+    assert point.given > before.by_label["tool"].given
+    printed = {line.split()[0]: line.split() for line in result.stdout.splitlines() if line.strip()}
+    for label, each in (before.by_label | {"tool": point}).items():
+        _, _, precision, recall, _, coverage = printed[label]
+        assert [precision, recall, coverage] == shown(each.precision, each.recall, each.coverage)
+    assert "only if it got all of its labels" in result.stdout
+
+
+@pytest.mark.usefixtures("blank_charts")
+def test_a_table_without_a_positive_row_leads_with_accuracy(chromium, tmp_path):
+    table = write_csv(tmp_path / "t.csv", [("it was the saw", 0), *[("it was a pear", 0)] * 3])
+    printed = run("evaluate", BINARY, table, "--report", tmp_path / "r.html").stdout
+    page = chromium().open_file(tmp_path / "r.html")
+    for text in printed, page.inner_text("#answer"):
+        assert "F1 cannot be measured" in text
+        assert re.search(r"\w+ \d\.\d+", text)[0] == "accuracy 0.750"
+    assert page.locator(".headline h3").all_inner_texts() == ["Accuracy"]
+    assert {row[2] for row in cells(page, "#thresholds")} == {"\N{EN DASH}"}
+
+
+@pytest.mark.usefixtures("blank_charts")
+def test_a_run_that_kept_its_starting_point_gives_one_number_of_steps(chromium, tmp_path):
+    model = shutil.copytree(BINARY, tmp_path / "m")
+    edit_manifest(model, training={"epochs": 12, "kept_epoch": 0, "steps": 0})
+    table = write_csv(tmp_path / "t.csv", [("a saw", 1)])
+    dactylo.evaluate(model, table, report=tmp_path / "r.html")
+    training = chromium().open_file(tmp_path / "r.html").inner_text("#training")
+    assert re.findall(r"\S* ?steps", training) == ["108 steps"]
+    assert "as it was before the first step" in training
+
+
 def test_a_training_run_reports_on_its_validation_rows(chromium, topics):
     page, info = chromium().open_file(topics / "report.html"), dactylo.inspect(topics)
     assert page.inner_text("#macro_f1 strong") == f"{info.validation['macro_f1']:.3f}"
+    sections = page.locator("section").evaluate_all("all => all.map(each => `#${each.id}`)")
+    assert page.locator("nav a").evaluate_all("all => all.map(each => each.hash)") == sections
+    assert "0" in page.locator("#scores text").all_text_contents()  # the curve's last threshold
     score, loss, rate = page.locator("#training svg").all_text_contents()
     for words in "Training", "Validation", f"Kept: epoch {info.training['kept_epoch']}":
         assert words in score
@@ -88,7 +211,9 @@ def test_users_text_stays_text_and_a_label_without_rows_is_named(chromium, odd, 
     rows = [(f"apple {MARKUP}", NAMES["tool"]), ("مرحبا saw 😀", "new"), ("saw " * 900, MARKUP)]
     dactylo.evaluate(odd, write_csv(tmp_path / "t.csv", rows), report=tmp_path / "r.html")
     page = chromium(viewport=PHONE).open_file(tmp_path / "r.html")
-    assert page.locator("img, script").count() == 0
+    assert page.locator("img").count() == 0
+    assert page.locator("script").count() == 2  # the threshold control's, and its figures
+    assert MARKUP in page.locator("option").all_inner_texts()
     assert MARKUP in page.inner_text("#labels table")
     assert f"apple {MARKUP}" in page.inner_text("#mistakes")
     assert NAMES["animal"] in page.inner_text("#absent")
@@ -97,6 +222,7 @@ def test_users_text_stays_text_and_a_label_without_rows_is_named(chromium, odd, 
     assert direction == "rtl"
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_very_many_labels_give_a_small_page_and_a_small_matrix(chromium, topics, tmp_path):
     rng = random.Random(0)
     rows = [(sentence(rng, "saw", length=3 if n % 20 else 150), f"{n:0300}") for n in range(3000)]
@@ -105,6 +231,15 @@ def test_very_many_labels_give_a_small_page_and_a_small_matrix(chromium, topics,
     assert (tmp_path / "r.html").stat().st_size < 500_000
     page = chromium(viewport=PHONE).open_file(tmp_path / "r.html")
     assert len(cells(page, ".matrix")) == 12
+    assert "200 weakest of 3,003 labels" in page.inner_text("#labels")
+
+    page.locator("#labels tr").nth(100).scroll_into_view_if_needed()
+    contents, headings = (page.locator(each).bounding_box() for each in ("nav", "#labels thead"))
+    assert (contents["y"], headings["y"]) == (0, pytest.approx(contents["height"], abs=1))
+    page.emulate_media(media="print")
+    hiding_rows = """[...document.querySelectorAll("main :has(tr, li)")]
+        .filter(each => getComputedStyle(each).overflowY !== "visible").length"""
+    assert page.evaluate(hiding_rows) == 0
 
 
 def test_a_folder_with_its_graph_alone_still_gets_a_report(topics, tmp_path):

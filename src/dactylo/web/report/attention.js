@@ -55,6 +55,19 @@ function onGridKeys(grid, [height, width], current, moveTo) {
 }
 
 /**
+ * Hide all but evenly spaced names.
+ * @param {Element[]} names
+ * @param {number} most How many there is room for.
+ * @param {number} anchor Where in its room a name lies, from 0 to 1.
+ */
+function thinOut(names, most, anchor = 0.5) {
+  const every = Math.ceil(names.length / most);
+  names.forEach((name, at) => {
+    name.classList.toggle("skipped", at % every !== Math.floor(anchor * every));
+  });
+}
+
+/**
  * Set up the large map, with its names and its read-out.
  * @param {Element} section
  * @param {string[]} rows
@@ -100,12 +113,9 @@ function largeMap(section, rows, columns) {
   const overFrames = map.matches(".frames");
   new ResizeObserver(() => {
     const { width, height } = canvas.getBoundingClientRect();
-    const rooms = [TOKEN_ROOM / height, (overFrames ? TIME_ROOM : TOKEN_ROOM) / width];
-    names.forEach((axis, at) => {
-      const every = Math.ceil(rooms[at] * axis.length);
-      for (const [index, name] of axis.entries())
-        name.classList.toggle("skipped", index % every > 0);
-    });
+    thinOut(names[0], height / TOKEN_ROOM);
+    if (overFrames) thinOut(names[1], width / TIME_ROOM, 0);
+    else thinOut(names[1], width / TOKEN_ROOM);
     zoom.hidden = width / columns.length >= TOKEN_ROOM && !zoom.matches(":has(:checked)");
   }).observe(canvas);
 

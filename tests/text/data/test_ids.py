@@ -1,0 +1,35 @@
+import pytest
+
+from dactylo.tables.options import TableOptions
+from dactylo.text.data.columns import Columns, open_texts
+from dactylo.text.data.examples import iter_examples
+from tests.text.helpers import write_csv
+
+
+def examples_of(path):
+    return list(iter_examples(open_texts(path, TableOptions(), Columns(), labelled=True), None))
+
+
+@pytest.mark.parametrize(
+    ("columns", "ids"),
+    [
+        ({"qid": "ab"}, "ab"),
+        ({"Ticket ID": "ab"}, "ab"),
+        ({"textID": "ab"}, "ab"),
+        ({"user_id": "aa", "tweet_id": "cd"}, "cd"),
+        ({"order_id": "ab", "Id": "cc"}, "cc"),
+        ({"id": ["007", " "]}, ["007", None]),
+        ({"valid": "ab", "PAID": "cd", "idea": "ef", "label_id": "11"}, [None, None]),
+    ],
+)
+def test_an_example_has_its_row_s_id(tmp_path, columns, ids):
+    rows = zip(["a pear", "a saw"], "xy", *columns.values(), strict=True)
+    table = write_csv(tmp_path / "t.csv", rows, ["text", "label", *columns])
+    assert [each.id for each in examples_of(table)] == list(ids)
+
+
+def test_rows_count_as_in_messages_and_stay_out_of_the_fingerprint(tmp_path):
+    rows = [("two\nlines", "x"), ("", ""), ("", "x"), ("no label", ""), ("a saw", "y")]
+    first, last = examples_of(write_csv(tmp_path / "t.csv", rows))
+    assert (first.row, last.row) == (1, 4)
+    assert repr(last) == "Example(text='a saw', labels=('y',))"
