@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 
 import dactylo
+from dactylo.report import charts
+from dactylo.report.comparison import write_comparison
+from dactylo.text.metrics import compute_metrics
+from dactylo.text.results import CurvePoint
 from tests.browser import DESKTOP, PHONE, cells
 from tests.helpers import refusal, run
 from tests.text.helpers import CLUES, labelled, read_csv, sentence, write_csv
@@ -94,7 +98,7 @@ def test_the_copied_flag_gives_the_figures_that_were_shown(chromium, doubtful, t
     figures = evaluated(model, table, "--report", tmp_path / "r.html")
     watched = chromium(permissions=["clipboard-read", "clipboard-write"])
     page = watched.open_file(tmp_path / "r.html")
-    page.locator("#thresholds").get_by_role("row", name="0.55 ").first.click()
+    page.locator("#thresholds th:text-is('0.55')").click()
     page.press("#threshold", "ArrowRight")
     page.get_by_role("button", name="Copy").click()
     page.get_by_text("Copied.").wait_for()
@@ -130,11 +134,8 @@ def test_the_copied_flag_gives_the_figures_that_were_shown(chromium, doubtful, t
         scores = {each["label"]: shown(each["score"])[0] for each in mistake["scores"]}
         named = {(name, scores[name]) for name in (mistake["label"], *mistake["given"])}
         assert set(re.findall(r"(\w+) at (\d\.\d+)", item)) == named
-    for heading, (kind, count) in zip(
-        page.locator("#mistakes h3").all_inner_texts(),
-        figures["mistake_counts"].items(),
-        strict=True,
-    ):
+    headings = page.locator("#mistakes h3").all_inner_texts()
+    for heading, (kind, count) in zip(headings, figures["mistake_counts"].items(), strict=True):
         shown_rows = sum(1 + each["copies"] for each in mistakes if each["kind"] == kind)
         assert set(map(int, re.findall(r"\d+", heading))) == {shown_rows, count}
     assert watched.errors == []
@@ -168,6 +169,17 @@ def test_a_table_without_a_positive_row_leads_with_accuracy(chromium, tmp_path):
 
 
 @pytest.mark.usefixtures("blank_charts")
+def test_a_comparison_without_a_positive_row_names_no_winner(tmp_path):
+    model = dactylo.Candidate("a", "tfidf", 0.0, (0.0, 0.0), 100.0, 1000, "int8", 1.0)
+    guess = compute_metrics([(["0"], [])], positive="1")
+    comparison = dactylo.Comparison("t.csv", 1, guess.measure, guess.guessed, {}, "", (model,))
+    write_comparison(tmp_path / "r.html", comparison)
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "F1 cannot tell the models apart" in page
+    assert "scores best" not in page
+
+
+@pytest.mark.usefixtures("blank_charts")
 def test_a_run_that_kept_its_starting_point_gives_one_number_of_steps(chromium, tmp_path):
     model = shutil.copytree(BINARY, tmp_path / "m")
     edit_manifest(model, training={"epochs": 12, "kept_epoch": 0, "steps": 0})
@@ -178,12 +190,18 @@ def test_a_run_that_kept_its_starting_point_gives_one_number_of_steps(chromium, 
     assert "as it was before the first step" in training
 
 
+def test_the_curve_names_the_thresholds_that_there_is_room_for():
+    points = [(0.07, 0.5, 0.9), (0.25, 0.6, 0.61), (0.3, 0.61, 0.6), (0.5, 0.8, 0.3), (0.9, 1, 0.1)]
+    curve = [CurvePoint(*each, given=9) for each in points]
+    texts = re.findall(r">([\d.]+)</text>", charts.precision_recall(curve, curve[3], "As stored"))
+    assert set(texts) & {f"{each.threshold}" for each in curve} == {"0.07", "0.3", "0.9"}
+
+
 def test_a_training_run_reports_on_its_validation_rows(chromium, topics):
     page, info = chromium().open_file(topics / "report.html"), dactylo.inspect(topics)
     assert page.inner_text("#macro_f1 strong") == f"{info.validation['macro_f1']:.3f}"
     sections = page.locator("section").evaluate_all("all => all.map(each => `#${each.id}`)")
     assert page.locator("nav a").evaluate_all("all => all.map(each => each.hash)") == sections
-    assert "0" in page.locator("#scores text").all_text_contents()  # the curve's last threshold
     score, loss, rate = page.locator("#training svg").all_text_contents()
     for words in "Training", "Validation", f"Kept: epoch {info.training['kept_epoch']}":
         assert words in score

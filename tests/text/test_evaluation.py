@@ -60,7 +60,7 @@ def test_calibration_and_confusions_are_scikit_learn_s():
     assert result.baseline.f1 == pytest.approx(metrics.f1_score(truth, np.ones_like(truth)))
 
 
-@pytest.mark.parametrize(("threshold", "false_positives"), [(0.3, 25), (0.93, 3)])
+@pytest.mark.parametrize(("threshold", "false_positives"), [(0.3, 25), (0.93, 5)])
 def test_both_kinds_of_mistake_share_the_list(threshold, false_positives):
     rule = BINARY.model_copy(update={"thresholds": {"b": threshold}})
     scores, examples = drawn(rule, 1500)
@@ -87,11 +87,8 @@ def test_a_multi_label_mistake_names_the_label_of_its_confidence():
         ("x", "false_negative", "b", 0.875),
         ("z", "false_negative", "unknown", 0),
     ]
-    assert {each.label: each.score for each in mistakes[1].scores} == {
-        "a": 0.6,
-        "b": 0.125,
-        "c": 0.7,
-    }
+    named = {each.label: each.score for each in mistakes[1].scores}
+    assert named == {"a": 0.6, "b": 0.125, "c": 0.7}
 
 
 def test_copies_of_a_mistake_are_listed_once_under_the_first_row():

@@ -66,7 +66,7 @@ def _show_text(result: dactylo.TextEvaluation, rule: DecisionRule) -> None:
         [
             name,
             f"{each.rows:,}",
-            f"{each.precision:.3f}" if each.given else "-",
+            f"{each.precision:.3f}",
             f"{each.recall:.3f}" if each.rows else "-",
             f"{each.f1:.3f}",
             f"{each.coverage:.3f}",
