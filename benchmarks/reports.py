@@ -24,7 +24,7 @@ def main(model: Path, table: Path) -> None:
         loaded, results = dactylo.load_classifier(model), []
         scoring = seconds(lambda: results.append(dactylo.evaluate(loaded, large)))
         drawing = seconds(
-            lambda: write_model_report(loaded.folder, results[0], path=report, data=large)
+            lambda: write_model_report(loaded.folder, results[0], path=report, data_name=large.name)
         )
         heading("Evaluating", "The report", "Ratio", "Size")
         size = f"{report.stat().st_size / 1e6:.2f} MB"

@@ -5,9 +5,10 @@ import pytest
 
 import dactylo
 from dactylo.spelling.config import SpellingManifest
-from dactylo.spelling.data.dataset import read_dataset
+from dactylo.spelling.data.dataset import Entry, read_dataset
 from dactylo.spelling.data.landmarks import no_hands
 from dactylo.spelling.metrics import score_prediction
+from dactylo.tables.named import Row
 from tests.browser import DESKTOP, PHONE, cells
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, untrained, write_dataset
 
@@ -80,6 +81,12 @@ def test_a_clip_without_frames_is_replayed(reader, tmp_path):
     entry = read_dataset(data).entries[0]
     replay = reader.replay(entry, score_prediction(entry.phrase, ""))
     assert (len(replay.hand), replay.letters) == (0, {})
+
+
+def test_a_clip_that_no_table_lists_is_named_by_its_file_alone(tmp_path):
+    entry = Entry(Row(tmp_path, 3, {}), tmp_path / "a" / "ann.jpg", None, "a", None, 30, 1)
+    prediction = score_prediction("a", "e", origin=entry.origin)
+    assert (prediction.path, prediction.row) == ("a/ann.jpg", None)
 
 
 def test_attention_is_drawn_for_each_character(chromium, evaluated, tmp_path):

@@ -40,7 +40,7 @@ def doubtful(request, topics, tmp_path):
     """A model whose scores are spread out, a table that it often gets wrong, and one label."""
     rng, is_binary = random.Random(0), request.param == "binary"
     model = shutil.copytree(BINARY if is_binary else topics, tmp_path / "m")
-    edit_manifest(model, scale=0.5)
+    edit_manifest(model, scale=0.5, thresholds={"1": 0.2} if is_binary else {})
     if request.param == "multi-label":
         edit_manifest(model, multi_label="|", thresholds=dict.fromkeys(CLUES, 0.6))
     rows = []
@@ -154,6 +154,20 @@ def test_editing_one_stored_threshold_moves_that_label_alone(doubtful):
         _, _, precision, recall, _, coverage = printed[label]
         assert [precision, recall, coverage] == shown(each.precision, each.recall, each.coverage)
     assert "only if it got all of its labels" in result.stdout
+
+
+@pytest.mark.parametrize("doubtful", ["multi-class"], indirect=True)
+def test_filtering_one_label_by_its_confidence_gives_that_label_s_figures(doubtful):
+    model, table, label = doubtful
+    curve = {each.threshold: each for each in dactylo.evaluate(model, table).label_curve(label)}
+    results = map(json.loads, run("classify", model, table, "--json").stdout.splitlines())
+    right = [
+        row[2] == label
+        for row, each in zip(read_csv(table)[1:], results, strict=True)
+        if each["label"] == label and each["confidence"] >= 0.56
+    ]
+    assert curve[0].given > curve[0.56].given == len(right)
+    assert curve[0.56].precision == sum(right) / len(right)
 
 
 @pytest.mark.usefixtures("blank_charts")

@@ -114,4 +114,5 @@ def _show_spelling(result: dactylo.Evaluation) -> None:
 
 
 def _clip_name(clip: dactylo.Prediction) -> str:
-    return f"row {clip.row}: {clip.path if clip.id is None else clip.id}"
+    name = clip.path if clip.id is None else clip.id
+    return f"row {clip.row}: {name}" if clip.row else str(name)

@@ -80,9 +80,9 @@ class Prediction:
     distance: int
     """The Levenshtein distance between the true `phrase` and the predicted `text`."""
     path: str | None = None
-    """Its file, as the data set's table names it. A synthetic clip has none."""
+    """Its file, as the data set names it. A synthetic clip has none."""
     row: int | None = None
-    """Its number in that table, from 1, without the header and empty rows."""
+    """Its number in the data set's table, from 1, without the header and empty rows."""
 
 
 @dataclass(frozen=True)

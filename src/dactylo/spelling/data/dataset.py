@@ -33,7 +33,7 @@ class Origin(NamedTuple):
 
     id: ClipId
     path: str
-    row: int
+    row: int | None
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Entry:
 
     @property
     def origin(self) -> Origin:
+        if not self.row.cells:  # it was found in a folder, and no table lists it
+            return Origin(self.id, self.path.relative_to(self.row.path).as_posix(), None)
         return Origin(self.id, self.row["path"], self.row.number)
 
 

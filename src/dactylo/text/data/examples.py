@@ -15,7 +15,7 @@ from dactylo.tables.options import TableOptions
 from dactylo.text.calibration import DecisionRule
 from dactylo.text.config import ClassifierManifest
 from dactylo.text.data.columns import TextTable, open_texts
-from dactylo.text.data.ids import find_id_column
+from dactylo.text.data.ids import id_reader
 from dactylo.text.labels import guess_separator, label_key
 
 
@@ -64,7 +64,7 @@ def iter_examples(
     """
     path, has_labels = source.table.source, source.label is not None
     no_text = no_label = usable = 0
-    id_column = find_id_column(source.table)
+    id_of = id_reader(source.table)
     for number, row in enumerate(source.table.rows(), 1):
         text, labels = source.text_of(row), source.labels_of(row, separator)
         if not text.strip():
@@ -73,8 +73,7 @@ def iter_examples(
         no_label += not labels
         if labels or (separator and has_labels):
             usable += 1
-            row_id = None if id_column is None else as_text(row[id_column]).strip() or None
-            yield Example(text, labels, number, row_id)
+            yield Example(text, labels, number, id_of(row))
         elif unlabelled is not None:
             unlabelled.append(text)
     if no_text:
