@@ -50,8 +50,9 @@ class MistakeCollector:
         known = [label for label in dict.fromkeys(true + given) if label in self._indices]
         score_of = {label: float(scores[self._indices[label]]) for label in known}
         # How confident each wrong decision was. A label that the model lacks was never decided.
-        wrong = {label: score_of[label] for label in given if label not in true}
+        wrong = {label: score_of[label] for label in given}
         if self._rule.multi_label:
+            wrong = {label: score for label, score in wrong.items() if label not in true}
             wrong |= {label: 1 - score_of.get(label, 1.0) for label in true if label not in given}
         label = max(wrong, key=wrong.__getitem__)
         kind: MistakeKind = "wrong_label"
