@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.files import write_atomically
@@ -38,6 +38,14 @@ _PICTURE_SIDE_RANGE = (1, 100_000)
 T = TypeVar("T")
 
 
+class Origin(NamedTuple):
+    """What a user finds a clip by: its `sequence_id`, its path as typed, and its row."""
+
+    id: ClipId
+    path: str
+    row: int | None
+
+
 @dataclass(frozen=True)
 class Entry:
     """One row of `train.csv`."""
@@ -49,6 +57,12 @@ class Entry:
     signer: str | None
     fps: float
     aspect: float
+
+    @property
+    def origin(self) -> Origin:
+        if not self.row.cells:  # it was found in a folder, and no table lists it
+            return Origin(self.id, self.path.relative_to(self.row.path).as_posix(), None)
+        return Origin(self.id, self.row["path"], self.row.number)
 
 
 @dataclass(frozen=True)

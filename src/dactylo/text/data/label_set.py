@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.text.calibration import DecisionRule
@@ -90,7 +91,7 @@ def respell(
     spelling = {label: find(label) or label for label in typed}
     fixed = {labels: tuple(sorted({spelling[label] for label in labels})) for labels in distinct}
     respelled = [
-        each if fixed[each.labels] == each.labels else Example(each.text, fixed[each.labels])
+        each if fixed[each.labels] == each.labels else replace(each, labels=fixed[each.labels])
         for each in examples
     ]
     return respelled, names
