@@ -76,11 +76,11 @@ def test_compose_writes_a_data_set_that_reads_back_and_repeats_by_seed(tmp_path)
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("transcribe junk.mp4", "Cannot read junk.mp4 as a video"),
-        ("transcribe cut.mp4", "Cannot read cut.mp4 as a video"),
+        ("transcribe junk.mp4", "junk.mp4 is not a video, a photo or a landmark file"),
+        ("transcribe cut.mp4", "cut.mp4 is cut short"),
         ("transcribe junk.parquet", "not a whole Parquet file"),
         ("transcribe faces.parquet", "faces.parquet has no hand columns"),
-        ("transcribe .", "is not a data set"),
+        ("transcribe empty", "empty has no videos, photos or landmark files"),
         ("transcribe data --fps 0", "frame rate"),
         ("transcribe data --model data", "has no dactylo.json"),
         ("transcribe data --words gone.txt", "gone.txt does not exist"),
@@ -97,6 +97,7 @@ def test_compose_writes_a_data_set_that_reads_back_and_repeats_by_seed(tmp_path)
 def test_a_mistake_gets_one_line_and_status_2(tmp_path, command, cause):
     for name in ("junk.mp4", "junk.parquet"):
         (tmp_path / name).write_text("what\nis this?")
+    (tmp_path / "empty").mkdir()
     cut = write_video(tmp_path / "cut.mp4", grey(30))
     cut.write_bytes(cut.read_bytes()[:-400])
     pq.write_table(pa.table({"x_face_0": [0.5]}), tmp_path / "faces.parquet")

@@ -6,9 +6,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from PIL import Image
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -102,17 +104,26 @@ def test_a_malformed_request_gets_a_reason(server, body, status, cause):
     assert cause in response.json()["detail"]
 
 
+def test_an_uploaded_array_or_photo_is_told_by_its_content(server, tmp_path):
+    np.save(tmp_path / "a.npy", spelled("cab"))
+    Image.fromarray(grey(1)[0]).save(tmp_path / "a.png")
+    array, photo = (
+        uploaded(server, "x", f.read_bytes()).json() for f in sorted(tmp_path.iterdir())
+    )
+    assert (array[0]["text"], photo[0]["note"]) == ("cab", "no hand was found")
+
+
 def test_an_upload_cannot_name_another_file(server, tmp_path):
     video = write_video(tmp_path / "mine.ts", grey(5), codec="mpeg2video")
     data = write_dataset(tmp_path / "data", [("cab", 1, spelled("cab"))])
     for name, content in {
-        "train.csv": f"path,phrase\n{data / '1.parquet'},cab\n",
+        "train": f"path,phrase\n{data / '1.parquet'},cab\n",
         "list.m3u8": f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{video}\n#EXT-X-ENDLIST\n",
         "list.ffconcat": f"ffconcat version 1.0\nfile {video}\n",
     }.items():
         response = uploaded(server, name, content.encode())
         assert response.status_code == 400
-        assert f"read {name} as a" in response.text
+        assert f"{name} is not a video" in response.text
     assert server.client.get("/static/%2e%2e/app.py").status_code == 404
 
 
@@ -131,9 +142,12 @@ def test_broken_and_swollen_files_are_refused(server, tmp_path):
         pa.table({name: list(cells) for name, cells in listed.items()}), tmp_path / "ids"
     )
     swollen = (tmp_path / "p").read_bytes()
+    matroska = write_video(tmp_path / "v.mkv", grey(300)).read_bytes()
     for name, content, cause in [
         ("v.mp4", whole[: len(whole) // 2], "cut short"),
-        ("e.mp4", b"", "e.mp4 as a video"),
+        ("v.mkv", matroska[: len(matroska) * 35 // 100], "v.mkv is cut short"),
+        ("e.mp4", b"", "e.mp4 is empty"),
+        ("hand.csv", b"x,y", "Landmarks are not read from CSV"),
         ("a.parquet", swollen[:-9], "a.parquet is not a whole"),
         ("b.parquet", swollen, "over 432,000 frames"),
         ("c.parquet", (tmp_path / "ids").read_bytes(), "sequence_id must hold"),

@@ -1,4 +1,4 @@
-from dactylo import Character, Transcript, to_vtt
+from dactylo import Character, Transcript, to_srt, to_vtt
 
 
 def transcript(*timed):
@@ -26,3 +26,10 @@ def test_long_text_is_cut_into_lines_that_do_not_overlap():
 
 def test_no_text_is_a_valid_empty_file():
     assert to_vtt(transcript()) == "WEBVTT\n"
+    assert to_srt(transcript()) == ""
+
+
+def test_srt_has_numbered_cues_and_no_markup():
+    assert to_srt(transcript((1, "hi "), (61, "<b>{-->"))).replace("\N{WORD JOINER}", "|") == (
+        "1\n00:00:01,000 --> 00:00:02,700\nhi\n\n2\n00:01:01,000 --> 00:01:05,200\n<|b>{|-|->\n\n"
+    )

@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dactylo import DactyloError
+from dactylo.spelling.data.arrays import as_clip
 from dactylo.spelling.data.clip import interpolate
+from dactylo.spelling.data.dataset import read_clips, read_entries
 from dactylo.spelling.data.landmarks import mirrored, no_hands, to_columns
 from tests.helpers import composer, one_hand, spelled, write_dataset
 
@@ -47,7 +49,8 @@ def test_an_idle_hand_is_ignored_even_when_the_labels_flip(reader):
     frames = np.stack([hand, idle + rng.normal(0, 0.002, hand.shape)], axis=1)
     flipped = rng.random(len(frames)) < 0.5
     frames[flipped] = frames[flipped, ::-1]
-    assert reader.transcribe(frames).text == "black"
+    result = reader.transcribe(frames)
+    assert (result.text, result.note) == ("black", None)
 
 
 def test_characters_are_timed_by_their_holds(reader):
@@ -68,7 +71,54 @@ def test_every_array_layout_reads_alike(reader):
     holistic[:, 468:489], holistic[:, 522:] = np.nan, hand
     layouts = [hand.tolist(), hand[..., :2], two, np.nan_to_num(two), to_columns(two), holistic]
     layouts.append(holistic.transpose(0, 2, 1).reshape(len(hand), -1))
-    assert [reader.transcribe(layout).text for layout in layouts] == ["black"] * 7
+    layouts += [each.reshape(len(hand), -1) for each in (hand, two, np.nan_to_num(two), holistic)]
+    layouts.append(two.reshape(len(hand), 42, 3))
+    assert [reader.transcribe(layout).text for layout in layouts] == ["black"] * 12
+
+
+@given(st.integers(0, 10**6), st.permutations([1, 2, 3]), st.sampled_from([np.nan, 0]))
+def test_a_flattened_array_is_read_in_the_order_that_it_has(seed, order, no_hand):
+    frames = composer().improvise(np.random.default_rng(seed), 3).frames
+    frames = np.nan_to_num(frames, nan=no_hand)
+    rows = frames.transpose(0, *order).reshape(len(frames), -1)
+    np.testing.assert_array_equal(as_clip(rows).frames, frames)
+
+
+def test_the_real_clips_keep_either_order_and_get_no_note(reader, real):
+    for name in "words", "fluent":
+        entries = read_entries(real / name)
+        for _, clip in read_clips(entries):
+            for rows in to_columns(clip.frames), clip.frames.reshape(len(clip.frames), -1):
+                np.testing.assert_array_equal(as_clip(rows).frames, clip.frames)
+        assert not [each for each in reader.transcribe_entries(entries) if each.text and each.note]
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_turned_hand_gets_a_note(reader, caplog, quarters):
+    hand = one_hand("black")
+    turned = (hand[..., 0] + 1j * hand[..., 1]) * 1j**quarters
+    reader.transcribe(np.stack([turned.real, turned.imag, hand[..., 2]], axis=-1))
+    assert "the hand lies sideways" in caplog.text
+
+
+@pytest.mark.parametrize("word", ["h", "q", "gh", "high", "php"])
+def test_letters_that_are_spelled_sideways_get_none(reader, word):
+    assert [reader.transcribe(spelled(word, seed=seed)).note for seed in range(3)] == [None] * 3
+
+
+def test_two_people_who_spell_get_a_note(reader):
+    first, second = one_hand("black"), one_hand("wolf") + np.array([1, 0, 0])
+    frames = no_hands(len(first) + len(second))
+    frames[: len(first), 0], frames[30 : 30 + len(second), 1] = first, second
+    result = reader.transcribe(frames)
+    assert result.text in {"black", "wolf"}
+    assert result.note.startswith("two hands spell at once")
+
+
+def test_eight_frames_a_second_get_a_note_and_ten_do_not(reader):
+    frames = spelled("black", pace=1)
+    assert reader.transcribe(frames[::4], fps=8).note.startswith("at 8 frames a second")
+    assert reader.transcribe(frames[::3], fps=10).note is None
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from dactylo.errors import DactyloError
 from dactylo.progress import raise_if_cancelled
 from dactylo.spelling.data.arrays import check_fps
 from dactylo.spelling.data.clip import MAX_SECONDS
+from dactylo.spelling.data.dataset import NO_LANDMARKS_IN_CSV
 from dactylo.spelling.data.file_kinds import is_array_file, is_parquet
 from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.decoding.options import DecodingArguments
@@ -40,6 +41,8 @@ def transcribe_upload(
     """
     check_fps(fps)
     name = name or "The file"
+    if Path(name).suffix.lower() in {".csv", ".tsv"}:
+        raise DactyloError(f"{name} is a CSV file. {NO_LANDMARKS_IN_CSV}")
     start = upload.read(4)
     is_table = start == b"PAR1" or is_parquet(Path(name))
     is_array = start == b"\x93NUM" or is_array_file(Path(name))

@@ -23,6 +23,11 @@ def escape_formula(text: str) -> str:
     return f"'{text}" if is_formula else text
 
 
+def unescape_formula(text: str) -> str:
+    """Undo `escape_formula`."""
+    return text[1:] if text and escape_formula(text[1:]) == text else text
+
+
 def delimited_lines(block: Block, delimiter: str) -> pa.Buffer:
     """Format rows of two or more cells as Python's `csv` would, in UTF-8, with formulas escaped.
 

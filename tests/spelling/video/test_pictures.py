@@ -1,3 +1,5 @@
+import wave
+
 import av
 import numpy as np
 import pytest
@@ -61,3 +63,97 @@ def test_tags_that_are_not_utf_8_do_no_harm(tmp_path, name):
     assert content.count(b"deja vu") >= 2
     video.write_bytes(content.replace(b"deja vu", "déjà vu".encode("latin-1")))
     assert [picture.rgb.shape for picture in pictures(video)] == [(48, 64, 3)]
+
+
+def noise(count):
+    """Pictures that take most of a file's bytes, as real ones do."""
+    return list(np.random.default_rng(0).integers(0, 255, (count, 48, 64, 3), np.uint8))
+
+
+def write_tracks(path, *tracks, sound=0, codec="mpeg4", options=None):
+    """Video tracks, each `(pictures, start)` at 30 fps, and `sound` seconds of silence."""
+    with av.open(path, "w", options=options) as container:
+        streams = [container.add_stream(codec, 30, width=64, height=48) for _ in tracks]
+        if sound:
+            audio = container.add_stream("aac", 8000, layout="mono")
+            silence = np.zeros((1, 8000 * sound), np.float32)
+            frame = av.AudioFrame.from_ndarray(silence, "fltp", "mono")
+            frame.sample_rate, frame.pts = 8000, 0
+            container.mux([*audio.encode(frame), *audio.encode()])
+        for stream, (images, start) in zip(streams, tracks, strict=True):
+            for index, image in enumerate(images, 30 * start):
+                frame = av.VideoFrame.from_ndarray(image, "rgb24")
+                frame.pts = index
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode())
+    return path
+
+
+def times_of(video):
+    return [picture.seconds for picture in pictures(video)]
+
+
+@pytest.mark.parametrize("share", [0.35, 0.9])
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mp4", "h264"), ("a.mkv", "h264"), ("a.webm", "libvpx"), ("a.avi", "mpeg4")],
+)
+def test_a_file_that_is_cut_short_is_refused_before_any_picture(tmp_path, name, codec, share):
+    options = {"movflags": "faststart"}
+    video = write_tracks(tmp_path / name, (noise(60), 0), codec=codec, options=options)
+    assert len(times_of(video)) == 60
+    video.write_bytes(video.read_bytes()[: int(share * video.stat().st_size)])
+    with pytest.raises(DactyloError, match=f"{name} is cut short"):
+        next(pictures(video))
+
+
+def test_a_live_recording_and_a_long_sound_track_are_not_cut_short(tmp_path):
+    live = write_tracks(tmp_path / "a.webm", (grey(9), 0), codec="libvpx", options={"live": "1"})
+    assert len(times_of(live)) == 9
+    assert len(times_of(write_tracks(tmp_path / "a.mkv", (grey(9), 0), sound=5))) == 9
+
+
+@pytest.mark.parametrize("starts", [(0, 0), (600, 0), (0, 20_000)])
+def test_joined_recordings_follow_each_other_whatever_their_clocks(tmp_path, starts):
+    parts = [
+        write_tracks(tmp_path / "part.ts", (noise(30), start), codec="h264").read_bytes()
+        for start in starts
+    ]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    assert [each.recording for each in pictures(tmp_path / "a.ts")] == [0] * 30 + [1] * 30
+    np.testing.assert_allclose(times_of(tmp_path / "a.ts"), np.arange(60) / 30, atol=0.01)
+
+
+@pytest.mark.parametrize("codec", ["mpeg4", "h264"])
+def test_an_avi_with_dropped_frames_keeps_its_times(tmp_path, codec):
+    kept = [0, 1, 2, 5, 8, 9, 20, 21, 40, 43, 44, 60]
+    with av.open(tmp_path / "a.avi", "w") as container:
+        stream = container.add_stream(codec, 30, width=64, height=48, options={"bf": "0"})
+        for index, image in zip(kept, noise(len(kept)), strict=True):
+            frame = av.VideoFrame.from_ndarray(image, "rgb24")
+            frame.pts = index
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    np.testing.assert_allclose(times_of(tmp_path / "a.avi"), np.array(kept) / 30, atol=0.01)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_pictures_that_start_after_the_sound_keep_their_times(tmp_path, name):
+    assert times_of(write_tracks(tmp_path / name, (grey(3), 3), sound=4))[0] == pytest.approx(
+        3, abs=0.15
+    )
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_still_is_not_taken_for_the_video(tmp_path, name):
+    assert len(times_of(write_tracks(tmp_path / name, (noise(1), 0), (noise(9), 0)))) == 9
+    with pytest.raises(DactyloError, match=r"is a sound file\. It has no video"):
+        times_of(write_tracks(tmp_path / name, (noise(1), 0), sound=1))
+
+
+def test_a_sound_file_is_called_one(tmp_path):
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes(bytes(1600))
+    with pytest.raises(DactyloError, match=r"a\.wav is a sound file"):
+        times_of(tmp_path / "a.wav")

@@ -6,6 +6,7 @@ import pytest
 import dactylo
 from dactylo.spelling.video.pictures import pictures
 from tests.helpers import grey, refusal, run, write_video
+from tests.spelling.video.drawn import draw
 
 
 @pytest.fixture
@@ -31,6 +32,23 @@ def test_a_real_video_reads_the_same_mirrored_sideways_and_at_60_fps(reader, rea
         write_video(tmp_path / "fast.mp4", [each for each in original for _ in range(2)], fps=60),
     ]
     assert [reader.transcribe(copy).text for copy in copies] == ["bear"] * 3
+
+
+def test_joined_recordings_are_two_phrases_with_a_player_s_times(reader, real, tmp_path):
+    original = [picture.rgb[::2, ::2] for picture in pictures(real / "videos" / "clip6.mp4")]
+    # The hand is up at both ends, so only the new clock parts the words.
+    part = write_video(
+        tmp_path / "a.ts", [each[:, :638] for each in original[:42]], codec="mpeg2video"
+    )
+    part.write_bytes(2 * part.read_bytes())
+    result = reader.transcribe(part)
+    assert (result.text, result.note) == ("bear bear", None)
+    assert result.characters[5].start == pytest.approx(42 / 30, abs=0.15)
+
+
+def test_a_video_of_few_pictures_a_second_gets_a_note(tmp_path):
+    video = write_video(tmp_path / "slow.mp4", [draw((320 + 300j, 0))] * 5, fps=6)
+    assert "slow.mp4: at 6 frames a second" in run("transcribe", video).stderr
 
 
 def test_a_missing_system_library_is_named(empty, monkeypatch):

@@ -27,11 +27,16 @@ from dactylo.spelling.data.take_file import is_take_file, read_take_rows
 from dactylo.tables.cells import name_key
 from dactylo.tables.delimited import read_text
 from dactylo.tables.named import Row, read_table
+from dactylo.tables.strings import unescape_formula
 from dactylo.tables.table import open_table
 
 INDEX_FILE = "train.csv"
 SUPPLEMENTAL_FILE = "supplemental_metadata.csv"
 ALPHABET_FILE = "character_to_prediction_index.json"
+NO_LANDMARKS_IN_CSV = (
+    "Landmarks are not read from CSV. Save them with numpy.save, as [frames, 21, 3] or "
+    "[frames, 2, 21, 3], or as Parquet with Kaggle's column names."
+)
 
 _PICTURE_SIDE_RANGE = (1, 100_000)
 
@@ -197,10 +202,7 @@ def _read_index(table: Path, required: Sequence[str]) -> list[Row]:
         names = {name_key(column) for column in open_table(table, required).columns}
         if "path" in names or not (len(names) >= 2 * POINTS or {"x", "y"} <= names):
             raise
-        raise DactyloError(
-            f"{table} holds landmarks, which are not read from CSV. Save them with numpy.save as "
-            "[frames, 21, 3] or [frames, 2, 21, 3], or as Parquet with Kaggle's column names."
-        ) from error
+        raise DactyloError(f"{table} holds landmarks. {NO_LANDMARKS_IN_CSV}") from error
 
 
 def _letter_entries(folder: Path, fps: float, aspect: float) -> list[Entry]:
@@ -231,12 +233,12 @@ def _parse_entry(row: Row, fps: float, aspect: float) -> Entry:
         raise row.error("the path is empty.")
     row_fps = _parse_number(row, "fps", row["fps"].replace(",", "."), FPS_RANGE)
     width, height = _parse_pixels(row, "width"), _parse_pixels(row, "height")
-    signer = as_id(row["participant_id"])
+    signer = as_id(unescape_formula(row["participant_id"]))
     return Entry(
         row,
         path,
         as_id(row["sequence_id"]),
-        normalize_phrase(row["phrase"]),
+        normalize_phrase(unescape_formula(row["phrase"])),
         None if signer is None else str(signer),
         row_fps or fps,
         width / height if width and height else aspect,

@@ -19,6 +19,7 @@ MAX_WIDTH = 1536
 _FINE_TUNING_EPOCHS = 10
 _FINE_TUNING_BATCH_SIZE = 16
 _FINE_TUNING_LR = 5e-4
+_NEW_ALPHABET_EPOCHS = 6
 _NEW_ALPHABET_LR = 2e-3
 
 
@@ -63,4 +64,6 @@ def fine_tuning_preset(architecture: Architecture) -> Preset:
 
 def new_alphabet_preset(architecture: Architecture) -> Preset:
     """Return the preset for fine-tuning a model whose letters must all be learned anew."""
-    return replace(fine_tuning_preset(architecture), lr=_NEW_ALPHABET_LR)
+    return replace(
+        fine_tuning_preset(architecture), epochs=_NEW_ALPHABET_EPOCHS, lr=_NEW_ALPHABET_LR
+    )

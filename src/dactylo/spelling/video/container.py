@@ -17,8 +17,9 @@ from dactylo.progress import raise_if_cancelled
 from dactylo.spelling.data.clip import MAX_SECONDS
 from dactylo.spelling.data.file_kinds import first_bytes
 from dactylo.spelling.data.landmarks import FPS
+from dactylo.spelling.video.landmarker import MAX_PIXELS
 
-DECODER_LIMITS = {"max_pixels": str(8192 * 8192)}
+DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS)}
 
 _VIDEO_FORMATS = "mov,matroska,avi,mpegts,mpeg,ogg,flv,asf,gif,dv,mxf,ivf,h264,hevc,yuv4mpegpipe"
 """Only self-contained formats, because a playlist could name any other file or address."""

@@ -16,6 +16,8 @@ from dactylo.spelling.video import weights
 from dactylo.spelling.video.litert_landmarker import LiteRtLandmarker
 from dactylo.spelling.video.mediapipe_landmarker import MediaPipeLandmarker
 
+MAX_PIXELS = 8192 * 8192
+"""The largest picture that is decoded."""
 MAX_SIDE = 1280
 """Videos and photos are scaled down to this. A hand is seen at 224 pixels, so more is wasted."""
 

@@ -11,6 +11,7 @@ from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.file_kinds import is_heic
 from dactylo.spelling.data.landmarks import FPS, Floats, no_hands
 from dactylo.spelling.video.landmarker import (
+    MAX_PIXELS,
     MAX_SIDE,
     Landmarker,
     open_landmarker,
@@ -86,6 +87,8 @@ def _decode(path: Path) -> NDArray[np.uint8]:
     try:
         with Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
             image.draft(None, (MAX_SIDE, MAX_SIDE))  # a JPEG then decodes at a smaller size
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):  # Pillow would clip these to white
                 upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))

@@ -68,16 +68,17 @@ def _decode(
     container: InputContainer, stream: av.VideoStream
 ) -> Iterator[tuple[av.VideoFrame, float | None]]:
     """Yield each picture with its timestamp in seconds, if it has one."""
-    if container.format.name != "avi" or not stream.codec_context.has_b_frames:
+    if container.format.name != "avi":
         yield from ((frame, frame.time) for frame in container.decode(stream))
         return
-    # AVI has times only for packets, so reordered pictures take them in the order of the file.
-    times: deque[float] = deque()
+    # AVI has times only for packets. Those that FFmpeg makes up for pictures are late or unordered.
+    unit, waiting = float(stream.time_base or 0), deque[int]()
     for packet in container.demux(stream):
-        if packet.dts is not None:
-            times.append(packet.dts * float(stream.time_base or 0))
+        if packet.dts is not None and stream.codec_context.has_b_frames:
+            waiting.append(packet.dts)  # reordered pictures take the times in the file's order
         for frame in stream.decode(packet):
-            yield frame, times.popleft() if times else None
+            stamp = waiting.popleft() if waiting else frame.dts
+            yield frame, None if stamp is None else stamp * unit
 
 
 def _to_rgb(

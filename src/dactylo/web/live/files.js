@@ -44,6 +44,8 @@ export async function readFiles(files, backend, model, onTranscript) {
       const clips = await backend.transcribe(file, model, onProgress);
       for (const clip of clips) onTranscript(clip);
       if (!clips.some(({ text }) => text)) throw new Error(`${file.name}: ${clips[0].note}.`);
+      const doubt = clips.find(({ text, note }) => text && note);
+      if (doubt) throw new Error(`${file.name} may be misread: ${doubt.note}.`);
     } catch (error) {
       errors.push(/** @type {Error} */ (error));
     }

@@ -64,7 +64,8 @@ class CtcDecoder(Decoder):
             one_step = np.full((1, self.alphabet.num_classes), -np.inf)
             for char, log_probability in ranked:
                 one_step[0, self.alphabet.class_of(char)] = log_probability
-            return restrict_to_entries(decoded, one_step, self.alphabet, self.words)
+            listed = restrict_to_entries(decoded, one_step, self.alphabet, self.words)
+            return replace(listed, characters=collapse_spaces(listed.characters))
         return decoded
 
     def start_phrase(self, first_frame: int) -> "SlidingWindowPhrase":

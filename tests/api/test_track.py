@@ -1,0 +1,106 @@
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+import dactylo
+from dactylo.spelling.data.dataset import read_clips, read_dataset, read_entries
+from dactylo.spelling.data.letter_folders import signers_of
+from dactylo.spelling.synth.handshapes import read_handshapes
+from tests.helpers import grey, refusal, run, write_video
+from tests.spelling.video.drawn import HEIGHT, WIDTH, draw
+
+WRIST = 320 + 290j
+
+
+@pytest.fixture(autouse=True)
+def in_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def photograph(name, *hands):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(draw(*hands)).save(name)
+
+
+def test_videos_become_a_data_set_with_their_phrases_and_no_pictures():
+    Path("in/b").mkdir(parents=True)
+    write_video(Path("in/a.mp4"), [draw((WRIST, 0))] * 4, fps=10)
+    write_video(Path("in/b/a.mp4"), grey(3))
+    Path("in/cut.mp4").write_text("junk")
+    index = "path,phrase,participant_id\na.mp4,+49 ñ,ana\ncut.mp4,x,\nb/a.mp4,by,\n"
+    Path("in/train.csv").write_text(index, encoding="utf-8")
+    result = run("track", "in", "--out", "out")
+    assert result.exit_code == 2
+    assert "cut.mp4 is not a video" in result.stderr
+    assert "a.mp4: no hand was found" in result.stderr
+
+    assert {path.suffix for path in Path("out").rglob("*.*")} == {".csv", ".json", ".parquet"}
+    first, second = entries = read_dataset(Path("out")).entries
+    assert (first.phrase, first.signer, first.aspect) == ("+49 ñ", "ana", WIDTH / HEIGHT)
+    assert (second.phrase, second.path.name) == ("by", "a-2.parquet")
+    frames = dict(read_clips(entries))[0].frames
+    assert len(frames) == 10
+    np.testing.assert_allclose(frames[-1, 0, 0, :2], [320 / WIDTH, 290 / HEIGHT], atol=0.06)
+    assert "--overwrite" in refusal("track", "in", "--out", "out")
+
+
+def test_a_tracked_real_video_reads_as_the_video_does(reader, real):
+    out = dactylo.track(real / "videos" / "clip6.mp4", out="out")
+    assert [each.text for each in reader.transcribe_all(out)] == ["bear"]
+    assert read_entries(out)[0].row["source"] == "clip6.mp4"
+
+
+def test_photos_and_videos_of_letters_become_handshapes():
+    tilde = unicodedata.normalize("NFD", "Ñ")
+    for name in f"in/{tilde}/ana.png", "in/ä/Ana (2).png":
+        photograph(name, (WRIST, 0))
+    photograph("in/ä/empty.png")
+    Path("in/z").mkdir()
+    write_video(Path("in/z/ana.mp4"), [draw((WRIST + 25 * step, 0)) for step in range(6)])
+    result = run("track", "in", "--out", "hands.parquet")
+    assert "Skipped 1 file in which no hand was found" in result.stderr
+    (shapes,) = read_handshapes(Path("hands.parquet")).takes.values()
+    assert {char: len(takes[0]) > 1 for char, takes in shapes.items()} == {
+        "ñ": False,
+        "ä": False,
+        "z": True,
+    }
+    row = pq.read_table("hands.parquet").to_pylist()[0]
+    assert (row["signer"], row["aspect"]) == ("ana", WIDTH / HEIGHT)
+    assert row["y_0"] == pytest.approx(290 / HEIGHT, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("names", "signers"),
+    [
+        ("a/1.jpg a/2.jpg b/1.jpg b/2.jpg", ["1", "2", "1", "2"]),
+        ("a/ana-1.jpg a/Ana(2).jpg b/ana.jpg", ["ana"] * 3),
+        ("a/IMG_2041.jpg b/IMG_2042.jpg", [None, None]),
+        ("ana/a/1.jpg ben/a/1.jpg", ["ana", "ben"]),
+    ],
+)
+def test_people_are_told_from_the_names(names, signers):
+    assert signers_of([Path(name) for name in names.split()]) == signers
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("photos --out out", "--out out.parquet"),
+        ("photos --out out.parquet", "the folder 'sch', which is not one letter"),
+        ("a.mp4 --out out.parquet", "--out out"),
+        ("a.npy --out out", "already holds landmarks"),
+        ("a.mp4 --out a.mp4 --overwrite", "would replace the input"),
+        ("gone --out out", "gone does not exist"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_tracking(arguments, cause):
+    for name in "photos/a/1.jpg", "photos/sch/1.jpg", "a.mp4", "a.npy":
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text("never opened")
+    assert cause in refusal("track", *arguments.split())
+    assert not list(Path().glob("out*"))

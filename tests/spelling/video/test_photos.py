@@ -1,0 +1,79 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+import dactylo
+from dactylo import DactyloError
+from dactylo.spelling.video.photos import PhotoReader
+from tests.spelling.video.drawn import WIDTH, draw, fingertips
+
+WRIST = 320 + 290j
+
+
+@pytest.fixture(scope="module")
+def photos():
+    reader = PhotoReader()
+    yield reader
+    reader.close()
+
+
+def assert_found(photo, wrist=WRIST, scale=WIDTH):
+    tips = photo.hand[4::4, 0] + 1j * photo.hand[4::4, 1]
+    assert np.abs(tips * scale - fingertips(wrist, 0)).max() < 25
+
+
+@pytest.mark.parametrize(
+    ("orientation", "stored"),
+    [(3, "ROTATE_180"), (6, "ROTATE_90"), (8, "ROTATE_270"), (2, "FLIP_LEFT_RIGHT")],
+)
+def test_exif_turns_a_photo_upright(photos, tmp_path, orientation, stored):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    image = Image.fromarray(draw((WRIST, 0))).transpose(Image.Transpose[stored])
+    image.save(tmp_path / "a.JPG", exif=exif)
+    assert_found(photos.read(tmp_path / "a.JPG"))
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [("a.png", "RGBA"), ("a.webp", "RGB"), ("a.jpg", "CMYK")]
+)
+def test_other_formats_and_colour_modes_are_read(photos, tmp_path, name, mode):
+    Image.fromarray(draw((WRIST, 0))).convert(mode).save(tmp_path / name)
+    assert_found(photos.read(tmp_path / name))
+
+
+def test_a_photo_is_read_alike_whatever_came_before_it(photos, tmp_path):
+    for name, wrist in ("a.png", WRIST), ("b.png", WRIST + 30):
+        Image.fromarray(draw((wrist, 0))).save(tmp_path / name)
+    hands = [photos.read(tmp_path / name).hand for name in ("a.png", "b.png", "a.png")]
+    np.testing.assert_array_equal(hands[0], hands[2])
+
+
+def test_a_photo_is_one_letter_with_as_many_alternatives_as_asked(reader, tmp_path):
+    Image.fromarray(draw((WRIST, 0))).save(photo := tmp_path / "open hand", "PNG")
+    result = reader.transcribe(photo, alternatives=4)
+    assert [each.char for each in result.characters] == [result.text] == ["5"]
+    assert len({each.text for each in result.alternatives if len(each.text) == 1}) == 4
+    assert result.alternatives[0] == dactylo.Alternative("5", result.confidence)
+    assert reader.transcribe(photo, words=["5!", "cat"], only_words=True).text == "5!"
+
+
+def test_a_photo_that_cannot_be_read_is_named_with_the_cause(photos, tmp_path):
+    Image.fromarray(draw()).save(jpeg := io.BytesIO(), "JPEG")
+    Image.new("1", (9000, 9000)).save(huge := io.BytesIO(), "PNG")
+    for content, cause in [
+        (jpeg.getvalue()[:900], "is not a whole photo"),
+        (b"\0\0\0\x18ftypheic", "is a HEIC photo"),
+        (huge.getvalue(), "has too many pixels"),
+    ]:
+        (tmp_path / "a.jpg").write_bytes(content)
+        with pytest.raises(DactyloError, match=f"a.jpg {cause}"):
+            photos.read(tmp_path / "a.jpg")
+
+
+def test_the_real_photos_are_read(reader, real):
+    result = dactylo.evaluate(reader, real / "photos")
+    assert (result.clips, set(result.by_signer)) == (71, {"1", "2", "3"})
+    assert sum(each.distance == 0 for each in result.predictions) >= 60
