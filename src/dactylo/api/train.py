@@ -214,7 +214,7 @@ def train_text(
     `resume` continues an unfinished run, and `overwrite` replaces what is at `out`.
 
     `table` takes `text_column`, `label_column`, `multi_label`, `single_label`, `no_header`,
-    `delimiter`, `quote`, `encoding` and `sheet`. See `docs/data.md` for those, `docs/text.md` for
+    `delimiter`, `quote`, `encoding` and `sheet`. See `docs/tables.md` for those, `docs/text.md` for
     the backbones, and `docs/training.md` for `device` and `seed`.
     """
     started = time.monotonic()

@@ -153,7 +153,7 @@ def _add_inference(app: FastAPI, state: ServerState) -> None:
     async def transcribe(
         request: Request, file: UploadFile, options: Annotated[UploadOptions, Query()]
     ) -> JSONResponse:
-        """Read a video, or each clip of a Parquet file of landmarks. Options may be form fields."""
+        """Read a video, a photo, or each clip of a landmark file. Options may be form fields."""
         options = _with_form_fields(options, await request.form())
         transcriber = state.transcriber(options.model)
         words, decoding = state.decoding(transcriber, options)

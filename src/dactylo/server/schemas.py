@@ -90,7 +90,7 @@ class StreamOptions(Decoding):
 
 
 class UploadOptions(StreamOptions):
-    fps: float = Field(FPS, description="The rate of a Parquet file's landmarks.")
+    fps: float = Field(FPS, description="The frame rate of a landmark file.")
 
 
 class Reply(BaseModel):

@@ -87,12 +87,12 @@ class Doubts:
         """Judge a hand, `[frames, 21, 3]`. Leaning is not enough, as some letters lean."""
         if (share := _upright_share(hand)) > _MOSTLY:
             return False
-        turned = max((_turned(hand, quarters) for quarters in (1, 2, 3)), key=_upright_share)
+        upright = max((turned(hand, quarters) for quarters in (1, 2, 3)), key=_upright_share)
         letters = self._sure_letters(hand)
         if share < _SELDOM and not letters <= _SIDEWAYS_LETTERS:
             return True
-        gain = len(self._sure_letters(turned)) - len(letters)
-        return _upright_share(turned) > share and gain >= (1 if share < _SELDOM else 2)
+        gain = len(self._sure_letters(upright)) - len(letters)
+        return _upright_share(upright) > share and gain >= (1 if share < _SELDOM else 2)
 
     def _sure_letters(self, hand: Floats) -> set[str]:
         frames = no_hands(len(hand))
@@ -101,7 +101,8 @@ class Doubts:
         return {each.char for each in characters if each.confidence > _SURE} - {" "}
 
 
-def _turned(hand: Floats, quarters: int) -> Floats:
+def turned(hand: Floats, quarters: int) -> Floats:
+    """Turn points `[..., 3]` clockwise by so many right angles."""
     points = (hand[..., 0] + 1j * hand[..., 1]) * 1j**quarters
     return np.stack([points.real, points.imag, hand[..., 2]], axis=-1)
 

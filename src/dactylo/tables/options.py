@@ -67,7 +67,7 @@ def _listed(columns: str | Sequence[str] | None) -> list[str]:
 
 
 class TableArguments(TypedDict, total=False):
-    """The keyword arguments of every function that reads a table. See `docs/data.md`.
+    """The keyword arguments of every function that reads a table. See `docs/tables.md`.
 
     `text_column` and `label_column` are names, or numbers from 1. `text_column` may be a list,
     whose cells are joined. `label_column` may be a list of 0/1 columns, one for each label.

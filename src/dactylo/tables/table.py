@@ -1,4 +1,4 @@
-"""Opening a table of any format. `docs/data.md` lists what is accepted."""
+"""Opening a table of any format. `docs/tables.md` lists what is accepted."""
 
 import json
 import os
