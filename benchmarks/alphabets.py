@@ -14,7 +14,7 @@ from PIL import Image
 
 import dactylo
 
-NAMES = "ñäöüßçéабвгдαβγbadcpqzj5"
+NAMES = "ñäöüßçéжшюядλξψbadcpqzj5"
 UPRIGHT_LETTERS = "abcdfilouvwy"
 
 
