@@ -8,6 +8,7 @@ from PIL import Image
 
 import dactylo
 from dactylo.spelling.data.dataset import read_clips, read_dataset, read_entries
+from dactylo.spelling.data.landmarks import upper_hand
 from dactylo.spelling.data.letter_folders import signers_of
 from dactylo.spelling.synth.handshapes import read_handshapes
 from tests.helpers import grey, refusal, run, write_video
@@ -31,7 +32,8 @@ def test_videos_become_a_data_set_with_their_phrases_and_no_pictures():
     write_video(Path("in/a.mp4"), [draw((WRIST, 0))] * 4, fps=10)
     write_video(Path("in/b/a.mp4"), grey(3))
     Path("in/cut.mp4").write_text("junk")
-    index = "path,phrase,participant_id\na.mp4,+49 ñ,ana\ncut.mp4,x,\nb/a.mp4,by,\n"
+    index = "path,phrase,participant_id,sequence_id,age\na.mp4,+49 ñ,ana,9001,30\n"
+    index += "cut.mp4,x,,,\nb/a.mp4,by,,,\n"
     Path("in/train.csv").write_text(index, encoding="utf-8")
     result = run("track", "in", "--out", "out")
     assert result.exit_code == 2
@@ -42,15 +44,22 @@ def test_videos_become_a_data_set_with_their_phrases_and_no_pictures():
     first, second = entries = read_dataset(Path("out")).entries
     assert (first.phrase, first.signer, first.aspect) == ("+49 ñ", "ana", WIDTH / HEIGHT)
     assert (second.phrase, second.path.name) == ("by", "a-2.parquet")
+    assert (first.id, first.row["age"]) == (9001, "30")
     frames = dict(read_clips(entries))[0].frames
     assert len(frames) == 10
-    np.testing.assert_allclose(frames[-1, 0, 0, :2], [320 / WIDTH, 290 / HEIGHT], atol=0.06)
+    np.testing.assert_allclose(
+        upper_hand(frames)[-1, 0, :2], [320 / WIDTH, 290 / HEIGHT], atol=0.06
+    )
     assert "--overwrite" in refusal("track", "in", "--out", "out")
 
 
 def test_a_tracked_real_video_reads_as_the_video_does(reader, real):
     out = dactylo.track(real / "videos" / "clip6.mp4", out="out")
-    assert [each.text for each in reader.transcribe_all(out)] == ["bear"]
+    (file,) = out.glob("landmarks/*")
+    assert reader.transcribe(out) == reader.transcribe(file)
+    assert reader.transcribe(out).text == "bear"
+    table = pq.read_table(file)  # the signer is right-handed
+    assert [np.isfinite(table[f"x_{s}_hand_0"]).any() for s in ("left", "right")] == [False, True]
     assert read_entries(out)[0].row["source"] == "clip6.mp4"
 
 
@@ -69,9 +78,17 @@ def test_photos_and_videos_of_letters_become_handshapes():
         "ä": False,
         "z": True,
     }
+    for command in ["transcribe"], ["evaluate", "builtin"]:
+        assert "holds handshapes" in refusal(*command, "hands.parquet")
     row = pq.read_table("hands.parquet").to_pylist()[0]
     assert (row["signer"], row["aspect"]) == ("ana", WIDTH / HEIGHT)
     assert row["y_0"] == pytest.approx(290 / HEIGHT, abs=0.06)
+
+
+def test_numbered_folders_of_videos_are_not_digits():
+    Path("people/1").mkdir(parents=True)
+    Path("people/1/cat.mp4").touch()
+    assert "is not a data set" in refusal("evaluate", "builtin", "people")
 
 
 @pytest.mark.parametrize(

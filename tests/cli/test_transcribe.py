@@ -64,6 +64,28 @@ def test_name_stands_for_each_input_and_each_clip_of_a_file():
     assert texts == {"2.srt": "black", "10.srt": "lady", "1-1.srt": "cab", "1-2.srt": "by"}
 
 
+def test_inputs_of_one_name_are_told_apart_and_linked_folders_are_read():
+    Path("other").mkdir()
+    np.save("other/2.npy", spelled("by"))
+    Path("clips/linked").symlink_to(Path("other").absolute())
+    Path("other/back").symlink_to(Path("clips").absolute())
+    assert run("transcribe", "clips", "--output", "out/{name}.vtt").exit_code == 0
+    names = {path.stem for path in Path("out").iterdir()}
+    assert names == {"2", "linked-2", "10", "=1+1"}
+    same = dactylo.Transcript("a.mp4", 1, "", 0, ())
+    with pytest.raises(dactylo.DactyloError, match="Two clips have one name"):
+        dactylo.write_transcripts([same, same], "{name}.srt")
+
+
+def test_aspect_describes_landmarks():
+    np.save("wide.npy", spelled("black") * [1, 4, 1])
+    square, wide, corrected = (
+        json.loads(run("transcribe", "--json", *arguments).stdout)["characters"]
+        for arguments in (["clips/2.npy"], ["wide.npy"], ["wide.npy", "--aspect", 4])
+    )
+    assert wide != corrected == square
+
+
 def test_elan_gets_words_and_their_letters():
     result = json.loads(run("transcribe", "clips/more", "--output", "a.eaf", "--json").stdout)
     document = Eaf("a.eaf", suppress_version_warning=True)
@@ -132,7 +154,6 @@ def test_vtt_writes_webvtt_under_any_name_and_names_the_other_flag():
         ("clips --output a.txt", "End its name in one of: .srt"),
         ("clips --output a.srt", "{name}.srt"),
         ("clips --output gone/a.csv", "the folder gone does not exist"),
-        ("clips 2.mp4 --output {name}.srt", "2.mp4 has the same name as another input"),
         ("2.mp4 --output {name}.mp4", "would replace the input 2.mp4"),
         ("data --output data/train.csv", "would replace the input"),
         ("clips/2.npy --output a.mp4", "has only landmarks"),

@@ -73,7 +73,13 @@ def test_every_array_layout_reads_alike(reader):
     layouts.append(holistic.transpose(0, 2, 1).reshape(len(hand), -1))
     layouts += [each.reshape(len(hand), -1) for each in (hand, two, np.nan_to_num(two), holistic)]
     layouts.append(two.reshape(len(hand), 42, 3))
-    assert [reader.transcribe(layout).text for layout in layouts] == ["black"] * 12
+    layouts += [each.reshape(len(hand), -1) for each in (two[..., :2], two - [0, 0, 0.5])]
+    assert [reader.transcribe(layout).text for layout in layouts] == ["black"] * 14
+
+
+def test_columns_that_form_no_hand_get_a_note(reader, caplog):
+    reader.transcribe(np.random.default_rng(0).random((60, 126)))
+    assert "In no order do these 126 columns form a hand" in caplog.text
 
 
 @given(st.integers(0, 10**6), st.permutations([1, 2, 3]), st.sampled_from([np.nan, 0]))

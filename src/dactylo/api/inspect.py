@@ -12,7 +12,7 @@ from dactylo.errors import DactyloError
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.cache import ClipCache
-from dactylo.spelling.data.dataset import INDEX_FILE
+from dactylo.spelling.data.dataset import INDEX_FILE, is_dataset, is_letter_folder
 from dactylo.spelling.data.survey import DataSetInfo, survey
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 
@@ -56,7 +56,7 @@ def inspect(
     folder, path = find_model(source), Path(source)
     if folder.manifest.is_file() or folder.checkpoint.is_file():
         return _describe_model(folder)
-    if path.is_dir() and not (path / INDEX_FILE).is_file():
+    if path.is_dir() and not (is_dataset(path) or is_letter_folder(path)):
         raise DactyloError(
             f"{path} has no {folder.manifest.name} and no {INDEX_FILE}. Name a model or a data set."
         )

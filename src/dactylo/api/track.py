@@ -16,8 +16,15 @@ from dactylo.files import (
     refuse_replacing_inputs,
     write_atomically,
 )
-from dactylo.spelling.data.dataset import INDEX_FILE, is_dataset, read_entries, write_alphabet
+from dactylo.spelling.data.dataset import (
+    INDEX_FILE,
+    Entry,
+    is_dataset,
+    read_entries,
+    write_alphabet,
+)
 from dactylo.spelling.data.file_kinds import is_parquet, is_photo, list_files
+from dactylo.spelling.data.hand_slots import order_left_right
 from dactylo.spelling.data.landmark_files import has_landmarks
 from dactylo.spelling.data.landmarks import FPS, detected, no_hands
 from dactylo.spelling.data.letter_folders import letter_of
@@ -27,15 +34,13 @@ from dactylo.spelling.synth.collect import collect_handshapes
 from dactylo.spelling.video.tracked_video import open_video
 from dactylo.tables.strings import delimited_lines
 
-_COLUMNS = ("path", "sequence_id", "participant_id", "phrase", "fps", "width", "height", "source")
-
 
 class _Input(NamedTuple):
     path: Path
     name: str
     """Its path below the folder that was given, which shows nothing of the user's disk."""
-    phrase: str = ""
-    signer: str | None = None
+    entry: Entry | None = None
+    """Its row, if it is in a data set."""
 
 
 def track(
@@ -48,8 +53,8 @@ def track(
 ) -> Path:
     """Find the hands in videos or photos, and save only their landmarks at `out`.
 
-    `inputs` are files, plain folders or data sets. Videos become a data set folder, which keeps any
-    phrases and signers. If `out` ends in `.parquet`, it is a handshapes file, made from photos and
+    `inputs` are files, plain folders or data sets. Videos become a data set folder, which keeps a
+    data set's columns. If `out` ends in `.parquet`, it is a handshapes file, made from photos and
     short videos whose folders name their letters.
 
     `hand_model` is a MediaPipe `.task` file. `overwrite` allows an `out` that exists. With
@@ -78,7 +83,7 @@ def _expand(path: Path) -> list[_Input]:
     if not path.exists():
         raise DactyloError(f"{path} does not exist.")
     if is_dataset(path):
-        return [_Input(e.path, e.path.name, e.phrase, e.signer) for e in read_entries(path)]
+        return [_Input(e.path, e.path.name, e) for e in read_entries(path)]
     if path.is_dir():
         return [_Input(file, file.relative_to(path).as_posix()) for file in list_files(path)]
     return [_Input(path, path.name)]
@@ -87,7 +92,7 @@ def _expand(path: Path) -> list[_Input]:
 def _write_handshapes(files: Sequence[Path], out: Path, hand_model: Path | None) -> None:
     if out.is_dir():
         raise DactyloError(f"{out} is a folder. Choose another {arg('out')}.")
-    if not any(is_photo(file) or letter_of(file) for file in files):
+    if not any(is_photo(file) or (letter_of(file) or "").isalpha() for file in files):
         raise DactyloError(
             f"Videos are tracked into a data set, which is a folder. Use "
             f"{arg('out', str(out.with_suffix('')))}."
@@ -115,27 +120,29 @@ def _write_dataset(
         )
     if out.is_file():
         raise DactyloError(f"{out} is a file. Name a folder for {arg('out')}.")
-    rows: list[Sequence[object]] = []
+    rows: list[dict[str, object]] = []
     taken: set[str] = set()
     for video in videos:
         try:
-            rows.append(
-                _write_clip(video, len(rows) + 1, out, _free_path(video, taken), hand_model)
-            )
+            path = _free_path(video, taken)
+            rows.append(_write_clip(video, len(rows) + 1, out, path, hand_model))
         except (DactyloError, OSError) as error:
             if not on_error:
                 raise
             on_error(error)
     if not rows:
         return
-    write_alphabet(out, "".join(video.phrase for video in videos))
+    phrases = "".join(str(row["phrase"]) for row in rows)
+    write_alphabet(out, phrases)
     # The index is written last, so that a folder that has one is complete.
     with keeping_backup(out / INDEX_FILE):  # the user may have typed phrases into it
-        columns = [list(column) for column in zip(_COLUMNS, *rows, strict=True)]
-        write_atomically(out / INDEX_FILE, bytes(delimited_lines(columns, ",")))
+        names = dict.fromkeys(name for row in rows for name in row if name)
+        columns = [[name, *(row.get(name) for row in rows)] for name in names]
+        write_atomically(out / INDEX_FILE, bytes(delimited_lines(list(columns), ",")))
     advice = f" To train or evaluate on them, fill in the phrases in {out / INDEX_FILE}."
-    has_phrases = any(video.phrase for video in videos)
-    logger.info(f"Wrote {pluralize(len(rows), 'clip')} to {out}.{'' if has_phrases else advice}")
+    logger.info(f"Wrote {pluralize(len(rows), 'clip')} to {out}.{'' if phrases else advice}")
+    if (older := len(list(out.glob("landmarks/*.parquet"))) - len(rows)) > 0:
+        logger.warning(f"{out} still has {pluralize(older, 'landmark file')} of an earlier run.")
 
 
 def _free_path(video: _Input, taken: set[str]) -> str:
@@ -149,13 +156,27 @@ def _free_path(video: _Input, taken: set[str]) -> str:
 
 def _write_clip(
     video: _Input, number: int, out: Path, path: str, hand_model: Path | None
-) -> Sequence[object]:
+) -> dict[str, object]:
     """Track a video into the file `path` of the data set, and return its row."""
     with open_video(video.path, hand_model) as tracked:
         frames = np.concatenate([no_hands(tracked.first_frame), *tracked.frames()])
-    if note := low_rate_note(tracked.fps) if detected(frames).any() else "no hand was found":
+    note = low_rate_note(tracked.fps) if detected(frames).any() else "no hand was found"
+    if note:
         logger.warning(f"{video.path}: {note}.")
-    frames[..., 1] *= tracked.width / tracked.height  # as MediaPipe gives y, in picture heights
+    entry, aspect = video.entry, tracked.width / tracked.height
+    number = entry.id if entry and isinstance(entry.id, int) else number
     (out / path).parent.mkdir(parents=True, exist_ok=True)
-    write_landmarks(out / path, {number: frames})
-    return path, number, video.signer, video.phrase, FPS, tracked.width, tracked.height, video.name
+    # As MediaPipe gives them: the left hand first, and y in picture heights.
+    write_landmarks(out / path, {number: order_left_right(frames) * [1, aspect, 1]}, aspect)
+    row: dict[str, object] = {
+        "path": path,
+        "sequence_id": number,
+        "participant_id": entry.signer if entry else None,
+        "phrase": entry.phrase if entry else "",
+        "fps": FPS,
+        "width": tracked.width,
+        "height": tracked.height,
+        "source": video.name,
+    }
+    others = entry.row.cells if entry else {}
+    return row | {name: cell for name, cell in others.items() if name not in row}

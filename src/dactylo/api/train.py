@@ -13,7 +13,7 @@ from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.cache import ClipCache
-from dactylo.spelling.data.splits import DataOptions, is_photos
+from dactylo.spelling.data.splits import DataOptions, shows_letters
 from dactylo.spelling.decoding.options import resolve_language
 from dactylo.spelling.models.base import Preset
 from dactylo.spelling.models.registry import (
@@ -98,7 +98,8 @@ def train_spelling(
         if start
         else get_preset(preset or DEFAULT_PRESET, width)
     )
-    if new_alphabet := not (start or preset or width) and is_photos(Path(data)):
+    new_alphabet = not (start or preset or width) and shows_letters(Path(data))
+    if new_alphabet:
         start = find_model("builtin")
         recipe = new_alphabet_preset(start.read(SpellingManifest).architecture)
     if warm_up is not None:
@@ -119,6 +120,7 @@ def train_spelling(
     require_extra("train", "Training")
     from dactylo.spelling.train.run import run_training
 
+    clip_cache = replace(clip_cache, is_resuming=resume)
     data_options = DataOptions(Path(data), clip_cache, Path(valid) if valid else None, supplemental)
     result = report_run(
         *run_training(data_options, recipe, start, training, device, folder, resume, new_alphabet)

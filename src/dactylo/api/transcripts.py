@@ -1,11 +1,14 @@
 """`write_transcripts`: save transcripts in the format that a file's suffix names."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import groupby, islice, takewhile
 from pathlib import Path
 
 from dactylo.errors import DactyloError, arg, logger, pluralize, require_extra
 from dactylo.files import keeping_backup, refuse_replacing_inputs, write_atomically
+from dactylo.spelling.data.dataset import INDEX_FILE, clip_files
 from dactylo.spelling.data.landmark_files import has_landmarks
 from dactylo.spelling.outputs.elan import to_eaf
 from dactylo.spelling.outputs.subtitles import to_srt, to_vtt
@@ -20,6 +23,7 @@ def write_transcripts(
     transcripts: Transcript | Iterable[Transcript],
     output: str | Path,
     *,
+    inputs: Iterable[str | Path] = (),
     hand_model: str | Path | None = None,
 ) -> list[Path]:
     """Save transcripts as SRT, WebVTT, CSV, ELAN's `.eaf` or an MP4, and return the files.
@@ -27,25 +31,63 @@ def write_transcripts(
     Only CSV holds several clips. For the others, `{name}` in `output` stands for each one's name.
     An MP4 is a copy of the video with the hand and the text drawn on it, for which `hand_model`
     tracks it again. A file that is replaced by another content is kept as `NAME.bak`.
+
+    `inputs` are the files or folders that the transcripts come from. With them, a mistake is
+    refused before the first is read, and files of one name get their folders' names too.
     """
-    output, written = Path(output), dict[str, Path]()
-    check_output(output, [])
+    output, given = Path(output), [Path(each) for each in inputs]
+    files = _files_of(given)
+    names = _distinct_names(files)
+    _check_output(output, files, names, [*given, *(each / INDEX_FILE for each in given)])
     clips = [transcripts] if isinstance(transcripts, Transcript) else transcripts
-    for path, group in _by_file(clips, output):
+    written: dict[str, Path] = {}
+    for path, group in _by_file(clips, output, names):
         sources = [Path(each.source) for each in group if each.source]
-        _check_target(path, sources or [None], written)
+        _check_target(path, sources[0] if sources else None)
         refuse_replacing_inputs(path, sources)
+        # Macs and Windows take names that differ in case for the same.
+        if written.setdefault(str(path).casefold(), path) is not path:
+            raise DactyloError(
+                f"Two clips have one name, and would both be written to {path}. Rename one, or "
+                f"write one CSV file without {_NAME}."
+            )
         path.parent.mkdir(parents=True, exist_ok=True)
         with keeping_backup(path):
             _write(group, path, Path(hand_model) if hand_model else None)
-    files = list(written.values())
-    if files:
-        logger.info(f"Wrote {files[0] if len(files) == 1 else pluralize(len(files), 'file')}.")
+    paths = list(written.values())
+    if paths:
+        logger.info(f"Wrote {paths[0] if len(paths) == 1 else pluralize(len(paths), 'file')}.")
+    return paths
+
+
+def _files_of(inputs: Sequence[Path]) -> list[Path]:
+    files = []
+    for each in inputs:
+        with suppress(DactyloError, OSError):  # reading it will say so, after the others
+            files += clip_files(each)
     return files
 
 
-def check_output(output: Path, files: Sequence[Path], other_inputs: Iterable[object] = ()) -> None:
-    """Refuse an `output` that cannot hold the clips of these files, before any is read."""
+def _distinct_names(files: Sequence[Path]) -> dict[Path, str]:
+    """Name each file by its stem or, where stems recur, by as much of its path as differs."""
+    by_stem = defaultdict(list)
+    for file in dict.fromkeys(files):
+        by_stem[file.stem.casefold()].append(file)
+    names = {}
+    for alike in by_stem.values():
+        folders = [file.absolute().parent.parts for file in alike]
+        shared = len(
+            list(takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False)))
+        )
+        for file, folder in zip(alike, folders, strict=True):
+            suffix = [file.suffix[1:]] if folders.count(folder) > 1 else []
+            names[file] = "-".join([*folder[shared:], file.stem, *suffix])
+    return names
+
+
+def _check_output(
+    output: Path, files: Sequence[Path], names: Mapping[Path, str], also_read: Sequence[Path]
+) -> None:
     suffix, has_name = output.suffix.lower(), _NAME in str(output)
     if suffix not in SUFFIXES:
         raise DactyloError(f"Cannot write {output}. End its name in one of: {' '.join(SUFFIXES)}")
@@ -53,15 +95,13 @@ def check_output(output: Path, files: Sequence[Path], other_inputs: Iterable[obj
         raise DactyloError(f"Cannot write {output}: the folder {output.parent} does not exist.")
     if not has_name and suffix != ".csv" and len(files) > 1:
         raise _needs_name(output)
-    targets: dict[str, Path] = {}
-    for file in files if has_name else files[:1]:
-        _check_target(_filled(output, file.stem), [file], targets)
-    refuse_replacing_inputs(targets.values(), [*files, *other_inputs])
+    targets = {file: _filled(output, name) for file, name in names.items()}
+    for file, target in targets.items():
+        _check_target(target, file)
+    refuse_replacing_inputs(set(targets.values()), [*files, *also_read])
 
 
-def _check_target(path: Path, sources: Sequence[Path | None], taken: dict[str, Path]) -> None:
-    """Check that `path` can be written from `sources`, and add it to those that are `taken`."""
-    source = sources[0]
+def _check_target(path: Path, source: Path | None) -> None:
     if path.is_dir():
         raise DactyloError(f"Cannot write {path}: it is a folder.")
     if path.suffix.lower() == ".mp4" and (source is None or has_landmarks(source)):
@@ -69,28 +109,24 @@ def _check_target(path: Path, sources: Sequence[Path | None], taken: dict[str, P
             f"An MP4 is drawn on a video or a photo, and {source or 'an array'} has only "
             "landmarks. Write another format."
         )
-    # Macs and Windows take names that differ in case for the same.
-    if (key := str(path).casefold()) in taken:
-        raise DactyloError(
-            f"{source} has the same name as another input, so both would be written to {path}. "
-            f"Rename one, or write one CSV file without {_NAME}."
-        )
-    taken[key] = path
 
 
-def _by_file(clips: Iterable[Transcript], output: Path) -> Iterator[tuple[Path, list[Transcript]]]:
+def _by_file(
+    clips: Iterable[Transcript], output: Path, names: Mapping[Path, str]
+) -> Iterator[tuple[Path, list[Transcript]]]:
     """Yield each file to write with its clips, as soon as they have been read."""
     if _NAME not in str(output):
         is_table = output.suffix.lower() == ".csv"
         group = list(islice(clips, None if is_table else 2))
         if len(group) > 1 and not is_table:
             raise _needs_name(output)
-        yield from [(output, group)] if group else []
+        if group:
+            yield output, group
         return
-    for source, of_source in groupby(clips, lambda clip: clip.source):
-        stem, first_two = Path(source or "clip").stem, list(islice(of_source, 2))
-        for number, clip in enumerate(chain(first_two, of_source), 1):
-            name = f"{stem}-{number if clip.id is None else clip.id}" if first_two[1:] else stem
+    for source, of_source in groupby(clips, lambda clip: Path(clip.source or "clip")):
+        stem, group = names.get(source, source.stem), list(of_source)
+        for number, clip in enumerate(group, 1):
+            name = f"{stem}-{number if clip.id is None else clip.id}" if group[1:] else stem
             yield _filled(output, name), [clip]
 
 

@@ -4,7 +4,6 @@ import json
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -12,13 +11,12 @@ from typing import Annotated
 import typer
 
 from dactylo import DactyloError, Transcript, load_transcriber, to_vtt, write_transcripts
-from dactylo.api.transcripts import SUFFIXES, check_output
+from dactylo.api.transcripts import SUFFIXES
 from dactylo.cli.flags import Decoding, HandModel, Json
 from dactylo.cli.terminal import going_on_after_errors, printable, show_styled
 from dactylo.errors import logger
 from dactylo.files import refuse_replacing_inputs, write_atomically
 from dactylo.spelling.data.arrays import check_fps
-from dactylo.spelling.data.dataset import INDEX_FILE, clip_files
 from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.results import transcript_as_dict
 
@@ -35,6 +33,9 @@ def transcribe(
     output: Annotated[Path | None, typer.Option(help=_OUTPUT_HELP)] = None,
     vtt: Annotated[Path | None, typer.Option(help="Write one clip's WebVTT here.")] = None,
     fps: Annotated[float, typer.Option(help="The rate of landmarks that state none.")] = FPS,
+    aspect: Annotated[
+        float, typer.Option(help="The picture's width over its height, for such landmarks.")
+    ] = 1.0,
     hand_model: HandModel = None,
     *,
     decoding: Decoding,
@@ -42,12 +43,11 @@ def transcribe(
     """Turn fingerspelling into text, one line for each clip."""
     check_fps(fps)
     words = decoding["words"]
-    also_read = [*inputs, *(each / INDEX_FILE for each in inputs), words, hand_model]
     if vtt:
         _check_subtitles(vtt, inputs)
-        refuse_replacing_inputs(vtt, also_read)
+        refuse_replacing_inputs(vtt, [*inputs, words, hand_model])
     if output:
-        check_output(output, _files_of(inputs), also_read)
+        refuse_replacing_inputs(output, [words, hand_model])
     transcriber = load_transcriber(model, hand_model=hand_model)
     vocabulary = transcriber.vocabulary(words) if words else None
 
@@ -56,6 +56,7 @@ def transcribe(
             transcripts = transcriber.transcribe_all(
                 source,
                 fps=fps,
+                aspect=aspect,
                 words=vocabulary,
                 on_error=on_error,
                 language=decoding["language"],
@@ -74,17 +75,9 @@ def transcribe(
     with going_on_after_errors() as on_error:
         shown = (transcript for source in inputs for transcript in read(source, on_error))
         if output:
-            write_transcripts(shown, output, hand_model=hand_model)
+            write_transcripts(shown, output, inputs=inputs, hand_model=hand_model)
         else:
             deque(shown, maxlen=0)
-
-
-def _files_of(inputs: list[Path]) -> list[Path]:
-    files = []
-    for source in inputs:
-        with suppress(DactyloError, OSError):  # reading it will say so, after the others
-            files += clip_files(source)
-    return files
 
 
 def _check_subtitles(vtt: Path, inputs: list[Path]) -> None:

@@ -20,8 +20,8 @@ TWO_SPELLERS = "two hands spell at once, and only one is read. Crop the picture 
 _MAX_LOW_FPS = 8.5
 _UPRIGHT_DEGREES = (-35, 50)
 """How far a spelling hand leans. It leans further towards the body's midline, which is positive."""
-_SELDOM, _MOSTLY = 0.2, 0.6
-"""Shares of a phrase's frames in which the hand is upright."""
+_LOW_SHARE, _HIGH_SHARE = 0.2, 0.6
+"""Of a phrase's frames, in which the hand is upright. Between them, the reading decides."""
 _SIDEWAYS_LETTERS = set("ghpq")
 _MIN_FRAMES = FPS // 2
 """A hand that is seen for fewer frames is not judged."""
@@ -70,7 +70,7 @@ class Doubts:
         speller = max(hands, key=_shape_change)
         self._judged_frames += len(frames)
         self._sideways_frames += len(frames) if self._is_sideways(speller) else 0
-        if len(hands) == 2 and all(_upright_share(hand) > _SELDOM for hand in hands):
+        if len(hands) == 2 and all(_upright_share(hand) > _LOW_SHARE for hand in hands):
             self._has_two_spellers |= all(len(self._sure_letters(hand)) > 1 for hand in hands)
 
     def note(self, fps: float) -> str | None:
@@ -85,14 +85,14 @@ class Doubts:
 
     def _is_sideways(self, hand: Floats) -> bool:
         """Judge a hand, `[frames, 21, 3]`. Leaning is not enough, as some letters lean."""
-        if (share := _upright_share(hand)) > _MOSTLY:
+        if (share := _upright_share(hand)) > _HIGH_SHARE:
             return False
         upright = max((turned(hand, quarters) for quarters in (1, 2, 3)), key=_upright_share)
         letters = self._sure_letters(hand)
-        if share < _SELDOM and not letters <= _SIDEWAYS_LETTERS:
+        if share < _LOW_SHARE and not letters <= _SIDEWAYS_LETTERS:
             return True
         gain = len(self._sure_letters(upright)) - len(letters)
-        return _upright_share(upright) > share and gain >= (1 if share < _SELDOM else 2)
+        return _upright_share(upright) > share and gain >= (1 if share < _LOW_SHARE else 2)
 
     def _sure_letters(self, hand: Floats) -> set[str]:
         frames = no_hands(len(hand))

@@ -13,13 +13,14 @@ from dactylo.modeldir import ModelFolder
 from dactylo.spelling.data.arrays import as_clip, check_fps
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.dataset import Entry, is_dataset, read_clips, read_entries
-from dactylo.spelling.data.file_kinds import list_files
+from dactylo.spelling.data.file_kinds import is_parquet, list_files
 from dactylo.spelling.data.landmark_files import (
     check_clip_lengths,
     has_landmarks,
     read_landmark_file,
 )
 from dactylo.spelling.data.landmarks import FPS
+from dactylo.spelling.data.parquet import stored_aspect
 from dactylo.spelling.decoding.options import (
     DecodingArguments,
     configure_decoder,
@@ -161,6 +162,7 @@ class Transcriber:
             return [Source(path)]
         check_fps(fps)
         check_clip_lengths(path, fps)
+        aspect = (is_parquet(path) and stored_aspect(path)) or aspect
         clips = read_landmark_file(path, self._decoder.architecture.reads_body)
         return [Source(path, name, clip, fps, aspect) for name, clip in clips.items()]
 

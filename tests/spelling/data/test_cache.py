@@ -1,3 +1,4 @@
+import json
 import os
 
 import numpy as np
@@ -10,6 +11,7 @@ from dactylo.spelling.data.arrays import as_clip
 from dactylo.spelling.data.cache import ClipCache
 from dactylo.spelling.data.landmarks import COLUMNS
 from dactylo.spelling.data.parquet import read_landmarks, write_landmarks
+from tests.helpers import grey, write_video
 
 
 def frames(seed):
@@ -49,6 +51,16 @@ def test_a_damaged_cache_is_made_again(source, damaged):
     (path,) = source.with_name("cache").glob(damaged)
     path.write_bytes(path.read_bytes()[:40])
     np.testing.assert_equal(third(source), frames(1))
+
+
+def test_only_a_resumed_run_keeps_an_earlier_release_s_tracking(tmp_path):
+    video = write_video(tmp_path / "a.avi", grey(2))
+    ClipCache(tmp_path / "cache").open(video)
+    (index,) = (tmp_path / "cache").glob("*.json")
+    stored = json.loads(index.read_text())
+    index.write_text(json.dumps(stored | {"stamp": stored["stamp"][:4], "digest": "old"}))
+    assert ClipCache(tmp_path / "cache", is_resuming=True).open(video)[0].digest == "old"
+    assert ClipCache(tmp_path / "cache").open(video)[0].digest == stored["digest"]
 
 
 def test_real_full_width_files_give_their_named_columns_by_every_road(real, tmp_path):

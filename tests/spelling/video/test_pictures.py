@@ -96,15 +96,36 @@ def times_of(video):
 @pytest.mark.parametrize("share", [0.35, 0.9])
 @pytest.mark.parametrize(
     ("name", "codec"),
-    [("a.mp4", "h264"), ("a.mkv", "h264"), ("a.webm", "libvpx"), ("a.avi", "mpeg4")],
+    [
+        ("a.mp4", "h264"),
+        ("a.mkv", "h264"),
+        ("a.webm", "libvpx"),
+        ("live.webm", "libvpx"),
+        ("a.avi", "mpeg4"),
+        ("a.wmv", "wmv2"),
+    ],
 )
 def test_a_file_that_is_cut_short_is_refused_before_any_picture(tmp_path, name, codec, share):
-    options = {"movflags": "faststart"}
+    options = {"movflags": "faststart", "live": str(int("live" in name))}
     video = write_tracks(tmp_path / name, (noise(60), 0), codec=codec, options=options)
     assert len(times_of(video)) == 60
     video.write_bytes(video.read_bytes()[: int(share * video.stat().st_size)])
     with pytest.raises(DactyloError, match=f"{name} is cut short"):
         next(pictures(video))
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.avi"])
+def test_a_download_that_is_still_mostly_zeros_is_refused(tmp_path, name):
+    whole = write_tracks(tmp_path / name, (noise(90), 0)).read_bytes()
+    (tmp_path / name).write_bytes(whole[: len(whole) // 3].ljust(len(whole), b"\0"))
+    with pytest.raises(DactyloError, match="is cut short"):
+        next(pictures(tmp_path / name))
+
+
+def test_the_first_track_that_moves_is_read_with_a_note(tmp_path, caplog):
+    tracks = [(grey(30), 0), (noise(4), 0), (noise(90), 0)]
+    assert len(times_of(write_tracks(tmp_path / "a.mkv", *tracks))) == 4
+    assert "has 3 video tracks. Only number 2 is read" in caplog.text
 
 
 def test_a_live_recording_and_a_long_sound_track_are_not_cut_short(tmp_path):
@@ -113,7 +134,7 @@ def test_a_live_recording_and_a_long_sound_track_are_not_cut_short(tmp_path):
     assert len(times_of(write_tracks(tmp_path / "a.mkv", (grey(9), 0), sound=5))) == 9
 
 
-@pytest.mark.parametrize("starts", [(0, 0), (600, 0), (0, 20_000)])
+@pytest.mark.parametrize("starts", [(0, 0), (900, 0), (0, 20_000)])
 def test_joined_recordings_follow_each_other_whatever_their_clocks(tmp_path, starts):
     parts = [
         write_tracks(tmp_path / "part.ts", (noise(30), start), codec="h264").read_bytes()

@@ -28,7 +28,9 @@ _MAX_ASPECT = 1e6
 
 _HOLISTIC_BODY = [*LIPS, *(489 + point for point in ARMS)]
 _FLAT_SHAPES = {
-    math.prod(shape): shape for shape in [(POINTS, 3), (2, POINTS, 3), (HOLISTIC_POINTS, 3)]
+    math.prod(points) * axes: (*points, axes)
+    for points in [(POINTS,), (2, POINTS), (HOLISTIC_POINTS,)]
+    for axes in (2, 3)
 }
 """The layouts that may be flattened, by the number of columns that they then have."""
 

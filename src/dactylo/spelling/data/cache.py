@@ -76,6 +76,8 @@ class ClipCache:
     folder: Path
     hand_model: Path | None = None
     """A MediaPipe `.task` file to track videos with, instead of the downloaded weights."""
+    is_resuming: bool = False
+    """Whether to keep an earlier release's tracking, since a resumed run needs the same frames."""
 
     @classmethod
     def at(cls, folder: str | Path | None, hand_model: str | Path | None = None) -> "ClipCache":
@@ -91,9 +93,12 @@ class ClipCache:
         status = source.stat()
         # A copy may keep the size and the modification time, but never the inode's change time.
         stamp: tuple[int, ...] = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        stamp += () if has_landmarks(source) else (_TRACKING_VERSION, *self._hand_model_stamp)
+        former = stamp
+        if not has_landmarks(source):
+            former += self._hand_model_stamp
+            stamp += (_TRACKING_VERSION, *self._hand_model_stamp)
         rows = self.folder / f"{hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]}.f32"
-        if not (index := _read_index(rows, stamp)):
+        if not (index := _read_index(rows, [stamp, former] if self.is_resuming else [stamp])):
             if not has_landmarks(source) and self.tracker_error:
                 raise DactyloError(self.tracker_error)
             index = _write_entry(source, rows, stamp, self.hand_model)
@@ -113,12 +118,12 @@ class ClipCache:
         return (zlib.crc32(self.hand_model.read_bytes()),) if self.hand_model else ()
 
 
-def _read_index(rows: Path, stamp: tuple[int, ...]) -> _Index | None:
+def _read_index(rows: Path, stamps: list[tuple[int, ...]]) -> _Index | None:
     """Return the index of a cached file, or None if it is missing, stale or damaged."""
     with suppress(FileNotFoundError, ValueError):
         index = _Index.model_validate_json(rows.with_suffix(".json").read_bytes())
         size = sum(span.frames for _, span in index.spans) * index.width * _BYTES_PER_VALUE
-        if index.stamp == stamp and rows.stat().st_size == size:
+        if index.stamp in stamps and rows.stat().st_size == size:
             return index
     return None
 

@@ -14,7 +14,7 @@ from dactylo.files import write_atomically
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase, with_kaggle_first
 from dactylo.spelling.data.arrays import FPS_RANGE
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.file_kinds import list_files
+from dactylo.spelling.data.file_kinds import is_parquet, list_files
 from dactylo.spelling.data.landmark_files import (
     check_clip_lengths,
     has_landmarks,
@@ -22,11 +22,12 @@ from dactylo.spelling.data.landmark_files import (
 )
 from dactylo.spelling.data.landmarks import FPS, POINTS, no_hands
 from dactylo.spelling.data.letter_folders import has_letter_folders, require_letter, signers_of
-from dactylo.spelling.data.parquet import ClipId, as_id
+from dactylo.spelling.data.parquet import HOLDS_HANDSHAPES, ClipId, as_id
 from dactylo.spelling.data.take_file import is_take_file, read_take_rows
 from dactylo.tables.cells import name_key
 from dactylo.tables.delimited import read_text
 from dactylo.tables.named import Row, read_table
+from dactylo.tables.parquet import parquet_columns
 from dactylo.tables.strings import unescape_formula
 from dactylo.tables.table import open_table
 
@@ -104,6 +105,8 @@ def read_entries(
         return [_parse_entry(row, FPS, 1.0) for row in read_take_rows(path)]
     if is_letter_folder(path):
         return _letter_entries(path, fps, aspect)
+    if is_parquet(path) and "label" in parquet_columns(path):
+        raise DactyloError(f"{path} {HOLDS_HANDSHAPES}")
     if not is_dataset(path):
         raise DactyloError(
             f"{path} is not a data set: that is a folder with a {INDEX_FILE} of path and phrase, "
@@ -119,10 +122,7 @@ def read_entries(
 def read_dataset(path: Path, known: str = "") -> DataSet:
     """Read the rows that have a phrase, in the data set's alphabet or the `known` characters."""
     entries = read_entries(path, ("path", "phrase"))
-    table = entries[0].row.path
-    if is_letter_folder(path):
-        return DataSet(entries, " " + "".join(sorted({entry.phrase for entry in entries})))
-    alphabet = read_alphabet(table)
+    table, alphabet = entries[0].row.path, alphabet_of(entries)
     entries = [_in_alphabet(entry, alphabet + known) for entry in entries]
     labelled = [entry for entry in entries if entry.phrase]
     if not labelled:
@@ -260,8 +260,11 @@ def _parse_number(row: Row, column: str, text: str, limits: tuple[int, int]) -> 
     return float(text)
 
 
-def read_alphabet(table: Path) -> str:
-    """Read the alphabet file beside a data set's table. Without one, return Kaggle's alphabet."""
+def alphabet_of(entries: Sequence[Entry]) -> str:
+    """Return the alphabet in the file beside the entries' table, or else Kaggle's."""
+    table = entries[0].row.path
+    if table.is_dir():  # of letter folders
+        return " " + "".join(sorted({entry.phrase for entry in entries}))
     path = table.with_name(ALPHABET_FILE)
     if not path.exists():
         return KAGGLE_ALPHABET

@@ -1,6 +1,7 @@
 """Tells photos, videos and landmark files apart, and lists those in a folder."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from dactylo.errors import DactyloError, abbreviate, logger, pluralize
@@ -22,7 +23,10 @@ _LISTED_SUFFIXES = {
 _SYSTEM_NAMES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 _HEIC = re.compile(rb"....ftyp(heic|heix|mif1)", re.DOTALL)
-_PHOTO = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|....ftypavif|" + _HEIC.pattern, re.DOTALL)
+_PHOTO = re.compile(
+    rb"\xff\xd8\xff|BM....\0{4}|II\*\0|MM\0\*|\x89PNG|RIFF....WEBP|....ftypavif|" + _HEIC.pattern,
+    re.DOTALL,
+)
 
 
 def is_parquet(path: Path) -> bool:
@@ -53,11 +57,8 @@ def first_bytes(path: Path) -> bytes:
 def list_files(folder: Path, quiet: bool = False) -> list[Path]:
     """List the videos, photos and landmark files in a folder and below it, with 2 before 10."""
     found, others = list[Path](), list[Path]()
-    for path in sorted(folder.rglob("*"), key=_natural_order):
-        parts = path.relative_to(folder).parts
-        is_hidden = any(part.startswith(".") or part.lower() in _SYSTEM_NAMES for part in parts)
-        if not is_hidden and not path.is_dir():
-            (found if path.suffix.lower() in _LISTED_SUFFIXES else others).append(path)
+    for path in _walk(folder):
+        (found if path.suffix.lower() in _LISTED_SUFFIXES else others).append(path)
     if not found:
         raise DactyloError(
             f"{folder} has no videos, photos or landmark files, and no train.csv that lists any."
@@ -71,5 +72,14 @@ def list_files(folder: Path, quiet: bool = False) -> list[Path]:
     return found
 
 
-def _natural_order(path: Path) -> list[str]:
-    return [re.sub(r"\d+", lambda number: number[0].zfill(20), part.lower()) for part in path.parts]
+def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield the files that are not hidden. Links are followed, unless they lead back up."""
+    if (real := folder.resolve()) in above:
+        return
+    for path in sorted(folder.iterdir(), key=_natural_order):
+        if not (path.name.startswith(".") or path.name.lower() in _SYSTEM_NAMES):
+            yield from _walk(path, (*above, real)) if path.is_dir() else [path]
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name.lower()), path.name

@@ -8,13 +8,16 @@ from itertools import permutations
 
 import numpy as np
 
-from dactylo.spelling.data.landmarks import FINGERS, KNUCKLES, POINTS, Floats, palm_size
+from dactylo.errors import logger
+from dactylo.spelling.data.landmarks import FINGERS, KNUCKLES, POINTS, Floats, detected, palm_size
 
 HOLISTIC_POINTS = 543
 HOLISTIC_HANDS = [range(468, 489), range(522, 543)]
 """MediaPipe Holistic has 468 points of the face, the left hand, 33 of the pose, the right hand."""
 
 _SAMPLED_FRAMES = 200
+_MIN_HANDS_TO_JUDGE = 15
+_UNUSUAL_DEPTH_WEIGHT = 0.1
 _MARGIN = 1.5
 """Of two hands in a wrong order, one can still look whole."""
 # In palm lengths, for a real hand.
@@ -33,9 +36,17 @@ def unflatten(rows: Floats, shape: tuple[int, ...]) -> Floats:
     axes = range(len(shape))
     kaggle = (axes[-1], *axes[:-1])
     sample = _sample(rows)
-    best = max(permutations(axes), key=lambda order: _count_hands(_reshape(sample, shape, order)))
-    found, usual = (_count_hands(_reshape(sample, shape, order)) for order in (best, kaggle))
-    return _reshape(rows, shape, best if found > _MARGIN * usual else kaggle)
+    fits = {order: _fit(_reshape(sample, shape, order)) for order in permutations(axes)}
+    best = max(fits, key=fits.__getitem__)
+    if (
+        not fits[best]
+        and detected(_hands(_reshape(sample, shape, kaggle))).sum() >= _MIN_HANDS_TO_JUDGE
+    ):
+        logger.warning(
+            f"In no order do these {rows.shape[1]} columns form a hand, so the text may be wrong. "
+            f"They are read in Kaggle's: all x, then all y. Give the array an axis for the points."
+        )
+    return _reshape(rows, shape, best if fits[best] > _MARGIN * fits[kaggle] else kaggle)
 
 
 def _reshape(rows: Floats, shape: tuple[int, ...], order: tuple[int, ...]) -> Floats:
@@ -49,11 +60,17 @@ def _sample(rows: Floats) -> Floats:
     return rows[used[:: 1 + len(used) // _SAMPLED_FRAMES]]
 
 
-def _count_hands(points: Floats) -> int:
-    """Count the hands in `[frames, ..., points, 3]` that have a hand's proportions."""
-    if points.shape[-2] == HOLISTIC_POINTS:
-        points = points[:, HOLISTIC_HANDS]
-    hands = points.reshape(-1, POINTS, 3).astype(np.float64)
+def _hands(points: Floats) -> Floats:
+    """Return the hands of `[frames, ..., points, 2 or 3]` as `[hands, 21, 2 or 3]`."""
+    hands = points[:, HOLISTIC_HANDS] if points.shape[-2] == HOLISTIC_POINTS else points
+    return hands.reshape(-1, POINTS, points.shape[-1])
+
+
+def _fit(points: Floats) -> float:
+    """Count the hands that have a hand's proportions. One with an unusual depth counts less."""
+    given = _hands(points)
+    hands = np.zeros((len(given), POINTS, 3))
+    hands[..., : given.shape[-1]] = given
     hands[..., 2] = np.nan_to_num(hands[..., 2])  # depth is optional
     with np.errstate(all="ignore"):
         hands /= palm_size(hands)[:, None, None]
@@ -66,6 +83,6 @@ def _count_hands(points: Floats) -> int:
     low, high = _WRIST_TO_KNUCKLE
     is_hand = ((low < reach) & (reach < high)).all(1) & (area > _MIN_PALM_AREA)
     is_hand &= (between < _MAX_BETWEEN_KNUCKLES).all(1) & (bones < _MAX_FINGER_BONE).all((1, 2))
-    # Depth is measured from the wrist, which tells that axis from the others.
-    is_hand &= (z < 1) & ((x < _ZERO) == (y < _ZERO))
-    return int(is_hand.sum())
+    # MediaPipe measures depth from the wrist, which tells that axis from the others.
+    is_usual = (z < 1) & ((x < _ZERO) == (y < _ZERO))
+    return float(np.where(is_usual, 1, _UNUSUAL_DEPTH_WEIGHT)[is_hand].sum())

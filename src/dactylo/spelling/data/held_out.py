@@ -10,7 +10,7 @@ import numpy as np
 from dactylo.errors import abbreviate, arg, logger, pluralize
 from dactylo.spelling.synth.handshapes import Handshapes, Takes
 
-_MIN_TO_SPARE_ONE = 4
+_MIN_TO_HOLD_OUT = 4
 """With fewer people, or photos of a letter, the model needs them all."""
 
 Group = TypeVar("Group", bound=Hashable)
@@ -50,10 +50,11 @@ def hold_out_photos(
         for name, takes in shapes.takes.items()
         if len(takes) == len(shapes.characters)
     }
-    if len(complete) >= _MIN_TO_SPARE_ONE:
+    if len(complete) >= _MIN_TO_HOLD_OUT:
         people = hold_out(complete, share, rng)
         logger.info(
-            f"Validating on clips composed from unseen people: {abbreviate(sorted(people))}."
+            f"Validating on clips composed from the photos of {abbreviate(sorted(people))}. They "
+            "show an unseen person only if the files are named after people."
         )
         return shapes.only(shapes.takes.keys() - people), shapes.only(people)
 
@@ -64,7 +65,7 @@ def hold_out_photos(
             for name, takes in shapes.takes.items()
             for number in range(len(takes.get(char, [])))
         ]
-        if len(photos) < _MIN_TO_SPARE_ONE:
+        if len(photos) < _MIN_TO_HOLD_OUT:
             return shapes, None
         count = min(max(1, round(share * len(photos))), len(photos) - 1)
         spare |= {photos[index] for index in rng.permutation(len(photos))[:count]}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dactylo.errors import DactyloError
 from dactylo.spelling.alphabet import as_letter
+from dactylo.spelling.data.file_kinds import is_photo
 
 _TAKE_NUMBER = re.compile(r"(?<=[^\W\d_])[\s_-]*\(?\d{1,2}\)?$")
 """What follows the name in `ana2`, `ana-2` and `ana (2)`."""
@@ -28,9 +29,16 @@ def require_letter(path: Path) -> str:
 
 
 def has_letter_folders(folder: Path) -> bool:
-    """Return whether a folder holds `LETTER/` or `PERSON/LETTER/` folders."""
+    """Return whether a folder holds `LETTER/` or `PERSON/LETTER/` folders.
+
+    A number alone more often names a participant, so it counts only if its folder has photos.
+    """
     subfolders = chain(folder.glob("*/"), folder.glob("*/*/"))
-    return any(as_letter(each.name) and each.is_dir() for each in subfolders)
+    return any(
+        each.is_dir() and (not letter.isdigit() or any(map(is_photo, each.iterdir())))
+        for each in subfolders
+        if (letter := as_letter(each.name))
+    )
 
 
 def signers_of(paths: Sequence[Path]) -> list[str | None]:

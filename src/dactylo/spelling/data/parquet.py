@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +25,16 @@ from dactylo.tables.parquet import (
     parquet_column_batches,
     parquet_columns,
     parquet_rows,
+    parquet_schema,
     read_parquet,
 )
 
 ClipId = int | str | None
 """A clip's `sequence_id`, or None in a file of one clip that has no such column."""
+
+HOLDS_HANDSHAPES = "holds handshapes, and not clips. Train on it, or make clips with `compose`."
+
+_ASPECT_KEY = b"dactylo.aspect"
 
 
 def as_id(value: object) -> ClipId:
@@ -82,14 +88,21 @@ def has_longer_clip(path: Path, frames: int) -> bool:
     return False
 
 
+def stored_aspect(path: Path) -> float | None:
+    """Return the picture's width over its height, if `write_landmarks` was given it."""
+    with suppress(KeyError, ValueError):
+        return float((parquet_schema(path).metadata or {})[_ASPECT_KEY])
+    return None
+
+
 def missing_body_columns(path: Path) -> list[str]:
     """List the columns of the lips and arms that a file does not have."""
     names = _column_names(path)
     return [name for name in BODY_COLUMNS if name not in names]
 
 
-def write_landmarks(path: Path, clips: Mapping[int, Floats]) -> None:
-    """Write clips `[time, 2, 21, 3]` by their ids, with the hand columns only."""
+def write_landmarks(path: Path, clips: Mapping[int, Floats], aspect: float | None = None) -> None:
+    """Write clips `[time, 2, 21, 3]` by their ids, with the hand columns and any `aspect`."""
     lengths = [len(frames) for frames in clips.values()]
     values = to_columns(np.concatenate(list(clips.values()))).astype(np.float32).T
     index = {
@@ -97,6 +110,8 @@ def write_landmarks(path: Path, clips: Mapping[int, Floats]) -> None:
         "frame": np.concatenate([np.arange(length, dtype=np.int32) for length in lengths]),
     }
     table = pa.table(index | dict(zip(HAND_COLUMNS, values, strict=True)))
+    if aspect:
+        table = table.replace_schema_metadata({_ASPECT_KEY: repr(aspect)})
     with atomic_file(path) as file:
         pq.write_table(table, file, use_dictionary=False)
 
@@ -118,6 +133,8 @@ def _column_names(path: Path) -> dict[str, str]:
 
 def _check_hands(path: Path, names: Mapping[str, str]) -> None:
     """Check that each hand has all its x and y columns or none, and that one has them."""
+    if {"label", "x_0"} <= names.keys():
+        raise DactyloError(f"{path} {HOLDS_HANDSHAPES}")
     missing = [
         [name for name in HAND_COLUMNS if side in name and name[0] != "z" and name not in names]
         for side in ("right", "left")

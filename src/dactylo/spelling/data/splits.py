@@ -66,7 +66,7 @@ class TrainingData:
     fingerprint: str
     """A hash of the data, which a resumed run must match."""
     personal: bool = False
-    """Whether these are a few recordings, supplemented with synthetic clips."""
+    """Whether too little is held out to choose by, so that the last epoch is kept."""
     from_photos: bool = False
     """Whether the clips are composed from a user's photos of each letter."""
 
@@ -98,7 +98,7 @@ class Start(NamedTuple):
     is_asl: bool
 
 
-def is_photos(path: Path) -> bool:
+def shows_letters(path: Path) -> bool:
     """Return whether a path is a folder of letters, or the handshapes that were found in one."""
     return is_letter_folder(path) or is_tracked_handshapes(path)
 
@@ -115,7 +115,7 @@ def load_training_data(
     supplemental = read_supplemental(path, wanted=options.supplemental)
     valid = loader.load_validation(options.valid) if options.valid else []
     share = 0 if options.valid else config.valid_share
-    if is_photos(path):
+    if shows_letters(path):
         return loader.from_photos(path, valid, share)
     if is_handshapes(path):
         return loader.from_handshapes(path, valid, share)

@@ -12,8 +12,8 @@ from dactylo.spelling.data.arrays import clean_landmarks
 from dactylo.spelling.data.cache import ClipCache
 from dactylo.spelling.data.corpus import CachedClip, Problem, load_corpus, unlearnable_clips
 from dactylo.spelling.data.dataset import (
+    alphabet_of,
     group_by_file,
-    read_alphabet,
     read_entries,
     read_supplemental,
 )
@@ -61,7 +61,7 @@ def survey(path: Path, cache: ClipCache) -> DataSetInfo:
     """Read a data set through the cache, and summarise it."""
     entries = read_entries(path)
     read_supplemental(path, wanted=False)
-    alphabet, corpus = read_alphabet(entries[0].row.path), load_corpus(entries, cache)
+    alphabet, corpus = alphabet_of(entries), load_corpus(entries, cache)
     clips, characters = corpus.clips, Counter("".join(entry.phrase for entry in entries))
     signers = Counter(entry.signer for entry in entries if entry.signer is not None)
     lengths = [clip.span.frames for clip in clips]

@@ -30,13 +30,15 @@ def collect_handshapes(files: Sequence[Path], hand_model: Path | None) -> pa.Tab
     with closing(PhotoReader(hand_model)) as photos, progress("Finding hands") as advance:
         for number, (file, signer) in enumerate(zip(files, signers_of(files), strict=True)):
             advance(number / len(files), f"{number:,} of {pluralize(len(files), 'file')}")
-            origin = "photo" if is_photo(file) else "video"
+            kind = "photo" if is_photo(file) else "video"
             hands, aspect = (
-                _in_photo(file, photos) if origin == "photo" else _in_video(file, hand_model)
+                _in_photo(file, photos) if kind == "photo" else _in_video(file, hand_model)
             )
             about = {"signer": signer or UNKNOWN_SIGNER, "label": letters[number], "take": number}
             if len(hands):
-                takes.append((about | {"aspect": aspect, "origin": origin}, hands * [1, aspect, 1]))
+                takes.append(
+                    (about | {"aspect": aspect, "tracked_from": kind}, hands * [1, aspect, 1])
+                )
             else:
                 without_hand.append(file)
     if not takes:

@@ -124,7 +124,7 @@ def is_handshapes(path: Path) -> bool:
 
 def is_tracked_handshapes(path: Path) -> bool:
     """Return whether a path is a file of handshapes that `track` made from a user's photos."""
-    return {"label", "origin"} <= _column_names(path)
+    return {"label", "tracked_from"} <= _column_names(path)
 
 
 def _column_names(path: Path) -> set[str]:

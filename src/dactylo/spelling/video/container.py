@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
+import numpy as np
 from av.container import InputContainer
 
 from dactylo.errors import DactyloError, logger
@@ -18,6 +19,7 @@ from dactylo.spelling.data.clip import MAX_SECONDS
 from dactylo.spelling.data.file_kinds import first_bytes
 from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.video.landmarker import MAX_PIXELS
+from dactylo.spelling.video.truncation import lacks_bytes
 
 DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS)}
 
@@ -30,15 +32,13 @@ _METADATA_OPTIONS: dict[str, Any] = (
 )
 """Before version 19, PyAV refuses tags that are not UTF-8 unless it is told otherwise."""
 
-_TIMED_FORMATS = {"mov", "matroska", "flv"}
-"""Their headers state the duration. For the others, FFmpeg estimates it from what is there."""
 _MAX_MISSING_SECONDS = 1.0
 """Recorders that take the duration from the wall clock overstate it by less than this."""
 _MAX_STEP_BACK_SECONDS = 0.5
-_MAX_STEP_AHEAD_SECONDS = 10.0
-"""FFmpeg too takes a longer step in a transport stream for a new clock, and not for a pause."""
-_STILL_SHARE = 0.1
-"""A track with less than this share of the busiest one's changes is a still picture."""
+_MAX_STEP_AHEAD_SECONDS = 600
+"""In a transport stream, a longer step is another recording's clock, and not a pause."""
+_UNKNOWN_AVI_FRAMES = 2**30
+_UNCHANGED_PICTURE_BYTES = 200
 _SIGNATURES = re.compile(rb"....(ftyp|moov|mdat|wide)|\x1a\x45\xdf\xa3|RIFF....AVI ", re.DOTALL)
 """How MP4, MOV, Matroska, WebM and AVI files begin."""
 
@@ -95,33 +95,50 @@ class Track:
     seconds: float = 0.0
     """The time of its last picture."""
     sizes: list[int] = field(default_factory=list)
+    """The bytes of each picture."""
 
     @property
-    def changes(self) -> int:
-        """The bytes that it holds beyond one whole picture."""
-        return sum(self.sizes) - max(self.sizes)
+    def is_still(self) -> bool:
+        """Whether it shows one picture, once or again and again."""
+        is_repeated = len(set(self.sizes)) == 1
+        return is_repeated or bool(np.percentile(self.sizes, 75) < _UNCHANGED_PICTURE_BYTES)
+
+
+class _Scan(NamedTuple):
+    tracks: list[Track]
+    end: float
+    """The timestamp, in seconds, at which the last track of any kind ends."""
+    is_last_packet_partial: bool
 
 
 def find_track(path: Path) -> Track:
     """Return the track that holds the video, or refuse a file that is cut short or has none."""
     with open_container(path) as container:
-        kind = container.format.name.partition(",")[0]
-        stated = (container.duration or 0) / av.time_base if kind in _TIMED_FORMATS else 0
-        check_length(path, stated)
-        tracks, end, is_last_partial = _scan(path, container)
-        # A transport stream may begin and end anywhere.
-        is_partial = is_last_partial and kind in {*_TIMED_FORMATS, "avi"}
-        if is_partial or stated > end + _MAX_MISSING_SECONDS or _lacks_bytes(path):
+        stated = _stated_seconds(container)
+        check_length(path, stated or 0)
+        tracks, end, is_partial = _scan(path, container)
+        is_short = stated is not None and (is_partial or stated > end + _MAX_MISSING_SECONDS)
+        if is_short or lacks_bytes(path):
             raise _cut_short(path)
-        if container.streams.audio and all(len(each.sizes) == 1 for each in tracks):
+        videos = [each for each in tracks if len(each.sizes) > 1]
+        if container.streams.audio and not videos:
             raise DactyloError(f"{path} is a sound file. It has no video.")
     if not tracks:
         raise DactyloError(f"{path} has no video in it, or is cut short.")
-    most = max(each.changes for each in tracks)
-    first, *others = (each for each in tracks if each.changes >= _STILL_SHARE * most)
-    if others:
-        logger.warning(f"{path} has {len(others) + 1} video tracks. Only the first is read.")
-    return first
+    chosen = next((each for each in videos if not each.is_still), (videos or tracks)[0])
+    if len(videos) > 1:
+        number = tracks.index(chosen) + 1
+        logger.warning(f"{path} has {len(tracks)} video tracks. Only number {number} is read.")
+    return chosen
+
+
+def _stated_seconds(container: InputContainer) -> float | None:
+    """Return the duration in the header, 0 if it is blank, or None for a format without one."""
+    kind = container.format.name.partition(",")[0]
+    if kind == "avi":  # FFmpeg's own figure is scaled to the bytes that are there
+        counted = (s for s in container.streams.video if s.frames < _UNKNOWN_AVI_FRAMES)
+        return max((s.frames * float(s.time_base or 0) for s in counted), default=0)
+    return (container.duration or 0) / av.time_base if kind in ("mov", "matroska", "flv") else None
 
 
 def check_length(path: Path, seconds: float) -> None:
@@ -129,8 +146,7 @@ def check_length(path: Path, seconds: float) -> None:
         raise DactyloError(f"{path} is longer than {MAX_SECONDS // 3600} hours. Split it.")
 
 
-def _scan(path: Path, container: InputContainer) -> tuple[list[Track], float, bool]:
-    """Return the picture tracks, when the last of any track ends, and if a packet breaks off."""
+def _scan(path: Path, container: InputContainer) -> _Scan:
     clocks = {stream.index: Clock(container, stream) for stream in container.streams.video}
     tracks: dict[int, Track] = defaultdict(Track)
     end, is_partial = 0.0, False
@@ -147,24 +163,7 @@ def _scan(path: Path, container: InputContainer) -> tuple[list[Track], float, bo
             track.index, track.seconds = index, clocks[index].seconds(stamp and stamp * unit)
             track.sizes.append(packet.size)
             check_length(path, track.seconds)
-    return [tracks[index] for index in sorted(tracks)], end, is_partial
-
-
-def _lacks_bytes(path: Path) -> bool:
-    """Return whether an AVI or Matroska file is shorter than its header says.
-
-    FFmpeg reads what is there without an error. A live recording sets every bit of the size.
-    """
-    head, stated = first_bytes(path), 0
-    if head.startswith(b"RIFF") and head[4:8] != b"\xff" * 4:
-        stated = int.from_bytes(head[4:8], "little")
-    elif segment := re.match(rb"\x1a\x45\xdf\xa3.*?\x18\x53\x80\x67(.{8})", head, re.DOTALL):
-        # The size has 1 to 8 bytes, and as many leading bits say how many.
-        length = 9 - segment[1][0].bit_length()
-        unknown = 2 ** (7 * length) - 1
-        size = int.from_bytes(segment[1][:length]) & unknown
-        stated = 0 if size == unknown else segment.start(1) + length + size
-    return path.stat().st_size < stated
+    return _Scan([tracks[index] for index in sorted(tracks)], end, is_partial)
 
 
 def _why_unreadable(path: Path) -> DactyloError:

@@ -89,6 +89,8 @@ def _decode(path: Path) -> NDArray[np.uint8]:
             image.draft(None, (MAX_SIDE, MAX_SIDE))  # a JPEG then decodes at a smaller size
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if image.format in ("PNG", "WEBP", "AVIF") and getattr(image, "is_animated", False):
+                raise DactyloError(f"{path} is an animation. Save it as MP4 or GIF.")
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):  # Pillow would clip these to white
                 upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
