@@ -6,7 +6,7 @@ from dactylo import DactyloError
 from tests.tables.helpers import opened, table_of
 
 
-@pytest.mark.parametrize("name", ["t.txt", "t.csv", "t.train", "t"])
+@pytest.mark.parametrize("name", ["t.txt", "t.csv", "t.train", "t.json", "t"])
 def test_fasttext_s_labels_are_taken_out_of_the_text(tmp_path, name):
     content = "__label__fruit __label__red an apple, ripe\n\na saw __label__tool\nno label\n"
     assert list(table_of(tmp_path / name, content, lines=True).rows()) == [
@@ -20,6 +20,8 @@ def test_one_label_a_line_is_no_list_and_a_csv_file_stays_one(tmp_path):
     assert opened(tmp_path / "t", "__label__a\thi\n") == (["label", "text"], [["a", "hi"]])
     rows = opened(tmp_path / "t", "__label__a,hi ho\n__label__a,ho hi\n")[1]
     assert rows == [["__label__a", "hi ho"], ["__label__a", "ho hi"]]
+    rows = opened(tmp_path / "t", "1\t__label__a\thi\n2\t__label__a\tho\n")[1]
+    assert rows == [["1", "__label__a", "hi"], ["2", "__label__a", "ho"]]
 
 
 def folder_of(root, *names):

@@ -72,6 +72,16 @@ def test_a_merged_cell_counts_for_each_row_and_makes_none(tmp_path):
     assert opened(tmp_path / "t.xlsx")[1] == [["a", "x"], ["b", "x"], ["c", "y"], ["d", "y"]]
 
 
+def test_a_name_that_is_merged_over_a_header_of_two_rows_is_no_label(tmp_path):
+    workbook = workbook_of(
+        ["text", "label", "Sent"], [None, None, "day", "by"], ["a", "x", 1, "Bo"]
+    )
+    for cells in "A1:A2", "B1:B2", "C1:D1":
+        workbook.active.merge_cells(cells)
+    workbook.save(tmp_path / "t.xlsx")
+    assert opened(tmp_path / "t.xlsx")[1] == [["", "", "day", "by"], ["a", "x", "1", "2"]]
+
+
 def test_a_styled_cell_far_away_adds_nothing_and_a_note_adds_a_column(tmp_path, caplog):
     workbook = workbook_of(["text"], ["a"], [], ["b"])
     workbook.active["Z100000"].font = Font(bold=True)

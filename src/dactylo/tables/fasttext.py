@@ -16,9 +16,10 @@ _PLAIN_LABEL = re.compile(rf'(?<!\S){PREFIX}[^\s,;|"]+(?!\S)')
 
 
 def is_fasttext(lines: Sequence[str]) -> bool:
-    """Return whether the first line has a label, and most of the others do."""
+    """Return whether the first line has a label and most others do, and they are no TSV rows."""
     labelled = [bool(_PLAIN_LABEL.search(line)) for line in lines]
-    return labelled[0] and sum(labelled) > len(lines) / 2
+    is_tsv = all("\t" in _LABEL.sub("", line).strip() for line in lines)
+    return labelled[0] and sum(labelled) > len(lines) / 2 and not is_tsv
 
 
 def fasttext_records(file: TextFile) -> Records:

@@ -109,6 +109,8 @@ def _share_a_value(above: Sequence[Row], below: Sequence[Row]) -> bool:
 
 def _judge(rows: Sequence[Row], row: int, names: Names) -> Start:
     """Tell a header without a known name from data. Where signs conflict, no row is given up."""
+    if _counts_columns(rows[row]):
+        return Start(row, True, True)
     signs = _signs(rows, row, names)
     above_numbers = _Sign.WORD_ABOVE_NUMBERS in signs
     stands_out = above_numbers or _Sign.NEW_VALUE in signs
@@ -117,6 +119,12 @@ def _judge(rows: Sequence[Row], row: int, names: Names) -> Start:
     if _Sign.SENTENCE in signs:
         return Start(row, stands_out, True)
     return Start(row, True, not above_numbers)
+
+
+def _counts_columns(cells: Row) -> bool:
+    """Return whether a row is `0,1,...`, the header that pandas gives columns without names."""
+    filled = list(filter(None, cells))
+    return len(filled) > 1 and filled == list(map(str, range(len(filled))))
 
 
 def _signs(rows: Sequence[Row], row: int, names: Names) -> list[_Sign]:
@@ -138,13 +146,18 @@ def _sign(cell: str, column: Counter[str], names: Names) -> _Sign:
     is_label = cell in column and _repeats(column)
     if key in names.required or (key in names.known and not is_label):
         return _Sign.KNOWN_NAME
-    if NUMBER.fullmatch(cell) or _is_like(cell, column):
+    is_fixed_set = column and column.total() >= _MIN_REPEATS * len(column)
+    if NUMBER.fullmatch(cell):
+        is_odd = is_fixed_set and not any(map(NUMBER.fullmatch, column))
+        return _Sign.NEW_VALUE if is_odd else _Sign.VALUE
+    if cell not in column and cell.lower() in map(str.lower, column):
+        return _Sign.NOTHING  # `Spam` may head a column of `spam` and `ham`, or be one of them
+    if _is_like(cell, column):
         return _Sign.VALUE
     if column and all(map(NUMBER.fullmatch, column)):
         return _Sign.WORD_ABOVE_NUMBERS
     if _is_sentence(cell):
         return _Sign.SENTENCE
-    is_fixed_set = column and column.total() >= _MIN_REPEATS * len(column)
     return _Sign.NEW_VALUE if is_fixed_set else _Sign.NOTHING
 
 

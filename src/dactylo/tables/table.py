@@ -40,6 +40,7 @@ SAMPLE_ROWS = 1000
 """How many rows decide what a column holds."""
 _SAMPLE_LINES = 200
 """How many lines decide a text file's format and delimiter."""
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _WORKBOOKS = {".xlsx", ".xlsm"}
 _OTHER_WORKBOOKS = {".xls", ".xlsb", ".ods", ".numbers"}
 _ARCHIVES = {".zip", ".tar", ".tgz", ".7z", ".rar", ".xz", ".zst", ".parquet", *_WORKBOOKS}
@@ -134,11 +135,7 @@ def _open_file(file: TextFile, request: _Request) -> Table:
         rows, blocks = partial(parquet_records, path), partial(parquet_blocks, path)
         return Table(path, schema.names, rows, types=lambda: schema.types, stored_blocks=blocks)
     if path.suffix.lower() in _WORKBOOKS:
-        records = read_sheet(path, request.options.sheet, request.offers_options)
-        sample = first_records(path, iter(records))
-        start = _overruled(find_start(sample, request.names), request.options)
-        layout = Layout(path, lambda: iter(records), sample, start, is_sheet=True)
-        return _laid_out(path, layout, start)
+        return _open_workbook(path, request)
     if file.suffix in _OTHER_WORKBOOKS:
         raise DactyloError(f"Cannot read {file.suffix} files. Save {path} as CSV or xlsx.")
     if file.suffix in _ARCHIVES:
@@ -147,11 +144,22 @@ def _open_file(file: TextFile, request: _Request) -> Table:
     return replace(table, has_byte_order_mark=file.has_byte_order_mark())
 
 
+def _open_workbook(path: Path, request: _Request) -> Table:
+    sheet = read_sheet(path, request.options.sheet, request.offers_options)
+    sample = first_records(path, iter(sheet.unmerged()))
+    start = _overruled(find_start(sample, request.names), request.options)
+    # A name that is merged over two rows of a header is no cell of the table.
+    records = sheet.unmerged(skipped_rows=start.row + 1 if start.is_header else 0)
+    layout = Layout(path, lambda: iter(records), sample, start, is_sheet=True)
+    return _laid_out(path, layout, start)
+
+
 def _open_text(file: TextFile, request: _Request) -> Table:
     """Open a text file. Its first lines tell its format, unless its suffix or the user does."""
     path, options = file.path, request.options
     may_be_any = options.delimiter is None and options.quote is None
-    if file.suffix in {".json", ".jsonl", ".ndjson"} or (may_be_any and is_json_document(file)):
+    is_json = file.suffix in _JSON_SUFFIXES or (may_be_any and is_json_document(file))
+    if is_json and file.read(len(fasttext.PREFIX)) != fasttext.PREFIX:
         return _open_json(file)
     lines = list(islice(filter(str.strip, file.lines()), _SAMPLE_LINES))
     if not lines:

@@ -1,10 +1,10 @@
 """Reading a sheet of an Excel workbook, as Excel shows it."""
 
 import warnings
-from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.parsers import expat
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger
@@ -12,26 +12,59 @@ from dactylo.tables.cells import Formatted, Record, is_blank
 from dactylo.tables.number_formats import format_cell
 
 
-def read_sheet(path: Path, name: str | None, offers_sheet: bool) -> list[Record]:
+class _Range(NamedTuple):
+    """The first column of a merged range, counted from 0. `end` is the row below it."""
+
+    column: int
+    top: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A sheet's rows, in which a merged range has its value only at the top left."""
+
+    records: list[Record]
+    merged: list[_Range]
+
+    def unmerged(self, skipped_rows: int = 0) -> list[Record]:
+        """Return the rows, with each merged cell repeated in those that have a cell of their own.
+
+        A range that starts in the first `skipped_rows` is not repeated.
+        """
+        records = list(self.records)
+        for column, top, end in self.merged:
+            if not (skipped_rows <= top < len(records) and column < len(records[top])):
+                continue
+            for row, record in enumerate(records[top + 1 : end], top + 1):
+                if not is_blank(record):
+                    records[row] = record + [None] * (column + 1 - len(record))
+                    records[row][column] = records[top][column]
+        return records
+
+
+def read_sheet(path: Path, name: str | None, offers_sheet: bool) -> Sheet:
     """Read a sheet into memory, as openpyxl is too slow to read it on each pass.
 
     `name` is a sheet's name or number, or None for the active one. `offers_sheet` says that the
     user can give it.
     """
-    import openpyxl  # slow to import
+    from openpyxl.reader.excel import ExcelReader  # slow to import
 
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
-            with closing(workbook):
+        with warnings.catch_warnings(action="ignore"):  # about parts that are not read
+            # `load_workbook` does the same, but keeps the archive to itself.
+            reader = ExcelReader(path, read_only=True, data_only=True)
+            with closing(reader.archive):
+                reader.read()
+                workbook = reader.wb
                 titles = abbreviate([repr(each.title) for each in workbook.worksheets], 20)
                 way = (
                     f"Choose with {arg('sheet')} from" if offers_sheet else "Save it open at one of"
                 )
                 advice = f"{way}: {titles}."
                 sheet = _choose_sheet(path, workbook, name, advice)
-                records = _records(path, sheet)
-                _fill_merged_cells(records, sheet)
+                records, merged = _records(path, sheet), _merged_ranges(reader, sheet.title)
     except DactyloError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
@@ -41,7 +74,7 @@ def read_sheet(path: Path, name: str | None, offers_sheet: bool) -> list[Record]
             raise DactyloError(f"{path}: the sheet {sheet.title!r} is empty. {advice}")
         if name is None:
             logger.warning(f"{path} has several sheets. Reading {sheet.title!r}. {advice}")
-    return records
+    return Sheet(records, merged)
 
 
 def _choose_sheet(path: Path, workbook: Any, name: str | None, advice: str) -> Any:
@@ -98,18 +131,7 @@ def _unescaped(text: str) -> str:
     return str(unescape(text)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _fill_merged_cells(records: list[Record], sheet: Any) -> None:
-    """Repeat a merged cell down its first column, in the rows that have a cell of their own."""
-    for column, top, _, bottom in _merged_ranges(sheet):
-        if top > len(records) or column > len(records[top - 1]):
-            continue
-        for record in records[top:bottom]:
-            if not is_blank(record):
-                record += [None] * (column - len(record))
-                record[column - 1] = records[top - 1][column - 1]
-
-
-def _merged_ranges(sheet: Any) -> Iterator[tuple[int, int, int, int]]:
+def _merged_ranges(reader: Any, title: str) -> list[_Range]:
     """Read the merged ranges from a sheet's XML, as openpyxl's read-only mode drops them."""
     from openpyxl.utils import range_boundaries
 
@@ -121,6 +143,8 @@ def _merged_ranges(sheet: Any) -> Iterator[tuple[int, int, int, int]]:
 
     parser = expat.ParserCreate()
     parser.StartElementHandler = start
-    with sheet._get_source() as xml:
+    parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+    with reader.archive.open(parts[title]) as xml:
         parser.ParseFile(xml)
-    return filter(all, map(range_boundaries, ranges))  # a whole row or column has no bounds
+    bounded = filter(all, map(range_boundaries, ranges))  # a whole row or column has no bounds
+    return [_Range(left - 1, top - 1, bottom) for left, top, _, bottom in bounded]

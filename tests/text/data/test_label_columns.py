@@ -96,8 +96,8 @@ def test_a_label_that_looks_joined_can_be_one():
     [list, str, np.array, lambda bits: str(np.array(bits, float)), lambda x: [*map(bool, x)]],
 )
 def test_vectors_of_zeros_and_ones_are_labels_by_position(caplog, form):
-    table = with_texts([form([1, 0, 0]), form([0, 1, 1]), form([0, 0, 0]), None])
-    labels = [("0",), ("1", "2"), (), ()]
+    table = with_texts([form([1, 0, 0]), form([0, 1, 1]), form([0, 0, 0]), None, form([])])
+    labels = [("0",), ("1", "2"), (), (), ()]
     assert learned(table) == ("|", labels)
     assert caplog.text.count("labels 0 to 2, by position") == 1
     assert scored(table, ("0", "1", "2"), "|") == labels

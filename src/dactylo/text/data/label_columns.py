@@ -91,10 +91,12 @@ class LabelColumns:
     @cached_property
     def _by_position(self) -> bool:
         """Whether each cell is a vector with a 1 at the position of each label that applies."""
-        first = parse_bits(self._first)
-        if not first or len(first) == 1 or label_key(as_text(self._first)) in self.expected:
+        cells = (cell for cell in self._cells() if parse_list(as_text(cell)) != [])
+        example = next(cells, None)
+        first = parse_bits(example)
+        if not first or len(first) == 1 or label_key(as_text(example)) in self.expected:
             return False
-        if any(len(parse_bits(cell) or ()) != len(first) for cell in self._cells()):
+        if any(len(parse_bits(cell) or ()) != len(first) for cell in cells):
             return False
         where = f"{self.table.source}: {self.names[0]!r} holds lists of {len(first)} zeros and ones"
         if is_vector(first):
