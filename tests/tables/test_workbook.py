@@ -79,7 +79,7 @@ def test_a_name_that_is_merged_over_a_header_of_two_rows_is_no_label(tmp_path):
     for cells in "A1:A2", "B1:B2", "C1:D1":
         workbook.active.merge_cells(cells)
     workbook.save(tmp_path / "t.xlsx")
-    assert opened(tmp_path / "t.xlsx")[1] == [["", "", "day", "by"], ["a", "x", "1", "2"]]
+    assert opened(tmp_path / "t.xlsx")[1] == [["", "", "day", "by"], ["a", "x", "1", "Bo"]]
 
 
 def test_a_styled_cell_far_away_adds_nothing_and_a_note_adds_a_column(tmp_path, caplog):

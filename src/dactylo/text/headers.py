@@ -23,7 +23,7 @@ def is_header(line: str, expected: Collection[str]) -> bool:
         path = Path(folder, "line.csv")
         path.write_text(line, "utf-8", "replace")
         header = _header(path, names)
-    is_prose = re.search("[,;|] ", line)
+    is_prose = re.search(r"[,;|] |\d,\d", line)
     return not names.isdisjoint(map(name_key, header)) or (len(header) > 1 and not is_prose)
 
 

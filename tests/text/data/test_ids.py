@@ -18,6 +18,7 @@ def examples_of(path):
         ({"qid": "ab"}, "ab"),
         ({"Ticket ID": "ab"}, "ab"),
         ({"textID": "ab"}, "ab"),
+        ({"profile": "cd", "file": "ab"}, "ab"),
         ({"user_id": "aa", "tweet_id": "cd"}, "cd"),
         ({"order_id": "ab", "Id": "cc"}, "cc"),
         ({"id": ["007", " "]}, ["007", None]),

@@ -17,6 +17,7 @@ from dactylo.text.data.examples import examples_for_model
 from dactylo.text.data.training_data import Sources, load_training_data
 from dactylo.text.inference import label_order
 from dactylo.text.labels import split_labels
+from dactylo.text.review.rows import read_rows
 from dactylo.training.config import TrainingOptions
 from tests.helpers import refusal, run
 from tests.tables.helpers import workbook_of
@@ -108,6 +109,21 @@ def test_lists_of_ids_keep_their_meaning(cells):
     assert learned(with_texts(cells))[1] == [tuple(sorted({*map(str, ids)})) for ids in cells]
 
 
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"a": [1, 0, 0, None], "b": [0, 1, 0, None]}, {"label_column": ["a", "b"]}),
+        ({"label": [[1, 0, 0], [0, 1, 0], [0, 0, 0], None]}, {}),
+    ],
+)
+def test_a_row_of_zeros_is_labelled_and_a_blank_one_is_not(caplog, columns, options):
+    table = {"text": ["a pear", "a saw", "a cloud", "a cat"], **columns}
+    learned(table, **options)
+    assert "the blank label of 1 row " in caplog.text
+    rows = read_rows(open_texts(table, TableOptions(**options), Columns(), labelled=True), "|", 0)
+    assert (rows.labelled[3].labels, rows.unlabelled) == ((), {4: "a cat"})
+
+
 def test_a_task_of_one_label_takes_lists_of_one_and_refuses_more():
     assert learned(with_texts([[0, 0, 1], [1, 0, 0]]), single_label=True) == (
         None,
@@ -189,7 +205,7 @@ def test_a_doubt_about_the_header_names_a_remedy_that_works(tmp_path, caplog):
     (name,) = re.findall("`text_column='(.*)'`", caplog.text)
     caplog.clear()
     assert len(learned(path, text_column=name)[1]) == 6
-    assert "header" not in caplog.text
+    assert "header" not in caplog.text.replace(str(path), "")
 
 
 def test_only_delimited_text_is_told_to_name_a_delimiter(tmp_path):

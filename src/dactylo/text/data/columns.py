@@ -77,6 +77,10 @@ class TextTable:
         """Return a row's labels as typed."""
         return self.label.read(row, separator) if self.label else ()
 
+    def denies_all_labels(self, row: Record) -> bool:
+        """Return whether a row without labels says that none applies, and is not merely blank."""
+        return bool(self.label and self.label.denies_all(row))
+
 
 def _join(*cells: Any) -> str:
     return as_text(cells[0]) if len(cells) == 1 else "\n".join(non_empty_cells(list(cells)))

@@ -66,7 +66,7 @@ def iter_examples(
         if not text.strip():
             no_text += 1
             continue
-        no_label += not labels
+        no_label += not (labels or (separator and source.denies_all_labels(row)))
         if labels or (separator and has_labels):
             usable += 1
             yield Example(text, labels, number, id_of(row))

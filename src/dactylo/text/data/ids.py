@@ -7,8 +7,8 @@ from itertools import islice
 from dactylo.tables.cells import Record, as_text, name_key, non_empty_cells
 from dactylo.tables.table import SAMPLE_ROWS, Table
 
-_ID_NAME = re.compile(r"(?i:(^|[\s_.-])(id|qid|uid|uuid|guid|idx))$|[a-z]I[dD]$")
-"""Matches `qid`, `Ticket id` and `textID`, but not `valid` or `PAID`."""
+_ID_NAME = re.compile(r"(?i:^file|(^|[\s_.-])(id|qid|uid|uuid|guid|idx))$|[a-z]I[dD]$")
+"""Matches `qid`, `Ticket id`, `textID` and a folder's `file`, but not `valid` or `PAID`."""
 
 
 def id_reader(table: Table) -> Callable[[Record], str | None]:

@@ -7,7 +7,7 @@ from itertools import compress, count
 from typing import Any, Self
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger
-from dactylo.tables.cells import Formatted, Record, as_text
+from dactylo.tables.cells import Formatted, Record, as_text, is_blank
 from dactylo.tables.table import Table
 from dactylo.text.label_lists import is_vector, parse_bits, parse_list
 from dactylo.text.labels import MAX_LABELS, label_key, split_labels
@@ -68,6 +68,12 @@ class LabelColumns:
         if len(labels) > 1 and (self.single_label or not separator):
             raise self._several(labels)
         return labels
+
+    def denies_all(self, row: Record) -> bool:
+        """Return whether a row without labels says so with zeros, and is not merely blank."""
+        if len(self.indices) > 1:
+            return not is_blank([row[index] for index in self.indices])
+        return self._by_position and bool(parse_bits(row[self.indices[0]]))
 
     def _parse(self, cell: Any, separator: str | None) -> tuple[str, ...]:
         if self._by_position:

@@ -33,7 +33,7 @@ def read_rows(source: TextTable, separator: str | None, seed: int) -> ReviewRows
         text, labels = source.text_of(row), source.labels_of(row, separator)
         if not text.strip():
             blank += 1
-        elif labels:
+        elif labels or (separator and source.denies_all_labels(row)):
             labelled[number] = Example(text, labels)
         else:
             unlabelled[number] = text
