@@ -9,7 +9,6 @@ import pytest
 import dactylo
 from dactylo.report import charts
 from dactylo.report.comparison import write_comparison
-from dactylo.text.metrics import compute_metrics
 from dactylo.text.results import CurvePoint
 from tests.browser import DESKTOP, PHONE, cells
 from tests.helpers import refusal, run
@@ -185,8 +184,7 @@ def test_a_table_without_a_positive_row_leads_with_accuracy(chromium, tmp_path):
 @pytest.mark.usefixtures("blank_charts")
 def test_a_comparison_without_a_positive_row_names_no_winner(tmp_path):
     model = dactylo.Candidate("a", "tfidf", 0.0, (0.0, 0.0), 100.0, 1000, "int8", 1.0)
-    guess = compute_metrics([(["0"], [])], positive="1")
-    comparison = dactylo.Comparison("t.csv", 1, guess.measure, guess.guessed, {}, "", (model,))
+    comparison = dactylo.Comparison("t.csv", 1, "f1", 0.0, {}, "", (model,), positive_rows=0)
     write_comparison(tmp_path / "r.html", comparison)
     page = (tmp_path / "r.html").read_text("utf-8")
     assert "F1 cannot tell the models apart" in page

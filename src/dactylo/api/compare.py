@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,13 +18,15 @@ from dactylo.api.train import check_device, open_output_folder, train_backbone
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_extra
 from dactylo.files import has_files, refuse_replacing_inputs, write_atomically
 from dactylo.modeldir import ModelFolder
+from dactylo.tables.folders import refuse_writing_among_texts
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.tables.table import check_exists
 from dactylo.text.config import ModelOptions
 from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
+from dactylo.text.evaluation import count_positive_rows
 from dactylo.text.inference import Scorer
-from dactylo.text.metrics import compute_metrics
+from dactylo.text.metrics import metrics_from_counts, outcome
 from dactylo.text.models.registry import (
     backbone_files,
     names_taking_vectors,
@@ -84,6 +87,7 @@ def compare(
     if vectors and not set(vector_backbones) & set(by_folder.values()):
         raise DactyloError(f"{arg('vectors')} needs {arg('backbones', vector_backbones[0])}.")
     check_exists(data, valid, vectors)
+    refuse_writing_among_texts(out, [data, valid])
     inputs = [data, valid, vectors, *chain.from_iterable(map(backbone_files, by_folder.values()))]
     refuse_replacing_inputs([out / RECORD, out / REPORT, out / HELD_OUT], inputs)
     for name in by_folder:
@@ -163,7 +167,8 @@ def _start_comparison(
     out: Path, rows: TrainingData, training: TrainingOptions, overwrite: bool, restart: bool
 ) -> Comparison:
     """Return a new comparison, with any models that an earlier call finished."""
-    guess = compute_metrics(((example.labels, ()) for example in rows.valid), rows.rule.positive)
+    outcomes = Counter(outcome(example.labels, ()) for example in rows.valid)
+    guess = metrics_from_counts(outcomes, rows.rule.positive)
     comparison = Comparison(
         rows.name,
         len(rows.valid),
@@ -171,6 +176,7 @@ def _start_comparison(
         guess.guessed,
         training.model_dump(),
         rows.fingerprint,
+        positive_rows=count_positive_rows(outcomes, rows.rule),
     )
     if restart or not has_files(out):
         return comparison

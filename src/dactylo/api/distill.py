@@ -12,6 +12,7 @@ from dactylo.api.lock import locks_out
 from dactylo.api.train import open_output_folder, report_run, warn_if_no_better_than_guessing
 from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.modeldir import Manifest, ModelFolder
+from dactylo.tables.folders import refuse_writing_among_texts
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.tables.table import check_exists
@@ -105,6 +106,7 @@ def distill(
         seed=seed,
     )
     device = check_device_name(device)
+    refuse_writing_among_texts(Path(out), [data, valid, unlabelled])
     folder, resume = open_output_folder(out, resume, overwrite, [source, data, valid, unlabelled])
     require_extra("train", "Distilling")
     # The teacher's seed splits its own table as before, so it has not seen the held-out rows.

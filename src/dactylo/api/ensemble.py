@@ -10,6 +10,7 @@ from dactylo.api.lock import locks_out
 from dactylo.api.report import write_model_report
 from dactylo.errors import DactyloError, arg, has_extra, logger, pluralize
 from dactylo.modeldir import ModelFolder
+from dactylo.tables.folders import refuse_writing_among_texts
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.text.config import ClassifierManifest, member_folders
@@ -55,6 +56,7 @@ def ensemble(
     ]
     manifest = ensemble_manifest(members, names)
     folder.check_apart_from([*sources, valid])
+    refuse_writing_among_texts(folder.path, [valid])
     folder.check_free(resume=False, overwrite=overwrite)
 
     result = None

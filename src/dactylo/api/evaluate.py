@@ -15,6 +15,7 @@ from dactylo.spelling.metrics import evaluate_predictions, score_prediction
 from dactylo.spelling.replay import choose_replays
 from dactylo.spelling.results import Evaluation
 from dactylo.spelling.transcriber import Transcriber
+from dactylo.tables.folders import refuse_writing_among_texts
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.text.classifier import Classifier
@@ -95,6 +96,8 @@ def evaluate(
         given = {"words": words is not None, "language": language, "only_words": only_words}
         if name := next((name for name in given if given[name]), None):
             raise DactyloError(f"{arg(name)} is for fingerspelling, and this is a text model.")
+        if report:
+            refuse_writing_among_texts(Path(report).parent, [data])
         decider = loaded.scorer.decider(deciding)
         for note in decider.notes:
             logger.warning(note)

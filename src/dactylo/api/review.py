@@ -10,6 +10,7 @@ from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.files import keeping_backup, refuse_replacing_inputs
 from dactylo.tables.blocks import to_blocks
 from dactylo.tables.cells import Record
+from dactylo.tables.folders import refuse_writing_among_texts
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.tables.table import Table
@@ -62,6 +63,7 @@ def review(
         inputs = [data, *(loaded.folder.files() if loaded else ())]
         inputs += backbone_files(normalize_backbone_name(backbone)) if backbone else ()
         refuse_replacing_inputs(Path(output), inputs)
+        refuse_writing_among_texts(Path(output).parent, [data])
     manifest = loaded.manifest if loaded else None
     columns, labels = (manifest.columns, manifest.labels) if manifest else (Columns(), ())
     source = open_partly_labelled(data, options, columns, labels)

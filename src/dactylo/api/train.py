@@ -26,6 +26,7 @@ from dactylo.spelling.models.registry import (
 )
 from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import Evaluation
+from dactylo.tables.folders import refuse_writing_among_texts
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.tables.table import check_exists
@@ -244,6 +245,7 @@ def train_text(
         raise DactyloError(
             f"{arg('backbone')} and {arg('out')} name the same folder. Choose another {arg('out')}."
         )
+    refuse_writing_among_texts(Path(out), [data, valid, unlabelled])
     inputs = [data, valid, labels, unlabelled, vectors, options.start]
     inputs += backbone_files(options.backbone)
     folder, resume = open_output_folder(out, resume, overwrite, inputs)
@@ -358,4 +360,6 @@ def report_run(
     """Write a run's report, and add the evaluation's confidence intervals to its result."""
     if result.writes:
         write_model_report(ModelFolder(result.folder), evaluation, replays)
+    if isinstance(evaluation, TextEvaluation):
+        result = replace(result, positive_rows=evaluation.positive_rows)
     return replace(result, intervals=evaluation.intervals) if evaluation else result

@@ -10,7 +10,13 @@ import typer
 import dactylo
 from dactylo.api.compare import REPORT
 from dactylo.cli import flags
-from dactylo.cli.terminal import USER_ERROR, format_interval, show_error, show_table
+from dactylo.cli.terminal import (
+    USER_ERROR,
+    explain_missing_f1,
+    format_interval,
+    show_error,
+    show_table,
+)
 from dactylo.errors import logger, pluralize
 from dactylo.text.results import METRIC_NAMES
 from dactylo.training.config import DEFAULT_BATCH_SIZE
@@ -53,13 +59,15 @@ def compare(
 
 
 def _show(result: dactylo.Comparison, out: Path) -> None:
-    measure = METRIC_NAMES[result.measure]
-    print(f"On {pluralize(result.rows, 'held-out row')}, guessing gives {result.guessed:.3f}.")
+    measure, is_measured = METRIC_NAMES[result.measure], result.positive_rows != 0
+    if is_measured:
+        print(f"On {pluralize(result.rows, 'held-out row')}, guessing gives {result.guessed:.3f}.")
+    explain_missing_f1(result.positive_rows)
     rows = (
         [
             model.name,
-            f"{model.score:.3f}",
-            format_interval(model.interval),
+            f"{model.score:.3f}" if is_measured else "-",
+            format_interval(model.interval) if is_measured else "-",
             f"{model.speed:,.0f}",
             f"{model.size / 1e6:,.1f}",
             f"{model.minutes:.1f}",

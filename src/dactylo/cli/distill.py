@@ -8,7 +8,7 @@ import typer
 import dactylo
 from dactylo.api.distill import STUDENT_BATCH_SIZE
 from dactylo.cli import flags
-from dactylo.cli.terminal import show_table
+from dactylo.cli.terminal import explain_missing_f1, show_table
 from dactylo.cli.train import suggesting_resume
 from dactylo.errors import pluralize
 from dactylo.text.results import METRIC_NAMES
@@ -50,7 +50,7 @@ def _show(result: dactylo.Distillation) -> None:
     rows = (
         [
             name,
-            "-" if model.score is None else f"{model.score:.3f}",
+            "-" if model.score is None or result.positive_rows == 0 else f"{model.score:.3f}",
             "-" if agreement is None else f"{agreement:.1%}",
             f"{model.speed:,.0f}",
             f"{model.size / 1e6:,.1f}",
@@ -58,3 +58,4 @@ def _show(result: dactylo.Distillation) -> None:
         for name, model, agreement in models
     )
     show_table(["Model"], [METRIC_NAMES[result.measure], "Agreement", "Rows a second", "MB"], rows)
+    explain_missing_f1(result.positive_rows)

@@ -7,7 +7,7 @@ import typer
 
 import dactylo
 from dactylo.cli import flags
-from dactylo.cli.terminal import format_metrics, printable
+from dactylo.cli.terminal import explain_missing_f1, format_metrics, printable
 
 
 def ensemble(
@@ -22,4 +22,6 @@ def ensemble(
     result = dactylo.ensemble(models, out=out, valid=valid, overwrite=overwrite, **table)
     print(f"Wrote {result.folder}, an ensemble of {printable(', '.join(result.members))}.")
     if scored := result.validation:
-        print(f"On {valid}: {format_metrics(vars(scored), scored.intervals)}.")
+        scores = format_metrics(vars(scored), scored.intervals, scored.positive_rows)
+        print(f"On {valid}: {scores}.")
+        explain_missing_f1(scored.positive_rows)

@@ -8,7 +8,7 @@ import typer
 
 import dactylo
 from dactylo.cli import flags
-from dactylo.cli.terminal import format_interval, format_metrics, show_table
+from dactylo.cli.terminal import format_baseline, format_interval, format_metrics, show_table
 from dactylo.errors import pluralize
 from dactylo.text.calibration import DecisionRule
 
@@ -45,15 +45,14 @@ def evaluate(
 def _show_text(result: dactylo.TextEvaluation, rule: DecisionRule) -> None:
     if result.coverage is not None:
         _show_coverage(result, rule)
-    baseline, intervals = result.baseline, result.intervals
-    guessed = f"macro-F1 {baseline.macro_f1:.3f}, accuracy {baseline.accuracy:.3f}"
+    baseline = result.baseline
+    scores = format_metrics(vars(result), result.intervals, result.positive_rows)
+    guessed = format_baseline(baseline.macro_f1, baseline.accuracy, result.positive_rows)
     if result.positive_rows == 0:
         wanted = f"the label {rule.positive!r}" if rule.positive else "a label"
         print(f"No row has {wanted}, so F1 cannot be measured.")
-        intervals = {"accuracy": intervals["accuracy"]}
-        guessed = f"accuracy {baseline.accuracy:.3f}"
     print(
-        f"On {pluralize(result.rows, 'row')}: {format_metrics(vars(result), intervals)}.\n"
+        f"On {pluralize(result.rows, 'row')}: {scores}.\n"
         f"Always guessing {repr(baseline.label) if baseline.label else 'no label'} gives {guessed}."
     )
     if rule.multi_label:

@@ -39,11 +39,11 @@ def _training_option(*names: str, help: str) -> Any:
     return typer.Option(*names, help=help, rich_help_panel="Training")
 
 
+TABLE_HELP = "A table: CSV, TSV, JSON, Parquet, xlsx, fastText or folders."
+
 Model = Annotated[str, typer.Argument(help="A model folder, or 'builtin'.")]
 ModelOut = Annotated[Path, typer.Option(help="The model folder to write.")]
-LabelledTable = Annotated[
-    Path, typer.Argument(help="A table: CSV, TSV, JSON, Parquet, xlsx, fastText or folders.")
-]
+LabelledTable = Annotated[Path, typer.Argument(help=TABLE_HELP)]
 Unlabelled = Annotated[Path | None, typer.Option(help="More texts, without labels.")]
 Vectors = Annotated[Path | None, typer.Option(help="A GloVe text file, for scratch.")]
 Report = Annotated[Path | None, typer.Option(help="An HTML file to draw the result in.")]

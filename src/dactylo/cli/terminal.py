@@ -38,15 +38,29 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+", " ", text)
 
 
+def explain_missing_f1(positive_rows: int | None) -> None:
+    if positive_rows == 0:
+        print("No validation row has a label to find, so F1 cannot be measured.")
+
+
+def format_baseline(macro_f1: float, accuracy: float, positive_rows: int | None) -> str:
+    return f"macro-F1 {macro_f1:.3f}, " * (positive_rows != 0) + f"accuracy {accuracy:.3f}"
+
+
 def format_interval(interval: Interval) -> str:
     return "{:.3f} to {:.3f}".format(*interval)
 
 
-def format_metrics(metrics: Mapping[str, Any], intervals: Mapping[str, Interval]) -> str:
-    """Format as in 'F1 0.612 (95% interval 0.580 to 0.644), accuracy 0.950 (0.945 to 0.955)'."""
+def format_metrics(
+    metrics: Mapping[str, Any], intervals: Mapping[str, Interval], positive_rows: int | None
+) -> str:
+    """Format as in 'F1 0.612 (95% interval 0.580 to 0.644), accuracy 0.950 (0.945 to 0.955)'.
+
+    Where no row is positive, only the accuracy means anything.
+    """
     parts: list[str] = []
     for key, name in (METRIC_NAMES | {"score": "score"}).items():
-        if key in intervals:
+        if key in intervals and (key == "accuracy" or positive_rows != 0):
             prefix = "" if parts else "95% interval "
             parts.append(f"{name} {metrics[key]:.3f} ({prefix}{format_interval(intervals[key])})")
     return ", ".join(parts)

@@ -9,7 +9,7 @@ import typer
 
 import dactylo
 from dactylo.cli import flags
-from dactylo.cli.terminal import format_metrics, printable
+from dactylo.cli.terminal import explain_missing_f1, format_baseline, format_metrics, printable
 from dactylo.errors import logger
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.data.dataset import SUPPLEMENTAL_FILE
@@ -75,9 +75,7 @@ def spelling(
 
 
 def text(
-    data: Annotated[
-        Path | None, typer.Argument(help="A table: CSV, TSV, JSON, Parquet or xlsx.")
-    ] = None,
+    data: Annotated[Path | None, typer.Argument(help=flags.TABLE_HELP)] = None,
     *,
     out: flags.ModelOut,
     labels: Annotated[
@@ -135,6 +133,7 @@ def _show(result: dactylo.TrainingResult) -> None:
     kept = f"epoch {result.best.epoch} of {epochs}" if epochs else "a head on the frozen backbone"
     if result.writes:
         print(f"Wrote {result.folder}: {kept}, {_describe_validation(result)}.")
+        explain_missing_f1(result.positive_rows)
 
 
 def _show_letters(scores: dict[str, float]) -> None:
@@ -147,10 +146,10 @@ def _show_letters(scores: dict[str, float]) -> None:
 def _describe_validation(result: dactylo.TrainingResult) -> str:
     if not (metrics := result.validation):
         return "no validation"
-    described = f"validation {format_metrics(metrics, result.intervals)}"
+    described = f"validation {format_metrics(metrics, result.intervals, result.positive_rows)}"
     if "accuracy" not in metrics:
         return described
-    return (
-        f"{described}.\nAlways guessing the commonest label gives "
-        f"macro-F1 {metrics['baseline_macro_f1']:.3f}, accuracy {metrics['baseline_accuracy']:.3f}"
+    guessed = format_baseline(
+        metrics["baseline_macro_f1"], metrics["baseline_accuracy"], result.positive_rows
     )
+    return f"{described}.\nAlways guessing the commonest label gives {guessed}"

@@ -1,9 +1,11 @@
 """Reading a folder that has a folder for each label, with one text in each file."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dactylo.errors import DactyloError, abbreviate, logger
+from dactylo.files import is_within
 from dactylo.tables.cells import MAX_CHARACTERS, Record
 from dactylo.tables.delimited import TextFile
 
@@ -42,6 +44,19 @@ def folder_records(files: Sequence[Path], encoding: str | None) -> Iterator[Reco
         if len(text) > MAX_CHARACTERS:
             raise DactyloError(f"{file} is over {MAX_CHARACTERS:,} characters. Split it.")
         yield [f"{file.parent.name}/{file.name}", text.strip(), file.parent.name]
+
+
+def refuse_writing_among_texts(folder: Path, tables: Iterable[object]) -> None:
+    """Raise an error if a command's output `folder` would be read as a label of one of `tables`.
+
+    What it wrote there would replace a text, or be one the next time.
+    """
+    for table in tables:
+        if isinstance(table, str | os.PathLike) and is_within(folder.resolve().parent, Path(table)):
+            raise DactyloError(
+                f"Cannot write to {folder}: each folder in {table} is read as a label's texts. "
+                "Write outside it."
+            )
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -14,6 +14,7 @@ from dactylo.modeldir import ModelFolder
 from dactylo.progress import progress
 from dactylo.tables.blocks import Block
 from dactylo.tables.cells import MAX_CHARACTERS, as_text
+from dactylo.tables.folders import refuse_writing_among_texts
 from dactylo.tables.memory import Rows, TableSource, cells_of, is_table, with_rows_listed
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.tables.table import temporary_table
@@ -134,6 +135,7 @@ class Classifier:
         """
         output = Path(output)
         refuse_replacing_inputs(output, [source, *self.folder.files()])
+        refuse_writing_among_texts(output.parent, [source])
         top = top or int(target_precision is not None or reject_unfamiliar)
         request = self._request(threshold, target_precision, reject_unfamiliar, top, explain)
         added = OutputColumns(min(top, len(self.labels)), reject_unfamiliar, explain)

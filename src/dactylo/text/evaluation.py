@@ -84,6 +84,17 @@ def headline_metrics(result: TextEvaluation) -> dict[str, float]:
     }
 
 
+def count_positive_rows(outcomes: Counter[Outcome], rule: DecisionRule) -> int | None:
+    """Count the rows that have a label to find, or return None in a multi-class task."""
+    if not (rule.positive or rule.multi_label):
+        return None
+    return sum(
+        rows
+        for (truth, _), rows in outcomes.items()
+        if (rule.positive in truth if rule.positive else truth)
+    )
+
+
 class Evaluator:
     """Accumulates an evaluation batch by batch. Its memory does not grow with the rows."""
 
@@ -151,7 +162,7 @@ class Evaluator:
             curve=curve,
             stored=stored,
             by_threshold=self._thresholds.by_label(),
-            positive_rows=self._positive_rows(),
+            positive_rows=count_positive_rows(self._outcomes, self._rule),
         )
 
     def _thresholded_scores(self, scores: Matrix, truth: np.ndarray) -> tuple[Matrix, np.ndarray]:
@@ -181,16 +192,6 @@ class Evaluator:
         coverage = covered / self._outcomes.total()
         reached = CurvePoint.of_counts(threshold, given, right, actual, coverage)
         return self._thresholds.curve(actual), reached
-
-    def _positive_rows(self) -> int | None:
-        positive = self._rule.positive
-        if not (positive or self._rule.multi_label):
-            return None
-        return sum(
-            rows
-            for (truth, _), rows in self._outcomes.items()
-            if (positive in truth if positive else truth)
-        )
 
     def _confusions(self) -> tuple[Confusion, ...]:
         """Count pairs of a true and a predicted label, the most frequent first."""

@@ -276,3 +276,5 @@ class Comparison:
     """Sorted by score, the best first."""
     failures: dict[str, str] = field(default_factory=dict)
     """The error message of each backbone that failed."""
+    positive_rows: int | None = None
+    """How many held-out rows have the positive label, or in a multi-label task any label."""

@@ -49,6 +49,8 @@ class TrainingResult:
     """The kind of device that trained it, such as `cuda`."""
     by_character: dict[str, float] = field(default_factory=dict)
     """After training on photos: for each letter, the share of its uses that were read right."""
+    positive_rows: int | None = None
+    """For a text model, the validation's `TextEvaluation.positive_rows`."""
 
     def record(self, settings: TrainingConfig, data: str, fingerprint: str) -> dict[str, Any]:
         """Return what a manifest stores about the run, as its `training` field.
