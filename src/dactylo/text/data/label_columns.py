@@ -7,7 +7,7 @@ from itertools import compress, count
 from typing import Any, Self
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger
-from dactylo.tables.cells import Formatted, Record, as_text
+from dactylo.tables.cells import Formatted, Record, as_text, is_blank
 from dactylo.tables.table import Table
 from dactylo.text.label_lists import is_vector, parse_bits, parse_list
 from dactylo.text.labels import MAX_LABELS, label_key, split_labels
@@ -69,6 +69,12 @@ class LabelColumns:
             raise self._several(labels)
         return labels
 
+    def denies_all(self, row: Record) -> bool:
+        """Return whether a row without labels says so with zeros, and is not merely blank."""
+        if len(self.indices) > 1:
+            return not is_blank([row[index] for index in self.indices])
+        return self._by_position and bool(parse_bits(row[self.indices[0]]))
+
     def _parse(self, cell: Any, separator: str | None) -> tuple[str, ...]:
         if self._by_position:
             return tuple(map(str, compress(count(), parse_bits(cell) or ())))
@@ -91,10 +97,12 @@ class LabelColumns:
     @cached_property
     def _by_position(self) -> bool:
         """Whether each cell is a vector with a 1 at the position of each label that applies."""
-        first = parse_bits(self._first)
-        if not first or len(first) == 1 or label_key(as_text(self._first)) in self.expected:
+        cells = (cell for cell in self._cells() if parse_list(as_text(cell)) != [])
+        example = next(cells, None)
+        first = parse_bits(example)
+        if not first or len(first) == 1 or label_key(as_text(example)) in self.expected:
             return False
-        if any(len(parse_bits(cell) or ()) != len(first) for cell in self._cells()):
+        if any(len(parse_bits(cell) or ()) != len(first) for cell in cells):
             return False
         where = f"{self.table.source}: {self.names[0]!r} holds lists of {len(first)} zeros and ones"
         if is_vector(first):
