@@ -46,11 +46,12 @@ def test_every_figure_is_the_json_s(chromium, evaluated, viewport):
     assert [row[1:] for row in cells(page, "#lengths")] == [
         [str(each["clips"]), f"{each['score']:.3f}"] for each in figures["by_length"]
     ]
-    assert page.locator("#letters h3").all_inner_texts() == [
-        "Confused: 1",
-        "Added: 1",
-        "Dropped: 5",
-    ]
+    weakest = sorted(figures["by_character"].items(), key=lambda each: each[1])
+    shown = cells(page, "#by-character")
+    assert [score for _, score in shown] == [f"{score:.3f}" for _, score in weakest[: len(shown)]]
+    assert ["o", "0.000"] in shown
+    headings = page.locator("#letters h3").all_inner_texts()
+    assert headings[1:] == ["Confused: 1", "Added: 1", "Dropped: 5"]
     assert ["o read as a", "1"] in cells(page, "#letters")
     assert page.locator("#mistakes .aligned").first.get_attribute("aria-label") == (
         "gone was read as nothing"

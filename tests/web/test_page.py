@@ -199,7 +199,7 @@ def test_without_a_camera_files_are_read_and_a_lost_server_is_found_again(
     expect(notice).to_have_text("")
     expect(typed).to_have_value("an otter")
     page.set_input_files("#file", {"name": "n.mp4", "mimeType": "video/mp4", "buffer": b"junk"})
-    expect(notice).to_contain_text("Cannot read n.mp4")
+    expect(notice).to_contain_text("n.mp4 is not a video")
     expect(page.locator("#text")).to_have_text("black")
 
 
