@@ -1,9 +1,9 @@
-import gc
 import os
 import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
@@ -12,6 +12,7 @@ from dactylo.spelling.data.cache import ClipCache
 from tests import traces
 from tests.browser import Watched
 from tests.servers import Server
+from tests.shortcuts import spare_the_collector, without_charts
 from tests.text.helpers import labelled, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
@@ -44,9 +45,7 @@ def pytest_configure(config):
 
 
 def pytest_collection_finish():
-    """Keep the garbage collector from walking through torch's objects again and again."""
-    gc.freeze()
-    gc.set_threshold(50_000)
+    spare_the_collector()
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
@@ -65,14 +64,19 @@ def own_cache(monkeypatch, tmp_path_factory):
     monkeypatch.setattr(ClipCache, "at", lambda given, *more: at(given or folder, *more))
 
 
-@pytest.fixture(autouse=True, scope="session")
-def shared_traces(request, tmp_path_factory):
+@pytest.fixture(scope="session")
+def common_folder(request, tmp_path_factory):
+    """The folder of the whole run. Each of xdist's workers has its own inside it."""
     base = tmp_path_factory.getbasetemp()
-    # Each of xdist's workers has a folder inside that of the whole run.
-    folder = (base.parent if hasattr(request.config, "workerinput") else base) / "traces"
-    folder.mkdir(exist_ok=True)
+    return base.parent if hasattr(request.config, "workerinput") else base
+
+
+@pytest.fixture(autouse=True, scope="session")
+def shared_traces(common_folder):
+    """Gives the traces' folder, for a test to pass to the processes that it starts."""
+    (folder := common_folder / "traces").mkdir(exist_ok=True)
     with traces.shared_traces(folder):
-        yield
+        yield folder
 
 
 @pytest.fixture
@@ -83,10 +87,15 @@ def real_exporter():
 
 
 @pytest.fixture
-def blank_charts(monkeypatch):
-    """Reports are still written, but their charts are not rendered, which is most of their time."""
-    blank = '<svg viewBox="0 0 1 1"></svg>'
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **__: file.write(blank))
+def blank_charts():
+    with without_charts():
+        yield
+
+
+@pytest.fixture
+def few_scored_clips(monkeypatch):
+    """A tiny run would spend as long on scoring its training clips as on learning them."""
+    monkeypatch.setattr("dactylo.spelling.train.task._TRAINING_METRIC_CLIPS", 8)
 
 
 @pytest.fixture(scope="session")
@@ -101,7 +110,9 @@ def real():
 @pytest.fixture(scope="module")
 def chromium():
     """Starts the system's Chromium with some flags, and gives a page that is being watched."""
-    program = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    # The headless shell opens a page in a quarter of the time, as it builds no window around it.
+    found = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    program = os.environ.get("CHROMIUM") or found
     if not program:
         pytest.skip("Chromium is not on the PATH, and CHROMIUM does not name it")
     browsers = {}
@@ -145,9 +156,11 @@ def real_texts(real):
 
 
 @pytest.fixture(scope="session")
-def topics(tmp_path_factory):
+def topics(common_folder):
     """A model folder for three classes, whose table had the columns `Remark` and `kind`."""
-    folder = tmp_path_factory.mktemp("topics")
-    table = write_csv(folder / "t.csv", labelled(300), header=["Remark", "kind"])
-    dactylo.train_text(table, out=folder / "model", backbone="scratch", epochs=8)
+    (folder := common_folder / "topics").mkdir(exist_ok=True)
+    with FileLock(common_folder / "topics.lock"):  # the first worker trains it for all
+        if not (folder / "model").exists():
+            table = write_csv(folder / "t.csv", labelled(300), header=["Remark", "kind"])
+            dactylo.train_text(table, out=folder / "model", backbone="scratch", epochs=8)
     return folder / "model"

@@ -17,6 +17,7 @@ from dactylo.api.isolation import call_isolated
 from dactylo.runtime import Session
 from tests.browser import PHONE, cells
 from tests.helpers import refusal, run
+from tests.shortcuts import with_shortcuts
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 
 pytestmark = pytest.mark.slow
@@ -98,10 +99,11 @@ def test_a_rerun_skips_what_is_finished_and_refuses_other_settings(compared):
     assert "--valid" in refusal(*arguments, "--valid-share", 0, notes=1)
 
 
-def test_a_backbone_whose_process_is_killed_ends_no_other(monkeypatch, tmp_path):
+def test_a_backbone_whose_process_is_killed_ends_no_other(monkeypatch, tmp_path, shared_traces):
     def kill_the_first(call):
         is_first = call.args[1].backbone == "tfidf"
-        return call_isolated(partial(os._exit, 137) if is_first else call)
+        whole = partial(with_shortcuts, shared_traces, call)
+        return call_isolated(partial(os._exit, 137) if is_first else whole)
 
     monkeypatch.setattr("dactylo.api.compare.call_isolated", kill_the_first)
     table = write_csv(tmp_path / "t.csv", labelled(90))

@@ -32,7 +32,7 @@ from tests.helpers import (
     write_dataset,
 )
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts", "few_scored_clips")]
 
 WORDS = {"abc": "abc", "cab": "c@b", "lac": "l c", "bal": "+4l"}
 """What is shown, and its label: there are no handshapes for symbols."""
@@ -47,8 +47,8 @@ EACH_PRECISION = pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def trained(preset, folder):
     valid = write_dataset(folder / "four-words", CLIPS)
     # 300 steps, which is twice what it needs, in few epochs, as each one is scored and saved.
-    data = write_dataset(folder / "repeated", CLIPS * 5)
-    with with_preset(preset, TINY[preset], epochs=30, batch_size=4, lr=0.01):
+    data = write_dataset(folder / "repeated", CLIPS * 15)
+    with with_preset(preset, TINY[preset], epochs=10, batch_size=4, lr=0.01):
         flags = {"preset": preset, "valid": valid, "cache": folder / "clips"}
         return dactylo.train_spelling(data, out=folder / preset, **flags).folder
 

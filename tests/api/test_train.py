@@ -1,22 +1,31 @@
 import hashlib
 import json
+from pathlib import Path
 
 import pytest
 
 import dactylo
+from dactylo.api.load import find_model
+from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
 from dactylo.spelling.train.run import _FORMER_BUILTINS
 from dactylo.spelling.train.task import SpellingTask
 from tests.helpers import TINY_SMALL, refusal, run, spelled, with_preset, write_dataset
 from tests.training.helpers import without_export
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts", "few_scored_clips")]
+
+STORED = Path(__file__).parents[1] / "format-1" / "spelling"
 
 
 @pytest.fixture(autouse=True)
-def tiny_preset(monkeypatch):
+def tiny_preset():
     with with_preset("tiny", TINY_SMALL):
         yield
+
+
+def architecture_of(model):
+    return find_model(model).read(SpellingManifest).architecture
 
 
 def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeypatch):
@@ -53,7 +62,7 @@ def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeyp
 
 
 def test_from_starts_where_the_model_was_and_may_add_characters(tmp_path, monkeypatch):
-    monkeypatch.setattr("dactylo.spelling.train.personalize._CLIPS_PER_EPOCH", 128)
+    monkeypatch.setattr("dactylo.spelling.train.personalize._CLIPS_PER_EPOCH", 64)
     clips = [("black", 1, spelled("black")), ("b@d", 1, spelled("bad"))]
     data = write_dataset(tmp_path / "data", clips)
     result = dactylo.train_spelling(
@@ -78,27 +87,29 @@ def test_adapting_learns_a_person_s_own_letter_and_forgets_no_other(tmp_path):
 def test_a_run_from_a_former_builtin_model_resumes_after_an_upgrade(tmp_path, monkeypatch):
     # The runs need not learn anything.
     monkeypatch.setattr("dactylo.spelling.train.personalize._CLIPS_PER_EPOCH", 64)
-    former = tmp_path / "former"
-    dactylo.train_spelling(AVERAGE_HANDSHAPES, out=former, preset="tiny", epochs=1, limit=16)
     data = write_dataset(tmp_path / "data", [("a", 1, spelled("a", 1, seed)) for seed in range(4)])
+    newer = dactylo.train_spelling(data, out=tmp_path / "newer", preset="tiny", epochs=1).folder
+    monkeypatch.setattr("dactylo.api.load.BUILTIN", newer)
+    monkeypatch.setattr("dactylo.spelling.train.run.BUILTIN", newer)
     command = ["train", "spelling", data, "--from", "builtin", "--out", tmp_path / "m"]
     command += ["--epochs", 1]
     with monkeypatch.context() as patch, without_export() as before:
-        patch.setattr("dactylo.api.load.BUILTIN", former)
+        patch.setattr("dactylo.api.load.BUILTIN", STORED)
         run(*command)
     assert "another starting point" in run(*command, "--resume").stderr
 
-    digest = hashlib.sha256((former / "model.safetensors").read_bytes()).hexdigest()
-    monkeypatch.setitem(_FORMER_BUILTINS, digest, TINY_SMALL)
+    digest = hashlib.sha256((STORED / "model.safetensors").read_bytes()).hexdigest()
+    monkeypatch.setitem(_FORMER_BUILTINS, digest, architecture_of(STORED))
     with without_export() as after:
         run(*command, "--resume")
     assert after[0].history == before[0].history
 
 
 def test_handshapes_alone_train_a_model_within_minutes(tmp_path, caplog):
-    result = dactylo.train_spelling(
-        AVERAGE_HANDSHAPES, out=tmp_path, preset="tiny", minutes=0.01, limit=16
-    )
+    with with_preset("tiny", architecture_of("builtin")):  # which other tests have traced
+        result = dactylo.train_spelling(
+            AVERAGE_HANDSHAPES, out=tmp_path, preset="tiny", minutes=0.01, limit=4
+        )
     assert "no validation" in caplog.text
     assert result.best == result.history[-1]
     assert result.best.steps > 0

@@ -9,7 +9,7 @@ import pytest
 import dactylo
 from dactylo import DactyloError
 from tests.helpers import refusal, run
-from tests.text.helpers import CLUES, labelled, sentence, tiny_backbone, write_csv
+from tests.text.helpers import CLUES, labelled, narrow_scratch, sentence, tiny_backbone, write_csv
 from tests.training.helpers import stopped_in_second_epoch
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
@@ -82,14 +82,12 @@ def test_the_only_clue_is_found_at_the_end_of_a_long_text(tmp_path):
     rng = random.Random(0)
 
     def text(length, label):
-        return f"{sentence(rng, length=length)} {CLUES[label][0]}"
+        return f"{sentence(rng, length=length)} {rng.choice(CLUES[label])}"
 
     # The short texts teach the clues, and the long ones which window to heed.
     rows = [(text(rng.choice([3, 10, 30, 150]), label), label) for label in list(CLUES) * 80]
-    table, vectors = write_csv(tmp_path / "t.csv", rows), tmp_path / "vectors.txt"
-    vectors.write_text("the" + " 1 -1" * 16)  # so the network is 32 wide, and learns quickly
-    options = {"backbone": "scratch", "vectors": vectors, "max_length": 16, "epochs": 8, "lr": 3e-3}
-    dactylo.train_text(table, out=tmp_path / "m", **options)
+    table = write_csv(tmp_path / "t.csv", rows)
+    dactylo.train_text(table, out=tmp_path / "m", epochs=8, lr=3e-3, **narrow_scratch(tmp_path))
     # Fifty windows: a plain mean would drown the one that matters.
     results = dactylo.load(tmp_path / "m").classify([text(600, label) for label in CLUES])
     assert [each.label for each in results] == list(CLUES)
@@ -99,10 +97,12 @@ def test_the_only_clue_is_found_at_the_end_of_a_long_text(tmp_path):
 def test_several_labels_are_learned_with_a_threshold_each(tmp_path):
     rng = random.Random(0)
     chosen = [rng.sample(list(CLUES), rng.randint(0, 2)) for _ in range(400)]
-    rows = [(sentence(rng, *(CLUES[x][0] for x in labels)), ";".join(labels)) for labels in chosen]
+    rows = [(sentence(rng, *(rng.choice(CLUES[x]) for x in xs)), ";".join(xs)) for xs in chosen]
     table, out = write_csv(tmp_path / "t.csv", rows), tmp_path / "m"
     assert '--multi-label ";"' in refusal("train", "text", table, "--out", out, notes=2)
-    dactylo.train_text(table, out=out, backbone="scratch", multi_label=";", epochs=10)
+    dactylo.train_text(
+        table, out=out, multi_label=";", epochs=10, lr=3e-3, **narrow_scratch(tmp_path)
+    )
     assert set(manifest(out)["thresholds"]) == set(CLUES)
 
     printed = run("classify", out, "--json", "--text", "the apple saw", "--text", "we it was")
@@ -115,7 +115,7 @@ def test_several_labels_are_learned_with_a_threshold_each(tmp_path):
 def test_a_binary_model_stores_its_threshold_and_export_tunes_it_again(tmp_path):
     rows = [(text, int(label == "tool")) for text, label in labelled(300)]
     table, out = write_csv(tmp_path / "t.csv", rows), tmp_path / "m"
-    result = dactylo.train_text(table, out=out, backbone="scratch", epochs=8)
+    result = dactylo.train_text(table, out=out, epochs=8, lr=3e-3, **narrow_scratch(tmp_path))
     stored = manifest(out)
     assert (stored["positive"], stored["precision"], result.validation["f1"]) == ("1", "int8", 1)
     model = dactylo.load(out)
@@ -133,7 +133,7 @@ def test_a_binary_model_stores_its_threshold_and_export_tunes_it_again(tmp_path)
     assert dactylo.load(tmp_path / "b").classify("the pear")[0].label == "1"
 
 
-def test_float32_is_kept_when_int8_is_worse(tmp_path, monkeypatch):
+def test_float32_is_kept_when_int8_is_worse(tmp_path, monkeypatch, caplog):
     def ruined(graph, *_):
         model = onnx.load_from_string(graph)
         (head,) = (each for each in model.graph.initializer if each.name == "head.weight")
@@ -142,10 +142,9 @@ def test_float32_is_kept_when_int8_is_worse(tmp_path, monkeypatch):
 
     monkeypatch.setattr("dactylo.text.int8.quantize", ruined)
     table = write_csv(tmp_path / "t.csv", labelled(300))
-    result = run(
-        "train", "text", table, "--out", tmp_path / "m", "--backbone", "scratch", "--epochs", 12
-    )
-    assert "Kept the float32 model" in result.stderr
+    caplog.set_level("INFO", "dactylo")
+    dactylo.train_text(table, out=tmp_path / "m", epochs=8, lr=3e-3, **narrow_scratch(tmp_path))
+    assert "Kept the float32 model" in caplog.text
     assert manifest(tmp_path / "m")["precision"] == "fp32"
     assert dactylo.evaluate(tmp_path / "m", table).accuracy > 0.9
 

@@ -28,6 +28,12 @@ def write_csv(path, rows, header=("text", "label")):
     return path
 
 
+def narrow_scratch(folder):
+    """Options for a `scratch` network that is quick to train: it takes its vectors' width."""
+    (vectors := folder / "vectors.txt").write_text("the" + " 1 -1" * 16)
+    return {"backbone": "scratch", "vectors": vectors, "max_length": 16}
+
+
 def read_csv(path):
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.reader(file))

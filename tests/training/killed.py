@@ -1,4 +1,4 @@
-"""What `test_recovery` runs: `killed.py TABLE OUT`. It forks, to import torch only once."""
+"""What `test_recovery` runs: `killed.py TRACES TABLE OUT`. It forks, to import torch only once."""
 
 import os
 import random
@@ -12,12 +12,14 @@ import dactylo
 from dactylo.text import export
 from dactylo.text.train import finish
 from dactylo.training import trainer
+from tests.shortcuts import with_shortcuts
+from tests.text.helpers import narrow_scratch
 
 KILLS = 20
 
 
 def main(table, out):
-    graphs = {}
+    graphs, options = {}, narrow_scratch(out) | {"epochs": 2}
 
     def traced(model):
         """Exporting takes seconds, and equal weights would give an equal graph."""
@@ -27,8 +29,6 @@ def main(table, out):
 
     def train(name, resume=False):
         started = time.monotonic()
-        options = {"backbone": "scratch", "vectors": table.with_suffix(".txt"), "epochs": 2}
-        options["max_length"] = 16  # or checking the export on a full window is most of a run
         dactylo.train_text(table, out=out / name, resume=resume, **options)
         return time.monotonic() - started
 
@@ -63,4 +63,5 @@ def main(table, out):
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    traces, *arguments = map(Path, sys.argv[1:])
+    with_shortcuts(traces, main, *arguments)

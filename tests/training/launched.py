@@ -1,4 +1,4 @@
-"""What `test_distributed` runs, with a launcher and without: `launched.py DATA OUT`."""
+"""What `test_distributed` runs, with a launcher and without: `launched.py TRACES DATA OUT`."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from dactylo.cli import app
 from dactylo.spelling.data.corpus import CachedClip
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL, with_preset
+from tests.shortcuts import with_shortcuts
 from tests.training.helpers import without_export
 
 
@@ -49,4 +50,5 @@ def main(data, out):
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    traces, *arguments = map(Path, sys.argv[1:])
+    with_shortcuts(traces, main, *arguments)

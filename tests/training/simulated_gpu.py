@@ -10,7 +10,6 @@ from unittest.mock import patch
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 DEVICE, CPU = torch.device("meta"), torch.device("cpu")
 aten = torch.ops.aten
@@ -36,6 +35,25 @@ class OnDevice(torch.Tensor):
         return self.cpu().tolist()
 
 
+def _tensors_in(values):
+    """An operator's values nest only in lists, for which this is far quicker than a pytree."""
+    for each in values:
+        if isinstance(each, torch.Tensor):
+            yield each
+        elif isinstance(each, list | tuple):
+            yield from _tensors_in(each)
+
+
+def _converted(value, kind, convert):
+    if isinstance(value, list | tuple):
+        return type(value)([_converted(each, kind, convert) for each in value])
+    return convert(value) if isinstance(value, kind) else value
+
+
+def _on_cpu(value):
+    return _converted(value, OnDevice, lambda each: each.on_cpu)
+
+
 class _Kernels(TorchDispatchMode):
     def __init__(self, used, fails):
         super().__init__()
@@ -43,7 +61,7 @@ class _Kernels(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         kwargs = kwargs or {}
-        tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        tensors = list(_tensors_in([*args, *kwargs.values()]))
         from_device, target = any(isinstance(t, OnDevice) for t in tensors), kwargs.get("device")
         if not from_device and target != DEVICE:
             return operator(*args, **kwargs)
@@ -53,12 +71,12 @@ class _Kernels(TorchDispatchMode):
         if cause := self.fails(operator):
             raise RuntimeError(cause)
 
-        values, options = tree_map_only(OnDevice, lambda each: each.on_cpu, (args, kwargs))
-        result = operator(*values, **options | ({"device": CPU} if target else {}))
+        options = {name: _on_cpu(value) for name, value in kwargs.items()}
+        result = operator(*_on_cpu(args), **options | ({"device": CPU} if target else {}))
         if target == CPU or (operator is aten.copy_.default and args[0].is_cpu):
             return result
-        result = tree_map_only(torch.Tensor, OnDevice, result)
-        every = tree_leaves((tensors, result))
+        result = _converted(result, torch.Tensor, OnDevice)
+        every = _tensors_in([tensors, result])
         self.used[operator] |= {each.dtype for each in every if isinstance(each, OnDevice)}
         if operator.name().startswith(("aten::_foreach", "aten::_fused")):
             return result

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
+def runs(tmp_path_factory, shared_traces):
     """The folders of one process and of two, and what the two printed. Batches split unevenly."""
     data, one, two = (tmp_path_factory.mktemp(name) for name in ("data", "one", "two"))
     words = ["abc", "cab", "bal"]
@@ -31,7 +31,8 @@ def runs(tmp_path_factory):
     # accelerate starts several processes only with this flag, whether or not there is a GPU.
     launch = f"accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}"
     launch += " --mixed_precision bf16"  # which must change nothing
-    command = [sys.executable, "-m", *launch.split(), "-m", launched.__name__, data, two]
+    command = [sys.executable, "-m", *launch.split(), "-m", launched.__name__]
+    command += [shared_traces, data, two]
     environment = os.environ | {"ACCELERATE_USE_CPU": "true", "GLOO_SOCKET_IFNAME": "lo"}
     result = subprocess.run(
         command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True

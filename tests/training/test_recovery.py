@@ -39,11 +39,10 @@ def command(tmp_path):
     return ["train", "text", table, "--backbone", "scratch", "--out", tmp_path / "m"]
 
 
-def test_a_run_that_is_killed_at_any_moment_resumes_to_the_same_model(tmp_path):
+def test_a_run_that_is_killed_at_any_moment_resumes_to_the_same_model(tmp_path, shared_traces):
     table = tmp_path / "t.jsonl"
     table.write_text("\n".join(json.dumps({"text": t, "label": x}) for t, x in labelled(70)))
-    table.with_suffix(".txt").write_text("saw" + " 0.1 -0.1" * 16)
-    program = [sys.executable, "-m", killed.__name__, table, tmp_path]
+    program = [sys.executable, "-m", killed.__name__, shared_traces, table, tmp_path]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}  # OpenMP's threads do not survive a fork
     left = subprocess.check_output(
         program, cwd=Path(__file__).parents[2], env=environment, text=True
