@@ -20,7 +20,7 @@ RENAMED = {"a": "Ñ", "b": unicodedata.normalize("NFD", "ä"), "l": "ж", "v": "
 def test_two_people_s_photos_teach_an_alphabet_that_reads_a_third_s(
     real, tmp_path, monkeypatch, blank_charts
 ):
-    monkeypatch.setattr("dactylo.spelling.data.splits._SYNTHETIC_VALIDATION_CLIPS", 24)
+    monkeypatch.setattr("dactylo.spelling.data.composed_splits._VALIDATION_CLIPS", 24)
     monkeypatch.setattr("dactylo.spelling.train.task._TRAINING_METRIC_CLIPS", 4)
     for old, new in RENAMED.items():
         for photo in (real / "photos" / old).iterdir():

@@ -10,7 +10,7 @@ import numpy as np
 
 from dactylo.errors import logger
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.splits import TrainingData
+from dactylo.spelling.data.training_data import TrainingData
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.synth.composer import Composer
 from dactylo.spelling.synth.handshapes import Handshapes, with_average_shapes

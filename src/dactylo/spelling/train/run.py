@@ -12,8 +12,10 @@ from dactylo.errors import logger
 from dactylo.exporting.onnx import check_exporter
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import BUILTIN, SpellingManifest
+from dactylo.spelling.data.composed_splits import Start
 from dactylo.spelling.data.corpus import CachedClip
-from dactylo.spelling.data.splits import DataOptions, Start, TrainingData, load_training_data
+from dactylo.spelling.data.splits import DataOptions, load_training_data
+from dactylo.spelling.data.training_data import TrainingData
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.export.onnx import to_checked_onnx
 from dactylo.spelling.inference import OnnxNetwork, load_decoder, make_decoder

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from dactylo.spelling.data.augment import augment
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.splits import TrainingData
+from dactylo.spelling.data.training_data import TrainingData
 from dactylo.spelling.metrics import compute_metrics, score_prediction
 from dactylo.spelling.models.base import Architecture, Preset
 from dactylo.spelling.models.model import ModelT, SpellingModel, build_model

@@ -15,7 +15,7 @@ from torch.optim import Optimizer
 from dactylo.progress import with_progress
 from dactylo.spelling.alphabet import Alphabet, with_kaggle_first
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.splits import TrainingData
+from dactylo.spelling.data.training_data import TrainingData
 from dactylo.spelling.models.base import Architecture
 from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
 from dactylo.spelling.models.seq2seq.frames import with_column_statistics
