@@ -9,8 +9,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from openpyxl import Workbook
 
+import dactylo
 from tests.helpers import run
+from tests.text.helpers import read_csv
 from tests.training.helpers import without_export
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
@@ -57,6 +60,22 @@ def test_the_same_command_finishes_a_stored_run_on_its_own_split(name):
     assert quoted <= HELD_OUT_ROWS | HELD_OUT_SIGNERS
     if name == "seq2seq":  # three steps an epoch leave it writing 31 characters for 2
         assert "worse than empty text" in result.stderr
+
+
+def test_a_stored_run_goes_on_with_the_cells_that_its_workbook_stores(caplog):
+    rows = read_csv(Path("texts.csv"))
+    workbook = Workbook()
+    for row in [*rows, ["the first release took this row's merged label for blank"]]:
+        workbook.active.append(row)
+    workbook.active.merge_cells(f"B{len(rows)}:B{len(rows) + 1}")
+    workbook.save("texts.xlsx")
+    options = {"backbone": "scratch", "vectors": "vectors.txt", "batch_size": 8, "epochs": 3}
+    for _ in range(2):  # the second time, from a checkpoint of today's kind
+        with without_export() as results:
+            dactylo.train_text("texts.xlsx", out="scratch", resume=True, **options)
+        loss = results[0].history[-1].validation["loss"]
+        assert loss == pytest.approx(LAST_VALIDATION_LOSS["scratch"], rel=0.02)
+    assert caplog.text.count("goes on with the workbook's stored values") == 2
 
 
 def test_a_stored_run_outlives_an_upgrade_of_transformers(monkeypatch):

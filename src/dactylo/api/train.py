@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -30,6 +31,7 @@ from dactylo.tables.folders import refuse_writing_among_texts
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableArguments, TableOptions
 from dactylo.tables.table import check_exists
+from dactylo.tables.workbook import is_workbook
 from dactylo.text.config import MIN_WINDOW, POOLINGS, ClassifierManifest, ModelOptions, TextManifest
 from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
 from dactylo.text.models.pretrained.config import CHECKPOINTS
@@ -254,8 +256,30 @@ def train_text(
     require_extra("train", "Training")
     # The table is read before torch is imported, so that a mistake in it is reported at once.
     sources = Sources(data, valid, labels, unlabelled, start)
-    rows = load_training_data(sources, TableOptions(**table), training)
+    rows = _load_rows(sources, TableOptions(**table), training, folder if resume else None)
     return train_backbone(rows, options, training, device, folder, resume, started)
+
+
+def _load_rows(
+    sources: Sources, table: TableOptions, training: TrainingOptions, resumed: ModelFolder | None
+) -> TrainingData:
+    """Read the tables. A run that began on a workbook's stored values goes on with those."""
+    rows = load_training_data(sources, table, training)
+    if not resumed or not any(map(is_workbook, [sources.data, sources.valid])):
+        return rows
+    from dactylo.training.checkpoint import stored_fingerprint
+
+    began_on = stored_fingerprint(resumed.checkpoint).partition(" ")[0]
+    if began_on and began_on != rows.fingerprint:
+        with suppress(DactyloError):  # then it is other data, which the trainer says
+            stored = load_training_data(sources, replace(table, stored_values=True), training)
+            if stored.fingerprint == began_on:
+                logger.warning(
+                    "This run was begun by dactylo 0.1.0, and goes on with the workbook's stored "
+                    "values. A new run reads the cells as Excel shows them."
+                )
+                return stored
+    return rows
 
 
 def _check_model_options(options: ModelOptions) -> None:

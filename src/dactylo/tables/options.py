@@ -26,6 +26,8 @@ class TableOptions:
     single_label: bool = False
     quote: str | None = None
     sheet: str | None = None
+    stored_values: bool = False
+    """Read what a workbook stores, as 0.1.0 did, and not what Excel shows. No flag sets it."""
 
     @property
     def text_columns(self) -> list[str]:

@@ -34,16 +34,15 @@ from dactylo.tables.memory import Rows, TableSource, read_grid
 from dactylo.tables.options import TableOptions
 from dactylo.tables.parquet import is_parquet, parquet_blocks, parquet_records, parquet_schema
 from dactylo.tables.structured import is_json_document, is_json_lines, json_objects
-from dactylo.tables.workbook import read_sheet
+from dactylo.tables.workbook import WORKBOOK_SUFFIXES, is_workbook, read_sheet
 
 SAMPLE_ROWS = 1000
 """How many rows decide what a column holds."""
 _SAMPLE_LINES = 200
 """How many lines decide a text file's format and delimiter."""
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-_WORKBOOKS = {".xlsx", ".xlsm"}
 _OTHER_WORKBOOKS = {".xls", ".xlsb", ".ods", ".numbers"}
-_ARCHIVES = {".zip", ".tar", ".tgz", ".7z", ".rar", ".xz", ".zst", ".parquet", *_WORKBOOKS}
+_ARCHIVES = {".zip", ".tar", ".tgz", ".7z", ".rar", ".xz", ".zst", ".parquet", *WORKBOOK_SUFFIXES}
 """What is not text, even when gzip or bz2 is taken off."""
 
 
@@ -134,7 +133,7 @@ def _open_file(file: TextFile, request: _Request) -> Table:
         schema = parquet_schema(path)
         rows, blocks = partial(parquet_records, path), partial(parquet_blocks, path)
         return Table(path, schema.names, rows, types=lambda: schema.types, stored_blocks=blocks)
-    if path.suffix.lower() in _WORKBOOKS:
+    if is_workbook(path):
         return _open_workbook(path, request)
     if file.suffix in _OTHER_WORKBOOKS:
         raise DactyloError(f"Cannot read {file.suffix} files. Save {path} as CSV or xlsx.")
@@ -145,7 +144,7 @@ def _open_file(file: TextFile, request: _Request) -> Table:
 
 
 def _open_workbook(path: Path, request: _Request) -> Table:
-    sheet = read_sheet(path, request.options.sheet, request.offers_options)
+    sheet = read_sheet(path, request.options, request.offers_options)
     sample = first_records(path, iter(sheet.unmerged()))
     start = _overruled(find_start(sample, request.names), request.options)
     # A name that is merged over two rows of a header is no cell of the table.

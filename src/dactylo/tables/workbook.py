@@ -10,6 +10,9 @@ from xml.parsers import expat
 from dactylo.errors import DactyloError, abbreviate, arg, logger
 from dactylo.tables.cells import Formatted, Record, is_blank
 from dactylo.tables.number_formats import format_cell
+from dactylo.tables.options import TableOptions
+
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm"}
 
 
 class _Range(NamedTuple):
@@ -43,11 +46,14 @@ class Sheet:
         return records
 
 
-def read_sheet(path: Path, name: str | None, offers_sheet: bool) -> Sheet:
+def is_workbook(source: object) -> bool:
+    return isinstance(source, str | Path) and Path(source).suffix.lower() in WORKBOOK_SUFFIXES
+
+
+def read_sheet(path: Path, options: TableOptions, offers_sheet: bool) -> Sheet:
     """Read a sheet into memory, as openpyxl is too slow to read it on each pass.
 
-    `name` is a sheet's name or number, or None for the active one. `offers_sheet` says that the
-    user can give it.
+    Without `options.sheet` it is the active one. `offers_sheet` says that the user can give that.
     """
     from openpyxl.reader.excel import ExcelReader  # slow to import
 
@@ -63,7 +69,10 @@ def read_sheet(path: Path, name: str | None, offers_sheet: bool) -> Sheet:
                     f"Choose with {arg('sheet')} from" if offers_sheet else "Save it open at one of"
                 )
                 advice = f"{way}: {titles}."
-                sheet = _choose_sheet(path, workbook, name, advice)
+                sheet = _choose_sheet(path, workbook, options.sheet, advice)
+                sheet.reset_dimensions()  # some programs record too few rows
+                if options.stored_values:
+                    return Sheet(list(map(list, sheet.iter_rows(values_only=True))), [])
                 records, merged = _records(path, sheet), _merged_ranges(reader, sheet.title)
     except DactyloError:
         raise
@@ -72,7 +81,7 @@ def read_sheet(path: Path, name: str | None, offers_sheet: bool) -> Sheet:
     if len(workbook.worksheets) > 1:
         if not records:
             raise DactyloError(f"{path}: the sheet {sheet.title!r} is empty. {advice}")
-        if name is None:
+        if options.sheet is None:
             logger.warning(f"{path} has several sheets. Reading {sheet.title!r}. {advice}")
     return Sheet(records, merged)
 
@@ -97,7 +106,6 @@ def _choose_sheet(path: Path, workbook: Any, name: str | None, advice: str) -> A
 
 def _records(path: Path, sheet: Any) -> list[Record]:
     """Return the rows, without the cells at their ends and below them that have only a style."""
-    sheet.reset_dimensions()  # some programs record too few rows
     records: list[Record] = []
     errors: list[str] = []
     length = 0
