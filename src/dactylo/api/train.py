@@ -53,6 +53,7 @@ from dactylo.training.config import (
 )
 from dactylo.training.results import TrainingResult
 from dactylo.training.schedule import WARMUP_GROWTH
+from dactylo.training.state import stored_fingerprint
 
 
 @locks_out
@@ -267,8 +268,6 @@ def _load_rows(
     rows = load_training_data(sources, table, training)
     if not resumed or not any(map(is_workbook, [sources.data, sources.valid])):
         return rows
-    from dactylo.training.checkpoint import stored_fingerprint
-
     began_on = stored_fingerprint(resumed.checkpoint).partition(" ")[0]
     if began_on and began_on != rows.fingerprint:
         with suppress(DactyloError):  # then it is other data, which the trainer says

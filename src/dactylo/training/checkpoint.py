@@ -11,8 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -22,36 +21,12 @@ from dactylo.files import atomic_path, remove_partials
 from dactylo.modeldir import FORMAT, Manifest, ModelFolder
 from dactylo.training.config import TrainingConfig, differing_option
 from dactylo.training.ema import EMA
-from dactylo.training.results import Epoch, read_history
+from dactylo.training.results import read_history
+from dactylo.training.state import TrainerState, read_state
 
 _OTHER_DATA = "other data or another starting point"
 _SYSTEM_ERROR = re.compile(r"I/O error: (?P<text>.+?) \(os error (?P<number>\d+)\)")
 """Finds an OS error, which safetensors reports only as text in its own message."""
-
-
-class TrainerState(BaseModel):
-    """How far a run has come. Checkpoints store these fields by name."""
-
-    format: int = FORMAT
-    settings: TrainingConfig
-    fingerprint: str
-    steps: int = 0
-    seconds: float = 0.0
-    """The time budget used so far, including `opening`."""
-    opening: float = 0.0
-    """The seconds spent before the first step."""
-    closing: float = 0.0
-    """The seconds reserved for the work after the last step."""
-    lr: float = 0.0
-    epoch_steps: int = 0
-    epoch_loss: float = 0.0
-    """The sum of the losses of the current epoch's steps."""
-    epoch_rates: list[tuple[int, float]] = []
-    next_rate: float = 0.0
-    """The progress, from 0 to 1, at which the learning rate is next added to `epoch_rates`."""
-    history: list[Epoch] = []
-    best_epoch: int = 0
-    finished: bool = False
 
 
 @dataclass
@@ -92,8 +67,7 @@ class Checkpoint:
     def restore(self, path: Path, matches_fingerprint: Callable[[str], bool]) -> None:
         """Load a checkpoint, or raise if its options or its fingerprint are another run's."""
         try:
-            with safe_open(path, "pt") as file:
-                stored = TrainerState.model_validate_json(file.metadata()["position"])
+            stored = read_state(path)
             tensors = load_file(path)
         except (SafetensorError, ValueError, TypeError, KeyError) as error:
             raise DactyloError(
@@ -148,15 +122,6 @@ def check_finished_run(
             f"{folder.path} holds a finished model, which had {difference or _OTHER_DATA}. "
             f"Choose another {arg('out')}, or use {arg('overwrite', True)}."
         )
-
-
-def stored_fingerprint(path: Path) -> str:
-    """Return a checkpoint's fingerprint, or "" if it is missing or damaged."""
-    try:
-        with safe_open(path, "pt") as file:
-            return TrainerState.model_validate_json(file.metadata()["position"]).fingerprint
-    except (OSError, SafetensorError, ValueError, TypeError, KeyError):
-        return ""
 
 
 def _check_same_run(

@@ -13,12 +13,13 @@ from dactylo.errors import DactyloError, logger
 from dactylo.files import write_atomically
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import UpdateProgress, progress
-from dactylo.training.checkpoint import Checkpoint, TrainerState
+from dactylo.training.checkpoint import Checkpoint
 from dactylo.training.config import TrainingConfig
 from dactylo.training.devices import DeviceChoice, autocast, describe_device, trim_heap
 from dactylo.training.ema import EMA
 from dactylo.training.results import Epoch, TrainingResult, history_lines
 from dactylo.training.schedule import fraction_done
+from dactylo.training.state import TrainerState
 from dactylo.training.step import Stepper, trial_step
 from dactylo.training.task import Task
 

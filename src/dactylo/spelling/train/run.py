@@ -27,11 +27,11 @@ from dactylo.spelling.replay import Replay, choose_replays, make_replay
 from dactylo.spelling.results import Evaluation
 from dactylo.spelling.synth.handshapes import is_handshapes
 from dactylo.spelling.train.personalize import MAX_CLIPS_TO_PERSONALIZE, personalize
-from dactylo.training.checkpoint import stored_fingerprint
 from dactylo.training.config import TrainingConfig
 from dactylo.training.devices import choose_device
 from dactylo.training.distributed import init_process_group
 from dactylo.training.results import TrainingResult, history_lines
+from dactylo.training.state import stored_fingerprint
 from dactylo.training.trainer import train
 
 _CLIPS_TO_CHECK_EXPORT = 8

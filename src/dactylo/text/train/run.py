@@ -30,11 +30,12 @@ from dactylo.text.train.frozen import FrozenResult, fit_frozen
 from dactylo.text.train.plan import Plan, log_plan, names_as_examples, plain_plan, plan_run
 from dactylo.text.train.start import Start, load_start
 from dactylo.text.train.task import TextTask, regularization_of
-from dactylo.training.checkpoint import check_finished_run, different_run_error, stored_fingerprint
+from dactylo.training.checkpoint import check_finished_run, different_run_error
 from dactylo.training.config import TrainingConfig, TrainingOptions
 from dactylo.training.devices import DeviceChoice, choose_device
 from dactylo.training.distributed import ProcessGroup, init_process_group
 from dactylo.training.results import Epoch, TrainingResult, history_lines, short_hash
+from dactylo.training.state import stored_fingerprint
 from dactylo.training.trainer import train
 
 _UNLABELLED_TIME_SHARE = 0.3
