@@ -114,7 +114,9 @@ $(NEWEST):
 	.venv-demo-text/bin/pip install --quiet --constraint constraints.txt --editable ".[train]"
 	@touch $@
 
-.venv/ready: pyproject.toml constraints.txt
+# uv is several times faster than pip, but would miss a CPU build of torch that pip is set to find.
+.venv/ready: pyproject.toml constraints.txt | $(UV)
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --no-compile --constraint constraints.txt --editable ".[all,dev]"
+	.venv/bin/pip install --quiet --no-compile --no-deps --constraint constraints.txt torch
+	$(UV) pip install --quiet --python .venv --constraint constraints.txt --editable ".[all,dev]"
 	@touch $@
