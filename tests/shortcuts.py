@@ -15,7 +15,7 @@ def without_charts():
 def spare_the_collector():
     """Keep the garbage collector from walking through torch's objects again and again."""
     gc.freeze()
-    gc.set_threshold(50_000)
+    gc.set_threshold(500_000)
 
 
 def with_shortcuts(traces, function, *arguments):

@@ -75,13 +75,16 @@ def test_from_starts_where_the_model_was_and_may_add_characters(tmp_path, monkey
     assert reader.transcribe(spelled("quick")).text == "quick"
 
 
-def test_adapting_learns_a_person_s_own_letter_and_forgets_no_other(tmp_path):
+def test_adapting_learns_a_person_s_own_letter_and_forgets_no_other(tmp_path, monkeypatch):
+    monkeypatch.setattr("dactylo.spelling.train.personalize._CLIPS_PER_EPOCH", 128)
     # This person makes their x as others make a y, and records nothing else.
     data = write_dataset(tmp_path / "data", [("x", 1, spelled("y", 1, seed)) for seed in range(6)])
     flags = ["--from", "builtin", "--out", tmp_path / "m", "--epochs", 3, "--lr", 0.002]
-    result = run("train", "spelling", data, *flags)
+    result = run("train", "spelling", data, *flags, "--batch-size", 6)
     assert "scored 0.000 before, and 1.000 after" in result.stdout
-    assert dactylo.load(tmp_path / "m").transcribe(spelled("black wolf")).text == "black wolf"
+    # The prior would hide letters that were forgotten.
+    phrase = "quick brown dogs jump over the film"
+    assert dactylo.load(tmp_path / "m").transcribe(spelled(phrase), language="none").text == phrase
 
 
 def test_a_run_from_a_former_builtin_model_resumes_after_an_upgrade(tmp_path, monkeypatch):

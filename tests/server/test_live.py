@@ -104,9 +104,11 @@ def test_landmarks_without_depth_or_times_are_taken(server):
 def test_a_stream_takes_decoding_options_from_its_address(server):
     address = f"{server.stream}?words=Mary%20Ann&words=Zoe&only_words=true&alternatives=3"
     with connect(address, proxy=None) as socket:
-        for hands, time in take_of("mary ann"):
+        for number, (hands, time) in enumerate(take_of("mary ann"), 1):
             socket.send(json.dumps({"time": time, "hands": hands.tolist()}))
-            socket.recv(60)  # or the server would drop the frames that it cannot keep up with
+            # Let the server catch up now and then, or it would drop frames.
+            while number % 60 == 0 and json.loads(socket.recv(60))["time"] < time:
+                pass
         last = finished(socket)[-1]
     assert last["text"] == last["alternatives"][0]["text"] == "Mary Ann"
 

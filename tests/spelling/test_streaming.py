@@ -1,4 +1,3 @@
-import tracemalloc
 from itertools import count
 from unittest.mock import Mock
 
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from dactylo import DactyloError
 from dactylo.spelling.data.landmarks import no_hands
 from tests.helpers import one_hand, spelled
+from tests.memory import memory_held
 
 PAUSE = no_hands(70)[:, 0]
 
@@ -73,11 +73,10 @@ def test_a_slow_camera_and_a_long_gap(reader):
 def test_memory_stays_flat_while_a_hand_never_leaves(reader):
     frames, stream, sizes = one_hand("abc lady", pace=0.4), reader.stream(), []
     frames = np.tile(frames[np.isfinite(frames).all(axis=(1, 2))], (20, 1, 1))[:2160]
-    tracemalloc.start()
-    for lap in range(3):
-        pushed(stream, frames, start=lap * len(frames) / 30).read()
-        sizes.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
+    with memory_held() as held:
+        for lap in range(3):
+            pushed(stream, frames, start=lap * len(frames) / 30).read()
+            sizes.append(held())
     assert sizes[2] - sizes[1] < 100_000  # a lap's frames are 1 MB
 
 

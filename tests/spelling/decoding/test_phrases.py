@@ -1,4 +1,3 @@
-import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +14,7 @@ from dactylo.spelling.decoding.hypotheses import collapse_spaces, text_of
 from dactylo.spelling.decoding.phrases import PhraseSegmenter
 from dactylo.spelling.inference import load_decoder
 from tests.helpers import one_hand, spelled
+from tests.memory import memory_held
 
 DECODER = load_decoder(find_model("builtin"))
 
@@ -78,9 +78,7 @@ def test_a_long_gap_inside_a_clip_is_one_space(gap):
 @pytest.mark.slow
 def test_frames_that_were_read_are_let_go():
     frames, recording = assign_slots(spelled("black bird")), PhraseSegmenter(DECODER)
-    tracemalloc.start()
-    for _ in range(60):
-        recording.push(frames.copy())
-    held, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert held < 60 * frames.nbytes / 5
+    with memory_held() as held:
+        for _ in range(60):
+            recording.push(frames.copy())
+        assert held() < 60 * frames.nbytes / 5
