@@ -1,6 +1,6 @@
 """`write_transcripts`: save transcripts in the format that a file's suffix names."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby, islice, takewhile
@@ -76,11 +76,12 @@ def _distinct_names(files: Sequence[Path]) -> dict[Path, str]:
     names = {}
     for alike in by_stem.values():
         folders = [file.absolute().parent.parts for file in alike]
+        counts = Counter(folders)
         shared = len(
             list(takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False)))
         )
         for file, folder in zip(alike, folders, strict=True):
-            suffix = [file.suffix[1:]] if folders.count(folder) > 1 else []
+            suffix = [file.suffix[1:]] if counts[folder] > 1 else []
             names[file] = "-".join([*folder[shared:], file.stem, *suffix])
     return names
 
