@@ -18,6 +18,8 @@ from typing import BinaryIO
 
 from dactylo.errors import DactyloError, logger
 
+_SYSTEM_NAMES = {"thumbs.db", "desktop.ini", "__macosx"}
+
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
@@ -143,6 +145,11 @@ def remove_partials(folder: Path) -> None:
     """Remove the temporary files that a killed process left in `folder`."""
     for leftover in folder.glob(".*.partial"):
         _remove(leftover)
+
+
+def is_hidden(path: Path) -> bool:
+    """Return whether a file or folder is hidden, or was made by Windows or macOS."""
+    return path.name.startswith(".") or path.name.lower() in _SYSTEM_NAMES
 
 
 def is_within(path: Path, other: Path) -> bool:

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dactylo.errors import DactyloError, abbreviate, logger
-from dactylo.files import is_within
+from dactylo.files import is_hidden, is_within
 from dactylo.tables.cells import MAX_CHARACTERS, Record
 from dactylo.tables.delimited import TextFile
 
 COLUMNS = ("file", "text", "label")
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"}
-_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
 def text_files(folder: Path) -> list[Path]:
@@ -61,6 +60,4 @@ def refuse_writing_among_texts(folder: Path, tables: Iterable[object]) -> None:
 
 def _entries(folder: Path) -> list[Path]:
     entries = sorted(folder.iterdir(), key=lambda entry: entry.name)
-    return [
-        x for x in entries if not x.name.startswith(".") and x.name.lower() not in _SYSTEM_FILES
-    ]
+    return [entry for entry in entries if not is_hidden(entry)]

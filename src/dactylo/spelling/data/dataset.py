@@ -14,7 +14,7 @@ from dactylo.files import write_atomically
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase, with_kaggle_first
 from dactylo.spelling.data.arrays import FPS_RANGE
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.file_kinds import is_parquet, list_files
+from dactylo.spelling.data.file_kinds import is_handshapes, list_files
 from dactylo.spelling.data.landmark_files import (
     check_clip_lengths,
     has_landmarks,
@@ -27,7 +27,6 @@ from dactylo.spelling.data.take_file import is_take_file, read_take_rows
 from dactylo.tables.cells import name_key
 from dactylo.tables.delimited import read_text
 from dactylo.tables.named import Row, read_table
-from dactylo.tables.parquet import parquet_columns
 from dactylo.tables.strings import unescape_formula
 from dactylo.tables.table import open_table
 
@@ -105,7 +104,7 @@ def read_entries(
         return [_parse_entry(row, FPS, 1.0) for row in read_take_rows(path)]
     if is_letter_folder(path):
         return _letter_entries(path, fps, aspect)
-    if is_parquet(path) and "label" in parquet_columns(path):
+    if is_handshapes(path):
         raise DactyloError(f"{path} {HOLDS_HANDSHAPES}")
     if not is_dataset(path):
         raise DactyloError(

@@ -1,10 +1,12 @@
-"""Tells photos, videos and landmark files apart, and lists those in a folder."""
+"""Tells photos, videos, landmark files and handshapes apart, and lists those in a folder."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from dactylo.errors import DactyloError, abbreviate, logger, pluralize
+from dactylo.files import is_hidden
+from dactylo.tables.parquet import parquet_columns
 
 _PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif"}
 _VIDEO_SUFFIXES = {
@@ -20,7 +22,6 @@ _LISTED_SUFFIXES = {
     *_PARQUET_SUFFIXES,
     ".npy",
 }
-_SYSTEM_NAMES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 _HEIC = re.compile(rb"....ftyp(heic|heix|mif1)", re.DOTALL)
 _PHOTO = re.compile(
@@ -31,6 +32,22 @@ _PHOTO = re.compile(
 
 def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in _PARQUET_SUFFIXES
+
+
+def is_handshapes(path: Path) -> bool:
+    """Return whether a path is a Parquet file of handshapes."""
+    return "label" in _column_names(path)
+
+
+def is_tracked_handshapes(path: Path) -> bool:
+    """Return whether a path is a file of handshapes that `track` made from a user's photos."""
+    return {"label", "tracked_from"} <= _column_names(path)
+
+
+def _column_names(path: Path) -> set[str]:
+    if not (path.is_file() and is_parquet(path)):
+        return set()
+    return {name.strip().lower() for name in parquet_columns(path)}
 
 
 def is_array_file(path: Path) -> bool:
@@ -77,7 +94,7 @@ def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if (real := folder.resolve()) in above:
         return
     for path in sorted(folder.iterdir(), key=_natural_order):
-        if not (path.name.startswith(".") or path.name.lower() in _SYSTEM_NAMES):
+        if not is_hidden(path):
             yield from _walk(path, (*above, real)) if path.is_dir() else [path]
 
 

@@ -11,10 +11,10 @@ from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.composed_splits import ComposedSplits, Start
 from dactylo.spelling.data.corpus import CachedClip
 from dactylo.spelling.data.dataset import is_letter_folder, read_supplemental
+from dactylo.spelling.data.file_kinds import is_handshapes, is_tracked_handshapes
 from dactylo.spelling.data.recorded_splits import RecordedSplits
 from dactylo.spelling.data.training_data import TrainingData
 from dactylo.spelling.models.base import Architecture
-from dactylo.spelling.synth.handshapes import is_handshapes, is_tracked_handshapes
 from dactylo.training.config import TrainingConfig
 
 

@@ -12,10 +12,9 @@ import pyarrow as pa
 
 from dactylo.errors import DactyloError, logger, pluralize
 from dactylo.spelling.alphabet import LOOKALIKES, as_letter
-from dactylo.spelling.data.file_kinds import is_parquet
 from dactylo.spelling.data.landmarks import POINTS, TIPS, Floats, detected, handedness, palm_size
 from dactylo.spelling.synth import pose as p
-from dactylo.tables.parquet import numeric_column, parquet_columns, read_parquet
+from dactylo.tables.parquet import numeric_column, read_parquet
 
 AVERAGE_HANDSHAPES = Path(__file__).with_name("average-handshapes.parquet")
 POINT_COLUMNS = [f"{axis}_{point}" for axis in "xyz" for point in range(POINTS)]
@@ -115,22 +114,6 @@ class Handshapes:
             cumulative = np.cumsum([weight[name] for name in names])
             distributions[char] = names, cumulative / cumulative[-1]
         return distributions
-
-
-def is_handshapes(path: Path) -> bool:
-    """Return whether a path is a Parquet file of handshapes."""
-    return "label" in _column_names(path)
-
-
-def is_tracked_handshapes(path: Path) -> bool:
-    """Return whether a path is a file of handshapes that `track` made from a user's photos."""
-    return {"label", "tracked_from"} <= _column_names(path)
-
-
-def _column_names(path: Path) -> set[str]:
-    if not (path.is_file() and is_parquet(path)):
-        return set()
-    return {name.strip().lower() for name in parquet_columns(path)}
 
 
 def read_handshapes(path: Path = AVERAGE_HANDSHAPES) -> Handshapes:

@@ -14,6 +14,7 @@ from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import BUILTIN, SpellingManifest
 from dactylo.spelling.data.composed_splits import Start
 from dactylo.spelling.data.corpus import CachedClip
+from dactylo.spelling.data.file_kinds import is_handshapes
 from dactylo.spelling.data.splits import DataOptions, load_training_data
 from dactylo.spelling.data.training_data import TrainingData
 from dactylo.spelling.decoding.decoder import Decoder
@@ -25,7 +26,6 @@ from dactylo.spelling.models.model import SpellingModel, build_model, load_model
 from dactylo.spelling.models.registry import get_preset
 from dactylo.spelling.replay import Replay, choose_replays, make_replay
 from dactylo.spelling.results import Evaluation
-from dactylo.spelling.synth.handshapes import is_handshapes
 from dactylo.spelling.train.personalize import MAX_CLIPS_TO_PERSONALIZE, personalize
 from dactylo.training.config import TrainingConfig
 from dactylo.training.devices import choose_device
