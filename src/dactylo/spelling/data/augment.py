@@ -1,5 +1,6 @@
 """Data augmentation: other speeds, frame rates, cameras and tracking errors."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,12 @@ _STRONG_FRAME_RATES = (10, 15, 30, 30, 30, 30)
 _NO_DEPTH_PROBABILITY = 0.08
 _SLOW_NOISE_SCALE = np.array([0.012, 0.012, 0.028], np.float32)
 """The size of a tracker's lasting errors in x, y and z, in palm lengths."""
+_ASPECTS = {9 / 16: 0.38, 3 / 4: 0.04, 1: 0.42, 4 / 3: 0.07, 16 / 9: 0.09}
+"""The pictures in which a composed clip is shown, with their probabilities. A file that states no
+aspect is read as it is, so a model must know a hand in any of them."""
+_PATCHY_PROBABILITY = 0.4
+_MAX_LOST_SHARE = 0.45
+"""Of a patchy clip's frames. In Kaggle's corpus, 41% have no hand."""
 
 
 def augment(clip: Clip, rng: np.random.Generator, strong: bool = False) -> Clip:
@@ -23,15 +30,18 @@ def augment(clip: Clip, rng: np.random.Generator, strong: bool = False) -> Clip:
     It is never mirrored, because the model undoes mirroring itself. `strong` is for a model that
     could memorise a corpus: it varies the speed more, and masks spans, fingers and body parts.
     """
+    is_composed = clip.shown is not None  # a recording has a picture and gaps of its own
     speed = np.exp(rng.uniform(-1, 1) * (_STRONG_MAX_LOG_SPEED if strong else _LIGHT_MAX_LOG_SPEED))
     fps = rng.choice(_STRONG_FRAME_RATES if strong else _LIGHT_FRAME_RATES)
     positions = np.arange(rng.random(), len(clip.frames), speed * FPS / fps)
     if not fits_ctc(clip.phrase, int(len(positions) * FPS / fps)):
         return clip
-    sampled, camera = clip.sampled(positions), _random_camera(rng)
+    sampled, camera = clip.sampled(positions), _random_camera(rng, is_composed)
     frames: Floats = sampled.frames @ camera
     body = None if sampled.body is None else sampled.body @ camera[:2, :2]
     _add_tracking_errors(frames, fps, rng)
+    if is_composed and rng.random() < _PATCHY_PROBABILITY:
+        _lose_hand(frames, fps, rng)
     if strong:
         _mask_parts(frames, body, max(1, len(clip.phrase)), rng)
     if rng.random() < _NO_DEPTH_PROBABILITY:  # some files store no depth
@@ -44,13 +54,16 @@ def augment(clip: Clip, rng: np.random.Generator, strong: bool = False) -> Clip:
     return replace(augmented, shown=clip.shown[np.minimum(source, len(clip.shown) - 1)])
 
 
-def _random_camera(rng: np.random.Generator) -> Floats:
+def _random_camera(rng: np.random.Generator, any_aspect: bool) -> Floats:
     """Sample a linear map `[3, 3]`: a small rotation and shear, a stretch, and rescaled depth."""
     rotation = rng.normal(0, 0.09, (3, 3))
     camera = np.eye(3) + (rotation - rotation.T) / 2**0.5 + rng.normal(0, 0.03, (3, 3))
     camera[:2, 2] += rng.normal(0, 0.13, 2)  # trackers disagree on how the palm tilts
     # Pixels are not square in files that do not give the picture's size.
-    camera[:, 1] *= np.exp(rng.uniform(-0.58, 0.58) if rng.random() < 0.2 else rng.normal(0, 0.08))
+    is_stretched = not any_aspect and rng.random() < 0.2
+    camera[:, 1] *= np.exp(rng.uniform(-0.58, 0.58) if is_stretched else rng.normal(0, 0.08))
+    if any_aspect:
+        camera[:, 1] *= rng.choice(list(_ASPECTS), p=list(_ASPECTS.values()))
     camera[:, 2] *= np.exp(rng.normal(0, 0.3))
     return camera.astype(np.float32)
 
@@ -81,6 +94,15 @@ def _add_tracking_errors(frames: Floats, fps: int, rng: np.random.Generator) -> 
         frames[span, :, finger] += offset * palm[span]
     for span in random_spans(rng.choice([0, 0, 0.15, 0.6]), 0.33):
         frames[span] = np.nan
+
+
+def _lose_hand(frames: Floats, fps: int, rng: np.random.Generator) -> None:
+    """Empty many frames in place. Most gaps are of one to three, and a few hide whole letters."""
+    to_lose = rng.uniform(0, _MAX_LOST_SHARE) * len(frames)
+    while to_lose > 0:
+        length = math.ceil(rng.integers(*(1, 4) if rng.random() < 0.87 else (4, 16)) * fps / FPS)
+        frames[rng.integers(len(frames)) :][:length] = np.nan
+        to_lose -= length
 
 
 def _mask_parts(

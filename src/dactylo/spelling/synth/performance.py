@@ -1,5 +1,7 @@
 """Simulates the timing of a spelled phrase: holds, transitions, doubled letters and spaces."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from dactylo.spelling.data.landmarks import Floats
@@ -13,6 +15,9 @@ _LONG_HOLD_SECONDS = 0.5
 _BLUR_PROBABILITY = 0.08
 _LONG_PAUSE_PROBABILITY = 0.2
 """Some pauses outlast the attention window, or a model would need to see both words for a space."""
+_RUN_ON_PROBABILITY = 0.85
+_HELD_DOUBLE_PROBABILITY = 0.3
+"""In a sentence, a double letter may be no more than a longer hold."""
 
 
 def random_pace(rng: np.random.Generator) -> float:
@@ -22,19 +27,30 @@ def random_pace(rng: np.random.Generator) -> float:
 
 
 def perform(
-    phrase: str, hand: Hand, pace: float, rng: np.random.Generator, bare: bool = False
+    phrase: str,
+    hand: Hand,
+    pace: float,
+    rng: np.random.Generator,
+    bare: bool = False,
+    run_on: bool = False,
 ) -> Timeline:
     """Spell a phrase at about `pace` seconds per letter.
 
-    A `bare` timeline starts on the first letter and ends on the last, for `arm.py` to extend.
+    A `bare` timeline starts on the first letter and ends on the last, for `arm.py` to extend. With
+    `run_on`, most words follow each other without a pause, as a fluent signer's do.
     """
-    words = phrase.split()
-    forms = [[hand.form(char) for char in word] for word in words]
+    runs: list[list[str]] = []
+    for word in phrase.split():
+        if runs and run_on and rng.random() < _RUN_ON_PROBABILITY:
+            runs[-1].append(word)
+        else:
+            runs.append([word])
+    forms = [[hand.form(char) for char in "".join(run)] for run in runs]
     performer = _Performer(hand, pace, rng, forms[0][0][0], bare)
-    for index, (word, keys) in enumerate(zip(words, forms, strict=True)):
+    for index, (run, keys) in enumerate(zip(runs, forms, strict=True)):
         if index:
             performer.add_space()
-        performer.add_word(word, keys, final=index == len(words) - 1)
+        performer.add_words(run, keys, final=index == len(runs) - 1)
     if not bare:
         performer.finish()
     return performer.timeline
@@ -61,6 +77,8 @@ class _Performer:
             self._transition *= rng.uniform(0.6, 1.1)
             self._unevenness = rng.uniform(0.2, 0.65)
             self._restlessness *= rng.uniform(1, 2)
+            # How much longer a word's last letter is held if no pause follows, in letters.
+            self._lingering = 1.6 * rng.random() ** 1.5
 
         if bare or rng.random() < 0.4:  # the recording starts with the first letter already formed
             self.timeline = Timeline(first)
@@ -72,9 +90,10 @@ class _Performer:
             if rng.random() < 0.3:
                 self.timeline.move(self.timeline.pose, rng.uniform(0, 0.7))
 
-    def add_word(self, word: str, forms: list[Floats], final: bool) -> None:
-        """Spell a word from its letters' key poses. `final` is true for the phrase's last."""
-        rng, timeline = self._rng, self.timeline
+    def add_words(self, words: list[str], forms: list[Floats], final: bool) -> None:
+        """Spell words with no pause, from their letters' key poses. `final` ends the phrase."""
+        rng, timeline, word = self._rng, self.timeline, "".join(words)
+        starts = set(accumulate(map(len, words[:-1])))
         for index, (char, keys) in enumerate(zip(word, forms, strict=True)):
             first, last = index == 0, index == len(word) - 1
             transition = self._transition * rng.lognormal(0, 0.2)
@@ -84,7 +103,8 @@ class _Performer:
                 hold += rng.uniform(0, 0.35)
             elif char == word[index - 1] and len(keys) == 1:
                 keys = forms[index] = forms[index - 1]
-                transition = self._start_double()
+                if not (starts and rng.random() < _HELD_DOUBLE_PROBABILITY):
+                    transition = self._start_double()
             else:
                 # A fluent hand only half forms the letters inside a word.
                 if not last and len(keys) == 1 and word[index + 1] != char:
@@ -92,6 +112,11 @@ class _Performer:
                 if rng.random() < self._hesitancy:
                     self._hesitate(keys[0])
                 self._position += rng.normal(0, self._restlessness, 2)
+                if index in starts and rng.random() < 0.25:  # the arm marks the new word
+                    self._position += rng.normal(0, 0.25, 2)
+                    transition *= rng.uniform(1, 2)
+            if index + 1 in starts:
+                hold += self._pace * self._lingering * rng.lognormal(0, 0.4)
             if last:
                 is_brief = rng.random() < 0.65 or not final
                 hold += rng.uniform(0, 0.45) if is_brief else rng.uniform(0.5, 1.5)

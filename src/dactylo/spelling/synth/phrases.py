@@ -26,6 +26,15 @@ def random_phrase(characters: str, length: int, rng: np.random.Generator) -> str
     return phrase.strip()
 
 
+def random_sentence(characters: str, length: int, rng: np.random.Generator) -> str:
+    """Return about `length` characters of words that are as short as those of running text."""
+    words: list[str] = []
+    while len(" ".join(words)) < length:
+        word = random_phrase(characters, 1 + int(rng.gamma(2.5, 1.5)), rng)
+        words.append(word.replace(" ", ""))
+    return " ".join(words)
+
+
 def _letter_pools(letters: list[str], rng: np.random.Generator) -> list[list[str]]:
     """Return the sets that a word's letters are drawn from in turn, so some are pronounceable."""
     vowels = [char for char in letters if char in _VOWELS]

@@ -1,7 +1,8 @@
-"""Composes the clips that training sees: phrases, single words and letters, and other signs."""
+"""Composes the clips that training sees: sentences, single words and letters, and other signs."""
 
+import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -13,11 +14,18 @@ from dactylo.spelling.synth.composer import film
 from dactylo.spelling.synth.hand import Hand
 from dactylo.spelling.synth.handshapes import Handshapes, Takes
 from dactylo.spelling.synth.performance import perform, random_pace
-from dactylo.spelling.synth.phrases import random_phrase
+from dactylo.spelling.synth.phrases import random_phrase, random_sentence
 from dactylo.spelling.synth.signs import random_sign
 from dactylo.spelling.synth.timeline import Motion, smooth_noise
 
-_SCENES = {"phrase": 0.4, "fluent word": 0.28, "letter": 0.1, "sign": 0.18, "sign and word": 0.04}
+_SCENES = {
+    "phrase": 0.25,
+    "sentence": 0.22,
+    "fluent word": 0.2,
+    "letter": 0.09,
+    "sign": 0.16,
+    "signing": 0.08,
+}
 """Each kind of clip, with its probability."""
 _MAX_PHRASE_LENGTH = 32
 _LONE_DIGIT_PROBABILITY = 0.12
@@ -37,7 +45,11 @@ class SceneComposer:
     shapes: Handshapes
 
     def improvise(self, rng: np.random.Generator, max_seconds: float = 10) -> Clip:
-        """Compose a random clip. Its phrase is empty if the hand does not spell."""
+        """Compose a random clip. Its phrase is empty if the hand does not spell.
+
+        A word has a space on each side where it meets other signing, even at the phrase's ends. So
+        a model learns to end the word whatever it makes of the sign.
+        """
         scene = rng.choice(list(_SCENES), p=list(_SCENES.values()))
         signer = self.shapes.pick_signer(rng)
         while True:
@@ -52,18 +64,36 @@ class SceneComposer:
     ) -> tuple[str, Motion]:
         if scene == "sign":
             return "", raise_and_lower(self._sign(hand, rng), hand, rng)
+        if scene == "signing":
+            return self._signing(hand, rng)
         phrase, pace = self._random_text(scene, max_seconds, rng)
         if scene == "phrase" and rng.random() < 0.5:  # the hand starts and ends in the picture
             return phrase, perform(phrase, hand, pace, rng).render(rng)
-        motion = perform(phrase, hand, pace, rng, bare=True).render(rng)
-        if scene == "sign and word":
-            first, second = [motion, self._sign(hand, rng)][:: rng.choice([1, -1])]
-            motion = blend(first, second, rng.uniform(0.3, 0.6))
+        motion = perform(phrase, hand, pace, rng, bare=True, run_on=scene == "sentence").render(rng)
         # The arm drifts while it spells.
         drift = smooth_noise(len(motion.poses), 2, rng.uniform(0.7, 2), rng) * rng.uniform(0, 0.35)
         motion.poses[:, p.POSITION] += drift
-        is_raised = scene != "letter" or rng.random() < 0.7
+        is_raised = scene not in ("letter", "sentence") or rng.random() < 0.6
         return phrase, raise_and_lower(motion, hand, rng) if is_raised else motion
+
+    def _signing(self, hand: Hand, rng: np.random.Generator) -> tuple[str, Motion]:
+        """String signs and spelled words together, mostly with the hand in view throughout."""
+        texts, motions, rests = [], [], rng.random() < 0.4
+        for _ in range(rng.integers(2, 4 if rests else 6)):
+            if rng.random() < 0.45 and not any(texts[-1:]):
+                word, pace = self._random_text("fluent word", 0, rng)
+                motion = perform(word, hand, pace, rng, bare=True).render(rng)
+            else:
+                word, motion = "", self._sign(hand, rng)
+            motion.poses[:, p.POSITION] += rng.normal(0, rng.uniform(0, 1.5), 2)
+            if rests:
+                motion = raise_and_lower(motion, hand, rng)
+                motion = Motion(*(each[~motion.hidden] for each in motion))
+            texts.append(word)
+            motions.append(motion)
+        joined = reduce(lambda first, second: blend(first, second, rng.uniform(0, 0.5)), motions)
+        phrase = re.sub(" {3,}", "  ", " ".join(text or " " for text in texts))
+        return re.sub("^ +| +$", " ", phrase) if any(texts) else "", joined
 
     def _random_text(
         self, scene: str, max_seconds: float, rng: np.random.Generator
@@ -74,7 +104,11 @@ class SceneComposer:
             wants_digit = rng.random() < _LONE_DIGIT_PROBABILITY
             pool = [char for char in characters if char.isdigit() == wants_digit] or [*characters]
             return pool[rng.integers(len(pool))], rng.uniform(0.4, 2)
-        if scene != "phrase":
+        if scene == "sentence":
+            pace = 0.13 * 3.3 ** rng.random()
+            length = rng.uniform(5, min(max_seconds / 2 / pace, 24))
+            return random_sentence(characters, round(length), rng), pace
+        if scene == "fluent word":
             word = random_phrase(characters, int(rng.integers(2, 9)), rng).replace(" ", "")
             return word, 0.13 * 3.5 ** rng.random()
         seconds = 2 * (max_seconds / 2) ** rng.random()

@@ -9,6 +9,8 @@ from dactylo.spelling.synth import pose as p
 
 _THUMB_ALONGSIDE = np.array([0.2, 0.2, 0.25, 0.25, 0.65, 0.55, 0.2, 1.1, 0.8, 0.15, 1.45, 1.0])
 """The thumb's points when it lies along the index finger."""
+_THUMB_UPRIGHT = np.array([0.33, 0.2, 0.13, 0.63, 0.65, 0.2, 0.75, 1.05, 0.22, 0.8, 1.3, 0.22])
+"""The same when it stands beside a fist, as in an a."""
 
 
 def apply_variants(pose: Floats, char: str, rng: np.random.Generator) -> None:
@@ -44,9 +46,12 @@ def _hide_middle_finger(pose: Floats, char: str, rng: np.random.Generator) -> No
 
 
 def _lay_fingers_over_thumb(pose: Floats, char: str, rng: np.random.Generator) -> None:
-    """Rest the fingers on the thumb without closing them around it."""
-    bends = _bends(pose)[: 3 if char == "m" else 2]
-    bends += rng.uniform(0.3, 1) * (np.array([0.7, 1.7, 2.1]) - bends)
+    """Rest the fingers on the thumb without closing them around it, or even curling them."""
+    bends = _bends(pose)[: {"t": 1, "n": 2, "m": 3}[char]]
+    resting = rng.uniform(0.5, 0.9) + np.array([0, 1, 1.4]) * rng.uniform(0.15, 1)
+    bends += rng.uniform(0.5, 1) * (resting - bends)
+    if char == "m":  # the little finger follows its neighbour
+        _bends(pose)[3] += rng.random() * (bends[2] + 0.3 - _bends(pose)[3])
 
 
 def _curl_tighter(pose: Floats, char: str, rng: np.random.Generator) -> None:
@@ -56,9 +61,30 @@ def _curl_tighter(pose: Floats, char: str, rng: np.random.Generator) -> None:
 
 
 def _raise_index(pose: Floats, char: str, rng: np.random.Generator) -> None:
-    """Rest the index finger on the thumb's tip without wrapping it around."""
+    """Leave the index finger nearly straight, with the thumb's tip against its middle joint."""
     index = _bends(pose)[0]
-    index += rng.uniform(0.3, 1) * (np.array([0.6, 1.0, 1.7]) - index)
+    raised = rng.uniform(0.3, 0.8) + np.array([0, 1, 1.5]) * rng.uniform(0.1, 0.5)
+    index += rng.uniform(0.6, 1) * (raised - index)
+    pose[p.THUMB_POINTS] += rng.random() * np.outer([0, 0.3, 0.6, 1], [0.1, 0.15, 0]).ravel()
+
+
+def _stand_thumb_up(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """Leave the thumb beside the fingers. In a y it points further out."""
+    thumb = pose[p.THUMB_POINTS]
+    thumb += rng.uniform(0.5, 1.1) * (_THUMB_UPRIGHT - thumb)
+
+
+def _open_up(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """Curve the fingers of a c only a little."""
+    _bends(pose)[:] *= rng.uniform(0.45, 0.9)
+    _leave_thumb_out(pose, char, rng)
+
+
+def _lag_behind(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """Hold the index finger in front of the middle one, without crossing it."""
+    _bends(pose)[0] += rng.uniform(0.1, 0.35)
+    spreads = pose[p.SPREAD].reshape(4, 3)[:2]
+    spreads += rng.random() * (spreads.mean(axis=0) - spreads)
 
 
 def _face_forwards(pose: Floats, char: str, rng: np.random.Generator) -> None:
@@ -82,8 +108,9 @@ def _leave_thumb_out(pose: Floats, char: str, rng: np.random.Generator) -> None:
 
 
 def _loosen_closed_fingers(pose: Floats, char: str, rng: np.random.Generator) -> None:
-    """Close the ring and little fingers only part of the way."""
-    _bends(pose)[2:] *= 1 - rng.uniform(0.1, 0.35) * rng.uniform(0.5, 1, (2, 1))
+    """Close the fingers that take no part in a letter only part of the way."""
+    closed = _bends(pose)[:3] if char in "iy" else _bends(pose)[2:]
+    closed *= 1 - rng.uniform(0.1, 0.4) * rng.uniform(0.5, 1, (len(closed), 1))
 
 
 def _close_spare_fingers(pose: Floats, char: str, rng: np.random.Generator) -> None:
@@ -106,16 +133,19 @@ _VARIANTS: list[tuple[str, float, Callable[[Floats, str, np.random.Generator], N
     ("pq", 0.25, _point_outwards),
     ("gh", 0.3, _point_from_knuckle),
     ("p", 0.3, _hide_middle_finger),
-    ("mn", 0.3, _lay_fingers_over_thumb),
+    ("mnt", 0.4, _lay_fingers_over_thumb),
     ("c", 0.35, _curl_tighter),
-    ("t", 0.3, _raise_index),
+    ("c", 0.2, _open_up),
+    ("t", 0.35, _raise_index),
+    ("i", 0.4, _stand_thumb_up),
+    ("r", 0.3, _lag_behind),
     ("co", 0.35, _face_forwards),
     ("r", 0.4, _lean_forwards),
     ("uvk", 0.2, _lean_forwards),
     ("bhiruvx", 0.2, _leave_thumb_out),
-    ("hklruvx", 0.2, _loosen_closed_fingers),
+    ("hiklruvxy", 0.25, _loosen_closed_fingers),
     ("d", 0.35, _close_spare_fingers),
-    ("mn", 0.25, _flex_wrist),
+    ("mny", 0.25, _flex_wrist),
     ("o", 0.2, _flatten),
 ]
 """The letters that each variant applies to, and its probability."""
