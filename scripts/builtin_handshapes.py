@@ -6,13 +6,13 @@ docs/benchmarks.md says where they come from, and the model card has the command
 import argparse
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-TAKES_ASPECT = 4 / 3
-"""A guess, as the source does not record its camera."""
+ASPECTS = {"ayspi": 4 / 3, "traduttore": 16 / 9}
+"""Of the sources that record no camera, and whose moving hands would mislead dactylo's own guess.
+Under these, a palm has the same proportions upright as on its side."""
 
 
 def main() -> None:
@@ -24,10 +24,11 @@ def main() -> None:
 
     # A recording's first frame is left over from the one before it.
     takes = pq.read_table(arguments.takes).filter(pc.field("frame") > 0)
-    aspect = pa.array(np.full(len(takes), TAKES_ASPECT))
-    takes = takes.set_column(takes.column_names.index("aspect"), "aspect", aspect)
     tables = [pq.read_table(arguments.handshapes), takes]
-    pq.write_table(pa.concat_tables(tables, promote_options="permissive"), arguments.out)
+    table = pa.concat_tables(tables, promote_options="permissive")
+    aspects = map(ASPECTS.get, table["signer"].to_pylist(), table["aspect"].to_pylist())
+    table = table.drop_columns("aspect").append_column("aspect", pa.array(list(aspects)))
+    pq.write_table(table, arguments.out)
 
 
 if __name__ == "__main__":

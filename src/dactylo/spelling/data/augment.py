@@ -16,7 +16,7 @@ _STRONG_FRAME_RATES = (10, 15, 30, 30, 30, 30)
 _NO_DEPTH_PROBABILITY = 0.08
 _SLOW_NOISE_SCALE = np.array([0.012, 0.012, 0.028], np.float32)
 """The size of a tracker's lasting errors in x, y and z, in palm lengths."""
-_ASPECTS = {9 / 16: 0.38, 3 / 4: 0.04, 1: 0.42, 4 / 3: 0.07, 16 / 9: 0.09}
+_ASPECTS = {1 / 2: 0.14, 9 / 16: 0.28, 3 / 4: 0.05, 1: 0.39, 4 / 3: 0.07, 16 / 9: 0.07}
 """The pictures in which a composed clip is shown, with their probabilities. A file that states no
 aspect is read as it is, so a model must know a hand in any of them."""
 _PATCHY_PROBABILITY = 0.4

@@ -12,6 +12,8 @@ _TIPPED = np.array([0.3, 2.4, 0.2])
 _FALLEN = np.array([2.2, 0.5, 2.0])
 _STILL_SHOWN = 0.1
 """A letter counts as shown until the arm has gone this share of its way down."""
+_OVERLAP_PROBABILITY = 0.45
+"""A fluent arm is often still rising during the first letter, and falling during the last."""
 
 
 def raise_and_lower(motion: Motion, hand: Hand, rng: np.random.Generator) -> Motion:
@@ -37,14 +39,23 @@ def _lowered(motion: Motion, hand: Hand, rng: np.random.Generator) -> Motion:
     last, depth = motion.poses[-1], rng.uniform(2.5, 6.5)
     falling = rng.uniform(0.3, 0.9) * FPS
     resting = rng.choice([0, 0.4, 1.5]) * rng.random() * FPS
-    down = ease(np.arange(1, int(falling + resting)) / falling)
+    overlaps = hand.varied and rng.random() < _OVERLAP_PROBABILITY
+    down = ease(np.arange(1, int(falling + resting)) / falling + 0.2 * overlaps)
 
     # The wrist and the fingers often keep the letter until the hand is well on its way.
     share = np.empty((len(down), p.SIZE), np.float32)
     share[:] = down[:, None] ** rng.uniform(0.7, 3)
     share[:, p.ROTATION] = down[:, None] ** rng.uniform(0.6, 2.5)
     share[:, p.POSITION] = down[:, None]
-    poses = last + share * (_rest_pose(last, depth, hand, rng) - last)
+    rest = _rest_pose(last, depth, hand, rng)
+    poses = last + share * (rest - last)
+    if overlaps:
+        count = min(int(rng.uniform(0.15, 0.45) * FPS), len(motion.poses) // 2 + 1)
+        way = np.zeros(p.SIZE, np.float32)
+        way[: p.POSITION.stop] = rng.uniform(0.05, 0.3) * (rest - last)[: p.POSITION.stop]
+        before = np.arange(len(motion.poses))[::-1, None]
+        motion = motion._replace(poses=motion.poses + way * (1 - before / count).clip(0) ** 2)
+        poses += way * (1 - share)
 
     # Beyond the picture's edge the tracker loses the hand, or guesses from the fingertips.
     is_outside = down * depth > rng.uniform(1.8, 6)

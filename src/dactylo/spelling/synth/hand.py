@@ -22,12 +22,19 @@ class Hand:
     """Draws poses from a signer's takes, and adds the habits of one random person.
 
     With `varied` the shapes are also perturbed, to stand for people who are not in the table.
+    `laxness` then scales how often a letter takes another form.
     """
 
     def __init__(
-        self, shapes: Handshapes, signer: str, rng: np.random.Generator, varied: bool
+        self,
+        shapes: Handshapes,
+        signer: str,
+        rng: np.random.Generator,
+        varied: bool,
+        laxness: float = 1.0,
     ) -> None:
         self._shapes, self._signer, self._rng, self.varied = shapes, signer, rng, varied
+        self._laxness = laxness
         # One "signer" of a table may mix people and camera angles. A real wrist varies less.
         self._steadiness = rng.uniform(0.3, 1)
         self._habit = np.zeros(p.SIZE, np.float32)
@@ -113,7 +120,7 @@ class Hand:
             other = self._pick_take(char, any_signer=True)[0]
             pose[p.SHAPE] += rng.uniform(-0.2, 0.7) * (other[p.SHAPE] - pose[p.SHAPE])
         if self._shapes.is_asl:
-            apply_variants(pose, char, rng)
+            apply_variants(pose, char, self._laxness, rng)
         facing = np.clip(1 - abs(pose[p.TWIST]) / 1.5, 0, 1)  # g and h are turned already
         pose[p.ROTATION] += facing * self._turn * np.array([0.35, 0.1, 1.0])
         is_straight = pose[p.BEND][2::3] < 1

@@ -71,12 +71,14 @@ class _Performer:
         self._unevenness = rng.uniform(0.15, 0.45)  # how much the holds differ in length
         self._restlessness = rng.uniform(0.02, 0.13)  # how far the wrist wanders per letter
         self._position = np.zeros(2, np.float32)
+        self._poise = 1.0  # how much of its usual extra hold a word's first letter gets
         if hand.varied:
             # On Kaggle's corpus a letter lasts 3, 6 and 12 frames (10th, 50th and 90th
             # percentile), and the gap after it 1, 2 and 6: uneven holds, and quick transitions.
             self._transition *= rng.uniform(0.6, 1.1)
             self._unevenness = rng.uniform(0.2, 0.65)
             self._restlessness *= rng.uniform(1, 2)
+            self._poise = min(rng.uniform(0, 2), 1)
             # How much longer a word's last letter is held if no pause follows, in letters.
             self._lingering = 1.6 * rng.random() ** 1.5
 
@@ -100,7 +102,7 @@ class _Performer:
             hold = (self._pace - self._transition) * rng.lognormal(0, self._unevenness)
             if first:
                 transition = rng.uniform(0.2, 0.6) if (timeline.pose != keys[0]).any() else 0.01
-                hold += rng.uniform(0, 0.35)
+                hold += rng.uniform(0, 0.35) * self._poise
             elif char == word[index - 1] and len(keys) == 1:
                 keys = forms[index] = forms[index - 1]
                 if not (starts and rng.random() < _HELD_DOUBLE_PROBABILITY):

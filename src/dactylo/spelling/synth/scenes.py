@@ -19,14 +19,16 @@ from dactylo.spelling.synth.signs import random_sign
 from dactylo.spelling.synth.timeline import Motion, smooth_noise
 
 _SCENES = {
-    "phrase": 0.25,
-    "sentence": 0.22,
-    "fluent word": 0.2,
-    "letter": 0.09,
-    "sign": 0.16,
-    "signing": 0.08,
+    "phrase": 0.29,
+    "sentence": 0.18,
+    "fluent word": 0.19,
+    "letter": 0.08,
+    "sign": 0.15,
+    "signing": 0.11,
 }
 """Each kind of clip, with its probability."""
+_CAREFUL_LAXNESS = 0.55
+"""Someone who pauses between words also keeps closer to the posed forms of the letters."""
 _MAX_PHRASE_LENGTH = 32
 _LONE_DIGIT_PROBABILITY = 0.12
 """Low, so that a lone shape that could be a letter or a digit is read as the letter."""
@@ -52,8 +54,9 @@ class SceneComposer:
         """
         scene = rng.choice(list(_SCENES), p=list(_SCENES.values()))
         signer = self.shapes.pick_signer(rng)
+        laxness = _CAREFUL_LAXNESS if scene == "phrase" else 1.0
         while True:
-            hand = Hand(self.shapes, signer, rng, varied=True)
+            hand = Hand(self.shapes, signer, rng, varied=True, laxness=laxness)
             phrase, motion = self._perform(scene, hand, max_seconds, rng)
             frames = film(self._with_jitter(motion, rng), hand, rng)
             if fits_ctc(phrase, len(frames)):
@@ -72,13 +75,15 @@ class SceneComposer:
         motion = perform(phrase, hand, pace, rng, bare=True, run_on=scene == "sentence").render(rng)
         # The arm drifts while it spells.
         drift = smooth_noise(len(motion.poses), 2, rng.uniform(0.7, 2), rng) * rng.uniform(0, 0.35)
+        if scene == "fluent word" and rng.random() < 0.25:  # and may sweep outwards
+            drift[:, 0] -= np.linspace(0, rng.uniform(0.3, 1.8), len(drift))
         motion.poses[:, p.POSITION] += drift
         is_raised = scene not in ("letter", "sentence") or rng.random() < 0.6
         return phrase, raise_and_lower(motion, hand, rng) if is_raised else motion
 
     def _signing(self, hand: Hand, rng: np.random.Generator) -> tuple[str, Motion]:
         """String signs and spelled words together, mostly with the hand in view throughout."""
-        texts, motions, rests = [], [], rng.random() < 0.4
+        texts, motions, rests = [], [], rng.random() < 0.5
         for _ in range(rng.integers(2, 4 if rests else 6)):
             if rng.random() < 0.45 and not any(texts[-1:]):
                 word, pace = self._random_text("fluent word", 0, rng)

@@ -1,4 +1,4 @@
-"""Accepted variants of letters, which people use but posed photographs rarely show."""
+"""Variants of letters, which people use in mid-phrase but posed photographs rarely show."""
 
 from collections.abc import Callable
 
@@ -11,12 +11,14 @@ _THUMB_ALONGSIDE = np.array([0.2, 0.2, 0.25, 0.25, 0.65, 0.55, 0.2, 1.1, 0.8, 0.
 """The thumb's points when it lies along the index finger."""
 _THUMB_UPRIGHT = np.array([0.33, 0.2, 0.13, 0.63, 0.65, 0.2, 0.75, 1.05, 0.22, 0.8, 1.3, 0.22])
 """The same when it stands beside a fist, as in an a."""
+_THUMB_AT_TIPS = np.array([0.28, 0.2, 0.15, 0.48, 0.55, 0.27, 0.45, 0.85, 0.38, 0.27, 1.03, 0.45])
+"""The same when it touches the tips of curled fingers."""
 
 
-def apply_variants(pose: Floats, char: str, rng: np.random.Generator) -> None:
-    """At random, change a still in place into another accepted form of its letter."""
+def apply_variants(pose: Floats, char: str, laxness: float, rng: np.random.Generator) -> None:
+    """At random, change a still in place into another form. `laxness` scales the chance of it."""
     for letters, probability, change in _VARIANTS:
-        if char in letters and rng.random() < probability:
+        if char in letters and rng.random() < laxness * probability:
             change(pose, char, rng)
 
 
@@ -43,6 +45,11 @@ def _point_from_knuckle(pose: Floats, char: str, rng: np.random.Generator) -> No
 def _hide_middle_finger(pose: Floats, char: str, rng: np.random.Generator) -> None:
     """Curl the middle finger, as a tracker does when it points at the camera."""
     _bends(pose)[1] += rng.uniform(0.3, 1) * (_bends(pose)[2] - _bends(pose)[1])
+
+
+def _point_at_viewer(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """Bend the middle finger of a k at its knuckle, until it is seen end on."""
+    _bends(pose)[1] = rng.uniform(0.7, 1.3) + np.array([0, 1, 1.2]) * rng.uniform(0.1, 0.8)
 
 
 def _lay_fingers_over_thumb(pose: Floats, char: str, rng: np.random.Generator) -> None:
@@ -92,6 +99,14 @@ def _face_forwards(pose: Floats, char: str, rng: np.random.Generator) -> None:
     pose[p.TWIST] = rng.normal(0.3, 0.25)
 
 
+def _close_ring(pose: Floats, char: str, rng: np.random.Generator) -> None:
+    """Face the camera with a small o. Only its thumb, which meets the tips, tells it from an e."""
+    _face_forwards(pose, char, rng)
+    _bends(pose)[:] += rng.uniform(0.4, 1) * (np.array([0.4, 2.2, 2.75]) - _bends(pose))
+    thumb = pose[p.THUMB_POINTS]
+    thumb += rng.uniform(0.4, 1) * (_THUMB_AT_TIPS - thumb)
+
+
 def _lean_forwards(pose: Floats, char: str, rng: np.random.Generator) -> None:
     """Lean crossed fingers forwards. From the side, a tracker sees them as merely touching."""
     lean = rng.uniform(0.3, 1)
@@ -138,11 +153,13 @@ _VARIANTS: list[tuple[str, float, Callable[[Floats, str, np.random.Generator], N
     ("c", 0.2, _open_up),
     ("t", 0.35, _raise_index),
     ("i", 0.4, _stand_thumb_up),
-    ("r", 0.3, _lag_behind),
+    ("r", 0.2, _lag_behind),
     ("co", 0.35, _face_forwards),
+    ("o", 0.25, _close_ring),
+    ("k", 0.3, _point_at_viewer),
     ("r", 0.4, _lean_forwards),
     ("uvk", 0.2, _lean_forwards),
-    ("bhiruvx", 0.2, _leave_thumb_out),
+    ("bhiruvx", 0.25, _leave_thumb_out),
     ("hiklruvxy", 0.25, _loosen_closed_fingers),
     ("d", 0.35, _close_spare_fingers),
     ("mny", 0.25, _flex_wrist),
