@@ -1,58 +1,59 @@
-"""Train throw-away alphabets on all people's photos but one's, and read that person's.
+"""Train the German manual alphabet on all people's hands but one's, and read that person's.
 
-The letters are ASL's under new names. As the built-in model knows those shapes, a second alphabet
-has half as many, each also turned on its side as a letter of its own.
+The hands are real. The phrases that are composed from them are synthetic.
 """
 
 import argparse
 import logging
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from PIL import Image
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from measure import heading, row
+from real_signers import held
 
 import dactylo
+from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.metrics import compute_metrics, score_prediction
+from dactylo.spelling.results import Evaluation
+from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.handshapes import read_handshapes
 
-NAMES = "ñäöüßçéжшюядλξψbadcpqzj5"
-UPRIGHT_LETTERS = "abcdfilouvwy"
-
-
-def sort_photos(photos: Path, shapes: list[tuple[str, int]], tested: str, out: Path) -> None:
-    """Copy each `(ASL letter, degrees)` under a new name, into `out/train` and `out/test`."""
-    for name, (letter, degrees) in zip(NAMES, shapes, strict=False):
-        for photo in (photos / letter).iterdir():
-            folder = out / ("test" if photo.stem == tested else "train") / name
-            folder.mkdir(parents=True, exist_ok=True)
-            with Image.open(photo) as image:
-                image.rotate(degrees, expand=True).save(folder / f"{photo.stem}.png")
+PHRASES = 200
 
 
-def read_right(model: str | Path, photos: Path) -> str:
-    result = dactylo.evaluate(model, photos)
-    assert isinstance(result, dactylo.Evaluation)
-    return f"{round(result.exact * result.clips)} of {result.clips}"
+def evaluated(model: str | Path, clips: Sequence[Clip]) -> Evaluation:
+    reader, options = dactylo.load_transcriber(model), {"language": "none", "characters": "letters"}
+    texts = (reader.transcribe(clip.frames, **options).text for clip in clips)
+    return compute_metrics(list(map(score_prediction, (clip.phrase for clip in clips), texts)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="a folder of LETTER/PERSON.jpg, in ASL")
-    photos = parser.parse_args().photos
+    parser.add_argument("handshapes", type=Path, help="a handshapes file of several people")
+    table = pq.read_table(parser.parse_args().handshapes)
+    # This column marks the hands as a user's photos, from which a new alphabet is learned.
+    table = table.append_column("tracked_from", pa.repeat("photo", len(table)))
     logging.getLogger("dactylo").setLevel(logging.ERROR)
-    print(f"The built-in model: {read_right('builtin', photos)}", flush=True)
-    alphabets = {
-        "renamed": [(folder.name, 0) for folder in sorted(photos.iterdir())],
-        "half turned": [(letter, degrees) for degrees in (0, -90) for letter in UPRIGHT_LETTERS],
-    }
-    for name, shapes in alphabets.items():
-        for person in sorted({photo.stem for photo in photos.glob("*/*")}):
-            with TemporaryDirectory() as temporary:
-                folder, started = Path(temporary), time.process_time()
-                sort_photos(photos, shapes, person, folder)
-                dactylo.train_spelling(folder / "train", out=folder / "model")
-                minutes = (time.process_time() - started) / 60
-                right = read_right(folder / "model", folder / "test")
-            print(f"{name}, person {person}: {right}, after {minutes:.1f} CPU minutes", flush=True)
+    heading("Held out", "Letters held alone", "Phrases", "CPU minutes")
+    for person in sorted(table["signer"].unique().to_pylist()):
+        with TemporaryDirectory() as folder:
+            train, test, model = (Path(folder, name) for name in ("a.parquet", "b.parquet", "m"))
+            pq.write_table(table.filter(pc.field("signer") != person), train)
+            pq.write_table(table.filter(pc.field("signer") == person), test)
+            started = time.process_time()
+            dactylo.train_spelling(train, out=model, valid_share=0)
+            minutes = (time.process_time() - started) / 60
+            composer, rng = Composer(read_handshapes(test)), np.random.default_rng(0)
+            letters, phrases = held(test, 1), [composer.improvise(rng) for _ in range(PHRASES)]
+            alone = (f"{evaluated(each, letters).exact:.3f}" for each in ("builtin", model))
+            spelled = (f"{evaluated(each, phrases).score:.3f}" for each in ("builtin", model))
+            row(person, " to ".join(alone), " to ".join(spelled), f"{minutes:.1f}")
 
 
 if __name__ == "__main__":

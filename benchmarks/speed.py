@@ -16,6 +16,8 @@ import dactylo
 from dactylo.spelling.data.dataset import read_clips, read_entries
 
 ROUNDS = 5
+LIVE_STRIDE = 20
+"""Only one clip in so many is streamed."""
 COMMAND = [sys.executable, "-m", "dactylo", "transcribe"]
 
 
@@ -26,6 +28,25 @@ def landmarks(data: Path) -> None:
     reader = dactylo.load()
     times = [seconds(lambda: list(reader.transcribe_all(data))) for _ in range(ROUNDS)]
     print("landmarks, times real time:", spread([length / each for each in times], 0))
+
+
+def live(data: Path) -> None:
+    """Time a stream that is read after every frame, with the prior and without."""
+    clips = [clip.frames for _, clip in read_clips(read_entries(data))][::LIVE_STRIDE]
+    reader = dactylo.load()
+
+    def frame_seconds(language: str) -> float:
+        started = time.perf_counter()
+        for frames in clips:
+            stream = reader.stream(language=language, alternatives=3)
+            for number, frame in enumerate(frames):
+                stream.push(frame, number / 30)
+                stream.read()
+        return (time.perf_counter() - started) / sum(map(len, clips))
+
+    pairs = [(frame_seconds("en"), frame_seconds("none")) for _ in range(ROUNDS)]
+    print("a live frame's text, ms:", spread([1000 * ours for ours, _ in pairs]))
+    print("  times that without the prior:", spread([ours / plain for ours, plain in pairs]))
 
 
 def start_up(data: Path) -> None:
@@ -77,6 +98,7 @@ def main(data: Path, video: Path) -> None:
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     landmarks(data)
+    live(data)
     start_up(data)
     os.sched_setaffinity(0, cores)
     video_memory(video)

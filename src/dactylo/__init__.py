@@ -26,6 +26,7 @@ from dactylo.spelling.results import (
     LiveText,
     Prediction,
     Transcript,
+    Word,
 )
 from dactylo.spelling.streaming import Stream
 from dactylo.spelling.transcriber import Transcriber
@@ -74,6 +75,7 @@ __all__ = [
     "TrainingResult",
     "Transcriber",
     "Transcript",
+    "Word",
     "compare",
     "compose",
     "distill",

@@ -6,13 +6,16 @@ import unicodedata
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import dactylo
 from dactylo.spelling.data.held_out import hold_out_photos
 from dactylo.spelling.synth.hand import Hand
-from dactylo.spelling.synth.handshapes import Handshapes, read_handshapes
+from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES, Handshapes, read_handshapes
 from tests.helpers import run
+from tests.training.helpers import without_export
 
 RENAMED = {"a": "Ñ", "b": unicodedata.normalize("NFD", "ä"), "l": "ж", "v": "a", "w": "ß", "y": "p"}
 
@@ -37,6 +40,33 @@ def test_two_people_s_photos_teach_an_alphabet_that_reads_a_third_s(
     scores = dactylo.evaluate(tmp_path / "m", tmp_path / "third").by_character
     assert set(scores) == set("ñäжaßp")
     assert sum(scores.values()) >= 4
+
+
+@pytest.mark.slow
+def test_a_run_on_photos_resumes_although_training_s_composer_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr("dactylo.spelling.data.composed_splits._VALIDATION_CLIPS", 4)
+    monkeypatch.setattr("dactylo.spelling.train.task._TRAINING_METRIC_CLIPS", 2)
+    hands = pq.read_table(AVERAGE_HANDSHAPES)
+    hands = hands.append_column("tracked_from", pa.repeat("photo", len(hands)))
+    pq.write_table(hands, tmp_path / "a.parquet")
+    pq.write_table(hands.slice(1), tmp_path / "b.parquet")
+
+    def train(data, **flags):
+        options = {"width": 8, "epochs": 1, "limit": 4}
+        with without_export() as results:
+            dactylo.train_spelling(tmp_path / data, out=tmp_path / "m", **options, **flags)
+        return results[0].history
+
+    with monkeypatch.context() as patch:  # as earlier releases hashed it, with clips of their own
+        patch.setattr("dactylo.spelling.data.composed_splits.VARIED", "0")
+        begun = train("a.parquet")
+    assert train("a.parquet", resume=True) == begun
+
+    begun = train("a.parquet", overwrite=True)
+    monkeypatch.setattr("dactylo.spelling.synth.scenes._CAREFUL_LAXNESS", 0.1)
+    assert train("a.parquet", resume=True) == begun
+    with pytest.raises(dactylo.DactyloError, match="had other data"):
+        train("b.parquet", resume=True)
 
 
 def photos_of(people, each):

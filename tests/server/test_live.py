@@ -112,6 +112,11 @@ def test_a_stream_takes_decoding_options_from_its_address(server):
         last = finished(socket)[-1]
     assert last["text"] == last["alternatives"][0]["text"] == "Mary Ann"
 
+    with connect(f"{server.stream}?characters=digits", proxy=None) as socket:
+        for hands, time in take_of("vw"):
+            socket.send(json.dumps({"time": time, "hands": hands.tolist()}))
+        assert finished(socket)[-1]["text"] == "26"
+
     with connect(f"{server.stream}?language=klingon", proxy=None) as socket:
         assert "en, none" in json.loads(socket.recv(60))["error"]
         with pytest.raises(ConnectionClosed) as closed:

@@ -294,6 +294,7 @@ def test_decoding_options_give_what_the_command_gives(server, tmp_path, sent_as)
     ("options", "cause"),
     [
         ({"language": "klingon"}, "Choose from: en, none"),
+        ({"characters": "vowels"}, "letters, digits, all"),
         ({"only_words": True}, "needs a list"),
         ({"alternatives": 1000}, "`alternatives` is 1000. It must be from 0 to 20"),
         ({"alternatives": "many"}, "alternatives"),

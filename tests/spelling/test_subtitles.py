@@ -1,4 +1,4 @@
-from dactylo import Character, Transcript, to_srt, to_vtt
+from dactylo import Character, Transcript, Word, to_srt, to_vtt
 
 
 def transcript(*timed):
@@ -8,6 +8,12 @@ def transcript(*timed):
         for i, char in enumerate(text)
     ]
     return Transcript(None, None, "".join(text for _, text in timed), 1, tuple(characters))
+
+
+def test_a_word_has_its_letters_times_and_the_product_of_their_confidences():
+    letters = [("h", 1, 2, 0.5), ("i", 2, 3, 0.8), (" ", 3, 4, 0.1), ("a", 5, 6, 0.9)]
+    result = Transcript(None, None, "hi a", 1, tuple(Character(*each) for each in letters))
+    assert result.words == (Word("hi", 1, 3, 0.4), Word("a", 5, 6, 0.9))
 
 
 def test_cues_break_at_pauses_and_markup_stays_text():

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.dataset import read_clips, read_entries
 from dactylo.spelling.data.landmarks import detected, mirrored, no_hands
+from dactylo.spelling.decoding.language import load_prior
 from dactylo.spelling.results import transcript_as_dict
 from tests.helpers import TINY_SEQ2SEQ, grey, one_hand, spelled, untrained, write_video
 from tests.text.helpers import labelled
@@ -89,7 +91,7 @@ def assert_labels_alike(model, folder, tolerance=2e-3, **options):
     assert_same(model.call("classify", TEXTS, **options), expected, tolerance)
 
 
-@pytest.mark.parametrize("name", ["words", "fluent"])
+@pytest.mark.parametrize("name", ["words", "fluent", "sentences"])
 def test_every_real_clip_reads_as_in_python(model, reader, real, name):
     entries = read_entries(real / name)
     for position, clip in read_clips(entries):
@@ -103,9 +105,10 @@ def test_every_real_clip_reads_as_in_python(model, reader, real, name):
     st.integers(0, 99),
     st.sampled_from([10, 15, 24, 30, 60]),
     st.sampled_from(["en", "none"]),
+    st.sampled_from(["all", "letters", "digits"]),
 )
 def test_a_clip_with_lost_and_swapped_hands_reads_as_in_python(
-    model, reader, phrase, seed, fps, language
+    model, reader, phrase, seed, fps, language, characters
 ):
     frames, rng = spelled(phrase, seed=seed).copy(), np.random.default_rng(seed)
     if seed % 2:  # an idle hand, low in the picture
@@ -114,7 +117,28 @@ def test_a_clip_with_lost_and_swapped_hands_reads_as_in_python(
     frames[swapped] = frames[swapped, ::-1]
     frames[rng.random(frames.shape[:2]) < 0.1] = rng.choice([0, np.nan])
     options = {"fps": fps, "aspect": 1.2, "language": language, "alternatives": 3}
-    assert_reads_alike(model, reader, frames, **options)
+    assert_reads_alike(model, reader, frames, characters=characters, **options)
+
+
+def test_a_long_quick_sentence_with_gaps_reads_as_in_python(model, reader):
+    frames = spelled("thekettleisboilingagain" * 7, pace=0.22).copy()
+    frames[np.arange(len(frames)) % 70 > 61] = np.nan
+    assert len(frames) > 30 * 30
+    assert "kettle is boiling" in reader.transcribe(frames).text
+    assert_reads_alike(model, reader, frames, alternatives=3)
+
+
+def test_the_prior_scores_as_in_python(model):
+    words = ["t", "cream", "okafor", "417", "b2", "don't", "www.garden.", "-", "ñu", "ab" * 30]
+    cases = list(product(words, [False, True], ["", "ice", "zzzz"]))
+    script = """async ([site, cases]) => {
+      const { LanguagePrior } = await import(`./${site}/runtime/spelling/prior.js`);
+      const file = await fetch(`${site}/models/prior-en.safetensors`);
+      const prior = new LanguagePrior(await file.arrayBuffer());
+      return cases.map((each) => prior.bonus(...each));
+    }"""
+    expected = [load_prior("en").bonus(*each) for each in cases]
+    assert model.page.evaluate(script, [SITE, cases]) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_clip_of_several_windows_and_empty_ones_read_as_in_python(model, reader):
@@ -137,7 +161,8 @@ def stream_in_both(page, path, reader, pictures, every):
       const site = await (await import(`./${path}/runtime/site.js`)).Site.open(path);
       const worker = site.startWorker("models");
       await worker.call("load", [site.index, await site.download(site.index.model_files)]);
-      const decoding = { language: site.index.spelling.language, alternatives: 3 };
+      const { language } = site.index.spelling;
+      const decoding = { language, characters: "all", alternatives: 3 };
       await worker.call("openStream", [0, decoding]);
       const replies = [];
       for (const batch of JSON.parse(batches)) {
@@ -302,6 +327,7 @@ def test_loading_reports_every_byte_and_starts_a_worker(chromium, host, site):
         ("model.transcribe(Array(15000).fill(null), { fps: 1 })", "4 hours"),
         ("model.transcribe([], { words: ['a'] })", "no option words"),
         ("model.transcribe([], { language: 'de' })", "en, none"),
+        ("model.transcribe([], { characters: 'vowels' })", "letters, digits, all"),
         ("model.transcribe(new File(['junk'], 'a.mp4'))", "Cannot read a.mp4"),
         ("model.stream(document.body, () => {})", "<video>"),
         ("model.classify([{ text: 'a' }])", "array of strings"),

@@ -10,6 +10,7 @@ from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.files import refuse_replacing_inputs
 from dactylo.progress import progress
 from dactylo.spelling.data.dataset import Entry, read_dataset
+from dactylo.spelling.decoding.options import DecodingArguments
 from dactylo.spelling.decoding.vocabulary import Words, as_spelled, letters_of
 from dactylo.spelling.metrics import evaluate_predictions, score_prediction
 from dactylo.spelling.replay import choose_replays
@@ -35,6 +36,7 @@ def evaluate(
     words: Words | None = ...,
     language: str | None = ...,
     only_words: bool = ...,
+    characters: str = ...,
     report: str | Path | None = ...,
 ) -> Evaluation: ...
 @overload
@@ -56,6 +58,7 @@ def evaluate(
     words: Words | None = ...,
     language: str | None = ...,
     only_words: bool = ...,
+    characters: str = ...,
     threshold: float | None = ...,
     target_precision: float | None = ...,
     reject_unfamiliar: bool = ...,
@@ -69,6 +72,7 @@ def evaluate(
     words: Words | None = None,
     language: str | None = None,
     only_words: bool = False,
+    characters: str = "all",
     threshold: float | None = None,
     target_precision: float | None = None,
     reject_unfamiliar: bool = False,
@@ -78,7 +82,7 @@ def evaluate(
     """Score a text model on a labelled table, or a fingerspelling model on a data set folder.
 
     `model` is a folder, 'builtin' or a loaded model. `report` is an HTML file to draw the result
-    in. For fingerspelling, `words`, `language` and `only_words` are as for
+    in. For fingerspelling, `words`, `language`, `only_words` and `characters` are as for
     `Transcriber.transcribe`. For text, `table` says how to read `data`, as for `train_text`.
 
     `threshold`, `target_precision` and `reject_unfamiliar` are as for a `Classifier`. They add
@@ -87,13 +91,14 @@ def evaluate(
     loaded = load(model) if isinstance(model, str | Path) else model
     options = TableOptions(**table)
     deciding = DecidingOptions(threshold, target_precision, reject_unfamiliar)
+    decoding = DecodingArguments(language=language, only_words=only_words, characters=characters)
     if report:
         refuse_replacing_inputs(Path(report), [*loaded.folder.files(), data, words])
         check_report_path(Path(report))
     result: Evaluation | TextEvaluation
     replays = []
     if isinstance(loaded, Classifier):
-        given = {"words": words is not None, "language": language, "only_words": only_words}
+        given = {"words": words is not None, **decoding, "characters": characters != "all"}
         if name := next((name for name in given if given[name]), None):
             raise DactyloError(f"{arg(name)} is for fingerspelling, and this is a text model.")
         if report:
@@ -117,7 +122,7 @@ def evaluate(
         if report:
             clip_files = {entry.path for entry in entries}
             refuse_replacing_inputs(Path(report), [entries[0].row.path, *clip_files])
-        result = _evaluate_clips(loaded, entries, words, language, only_words)
+        result = _evaluate_clips(loaded, entries, words, decoding)
         shown = choose_replays(result.predictions) if report else []
         replays = [loaded.replay(entries[index], result.predictions[index]) for index in shown]
     if report:
@@ -129,8 +134,7 @@ def _evaluate_clips(
     transcriber: Transcriber,
     entries: list[Entry],
     words: Words | None,
-    language: str | None,
-    only_words: bool,
+    decoding: DecodingArguments,
 ) -> Evaluation:
     if unreadable := [
         char for e in entries for char in e.phrase if char not in transcriber.alphabet
@@ -140,13 +144,11 @@ def _evaluate_clips(
             f"so {pluralize(len(unreadable), 'character')} will be scored as wrong."
         )
     predictions = []
-    transcripts = transcriber.transcribe_entries(
-        entries, words, language=language, only_words=only_words
-    )
+    transcripts = transcriber.transcribe_entries(entries, words, **decoding)
     with progress("Evaluating") as update:
         for entry, transcript in zip(entries, transcripts, strict=True):
             text = transcript.text
-            if only_words:
+            if decoding["only_words"]:
                 text = _as_phrase(text, entry.phrase, transcriber.alphabet)
             predictions.append(score_prediction(entry.phrase, text, entry.signer, entry.origin))
             update(len(predictions) / len(entries), "")

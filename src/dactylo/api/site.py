@@ -14,6 +14,7 @@ from dactylo.errors import DactyloError, arg, overwrite_advice
 from dactylo.files import has_files, is_within, refuse_replacing_inputs, write_all_atomically
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
+from dactylo.spelling.decoding.characters import choices_for
 from dactylo.spelling.decoding.language import LANGUAGES
 from dactylo.spelling.video.weights import read_hand_model
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
@@ -24,7 +25,13 @@ _INDEX = "site.json"
 """Lists a site's files and models. `Index` in `web/runtime/site.js` describes it."""
 _HAND_MODEL = "vendor/hand_landmarker.task"
 _PACKAGES = {"spelling": packages.MEDIAPIPE, "text": packages.TOKENIZERS}
-_LICENCE_FILES = ("NOTICE", "LICENSE", "LICENSES/MIT.txt", "LICENSES/SCOWL.txt")
+_LICENCE_FILES = (
+    "NOTICE",
+    "LICENSE",
+    "LICENSES/MIT.txt",
+    "LICENSES/PocketSphinx.txt",
+    "LICENSES/SCOWL.txt",
+)
 
 
 def check_site_folder(
@@ -104,12 +111,14 @@ def write_site(out: Path, code: Mapping[str, bytes], staged: Path, names: Mappin
 def _spelling_entry(staged: Path, name: str) -> dict[str, Any]:
     folder = "models/spelling"
     manifest = ModelFolder(staged / folder).read(SpellingManifest)
-    languages = LANGUAGES if manifest.architecture.decoder_class().takes_words else {}
+    is_searched = manifest.architecture.decoder_class().takes_words
+    languages = LANGUAGES if is_searched else {}
     return {
         "name": name,
         "folder": folder,
         "alphabet": manifest.alphabet,
         "language": manifest.language,
+        "characters": choices_for(manifest.alphabet) if is_searched else ["all"],
         "priors": {language: f"models/prior-{language}.safetensors" for language in languages},
     }
 

@@ -97,6 +97,7 @@ class DecodingFlags(TypedDict):
     only_words: Annotated[
         bool, _decoding_option("--only-words", help="Read each phrase as one line of --words.")
     ]
+    characters: Annotated[str, _decoding_option(help="What to read: letters, digits or all.")]
 
 
 class DecidingFlags(TypedDict):

@@ -61,6 +61,7 @@ def transcribe(
                 on_error=on_error,
                 language=decoding["language"],
                 only_words=decoding["only_words"],
+                characters=decoding["characters"],
                 alternatives=alternatives,
             )
             for transcript in _write_subtitles(transcripts, source, vtt) if vtt else transcripts:

@@ -28,6 +28,7 @@ def serve(
     words: Words | None = None,
     language: str | None = None,
     only_words: bool = False,
+    characters: str = "all",
     hand_model: str | Path | None = None,
     ready: Callable[[str], object] | None = None,
 ) -> None:
@@ -36,9 +37,9 @@ def serve(
     `models` are model folders of either task. With `port` at 0, any free one is used. `token` is a
     secret that clients must give, and is required unless `host` is loopback. `allow_origin` has the
     addresses of other sites whose pages may call the API. The page saves takes in the folder
-    `recordings`. `words`, `language` and `only_words` are the defaults for decoding, as for
-    `Transcriber.transcribe`, and `hand_model` a MediaPipe `.task` file to track hands with. `ready`
-    is called with the page's address once the models are loaded and the port is open.
+    `recordings`. `words`, `language`, `only_words` and `characters` are the defaults for decoding,
+    as for `Transcriber.transcribe`, and `hand_model` a MediaPipe `.task` file to track hands with.
+    `ready` is called with the page's address once the models are loaded and the port is open.
     """
     family, address = _resolve_address(host, port)
     if not (token or ip_address(address).is_loopback):
@@ -54,8 +55,9 @@ def serve(
         Path(recordings),
         words,
         Path(hand_model) if hand_model else None,
-        language,
-        only_words,
+        language=language,
+        only_words=only_words,
+        characters=characters,
     )
     import asyncio
 
@@ -80,6 +82,7 @@ def serve(
         "language": language,
         "words": isinstance(words, str | Path) and str(words),
         "only_words": isinstance(words, str | Path) and only_words,
+        "characters": characters != "all" and characters,
         "hand_model": hand_model and str(hand_model),
     }
     config = uvicorn.Config(

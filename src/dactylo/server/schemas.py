@@ -81,6 +81,7 @@ class Decoding(BaseModel):
     language: str | None = Field(None, description="The language prior: en or none.")
     words: list[str] = Field([], description="Words to prefer: repeated, or one a line.")
     only_words: bool | None = Field(None, description="Read each phrase as one of `words`.")
+    characters: str | None = Field(None, description="What to read: letters, digits or all.")
     alternatives: int = Field(0, description="How many of the likeliest texts to list.")
     server_words: bool = Field(True, description="With false, the server's own list is not used.")
 

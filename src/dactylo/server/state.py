@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
 from dactylo.api.load import load, load_transcriber
 from dactylo.errors import DactyloError, logger
@@ -32,8 +32,7 @@ class ServerState:
         recordings: Path,
         words: Words | None = None,
         hand_model: Path | None = None,
-        language: str | None = None,
-        only_words: bool = False,
+        **decoding: Unpack[DecodingArguments],
     ) -> None:
         loaded: dict[str, Transcriber | Classifier] = {}
         for model in (load(each, hand_model=hand_model) for each in models):
@@ -46,9 +45,9 @@ class ServerState:
         self._words = {
             m: m.vocabulary(words) if words else None for m in self.transcribers.values()
         }
-        self._language, self._only_words = language, only_words
+        self._defaults = decoding
         for each in self.transcribers.values():  # refuses wrong options now, not at each request
-            each.stream(words=self._words[each], language=language, only_words=only_words)
+            each.stream(words=self._words[each], **decoding)
         self.recordings = TakeStore(recordings)
         self.recordings.counts()  # fails now if the recordings' index is damaged
         self.tracker_error = ""
@@ -70,10 +69,11 @@ class ServerState:
     ) -> tuple[Words | None, DecodingArguments]:
         """Return the words and the options for a request, with the server's as the defaults."""
         words = self._words[transcriber] if asked.server_words else None
-        only_words = self._only_words and asked.server_words
+        only_words = self._defaults.get("only_words", False) and asked.server_words
         return asked.words or words, {
-            "language": asked.language or self._language,
+            "language": asked.language or self._defaults.get("language"),
             "only_words": only_words if asked.only_words is None else asked.only_words,
+            "characters": asked.characters or self._defaults.get("characters", "all"),
             "alternatives": asked.alternatives,
         }
 

@@ -1,6 +1,9 @@
 """The results of transcribing and of evaluating."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from typing import Any
 
 from dactylo.bootstrap import Interval
@@ -17,6 +20,31 @@ class Character:
     start: float | None
     end: float | None
     confidence: float
+
+
+@dataclass(frozen=True)
+class Word:
+    """One word, from its first character's start to its last one's end.
+
+    `confidence` is the product of its characters'.
+    """
+
+    text: str
+    start: float | None
+    end: float | None
+    confidence: float
+
+    @classmethod
+    def of(cls, letters: list[Character]) -> "Word":
+        confidence = round(math.prod(each.confidence for each in letters), 4)
+        text = "".join(each.char for each in letters)
+        return cls(text, letters[0].start, letters[-1].end, confidence)
+
+
+def split_at_spaces(characters: Iterable[Character]) -> list[list[Character]]:
+    """Return the characters of each word."""
+    runs = groupby(characters, lambda each: each.char == " ")
+    return [list(run) for is_space, run in runs if not is_space]
 
 
 @dataclass(frozen=True)
@@ -40,6 +68,11 @@ class Transcript:
     """Why the text is empty or may be wrong, if there is a known reason."""
     alternatives: tuple[Alternative, ...] = ()
     """If any were asked for: the likeliest texts that are not empty, starting with `text`."""
+    words: tuple[Word, ...] = field(init=False)
+    """The words of `characters`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "words", tuple(map(Word.of, split_at_spaces(self.characters))))
 
 
 def transcript_as_dict(transcript: Transcript, with_alternatives: bool) -> dict[str, Any]:

@@ -71,7 +71,8 @@ class Transcriber:
 
         `language` chooses the prior: "en", "none", or by default the model's own. With
         `only_words`, each phrase is one line of `words`, as it is listed, or nothing if no line
-        fits. `alternatives` is how many of the likeliest texts to list, the best one included.
+        fits. `characters` is what to read: "letters", "digits" or "all". `alternatives` is how many
+        of the likeliest texts to list, the best one included.
         """
         if not isinstance(source, str | os.PathLike):
             array = Source(None, None, as_clip(source), fps, aspect)

@@ -57,6 +57,8 @@ export type Frame = Point[] | (Point[] | null)[] | null;
 export interface DecodingOptions {
   /** The language prior. By default it is the model's own. */
   language?: "en" | "none";
+  /** What to read, "all" by default. Only context tells `o`, `v`, `w` and `f` from digits. */
+  characters?: "letters" | "digits" | "all";
   /** How many of the likeliest texts to list, the best one included. At most 20. */
   alternatives?: number;
 }
@@ -78,6 +80,14 @@ export interface Character {
   confidence: number;
 }
 
+export interface Word {
+  text: string;
+  start: number | null;
+  end: number | null;
+  /** The product of its characters' confidences. */
+  confidence: number;
+}
+
 export interface Alternative {
   text: string;
   confidence: number;
@@ -91,6 +101,7 @@ export interface Transcript {
   /** The probability of the whole text, or 0 without any. */
   confidence: number;
   characters: Character[];
+  words: Word[];
   /** Why the text is empty, when it is. */
   note: string | null;
   alternatives?: Alternative[];

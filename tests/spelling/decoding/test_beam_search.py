@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from dactylo import DactyloError
 from dactylo.spelling.alphabet import Alphabet
-from dactylo.spelling.decoding.beam_search import beam_search
+from dactylo.spelling.decoding.beam_search import BeamSearch, beam_search
+from dactylo.spelling.decoding.language import load_prior
 from dactylo.spelling.decoding.vocabulary import Vocabulary, as_vocabulary
 
 ALPHABET = Alphabet(" abcdt")
@@ -19,7 +20,7 @@ def read(steps, words=None):
     probs = np.array([[step.get(char, 1e-7) for char in ALPHABET] for step in steps])
     probs = np.c_[np.maximum(1 - probs.sum(1), 1e-7), probs]
     vocabulary = Vocabulary(words, ALPHABET) if words else None
-    return "".join(spike.char for spike in beam_search(np.log(probs), ALPHABET, vocabulary).spikes)
+    return BeamSearch(ALPHABET, vocabulary).search(probs).hypotheses[0].text
 
 
 @given(st.integers(0, 10**6), st.integers(1, 6))
@@ -33,6 +34,18 @@ def test_a_wide_search_finds_the_text_that_all_paths_make_likeliest(seed, steps)
         patch.setattr("dactylo.spelling.decoding.beam_search.BEAM_WIDTH", 200)
         spikes = beam_search(np.log(probs), Alphabet("ab")).spikes
     assert "".join(spike.char for spike in spikes) == totals.most_common(1)[0][0]
+
+
+@given(
+    st.integers(0, 10**6), st.lists(st.integers(0, 12), max_size=5), st.sampled_from([None, "en"])
+)
+def test_a_search_that_is_used_again_finds_what_a_new_one_does(seed, kept_steps, language):
+    rng, prior = np.random.default_rng(seed), load_prior(language)
+    reused, probs = BeamSearch(ALPHABET, prior=prior), np.empty((0, ALPHABET.num_classes))
+    for kept in kept_steps:
+        new = rng.dirichlet([0.6] * ALPHABET.num_classes, rng.integers(8))
+        probs = np.concatenate([probs[:kept], new])
+        assert reused.search(probs) == BeamSearch(ALPHABET, prior=prior).search(probs)
 
 
 def test_only_a_blank_makes_a_double():

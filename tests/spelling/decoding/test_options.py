@@ -1,4 +1,4 @@
-"""`language`, `alternatives` and `only_words`, through the library and the command."""
+"""The options of decoding, through the library and the command."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ from itertools import count, pairwise
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dactylo
@@ -114,7 +114,7 @@ def test_entries_are_scored_as_torch_scores_them(seed, texts):
         - len(text)
         for text in texts
     ]
-    assert only_words._ctc_log_scores(np.log(probs), alphabet, texts) == pytest.approx(expected)
+    assert only_words._ctc_log_scores(probs, alphabet, texts) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -165,6 +165,45 @@ def test_only_a_folder_that_names_a_language_reads_with_its_prior(reader, tmp_pa
     assert older.transcribe(clip).confidence < reader.transcribe(clip).confidence
 
 
+@pytest.mark.parametrize("language", ["en", "none"])
+@pytest.mark.parametrize("spelled_as", ["wolf", "60l9"])
+def test_shapes_that_letters_and_digits_share_are_read_as_the_user_says(
+    reader, spelled_as, language
+):
+    def read(text, characters):
+        return reader.transcribe(spelled(text), characters=characters, language=language)
+
+    letters = read(spelled_as, "letters")
+    assert letters.text == "wolf"
+    assert all(each.confidence > 0.8 and each.end - each.start > 0.1 for each in letters.characters)
+    assert read(spelled_as.replace("l", "v"), "Digits").text == "6029"
+
+
+@settings(max_examples=10)
+@given(
+    st.text("ab01 ", min_size=1, max_size=5).filter(str.strip),
+    st.sampled_from(["letters", "digits"]),
+)
+def test_nothing_but_the_chosen_characters_is_read_from_a_clip_or_a_stream(
+    reader, text, characters
+):
+    options, hands = {"characters": characters, "alternatives": 5}, one_hand(text)
+    stream = reader.stream(**options)
+    for frame, hand in enumerate(hands):
+        stream.push(hand, frame / 30)
+    for result in reader.transcribe(hands, **options), stream.read(), stream.finish():
+        read = "".join(each.text for each in (result, *result.alternatives)).replace(" ", "")
+        assert read.isalpha() if characters == "letters" else read.isdigit()
+
+
+def test_the_commands_take_the_characters(tmp_path):
+    data = write_dataset(tmp_path, [("260", 1, spelled("vwo"))])
+    assert run("transcribe", data, "--characters", "letters").stdout == "vwo\n"
+    assert run("transcribe", data, "--characters", "digits").stdout == "260\n"
+    scored = run("evaluate", "builtin", data, "--characters", "digits", "--json")
+    assert json.loads(scored.stdout)["score"] == 1
+
+
 def test_the_commands_take_the_options(tmp_path):
     data = write_dataset(tmp_path / "data", [("obrien", 1, spelled("obrien"))])
     (tmp_path / "guests.txt").write_text("\r\n".join(GUESTS[:3]), "utf-8-sig", newline="")
@@ -182,6 +221,7 @@ def test_the_commands_take_the_options(tmp_path):
     [
         ("--only-words", "Give one with --words"),
         ("--language fr", "Choose from: en, none"),
+        ("--characters vowels", "This model reads: letters, digits, all"),
         ("--alternatives 21", "from 0 to 20"),
         ("--alternatives -1", "from 0 to 20"),
     ],

@@ -9,7 +9,6 @@ from dactylo.api.load import find_model
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.hand_slots import assign_slots
 from dactylo.spelling.data.landmarks import no_hands, to_columns
-from dactylo.spelling.decoding.beam_search import beam_search
 from dactylo.spelling.decoding.hypotheses import collapse_spaces, text_of
 from dactylo.spelling.decoding.phrases import PhraseSegmenter
 from dactylo.spelling.inference import load_decoder
@@ -34,14 +33,10 @@ def alone(phrase, **options):
 def test_windows_give_the_text_of_one_pass_over_everything(phrase):
     frames = alone(phrase.strip())
     assert len(frames) > 2700
-    whole = "".join(
-        spike.char
-        for spike in beam_search(
-            DECODER.network(to_columns(frames))[0], DECODER.alphabet, prior=DECODER.prior
-        ).spikes
-    )
+    steps = DECODER.steps(DECODER.network(to_columns(frames)), Clip(frames))
+    whole = DECODER.search(steps).hypotheses[0].text
     characters = read(frames)
-    assert text_of(characters) == whole.strip()
+    assert text_of(characters) == " ".join(whole.split())
     assert all(a.start < a.end <= b.start for a, b in pairwise(characters))
     assert len(frames) / 30 - 4 < characters[-1].end <= len(frames) / 30 + 0.001
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dactylo import DactyloError
 from dactylo.spelling.data.augment import augment
-from dactylo.spelling.data.clip import fits_ctc
+from dactylo.spelling.data.clip import Clip, fits_ctc
 from dactylo.spelling.data.landmarks import detected
 from dactylo.spelling.synth.handshapes import POINT_COLUMNS, read_handshapes
 from dactylo.spelling.synth.pose import to_points
@@ -57,6 +57,26 @@ def test_there_are_signs_lone_letters_and_phrases():
     assert 8 < phrases.count("") < 30
     assert sum(len(each) == 1 and each.isalpha() for each in phrases) > 4
     assert any(" " in each for each in phrases)
+
+
+def test_words_run_on_and_other_signing_sets_them_off():
+    composer, rng = SceneComposer(SHAPES), np.random.default_rng(0)
+    clips = [composer.improvise(rng) for _ in range(100)]
+    assert any(len(clip.phrase.split()) > 2 and ord(" ") not in clip.shown for clip in clips)
+    assert any(clip.phrase.startswith(" ") and clip.phrase.strip() for clip in clips)
+
+
+def test_only_a_composed_clip_is_put_in_an_upright_picture_and_loses_many_frames():
+    def squeezed_and_patchy(clip):
+        varied = [augment(clip, np.random.default_rng(seed)).frames[:, 1] for seed in range(100)]
+        heights = [np.nanmedian(np.ptp(hand[..., 1], axis=1)) for hand in varied]
+        lost = [1 - detected(hand).mean() for hand in varied]
+        return np.mean(np.less(heights, 0.65 * np.ptp(hand[:, 1]))), np.mean(np.greater(lost, 0.2))
+
+    hand = to_points(SHAPES.pick("b", *SHAPES.takes, np.random.default_rng(0)))[0]
+    frames = np.broadcast_to(hand, (150, 2, 21, 3))
+    assert min(squeezed_and_patchy(Clip(frames, "b", shown=np.full(150, ord("b"))))) > 0.12
+    assert max(squeezed_and_patchy(Clip(frames, "b"))) < 0.08
 
 
 def test_takes_are_sorted_into_holds_movements_and_what_is_not_spelling(tmp_path):

@@ -58,6 +58,8 @@ def test_a_photo_is_one_letter_with_as_many_alternatives_as_asked(reader, tmp_pa
     assert len({each.text for each in result.alternatives if len(each.text) == 1}) == 4
     assert result.alternatives[0] == dactylo.Alternative("5", result.confidence)
     assert reader.transcribe(photo, words=["5!", "cat"], only_words=True).text == "5!"
+    letters = reader.transcribe(photo, characters="letters", alternatives=20).alternatives
+    assert "".join(each.text for each in letters).isalpha()
 
 
 def test_a_photo_that_cannot_be_read_is_named_with_the_cause(photos, tmp_path):

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
+from dactylo.spelling.alphabet import normalize_phrase
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.corpus import CachedClip
 from dactylo.spelling.data.file_kinds import list_files
 from dactylo.spelling.data.held_out import hold_out, hold_out_photos
-from dactylo.spelling.data.training_data import TrainingData, fingerprint_of
+from dactylo.spelling.data.training_data import VARIED, TrainingData, fingerprint_of
 from dactylo.spelling.models.base import Architecture
 from dactylo.spelling.synth.collect import collect_handshapes
 from dactylo.spelling.synth.composer import Composer
@@ -72,7 +73,8 @@ class ComposedSplits:
         size = _FINE_TUNING_CLIPS_PER_EPOCH if self.start else _CLIPS_PER_EPOCH
         content = b"".join(batch.serialize() for batch in table.to_batches())
         data = self._composed(shapes, shapes.characters, size, valid, content)
-        return replace(data, personal=not is_unseen, from_photos=True)
+        fingerprint = data.fingerprint if is_unseen else VARIED + fingerprint_of([], content)
+        return replace(data, fingerprint=fingerprint, personal=not is_unseen, from_photos=True)
 
     def from_handshapes(
         self, path: Path, valid: Sequence[Clip | CachedClip], share: float
@@ -126,4 +128,6 @@ class ComposedSplits:
     def _compose_validation(self, shapes: Handshapes, varied: bool = False) -> list[Clip]:
         composer, rng = (SceneComposer if varied else Composer)(shapes), np.random.default_rng(0)
         clips = (self._compose_learnable(composer, rng) for _ in range(_VALIDATION_CLIPS))
-        return [clip for clip in clips if clip.phrase]
+        return [
+            replace(clip, phrase=normalize_phrase(clip.phrase)) for clip in clips if clip.phrase
+        ]

@@ -10,6 +10,9 @@ from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.corpus import CachedClip
 from dactylo.spelling.models.base import Architecture
 
+VARIED = "varied:"
+"""Starts the fingerprint of a run that is validated on varied copies of its training hands."""
+
 
 @dataclass(frozen=True)
 class TrainingData:
@@ -32,6 +35,15 @@ class TrainingData:
     """Whether too little is held out to choose by, so that the last epoch is kept."""
     from_photos: bool = False
     """Whether the clips are composed from a user's photos of each letter."""
+
+    def may_match(self, stored: str) -> bool:
+        """Return whether a stored run's hash of its data is, or cannot be told from, this one.
+
+        Earlier releases also hashed the varied copies of the training hands, which cannot be
+        composed again.
+        """
+        is_unverifiable = self.fingerprint.startswith(VARIED) and not stored.startswith(VARIED)
+        return stored == self.fingerprint or is_unverifiable
 
     def shortest_first(self, clips: Sequence[Clip | CachedClip]) -> Iterator[Clip]:
         """Load the clips lazily, sorted by length so that batches need little padding."""

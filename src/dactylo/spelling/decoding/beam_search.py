@@ -5,9 +5,7 @@ while summing over the alignments of each prefix finds it.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +30,10 @@ CLEAR_PROBABILITY = 0.98
 _BEAM_WIDTH_WITH_PRIOR = 12
 _BEAM_WIDTH_WITH_WORDS = 24
 _MIN_PROBABILITY_WITH_WORDS = 1e-4
+_MIN_SHARE = 7e-4
+"""The prior is not asked about a text that is this much less likely than the step's best."""
+_REUSE_TOLERANCE = 0.02
+"""A step whose probabilities have moved less than this since the last search is not redone."""
 
 
 class Spike(NamedTuple):
@@ -49,108 +51,165 @@ class SearchResult(NamedTuple):
     """The texts that were left in the beam, the best first."""
 
 
+_Context = tuple[str, str, float]
+"""The last finished word, the word that is under way, and the bonus that this has had so far."""
+
+
 @dataclass(slots=True)
 class _Prefix:
-    """A hypothesis, with the summed probability of the CTC paths that spell it."""
+    """A hypothesis. Its weights are the probabilities of its CTC paths, times its bonuses."""
 
     spikes: tuple[Spike, ...]
-    bonus: float
-    """The log-odds bonus for the words that are finished."""
+    context: _Context
     after_blank: float = 0.0
-    """The probability of the paths that end in a blank."""
+    """The weight of the paths that end in a blank."""
     after_char: float = 0.0
-    """The probability of the paths that end in the last character."""
+    """The weight of the paths that end in the last character."""
 
 
-def beam_search(
-    log_probs: Floats,
-    alphabet: Alphabet,
-    words: Vocabulary | None = None,
-    prior: LanguagePrior | None = None,
-    min_width: int = 1,
-) -> SearchResult:
-    """Find the likeliest texts for `log_probs`, `[steps, classes]`, with any bonuses."""
-    probs = np.exp(log_probs)
-    blank_probs, char_probs = probs[:, BLANK].tolist(), alphabet.without_blank(probs)
-    top_k = np.argsort(-char_probs, axis=1)[:, :TOP_K].tolist()
-    width = _BEAM_WIDTH_WITH_WORDS if words else _BEAM_WIDTH_WITH_PRIOR if prior else BEAM_WIDTH
-    width = max(width, min_width)
-    min_probability = _MIN_PROBABILITY_WITH_WORDS if words else MIN_PROBABILITY
-
-    def last_word_bonus(text: str, finished: bool) -> float:
-        word = text.rpartition(" ")[2]
-        bonus = words.bonus(word, finished) if words else 0.0
-        return bonus + prior.bonus(word, finished) if prior else bonus
-
-    def scores(beams: dict[str, _Prefix], finished: bool) -> list[tuple[str, float]]:
-        """Rank the prefixes. Scores are relative, as the bonuses of a long text would overflow."""
-        bonuses = [each.bonus + last_word_bonus(text, finished) for text, each in beams.items()]
-        most = max(bonuses)
-        scored = [
-            (text, (each.after_blank + each.after_char) * math.exp(bonus - most))
-            for (text, each), bonus in zip(beams.items(), bonuses, strict=True)
-        ]
-        return sorted(scored, key=itemgetter(1), reverse=True)
-
-    beams, spikes = {"": _Prefix((), 0.0, after_blank=1.0)}, list[Spike]()
-    log_kept = 0.0  # the log of the probability that pruning has left in the beam
-    for step, (row, order) in enumerate(zip(char_probs.tolist(), top_k, strict=True)):
-        was_quiet = not spikes
-        spikes = [Spike(alphabet[i], step, row[i]) for i in order if row[i] >= min_probability]
-        if was_quiet and not spikes:  # a second blank in a row would scale every prefix alike
-            continue
-        if prior and not words and spikes and spikes[0].probability >= CLEAR_PROBABILITY:
-            beams = _advance(beams, 0.0, spikes[:1], last_word_bonus)
-            beams = {text: each for text, each in beams.items() if each.after_char}
-            log_kept += math.log(spikes[0].probability)
-        else:
-            beams = _advance(beams, blank_probs[step], spikes, last_word_bonus)
-        if len(beams) > width:
-            ranked = scores(beams, finished=False)
-            beams = {text: beams[text] for text, _ in ranked[:width]}
-            log_kept += _log_share(sum(score for _, score in ranked[:width]), ranked)
-
-    ranked = scores(beams, finished=True)
-    hypotheses = [Hypothesis(text, log_kept + _log_share(score, ranked)) for text, score in ranked]
-    return SearchResult(list(beams[hypotheses[0].text].spikes), hypotheses)
+class _Beam(NamedTuple):
+    prefixes: dict[str, _Prefix]
+    """By their texts, the best first."""
+    log_kept: float
+    """The log of the probability that pruning has left in the beam."""
+    is_quiet: bool
+    """Whether the last step had no character."""
 
 
-def _log_share(score: float, ranked: list[tuple[str, float]]) -> float:
-    return math.log(score) - math.log(sum(each for _, each in ranked)) if score else -math.inf
+def beam_search(log_probs: Floats, alphabet: Alphabet) -> SearchResult:
+    """Find the likeliest texts for `log_probs`, `[steps, classes]`, by the hand alone."""
+    return BeamSearch(alphabet).search(np.exp(log_probs))
 
 
-def _advance(
-    beams: dict[str, _Prefix],
-    blank: float,
-    spikes: list[Spike],
-    last_word_bonus: Callable[[str, bool], float],
-) -> dict[str, _Prefix]:
-    """Extend every prefix by one step, and rescale them so that long inputs cannot underflow."""
-    scale = max(prefix.after_blank + prefix.after_char for prefix in beams.values()) or 1.0
-    extended = {
-        text: _Prefix(old.spikes, old.bonus, (old.after_blank + old.after_char) / scale * blank)
-        for text, old in beams.items()
-    }
-    for text, old in beams.items():
-        for spike in spikes:
-            weight = spike.probability / scale
-            extendable = old.after_blank + old.after_char
-            if text.endswith(spike.char):  # CTC merges a repeat, unless a blank came between
-                _add_paths(extended[text], spike, old.after_char * weight)
-                extendable = old.after_blank
-            if text + spike.char not in extended:
-                bonus = old.bonus + (last_word_bonus(text, True) if spike.char == " " else 0)
-                extended[text + spike.char] = _Prefix((*old.spikes, spike), bonus)
-            _add_paths(extended[text + spike.char], spike, extendable * weight * INSERTION_PENALTY)
-    return extended
+class BeamSearch:
+    """A search that remembers its beam at each step, so that a live phrase is not redone whole."""
+
+    def __init__(
+        self,
+        alphabet: Alphabet,
+        words: Vocabulary | None = None,
+        prior: LanguagePrior | None = None,
+        min_width: int = 1,
+    ) -> None:
+        self._alphabet, self._words, self._prior = alphabet, words, prior
+        width = _BEAM_WIDTH_WITH_WORDS if words else _BEAM_WIDTH_WITH_PRIOR if prior else BEAM_WIDTH
+        self._width, self._alternatives = max(width, min_width), max(BEAM_WIDTH, min_width)
+        self._searched: Floats = np.empty((0, alphabet.num_classes))
+        self._beams = [_Beam({"": _Prefix((), ("", "", 0.0), after_blank=1.0)}, 0.0, True)]
+        self._transitions: dict[tuple[_Context, str], tuple[_Context, float]] = {}
+
+    def search(self, probs: Floats) -> SearchResult:
+        """Find the likeliest texts for `[steps, classes]`, from the first step that has changed."""
+        common = min(len(probs), len(self._searched))
+        change = np.abs(probs[:common] - self._searched[:common]).max(axis=1)
+        first = int(np.r_[change > _REUSE_TOLERANCE, True].argmax())
+        self._searched = np.concatenate([self._searched[:first], probs[first:]])
+        del self._beams[first + 1 :]
+        for blank, spikes in zip(
+            probs[first:, BLANK].tolist(), self._spikes(probs, first), strict=True
+        ):
+            self._beams.append(self._advance(self._beams[-1], blank, spikes))
+
+        prefixes, log_kept, _ = self._beams[-1]
+        weights = {
+            text: _weight(each) * self._transition(each.context, "")[1]
+            for text, each in prefixes.items()
+        }
+        texts, total = sorted(weights, key=lambda text: -weights[text]), sum(weights.values())
+        hypotheses = [Hypothesis(text, log_kept + _log(weights[text] / total)) for text in texts]
+        return SearchResult(list(prefixes[texts[0]].spikes), hypotheses)
+
+    def _spikes(self, probs: Floats, first: int) -> list[list[Spike]]:
+        """List the characters that may be emitted at each step from `first`, likeliest first."""
+        chars = self._alphabet.without_blank(probs[first:])
+        steps, indices = np.nonzero(
+            chars >= (_MIN_PROBABILITY_WITH_WORDS if self._words else MIN_PROBABILITY)
+        )
+        found, spikes = chars[steps, indices], [list[Spike]() for _ in chars]
+        order = np.argsort(-found, kind="stable")
+        for step, index, probability in zip(
+            *(each[order].tolist() for each in (steps, indices, found)), strict=True
+        ):
+            # Where tracking hid a letter, any may be the one that the prior needs.
+            if len(spikes[step]) < TOP_K or (self._prior and probability >= MIN_PROBABILITY):
+                spikes[step].append(Spike(self._alphabet[index], first + step, probability))
+        return spikes
+
+    def _advance(self, beam: _Beam, blank: float, spikes: list[Spike]) -> _Beam:
+        """Extend every prefix by one step, and prune."""
+        if beam.is_quiet and not spikes:  # a second blank in a row would scale every prefix alike
+            return beam
+        log_kept, least = beam.log_kept, 0.0
+        if self._prior and not self._words and spikes:
+            least = _MIN_SHARE * max(blank, spikes[0].probability)
+            if spikes[0].probability >= CLEAR_PROBABILITY:
+                blank, spikes = 0.0, spikes[:1]
+                log_kept += math.log(spikes[0].probability)
+        extended = self._extend(beam.prefixes, blank, spikes, least)
+        weights = {text: _weight(each) for text, each in extended.items()}
+        kept, contexts = dict[str, _Prefix](), set[_Context]()
+        for text in sorted(weights, key=weights.__getitem__, reverse=True):
+            if len(kept) == self._width or not weights[text]:
+                break
+            # Texts that end alike keep their order for good, so the worse are only alternatives.
+            if len(kept) < self._alternatives or extended[text].context not in contexts:
+                kept[text] = extended[text]
+                contexts.add(extended[text].context)
+        log_kept += math.log(sum(map(weights.__getitem__, kept)) / sum(weights.values()))
+        return _Beam(kept, log_kept, not spikes)
+
+    def _extend(
+        self, prefixes: dict[str, _Prefix], blank: float, spikes: list[Spike], least: float
+    ) -> dict[str, _Prefix]:
+        """Add one step to the paths, but start no new text whose weight would be under `least`.
+
+        The weights are rescaled to the best prefix's, so that long inputs cannot underflow.
+        """
+        scale = _weight(next(iter(prefixes.values())))
+        extended = {
+            text: _Prefix(old.spikes, old.context, _weight(old) / scale * blank)
+            for text, old in prefixes.items()
+        }
+        for text, old in prefixes.items():
+            total = _weight(old)
+            for spike in spikes:
+                char, weight, extendable = spike.char, spike.probability / scale, total
+                if text.endswith(char):  # CTC merges a repeat, unless a blank came between
+                    _add_paths(extended[text], spike, old.after_char * weight)
+                    extendable = old.after_blank
+                if extendable * weight < least and spike is not spikes[0]:
+                    continue
+                context, factor = self._transition(old.context, char)
+                if text + char not in extended:
+                    extended[text + char] = _Prefix((*old.spikes, spike), context)
+                _add_paths(extended[text + char], spike, extendable * weight * factor)
+        return extended
+
+    def _transition(self, context: _Context, char: str) -> tuple[_Context, float]:
+        """Return the context after a character, or after "" for the end, and the step's factor."""
+        if known := self._transitions.get((context, char)):
+            return known
+        previous, word, paid = context
+        is_finished = char in ("", " ")
+        longer = word if is_finished else word + char
+        bonus = self._words.bonus(longer, is_finished) if self._words else 0.0
+        bonus += self._prior.bonus(longer, is_finished, previous) if self._prior else 0.0
+        following = (word or previous, "", 0.0) if is_finished else (previous, longer, bonus)
+        known = following, math.exp(bonus - paid) * (INSERTION_PENALTY if char else 1)
+        self._transitions[context, char] = known
+        return known
 
 
-def _add_paths(prefix: _Prefix, spike: Spike, probability: float) -> None:
+def _weight(prefix: _Prefix) -> float:
+    return prefix.after_blank + prefix.after_char
+
+
+def _log(share: float) -> float:
+    return math.log(share) if share else -math.inf
+
+
+def _add_paths(prefix: _Prefix, spike: Spike, weight: float) -> None:
     """Add paths that end in the prefix's last character. If they dominate, they set its step."""
-    last = prefix.spikes[-1]
-    if (
-        probability > prefix.after_blank + prefix.after_char
-        and spike.probability > last.probability
-    ):
+    if weight > _weight(prefix) and spike.probability > prefix.spikes[-1].probability:
         prefix.spikes = (*prefix.spikes[:-1], spike)
-    prefix.after_char += probability
+    prefix.after_char += weight

@@ -52,7 +52,7 @@ class Decoder(ABC):
     """Runs a network on clips and turns its outputs into characters. Each family has a subclass."""
 
     takes_words: ClassVar[bool] = False
-    """Whether the decoding can take a list of words, or a language prior."""
+    """Whether the decoding can take a list of words, a language prior or a kind of characters."""
     aligns: ClassVar[bool] = False
     """Whether the network's outputs are `StepOutputs`, which say when each character is shown."""
 
@@ -63,6 +63,8 @@ class Decoder(ABC):
     words: Vocabulary | None = None
     only_words: bool = False
     """Whether each phrase must be one of the entries of `words`."""
+    characters: str = "all"
+    """A key of `CHARACTERS`: whether to read letters, digits or both."""
     alternatives: int = 0
     """How many texts are wanted. A decoder may find fewer."""
 

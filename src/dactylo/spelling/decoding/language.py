@@ -1,35 +1,53 @@
-"""A language prior for the beam search, which settles doubt in favour of likely spellings.
+"""A language prior for the beam search, which settles doubt in favour of likely words.
 
-People fingerspell words and names, but also single letters, numbers and codes. So the prior is a
-mixture, in which a character 5-gram is only one part, and no string can cost more than a fixed
-amount. `scripts/build_language_prior.py` makes the counts.
+People fingerspell common words, but also names that no list has, single letters, numbers and codes.
+So the prior is a mixture, in which a bigram of words is only one part, and no string can cost more
+than a fixed amount. `scripts/build_language_prior.py` makes the tables.
 """
 
 import math
+import re
 import string
+from bisect import bisect_left
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 LANGUAGES = {"en": Path(__file__).with_name("english.safetensors")}
-"""Each language's n-gram counts."""
+"""Each language's tables."""
 
 ORDER = 5
 BOUNDARY = "."
 SYMBOLS = BOUNDARY + string.ascii_lowercase
-"""What the n-grams are made of. The boundary comes before and after each word."""
+"""What the character n-grams are made of. The boundary comes before and after each word."""
+COST_UNIT = 0.1
+"""A probability is stored in one byte, as a multiple of this in negative log."""
 
-_MIXTURE = {"word": 0.55, "lone letter": 0.15, "number": 0.1, "letters": 0.1, "any": 0.1}
+_MIXTURE = {
+    "word": 0.45,
+    "name": 0.15,
+    "lone letter": 0.12,
+    "number": 0.08,
+    "letters": 0.04,
+    "any": 0.16,
+}
+"""A *word* is one of the lexicon, and a *name* is any string that is spelled like those."""
+_LONE_AFTER_WORD = 0.2
+"""Scales a lone letter's share after another word, or a misread letter would be split off."""
+_PAIR_SHARE = 0.7
+"""How far the word before is trusted to predict a word."""
 _END_PROBABILITY = 0.2
 """The chance that a random string ends after each character."""
-_RANDOM_CHARACTER = 1 / 36
+_CHARACTERS = 36
 _UNIFORM_SHARE = 0.03
 """Of each n-gram prediction, so that one odd letter in a name has a bounded cost."""
 _BACKOFF = 4.0
 """Witten-Bell smoothing: the count that each distinct continuation gives the shorter context."""
+_MAX_SCORED = 40
+"""Later characters of a word earn nothing, which keeps the odds finite."""
 
 
 def ngram_key(ngram: str) -> int:
@@ -40,46 +58,76 @@ def ngram_key(ngram: str) -> int:
     return key
 
 
+class _Pairs(NamedTuple):
+    """The words that often follow one word."""
+
+    followers: list[int]
+    cumulative: list[float]
+    """The summed probability of the followers before each, and then of all."""
+
+
 class LanguagePrior:
     """Scores a word by how much likelier it is than a random string of its length."""
 
-    def __init__(self, keys: NDArray[np.integer], counts: NDArray[np.floating]) -> None:
-        """`keys` are sorted `ngram_key`s of 1 to `ORDER` symbols, and `counts` their counts."""
-        self._keys, self._counts = keys.astype(np.int64), counts.astype(np.float64)
+    def __init__(self, language: str) -> None:
+        self._language, self._tables = language, load_file(LANGUAGES[language])
+        self._words = self._tables["words"].tobytes().decode().split("\n")
+        self._cumulative = _cumulative(self._tables["word_costs"])
+        self._keys = self._tables["ngram_keys"].astype(np.int64)
         # A search asks for the same few prefixes at every step.
+        self._spelling = lru_cache(2**14)(self._spelling_uncached)
         self._next_symbol = lru_cache(2**13)(self._next_symbol_uncached)
-        self._cached_bonus = lru_cache(2**15)(self._bonus)
+        self._pairs = lru_cache(2**9)(self._pairs_uncached)
 
-    def __reduce__(self) -> tuple[type["LanguagePrior"], tuple[np.ndarray, np.ndarray]]:
-        return LanguagePrior, (self._keys, self._counts)  # the caches cannot be pickled
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        return load_prior, (self._language,)  # the caches cannot be pickled
 
-    def bonus(self, word: str, finished: bool) -> float:
+    def bonus(self, word: str, finished: bool, previous: str = "") -> float:
         """Return the log-odds bonus of a word or, unless `finished`, of words that start so."""
-        return self._cached_bonus(word, finished) if word else 0.0
-
-    def _bonus(self, word: str, finished: bool) -> float:
-        length = len(word)
-        log_length = (length - 1) * math.log(1 - _END_PROBABILITY)
-        log_length += math.log(_END_PROBABILITY) if finished else 0
-        log_any = log_length + length * math.log(_RANDOM_CHARACTER)
-        parts = {"any": log_any}
+        if not word:
+            return 0.0
+        if not word.isalnum():  # punctuation parts the words of an address, but not "don't"
+            *pieces, last = re.split(r"[\W_]", word.replace("'", ""))
+            return sum(self.bonus(each, True) for each in pieces) + self.bonus(last, finished)
+        word, odds = word[:_MAX_SCORED], _MIXTURE["any"]
         if word.isascii() and word.isdigit():
-            parts["number"] = log_length - length * math.log(10)
+            odds += _MIXTURE["number"] * (_CHARACTERS / 10) ** len(word)
         elif word.isascii() and word.isalpha() and word.islower():
-            parts["letters"] = log_length - length * math.log(26)
-            parts["word"] = self._ngram_log_probability(word + BOUNDARY * finished)
-            if length == 1:
-                parts["lone letter"] = -math.log(26)
-        mixed = np.logaddexp.reduce([math.log(_MIXTURE[name]) + x for name, x in parts.items()])
-        return float(mixed) - log_any
+            odds += _MIXTURE["letters"] * (_CHARACTERS / 26) ** len(word)
+            probability = _MIXTURE["word"] * self._frequency(word, finished, previous)
+            probability += _MIXTURE["name"] * self._spelling(word + BOUNDARY * finished)
+            if len(word) == 1:
+                probability += _MIXTURE["lone letter"] / 26 * (_LONE_AFTER_WORD if previous else 1)
+            length = (1 - _END_PROBABILITY) ** (len(word) - 1) * _END_PROBABILITY**finished
+            odds += probability * _CHARACTERS ** len(word) / length
+        return math.log(odds)
 
-    def _ngram_log_probability(self, symbols: str) -> float:
-        text, total = BOUNDARY + symbols, 0.0
-        for end in range(1, len(text)):
-            probabilities = self._next_symbol(text[max(0, end - ORDER + 1) : end])
-            probability = probabilities[SYMBOLS.index(text[end])]
-            total += math.log((1 - _UNIFORM_SHARE) * probability + _UNIFORM_SHARE / len(SYMBOLS))
-        return total
+    def _frequency(self, word: str, finished: bool, previous: str) -> float:
+        """Return the probability after `previous` of a word, or of all that start so."""
+        first = bisect_left(self._words, word)
+        end = bisect_left(self._words, word + (" " if finished else "~"), first)
+        if first == end:
+            return 0.0
+        followers, cumulative = self._pairs(previous)
+        paired = cumulative[bisect_left(followers, end)] - cumulative[bisect_left(followers, first)]
+        alone = self._cumulative[end] - self._cumulative[first]
+        return _PAIR_SHARE * paired + (1 - _PAIR_SHARE * cumulative[-1]) * alone
+
+    def _pairs_uncached(self, previous: str) -> _Pairs:
+        index = bisect_left(self._words, previous)
+        is_known = self._words[index : index + 1] == [previous]
+        rows = slice(*self._tables["pair_starts"][index : index + 2]) if is_known else slice(0)
+        followers, costs = self._tables["pair_words"][rows], self._tables["pair_costs"][rows]
+        return _Pairs(followers.tolist(), _cumulative(costs))
+
+    def _spelling_uncached(self, symbols: str) -> float:
+        """Return the character n-gram's probability that a word starts with these symbols."""
+        if not symbols:
+            return 1.0
+        context = (BOUNDARY + symbols)[-ORDER:-1]
+        probability = self._next_symbol(context)[SYMBOLS.index(symbols[-1])]
+        smoothed = (1 - _UNIFORM_SHARE) * probability + _UNIFORM_SHARE / len(SYMBOLS)
+        return self._spelling(symbols[:-1]) * smoothed
 
     def _next_symbol_uncached(self, context: str) -> list[float]:
         """Return the probability of each of `SYMBOLS` after `context`."""
@@ -89,11 +137,15 @@ class LanguagePrior:
         if start == end:
             return shorter
         counts = np.array(shorter) * _BACKOFF * (end - start)
-        counts[self._keys[start:end] - first] += self._counts[start:end]
+        counts[self._keys[start:end] - first] += self._tables["ngram_counts"][start:end]
         return list((counts / counts.sum()).tolist())
+
+
+def _cumulative(costs: np.ndarray) -> list[float]:
+    return [0.0, *np.exp(-COST_UNIT * costs).cumsum().tolist()]
 
 
 @cache
 def load_prior(language: str | None) -> LanguagePrior | None:
     """Load the prior for a key of `LANGUAGES`, once."""
-    return LanguagePrior(**load_file(LANGUAGES[language])) if language else None
+    return LanguagePrior(language) if language else None

@@ -31,9 +31,9 @@ NOTHING_FITS = "nothing in the word list fits"
 
 
 def restrict_to_entries(
-    free: Decoded, log_probs: Floats, alphabet: Alphabet, words: Vocabulary
+    free: Decoded, probs: Floats, alphabet: Alphabet, words: Vocabulary
 ) -> Decoded:
-    """Replace the `free` reading of `log_probs`, `[steps, classes]`, by the entry that fits best.
+    """Replace the `free` reading of `probs`, `[steps, classes]`, by the entry that fits best.
 
     If none fits, the text is empty, and the nearest entries follow it in the hypotheses.
     """
@@ -44,8 +44,8 @@ def restrict_to_entries(
     nearest = process.extract(
         read, words.entries.keys(), scorer=Levenshtein.distance, limit=_SHORTLIST
     )
-    spellings = [spelling for spelling, _, _ in nearest if len(spelling) <= len(log_probs)]
-    free_score, *scores = _ctc_log_scores(log_probs, alphabet, [read, *spellings]).tolist()
+    spellings = [spelling for spelling, _, _ in nearest if len(spelling) <= len(probs)]
+    free_score, *scores = _ctc_log_scores(probs, alphabet, [read, *spellings]).tolist()
 
     ranked = [
         (entry, score - math.log(len(words.entries[spelling])))  # José and Jose share theirs
@@ -62,9 +62,9 @@ def restrict_to_entries(
     return Decoded(list(_timed_like(letters, hypotheses[0].text, alphabet)), hypotheses)
 
 
-def _ctc_log_scores(log_probs: Floats, alphabet: Alphabet, texts: Sequence[str]) -> Floats:
+def _ctc_log_scores(probs: Floats, alphabet: Alphabet, texts: Sequence[str]) -> Floats:
     """Run CTC's forward algorithm for all texts at once. Spaces and punctuation count as blanks."""
-    probs = np.exp(log_probs.astype(np.float64))
+    probs = probs.copy()
     probs[:, BLANK] += probs[:, [alphabet.class_of(c) for c in alphabet if not c.isalnum()]].sum(1)
     probs += _SMOOTHING
     lengths = np.array([len(text) for text in texts])

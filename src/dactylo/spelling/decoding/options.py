@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TypedDict
 
 from dactylo.errors import DactyloError, arg
+from dactylo.spelling.decoding.characters import choices_for
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.decoding.hypotheses import MAX_ALTERNATIVES
 from dactylo.spelling.decoding.language import LANGUAGES, load_prior
@@ -18,6 +19,8 @@ class DecodingArguments(TypedDict, total=False):
     """The language prior: "en", "none", or None for the model's own."""
     only_words: bool
     """Whether each phrase must be one line of `words`, which is then returned as it is listed."""
+    characters: str
+    """What to read: "letters", "digits" or "all"."""
     alternatives: int
     """How many of the likeliest texts to list, the best one included."""
 
@@ -27,6 +30,7 @@ def configure_decoder(
     words: Words | None = None,
     language: str | None = None,
     only_words: bool = False,
+    characters: str = "all",
     alternatives: int = 0,
 ) -> Decoder:
     """Return a model's decoder with a user's options, or refuse them."""
@@ -43,7 +47,18 @@ def configure_decoder(
     if words is not None:
         require_beam_search(decoder.architecture, "words")
         decoder = replace(decoder, words=as_vocabulary(words, decoder.alphabet))
-    return replace(decoder, only_words=only_words, alternatives=alternatives)
+    characters = _resolve_characters(characters, decoder)
+    return replace(decoder, only_words=only_words, characters=characters, alternatives=alternatives)
+
+
+def _resolve_characters(characters: str, decoder: Decoder) -> str:
+    if (name := str(characters).lower()) not in (choices := choices_for(decoder.alphabet)):
+        raise DactyloError(
+            f"{arg('characters')} is '{characters}'. This model reads: {', '.join(choices)}."
+        )
+    if name != "all":
+        require_beam_search(decoder.architecture, "characters")
+    return name
 
 
 def resolve_language(language: str, architecture: Architecture) -> str | None:

@@ -6,9 +6,8 @@ import numpy as np
 
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.clip import FRAMES_PER_STEP
-from dactylo.spelling.data.landmarks import FPS
+from dactylo.spelling.data.landmarks import FPS, Floats
 from dactylo.spelling.decoding.beam_search import Spike
-from dactylo.spelling.decoding.decoder import StepOutputs
 from dactylo.spelling.results import Character
 
 _SHOWN_THRESHOLD = 0.2
@@ -16,9 +15,12 @@ _SHOWN_THRESHOLD = 0.2
 
 
 def add_times(
-    spikes: Sequence[Spike], outputs: StepOutputs, alphabet: Alphabet, frames: range
+    spikes: Sequence[Spike], probs: Floats, shown: Floats, alphabet: Alphabet, frames: range
 ) -> Iterator[Character]:
-    """Yield each spike as a character that spans its hold. `outputs` cover `frames`."""
+    """Yield each spike as a character that spans its hold.
+
+    `probs` and `shown`, both `[steps, classes]`, cover `frames`.
+    """
 
     def seconds(step: int) -> float:
         return round(min(frames.start + step * FRAMES_PER_STEP, frames.stop) / FPS, 3)
@@ -30,7 +32,7 @@ def add_times(
         step = max(min(spike.step, last_step), previous_end)
         char_class = alphabet.class_of(spike.char)
         shown_steps = previous_end + np.flatnonzero(
-            outputs.shown[previous_end:next_spike, char_class] > _SHOWN_THRESHOLD
+            shown[previous_end:next_spike, char_class] > _SHOWN_THRESHOLD
         )
         start, end = step, step + 1
         if len(shown_steps):
@@ -38,7 +40,7 @@ def add_times(
             run = min(runs, key=lambda run: np.abs(run - step).min())
             start, end = int(run[0]), int(run[-1]) + 1
         # The chance that the character is emitted at some step of its hold.
-        missed = -np.expm1(outputs.log_probs[min(start, step) : max(end, step + 1), char_class])
+        missed = 1 - probs[min(start, step) : max(end, step + 1), char_class]
         confidence = max(1 - float(missed.prod()), spike.probability)
         yield Character(spike.char, seconds(start), seconds(end), round(min(confidence, 1.0), 4))
         previous_end = end

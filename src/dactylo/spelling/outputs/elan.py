@@ -9,8 +9,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from dactylo.spelling.data.landmark_files import has_landmarks
-from dactylo.spelling.outputs.subtitles import letters_by_word
-from dactylo.spelling.results import Transcript
+from dactylo.spelling.outputs.subtitles import span_of
+from dactylo.spelling.results import Transcript, split_at_spaces
 
 _SCHEMA = {
     "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
@@ -50,11 +50,12 @@ def to_eaf(transcript: Transcript, folder: Path) -> str:
         annotation = SubElement(SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", ids)
         SubElement(annotation, "ANNOTATION_VALUE").text = text
 
-    for word in letters_by_word(transcript):
-        start = slot(word[0].start)
-        for letter in word:
+    spelled = split_at_spaces(transcript.characters)
+    for word, characters in zip(map(span_of, transcript.words), spelled, strict=True):
+        start = slot(word.start)
+        for letter in map(span_of, characters):
             annotate(letters, letter.text, slot(letter.start), slot(letter.end, gap=1))
-        annotate(words, "".join(letter.text for letter in word), start, slot(word[-1].end))
+        annotate(words, word.text, start, slot(word.end))
 
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(next(numbers) - 1)
     timed = {"TIME_ALIGNABLE": "true", "GRAPHIC_REFERENCES": "false"}

@@ -3,12 +3,10 @@
 import html
 import math
 import re
-from collections.abc import Iterator
-from itertools import groupby
 from typing import NamedTuple
 
 from dactylo.errors import DactyloError
-from dactylo.spelling.results import Transcript
+from dactylo.spelling.results import Character, Transcript, Word
 
 _MAX_LINE_LENGTH = 42
 _CUE_BREAK_SECONDS = 1.5
@@ -44,7 +42,7 @@ def to_srt(transcript: Transcript) -> str:
 def cues(transcript: Transcript) -> list[Span]:
     """Group the words into lines, each of which stays a little after its last letter."""
     lines: list[Span] = []
-    for word in map(joined, letters_by_word(transcript)):
+    for word in map(span_of, transcript.words):
         last = lines[-1] if lines else None
         fits = last and len(last.text) + len(word.text) < _MAX_LINE_LENGTH
         if last and fits and word.start - last.end < _CUE_BREAK_SECONDS:
@@ -58,18 +56,11 @@ def cues(transcript: Transcript) -> list[Span]:
     ]
 
 
-def letters_by_word(transcript: Transcript) -> Iterator[list[Span]]:
-    """Yield the letters of each word, or refuse a transcript that has no times."""
-    spans = []
-    for each in transcript.characters:
-        if each.start is None or each.end is None:
-            raise DactyloError("Subtitles need times, and an encoder-decoder gives none.")
-        spans.append(Span(each.char, each.start, each.end))
-    return (list(run) for is_space, run in groupby(spans, lambda s: s.text == " ") if not is_space)
-
-
-def joined(letters: list[Span]) -> Span:
-    return Span("".join(letter.text for letter in letters), letters[0].start, letters[-1].end)
+def span_of(timed: Word | Character) -> Span:
+    """Return a word or a letter with its times, or refuse one that has none."""
+    if timed.start is None or timed.end is None:
+        raise DactyloError("Subtitles need times, and an encoder-decoder gives none.")
+    return Span(timed.text if isinstance(timed, Word) else timed.char, timed.start, timed.end)
 
 
 def _without_tags(text: str) -> str:

@@ -18,7 +18,7 @@ from dactylo.errors import DactyloError
 from dactylo.files import atomic_file
 from dactylo.spelling.data.file_kinds import is_photo
 from dactylo.spelling.data.landmarks import FPS, KNUCKLES, PARENTS, POINTS, Floats, palm_size
-from dactylo.spelling.outputs.subtitles import Span, cues, letters_by_word
+from dactylo.spelling.outputs.subtitles import Span, cues, span_of
 from dactylo.spelling.results import Transcript
 from dactylo.spelling.video.photos import PhotoReader
 from dactylo.spelling.video.tracked_video import open_video
@@ -85,7 +85,7 @@ def _pictures(
 
 def _captions(transcript: Transcript) -> Iterator[Span]:
     """Yield what to show from each letter on: its subtitle's line, up to that letter."""
-    letters = (letter for word in letters_by_word(transcript) for letter in word)
+    letters = (span_of(each) for each in transcript.characters if each.char != " ")
     for cue in cues(transcript):
         for length, char in enumerate(cue.text, 1):
             if char != " ":

@@ -83,7 +83,7 @@ class SceneComposer:
 
     def _signing(self, hand: Hand, rng: np.random.Generator) -> tuple[str, Motion]:
         """String signs and spelled words together, mostly with the hand in view throughout."""
-        texts, motions, rests = [], [], rng.random() < 0.5
+        texts, motions, rests = list[str](), [], rng.random() < 0.5
         for _ in range(rng.integers(2, 4 if rests else 6)):
             if rng.random() < 0.45 and not any(texts[-1:]):
                 word, pace = self._random_text("fluent word", 0, rng)
@@ -92,8 +92,8 @@ class SceneComposer:
                 word, motion = "", self._sign(hand, rng)
             motion.poses[:, p.POSITION] += rng.normal(0, rng.uniform(0, 1.5), 2)
             if rests:
-                motion = raise_and_lower(motion, hand, rng)
-                motion = Motion(*(each[~motion.hidden] for each in motion))
+                poses, shown, hidden = raise_and_lower(motion, hand, rng)
+                motion = Motion(poses[~hidden], shown[~hidden], hidden[~hidden])
             texts.append(word)
             motions.append(motion)
         joined = reduce(lambda first, second: blend(first, second, rng.uniform(0, 0.5)), motions)

@@ -36,9 +36,11 @@ from dactylo.training.trainer import train
 
 _CLIPS_TO_CHECK_EXPORT = 8
 _FORMER_BUILTINS = {
-    "d63b5f5d875ea3f83dc8ec9166cf22a7c71a97fff4ee82d738f682576903cec7": get_preset(
-        "small"
-    ).architecture
+    digest: get_preset("small", width).architecture
+    for digest, width in [
+        ("d63b5f5d875ea3f83dc8ec9166cf22a7c71a97fff4ee82d738f682576903cec7", 128),
+        ("171d9279d9e113ed26377e6bc3b2555e840f37149aa42a6dadea3aa9b33725c7", 160),
+    ]
 }
 """The built-in models of earlier releases by their hashes, so that runs from them still resume."""
 

@@ -12,6 +12,7 @@ import torch
 from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
+from dactylo.spelling.alphabet import normalize_phrase
 from dactylo.spelling.data.augment import augment
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.training_data import TrainingData
@@ -85,6 +86,11 @@ class SpellingTask(Task, Generic[ModelT]):
     def transcribe(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:
         """Decode a batch of clips, as the family's `Decoder` will after the export."""
 
+    def matches_fingerprint(self, stored: str) -> bool:
+        data, _, origin = stored.partition(" ")
+        is_same = self._data.may_match(data) and origin == self.fingerprint.partition(" ")[2]
+        return is_same or super().matches_fingerprint(stored)
+
     def batch(self, epoch: int, step: int) -> Any:
         pool = step // _BATCHES_PER_POOL
         if self._loaded_pool != (epoch, pool):
@@ -116,7 +122,7 @@ class SpellingTask(Task, Generic[ModelT]):
     def _metrics(self, model: nn.Module, shard: Iterable[Clip]) -> dict[str, float]:
         """Score every process's clips, with the decoding that `transcribe` will use."""
         predictions = self.processes.gather(
-            score_prediction(clip.phrase, text)
+            score_prediction(normalize_phrase(clip.phrase), text)
             for clips in self._in_batches(shard)
             for clip, text in zip(clips, self.transcribe(model, clips), strict=True)
         )

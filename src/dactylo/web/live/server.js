@@ -59,7 +59,7 @@ export class Backend {
       new URLSearchParams({
         alternatives: String(ALTERNATIVES),
         ...(settings.model && { model: settings.model }),
-        ...(settings.literal && { language: "none", server_words: "false" }),
+        ...(settings.literal && { language: "none", characters: "all", server_words: "false" }),
       });
     this.#link?.clear(query);
   }

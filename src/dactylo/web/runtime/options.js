@@ -2,7 +2,7 @@
 
 /** @import { DecodingOptions } from "../dactylo.js" */
 /** @import { SpellingEntry } from "./site.js" */
-/** @typedef {{language: string | null, alternatives: number}} Decoding */
+/** @typedef {{language: string | null, characters: string, alternatives: number}} Decoding */
 
 const MAX_ALTERNATIVES = 20;
 
@@ -35,12 +35,16 @@ export function checkRange(name, value, low, high) {
  * @returns {Decoding}
  */
 export function checkDecoding(model, options, others = []) {
-  checkOptions(options, ["language", "alternatives", ...others]);
-  const { language = model.language ?? "none", alternatives = 0 } = options;
+  checkOptions(options, ["language", "characters", "alternatives", ...others]);
+  const { language = model.language ?? "none", characters = "all", alternatives = 0 } = options;
   checkRange("alternatives", alternatives, 0, MAX_ALTERNATIVES);
   const languages = [...Object.keys(model.priors), "none"];
   if (!languages.includes(language)) {
     throw new RangeError(`This model has no language ${language}. Use: ${languages.join(", ")}.`);
   }
-  return { language: language === "none" ? null : language, alternatives };
+  if (!model.characters.includes(characters)) {
+    const choices = model.characters.join(", ");
+    throw new RangeError(`characters is ${characters}. This model reads: ${choices}.`);
+  }
+  return { language: language === "none" ? null : language, characters, alternatives };
 }

@@ -16,6 +16,7 @@ import { Remote } from "./remote.js";
  * @property {string} folder
  * @property {string} alphabet
  * @property {string | null} language
+ * @property {string[]} characters The values that the option of this name can have.
  * @property {Record<string, string>} priors The file of each language that the model can take.
  *
  * @typedef {object} TextEntry

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dactylo.spelling.alphabet import BLANK
 from dactylo.spelling.data.clip import FRAMES_PER_STEP, MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.landmarks import FPS, Floats, detected
-from dactylo.spelling.decoding.beam_search import beam_search
-from dactylo.spelling.decoding.decoder import Decoder, StepOutputs
+from dactylo.spelling.decoding.beam_search import BeamSearch, SearchResult
+from dactylo.spelling.decoding.characters import restricted
+from dactylo.spelling.decoding.decoder import Decoder
+from dactylo.spelling.decoding.fluency import loosened
 from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis, collapse_spaces
 from dactylo.spelling.decoding.only_words import restrict_to_entries
 from dactylo.spelling.decoding.timing import add_times
@@ -26,6 +28,14 @@ _MAX_UNSETTLED_STEPS = 2 * MAX_WINDOW_FRAMES // FRAMES_PER_STEP
 """A word that runs longer than this is cut between two letters."""
 _MAX_ENTRY_STEPS = 2 * _MAX_UNSETTLED_STEPS
 """With `only_words`, a phrase must be decoded whole, and is cut only if it is longer than this."""
+
+
+class _Steps(NamedTuple):
+    """What is decoded: `StepOutputs` as probabilities, and whether a hand is `seen`, `[steps]`."""
+
+    probs: Floats
+    shown: Floats
+    seen: NDArray[np.bool_]
 
 
 class CtcDecoder(Decoder):
@@ -43,10 +53,11 @@ class CtcDecoder(Decoder):
 
     def read_letter(self, held: Clip) -> Decoded:
         """Rank the characters by their probability at any step, given that there is one."""
-        log_probs = StepOutputs(*self.run(held)).log_probs.astype(np.float64)
-        totals = np.logaddexp.reduce(self.alphabet.without_blank(log_probs), axis=0)
+        totals = self.alphabet.without_blank(self.steps(self.run(held), held).probs).sum(axis=0)
         scores = {
-            char: total for char, total in zip(self.alphabet, totals, strict=True) if char != " "
+            char: math.log(total)
+            for char, total in zip(self.alphabet, totals, strict=True)
+            if char != " " and total
         }
         for prior in self.prior, self.words:
             if prior:
@@ -61,9 +72,9 @@ class CtcDecoder(Decoder):
             [Character(ranked[0].text, 0.0, len(held.frames) / FPS, confidence)], ranked
         )
         if self.only_words and self.words:
-            one_step = np.full((1, self.alphabet.num_classes), -np.inf)
+            one_step = np.zeros((1, self.alphabet.num_classes))
             for char, log_probability in ranked:
-                one_step[0, self.alphabet.class_of(char)] = log_probability
+                one_step[0, self.alphabet.class_of(char)] = math.exp(log_probability)
             listed = restrict_to_entries(decoded, one_step, self.alphabet, self.words)
             return replace(listed, characters=collapse_spaces(listed.characters))
         return decoded
@@ -71,15 +82,32 @@ class CtcDecoder(Decoder):
     def start_phrase(self, first_frame: int) -> "SlidingWindowPhrase":
         return SlidingWindowPhrase(self, first_frame)
 
-    def decode(self, outputs: StepOutputs, frames: range) -> Decoded:
-        """Search the network's outputs, which cover `frames`, for the likeliest texts."""
-        width = self.alternatives + 1  # the empty text may be among them
-        spikes, hypotheses = beam_search(
-            outputs.log_probs, self.alphabet, self.words, self.prior, width
-        )
-        decoded = Decoded(list(add_times(spikes, outputs, self.alphabet, frames)), hypotheses)
+    def steps(self, outputs: Sequence[Floats], clip: Clip) -> _Steps:
+        """Prepare the network's outputs for a clip to be decoded."""
+        log_probs, shown = outputs
+        probs, seen = np.exp(log_probs.astype(np.float64)), np.zeros(len(shown), bool)
+        seen[np.flatnonzero(detected(clip.frames).any(axis=1)) // FRAMES_PER_STEP] = True
+        if not seen.any():  # there are no letters then, whatever the network makes of it
+            probs[:] = np.eye(self.alphabet.num_classes)[self.alphabet.space_class]
+        probs, shown = (restricted(each, self.alphabet, self.characters) for each in (probs, shown))
+        return _Steps(probs, shown, seen)
+
+    def new_search(self) -> BeamSearch:
+        # One wider, as the empty text may be among the alternatives.
+        return BeamSearch(self.alphabet, self.words, self.prior, self.alternatives + 1)
+
+    def search(self, steps: _Steps, reused: BeamSearch | None = None) -> SearchResult:
+        """Find the likeliest texts. A `reused` search is quicker, but may differ a little."""
+        probs = loosened(steps.probs, steps.seen, self.alphabet) if self.prior else steps.probs
+        return (reused or self.new_search()).search(probs)
+
+    def decode(self, steps: _Steps, frames: range, reused: BeamSearch | None = None) -> Decoded:
+        """Read the steps, which cover `frames`, as characters with their times."""
+        spikes, hypotheses = self.search(steps, reused)
+        characters = add_times(spikes, steps.probs, steps.shown, self.alphabet, frames)
+        decoded = Decoded(list(characters), hypotheses)
         if self.only_words and self.words:
-            return restrict_to_entries(decoded, outputs.log_probs, self.alphabet, self.words)
+            return restrict_to_entries(decoded, steps.probs, self.alphabet, self.words)
         return decoded
 
 
@@ -91,8 +119,9 @@ class SlidingWindowPhrase:
         self._window = [np.empty((0, len(decoder.architecture.columns)), np.float32)]
         self._window_frames = 0
         self._context_steps = 0  # at the window's start, whose outputs the last window gave
-        self._window_outputs: StepOutputs | None = None  # as `tail` last computed them
-        self._unsettled: list[StepOutputs] = []  # final outputs that are not yet decoded
+        self._window_outputs: _Steps | None = None  # as `tail` last computed them
+        self._search = decoder.new_search()  # which approximate tails share
+        self._unsettled: list[_Steps] = []  # final outputs that are not yet decoded
         self._start = self._end = first_frame  # of the frames that are not settled
         self._settled = Decoded()
 
@@ -107,8 +136,7 @@ class SlidingWindowPhrase:
         while len(window) > MAX_WINDOW_FRAMES:
             until = (MAX_WINDOW_FRAMES - _CONTEXT_FRAMES) // FRAMES_PER_STEP
             new = _slice(self._run(window[:MAX_WINDOW_FRAMES]), self._context_steps, until)
-            self._unsettled, self._window_outputs = [_concatenate(*self._unsettled, new)], None
-            self._settle(self._word_boundary())
+            self._settle(_concatenate(*self._unsettled, new))
             window = window[MAX_WINDOW_FRAMES - 2 * _CONTEXT_FRAMES :]
             self._context_steps = _CONTEXT_FRAMES // FRAMES_PER_STEP
         self._window, self._window_frames = [window], len(window)
@@ -120,7 +148,7 @@ class SlidingWindowPhrase:
     def tail(self, approximate: bool = False) -> Decoded:
         window = np.concatenate(self._window)
         self._window, cached = [window], self._window_outputs if approximate else None
-        reused = len(cached.log_probs) - _REFRESHED_STEPS if cached else 0
+        reused = len(cached.probs) - _REFRESHED_STEPS if cached else 0
         if cached and reused > _REFRESHED_STEPS:
             recent = self._run(window[(reused - _REFRESHED_STEPS) * FRAMES_PER_STEP :])
             outputs = _concatenate(_slice(cached, 0, reused), _slice(recent, _REFRESHED_STEPS))
@@ -128,47 +156,37 @@ class SlidingWindowPhrase:
             outputs = self._run(window)
         self._window_outputs = outputs
 
-        ended = copy(self)
-        ended._settled = Decoded()
-        ended._unsettled = [_concatenate(*self._unsettled, _slice(outputs, self._context_steps))]
-        ended._settle(len(ended._unsettled[0].log_probs))
-        return ended._settled
+        steps = _concatenate(*self._unsettled, _slice(outputs, self._context_steps))
+        search = self._search if approximate else None
+        return self._decoder.decode(steps, range(self._start, self._end), search)
 
-    def _run(self, window: Floats) -> StepOutputs:
-        outputs = StepOutputs(*self._decoder.network(window))
-        # A window without a hand has no letters, whatever the network makes of it.
-        if not detected(Clip.of_columns(window).frames).any():
-            outputs.log_probs[:] = -np.inf
-            outputs.log_probs[:, self._decoder.alphabet.space_class] = 0
-        return outputs
+    def _run(self, window: Floats) -> _Steps:
+        return self._decoder.steps(self._decoder.network(window), Clip.of_columns(window))
 
-    def _word_boundary(self) -> int:
-        """Count the steps that can be decoded without splitting a word or, at worst, a letter."""
-        log_probs, shown = self._unsettled[0]
-        if self._decoder.only_words and len(log_probs) < _MAX_ENTRY_STEPS:
-            return 0
-        space = self._decoder.alphabet.space_class
-        spaces = np.flatnonzero(log_probs.argmax(axis=1) == space)
-        if space != BLANK and len(spaces):
-            return int(spaces[-1]) + 1
-        if len(log_probs) < _MAX_UNSETTLED_STEPS:
-            return 0
-        half = len(log_probs) // 2
-        return half + int((log_probs[half:, BLANK] + shown[half:, BLANK]).argmax())
-
-    def _settle(self, steps: int) -> None:
-        """Decode the first `steps` unsettled steps for good."""
-        decoder, outputs = self._decoder, self._unsettled[0]
-        settled = _slice(outputs, 0, steps)
-        frames = range(self._start, min(self._start + steps * FRAMES_PER_STEP, self._end))
-        self._settled = self._settled.followed_by(decoder.decode(settled, frames))
-        self._unsettled = [_slice(outputs, steps)]
-        self._start = frames.stop
+    def _settle(self, steps: _Steps) -> None:
+        """Decode the first steps for good, without splitting a word or, at worst, a letter."""
+        decoder, (probs, shown, _) = self._decoder, steps
+        if decoder.only_words and len(probs) < _MAX_ENTRY_STEPS:
+            count = 0
+        elif spaces := [each.step for each in decoder.search(steps).spikes if each.char == " "]:
+            count = spaces[-1] + 1
+            # The prior may have found this space by the word after it, which is now cut off.
+            probs[count - 1] = np.eye(probs.shape[1])[decoder.alphabet.space_class]
+        elif len(probs) < _MAX_UNSETTLED_STEPS:
+            count = 0
+        else:
+            half = len(probs) // 2
+            count = half + int((probs[half:, BLANK] + shown[half:, BLANK]).argmax())
+        frames = range(self._start, self._start + count * FRAMES_PER_STEP)
+        self._settled = self._settled.followed_by(decoder.decode(_slice(steps, 0, count), frames))
+        self._unsettled, self._start = [_slice(steps, count)], frames.stop
+        self._window_outputs, self._search = None, decoder.new_search()
 
 
-def _slice(outputs: StepOutputs, start: int, stop: int | None = None) -> StepOutputs:
-    return StepOutputs(*(each[start:stop] for each in outputs))
+def _slice(steps: _Steps, start: int, stop: int | None = None) -> _Steps:
+    probs, shown, seen = steps
+    return _Steps(probs[start:stop], shown[start:stop], seen[start:stop])
 
 
-def _concatenate(*parts: StepOutputs) -> StepOutputs:
-    return StepOutputs(*map(np.concatenate, zip(*parts, strict=True)))
+def _concatenate(*parts: _Steps) -> _Steps:
+    return _Steps(*map(np.concatenate, zip(*parts, strict=True)))

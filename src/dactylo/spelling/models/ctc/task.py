@@ -6,9 +6,8 @@ from torch import nn
 from torch.optim import Optimizer
 
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.landmarks import detected
-from dactylo.spelling.decoding.beam_search import beam_search
 from dactylo.spelling.decoding.language import load_prior
+from dactylo.spelling.models.ctc.decoder import CtcDecoder
 from dactylo.spelling.models.ctc.loss import Batch, ctc_and_frame_loss, make_batch
 from dactylo.spelling.models.ctc.model import CtcModel
 from dactylo.spelling.models.ctc.splice import splice_batch
@@ -34,10 +33,11 @@ class CtcTask(SpellingTask[CtcModel]):
 
     def transcribe(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:
         batch = self.collate([Clip(clip.frames, body=clip.body) for clip in clips])
-        log_probs = model(batch.columns, batch.steps).log_probs.cpu().numpy()
-        alphabet, prior, texts = self.model.alphabet, load_prior(self.preset.language), []
-        for clip, padded, steps in zip(clips, log_probs, batch.steps.tolist(), strict=True):
-            has_hand = detected(clip.frames).any()
-            spikes = beam_search(padded[:steps], alphabet, prior=prior).spikes if has_hand else []
-            texts.append(" ".join("".join(spike.char for spike in spikes).split()))
+        scores, texts = model(batch.columns, batch.steps), []
+        outputs = [each.cpu().numpy() for each in (scores.log_probs, scores.shown.softmax(-1))]
+        prior = load_prior(self.preset.language)
+        decoder = CtcDecoder(lambda _: (), self.model.architecture, self.model.alphabet, prior)
+        for row, (clip, length) in enumerate(zip(clips, batch.steps.tolist(), strict=True)):
+            steps = decoder.steps([each[row, :length] for each in outputs], clip)
+            texts.append(" ".join(decoder.search(steps).hypotheses[0].text.split()))
         return texts

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from torch.optim import Optimizer
 
 from dactylo.progress import with_progress
-from dactylo.spelling.alphabet import Alphabet, with_kaggle_first
+from dactylo.spelling.alphabet import Alphabet, normalize_phrase, with_kaggle_first
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.training_data import TrainingData
 from dactylo.spelling.models.base import Architecture
@@ -101,7 +101,8 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
 
     def collate(self, clips: Sequence[Clip]) -> Batch:
         tokens, padding = self.model.tokens, self.model.tokens.pad
-        rows = [torch.tensor([*tokens.encode(clip.phrase), tokens.end]) for clip in clips]
+        phrases = (normalize_phrase(clip.phrase) for clip in clips)  # some composed ones need it
+        rows = [torch.tensor([*tokens.encode(phrase), tokens.end]) for phrase in phrases]
         classes = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=padding)
         architecture = self.model.architecture
         length = min(padded_size(classes.shape[1] - 1, self.device), architecture.positions)

@@ -4,13 +4,22 @@
 /** @import { LanguagePrior } from "./prior.js" */
 /** @typedef {{char: string, step: number, probability: number}} Spike A character at its peak. */
 /**
- * @typedef {object} Prefix A hypothesis, with the summed probability of the paths that spell it.
+ * @typedef {object} Context All that the prior's bonuses depend on.
+ * @property {string} previous The last finished word.
+ * @property {string} word The word that is under way.
+ * @property {number} paid The bonus that this has had so far.
+ *
+ * @typedef {object} Prefix A hypothesis. A weight is a probability times the bonuses.
  * @property {Spike[]} spikes
- * @property {number} bonus The prior's log-odds for the words that are finished.
- * @property {number} afterBlank The probability of the paths that end in a blank.
- * @property {number} afterChar The probability of the paths that end in the last character.
+ * @property {Context} context
+ * @property {number} afterBlank The weight of the paths that end in a blank.
+ * @property {number} afterChar The weight of the paths that end in the last character.
+ *
+ * @typedef {object} Beam
+ * @property {Map<string, Prefix>} prefixes By their texts, the best first.
+ * @property {number} logKept The log of the probability that pruning has left in the beam.
+ * @property {boolean} isQuiet Whether the last step had no character.
  */
-/** @typedef {Map<string, Prefix>} Beams */
 
 export const BLANK = 0;
 
@@ -18,136 +27,175 @@ const BEAM_WIDTH = 6;
 const BEAM_WIDTH_WITH_PRIOR = 12;
 const TOP_K = 8;
 const MIN_PROBABILITY = 2e-3;
+const MIN_SHARE = 7e-4;
 const INSERTION_PENALTY = Math.exp(-1);
 const CLEAR_PROBABILITY = 0.98;
+const REUSE_TOLERANCE = 0.02;
 
 /** @param {Prefix} prefix */
-const probabilityOf = (prefix) => prefix.afterBlank + prefix.afterChar;
-/** @param {{score: number}[]} ranked */
-const totalOf = (ranked) => ranked.reduce((sum, { score }) => sum + score, 0);
-/**
- * @param {LanguagePrior | null} prior
- * @param {string} text
- * @param {boolean} finished
- */
-const lastWordBonus = (prior, text, finished) =>
-  prior?.bonus(text.slice(text.lastIndexOf(" ") + 1), finished) ?? 0;
+const weightOf = (prefix) => prefix.afterBlank + prefix.afterChar;
+/** @param {number[]} values */
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-/**
- * Find the likeliest texts, and the characters of the best one.
- * @param {Float32Array[]} logProbs `[steps][classes]`
- * @param {string[]} alphabet Class `i + 1` is `alphabet[i]`.
- * @param {LanguagePrior | null} prior
- * @param {number} minWidth
- * @returns {{spikes: Spike[], hypotheses: Hypothesis[]}}
- */
-export function beamSearch(logProbs, alphabet, prior, minWidth) {
-  const width = Math.max(prior ? BEAM_WIDTH_WITH_PRIOR : BEAM_WIDTH, minWidth);
-  /** @type {Beams} */
-  let beams = new Map([["", { spikes: [], bonus: 0, afterBlank: 1, afterChar: 0 }]]);
-  let logKept = 0; // the log of the probability that pruning has left in the beam
-  let wasQuiet = true;
-  for (const [step, row] of logProbs.entries()) {
-    const probs = row.map(Math.exp);
-    const spikes = alphabet
+/** A search that remembers its beam at each step, so that a live phrase is not redone whole. */
+export class BeamSearch {
+  #alphabet;
+  #prior;
+  #width;
+  #alternatives;
+  /** @type {number[][]} */
+  #searched = [];
+  /** @type {Beam[]} */
+  #beams;
+
+  /**
+   * @param {string[]} alphabet Class `i + 1` is `alphabet[i]`.
+   * @param {LanguagePrior | null} prior
+   * @param {number} minWidth
+   */
+  constructor(alphabet, prior, minWidth) {
+    this.#alphabet = alphabet;
+    this.#prior = prior;
+    this.#width = Math.max(prior ? BEAM_WIDTH_WITH_PRIOR : BEAM_WIDTH, minWidth);
+    this.#alternatives = Math.max(BEAM_WIDTH, minWidth);
+    const context = { previous: "", word: "", paid: 0 };
+    const prefixes = new Map([["", { spikes: [], context, afterBlank: 1, afterChar: 0 }]]);
+    this.#beams = [{ prefixes, logKept: 0, isQuiet: true }];
+  }
+
+  /**
+   * Find the likeliest texts, and the characters of the best, from the first step that has changed.
+   * @param {number[][]} probs `[steps][classes]`
+   * @returns {{spikes: Spike[], hypotheses: Hypothesis[]}}
+   */
+  search(probs) {
+    const isSame = (/** @type {number} */ step) =>
+      probs[step]?.every((p, at) => Math.abs(p - this.#searched[step]?.[at]) <= REUSE_TOLERANCE);
+    let first = 0;
+    while (isSame(first)) first++;
+    this.#searched = [...this.#searched.slice(0, first), ...probs.slice(first)];
+    this.#beams.length = first + 1;
+    for (let step = first; step < probs.length; step++) {
+      this.#beams.push(this.#advance(this.#beams[step], probs[step], step));
+    }
+
+    const { prefixes, logKept } = this.#beams[probs.length];
+    const ranked = [...prefixes]
+      .map(([text, each]) => {
+        const weight = weightOf(each) * this.#transition(each.context, "").factor;
+        return { text, spikes: each.spikes, weight };
+      })
+      .sort((a, b) => b.weight - a.weight);
+    const total = sum(ranked.map(({ weight }) => weight));
+    const hypotheses = ranked.map(({ text, weight }) => ({
+      text,
+      logProbability: logKept + Math.log(weight / total),
+    }));
+    return { spikes: ranked[0].spikes, hypotheses };
+  }
+
+  /**
+   * Extend every prefix by one step, and prune.
+   * @param {Beam} beam
+   * @param {number[]} probs
+   * @param {number} step
+   * @returns {Beam}
+   */
+  #advance(beam, probs, step) {
+    let spikes = this.#alphabet
       .map((char, index) => ({ char, step, probability: probs[index + 1] }))
       .filter(({ probability }) => probability >= MIN_PROBABILITY)
       .sort((a, b) => b.probability - a.probability)
-      .slice(0, TOP_K);
-    if (wasQuiet && !spikes.length) continue; // a second blank would scale every prefix alike
-    wasQuiet = !spikes.length;
-    if (prior && spikes[0]?.probability >= CLEAR_PROBABILITY) {
-      const extended = advance(beams, 0, spikes.slice(0, 1), prior);
-      beams = new Map([...extended].filter(([, prefix]) => prefix.afterChar));
-      logKept += Math.log(spikes[0].probability);
-    } else {
-      beams = advance(beams, probs[BLANK], spikes, prior);
+      .slice(0, this.#prior ? undefined : TOP_K);
+    if (beam.isQuiet && !spikes.length) return beam; // a second blank would scale all alike
+    let [logKept, blank, least] = [beam.logKept, probs[BLANK], 0];
+    if (this.#prior && spikes.length) {
+      least = MIN_SHARE * Math.max(blank, spikes[0].probability);
+      if (spikes[0].probability >= CLEAR_PROBABILITY) {
+        [blank, spikes] = [0, spikes.slice(0, 1)];
+        logKept += Math.log(spikes[0].probability);
+      }
     }
-    if (beams.size > width) {
-      const ranked = rank(beams, prior, false);
-      const kept = ranked.slice(0, width);
-      beams = new Map(kept.map(({ text, prefix }) => [text, prefix]));
-      logKept += logShare(totalOf(kept), totalOf(ranked));
+    const ranked = [...this.#extend(beam.prefixes, blank, spikes, least)];
+    ranked.sort(([, a], [, b]) => weightOf(b) - weightOf(a));
+    const [prefixes, endings] = [new Map(), new Set()];
+    for (const [text, prefix] of ranked) {
+      if (prefixes.size === this.#width || !weightOf(prefix)) break;
+      // Texts that end alike keep their order for good, so the worse are only alternatives.
+      const ending = `${prefix.context.previous} ${prefix.context.word}`;
+      if (prefixes.size < this.#alternatives || !endings.has(ending)) prefixes.set(text, prefix);
+      endings.add(ending);
     }
+    const total = sum(ranked.map(([, prefix]) => weightOf(prefix)));
+    logKept += Math.log(sum([...prefixes.values()].map(weightOf)) / total);
+    return { prefixes, logKept, isQuiet: !spikes.length };
   }
-  const ranked = rank(beams, prior, true);
-  const hypotheses = ranked.map(({ text, score }) => ({
-    text,
-    logProbability: logKept + logShare(score, totalOf(ranked)),
-  }));
-  return { spikes: ranked[0].prefix.spikes, hypotheses };
-}
 
-/**
- * @param {number} part
- * @param {number} whole
- */
-function logShare(part, whole) {
-  return part ? Math.log(part / whole) : -Infinity;
-}
-
-/**
- * Sort the prefixes. Scores are relative, as the bonuses of a long text would overflow.
- * @param {Beams} beams
- * @param {LanguagePrior | null} prior
- * @param {boolean} finished
- */
-function rank(beams, prior, finished) {
-  const bonuses = [...beams].map(
-    ([text, { bonus }]) => bonus + lastWordBonus(prior, text, finished),
-  );
-  const most = Math.max(...bonuses);
-  return [...beams]
-    .map(([text, prefix], index) => {
-      return { text, prefix, score: probabilityOf(prefix) * Math.exp(bonuses[index] - most) };
-    })
-    .sort((a, b) => b.score - a.score);
-}
-
-/**
- * Extend every prefix by one step, and rescale them so that long inputs cannot underflow.
- * @param {Beams} beams
- * @param {number} blank
- * @param {Spike[]} spikes
- * @param {LanguagePrior | null} prior
- */
-function advance(beams, blank, spikes, prior) {
-  const scale = Math.max(...[...beams.values()].map(probabilityOf)) || 1;
-  /** @type {Beams} */
-  const extended = new Map();
-  for (const [text, old] of beams) {
-    extended.set(text, { ...old, afterBlank: (probabilityOf(old) / scale) * blank, afterChar: 0 });
-  }
-  for (const [text, old] of beams) {
-    for (const spike of spikes) {
-      const weight = spike.probability / scale;
-      const repeats = text.endsWith(spike.char); // CTC merges a repeat, unless a blank came between
-      if (repeats)
-        addPaths(/** @type {Prefix} */ (extended.get(text)), spike, old.afterChar * weight);
-      const longer = extended.get(text + spike.char) ?? {
-        spikes: [...old.spikes, spike],
-        bonus: old.bonus + (spike.char === " " ? lastWordBonus(prior, text, true) : 0),
-        afterBlank: 0,
-        afterChar: 0,
-      };
-      extended.set(text + spike.char, longer);
-      const extendable = repeats ? old.afterBlank : probabilityOf(old);
-      addPaths(longer, spike, extendable * weight * INSERTION_PENALTY);
+  /**
+   * Add one step to the paths, but start no new text whose weight would be under `least`.
+   * @param {Map<string, Prefix>} prefixes
+   * @param {number} blank
+   * @param {Spike[]} spikes
+   * @param {number} least
+   */
+  #extend(prefixes, blank, spikes, least) {
+    const [best] = prefixes.values();
+    const scale = weightOf(best); // so that long inputs cannot underflow
+    /** @type {Map<string, Prefix>} */
+    const extended = new Map();
+    for (const [text, old] of prefixes) {
+      extended.set(text, { ...old, afterBlank: (weightOf(old) / scale) * blank, afterChar: 0 });
     }
+    for (const [text, old] of prefixes) {
+      for (const spike of spikes) {
+        const weight = spike.probability / scale;
+        const repeats = text.endsWith(spike.char); // CTC merges one, unless a blank came between
+        if (repeats)
+          addPaths(/** @type {Prefix} */ (extended.get(text)), spike, old.afterChar * weight);
+        const extendable = repeats ? old.afterBlank : weightOf(old);
+        if (extendable * weight < least && spike !== spikes[0]) continue;
+        const { context, factor } = this.#transition(old.context, spike.char);
+        const longer = extended.get(text + spike.char) ?? {
+          spikes: [...old.spikes, spike],
+          context,
+          afterBlank: 0,
+          afterChar: 0,
+        };
+        extended.set(text + spike.char, longer);
+        addPaths(longer, spike, extendable * weight * factor);
+      }
+    }
+    return extended;
   }
-  return extended;
+
+  /**
+   * Return the context after a character, or after "" for the end, and the step's factor.
+   * @param {Context} context
+   * @param {string} char
+   */
+  #transition({ previous, word, paid }, char) {
+    const isFinished = char === "" || char === " ";
+    const longer = isFinished ? word : word + char;
+    const bonus = this.#prior?.bonus(longer, isFinished, previous) ?? 0;
+    return {
+      context: isFinished
+        ? { previous: word || previous, word: "", paid: 0 }
+        : { previous, word: longer, paid: bonus },
+      factor: Math.exp(bonus - paid) * (char ? INSERTION_PENALTY : 1),
+    };
+  }
 }
 
 /**
  * Add paths that end in the prefix's last character. If they dominate, they set its step.
  * @param {Prefix} prefix
  * @param {Spike} spike
- * @param {number} probability
+ * @param {number} weight
  */
-function addPaths(prefix, spike, probability) {
+function addPaths(prefix, spike, weight) {
   const last = prefix.spikes[prefix.spikes.length - 1];
-  if (probability > probabilityOf(prefix) && spike.probability > last.probability) {
+  if (weight > weightOf(prefix) && spike.probability > last.probability) {
     prefix.spikes = prefix.spikes.with(-1, spike);
   }
-  prefix.afterChar += probability;
+  prefix.afterChar += weight;
 }

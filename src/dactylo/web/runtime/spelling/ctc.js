@@ -1,8 +1,10 @@
 // Decodes a CTC model in a sliding window, after spelling/models/ctc/decoder.py.
 
-import { BLANK, beamSearch } from "./beam-search.js";
+import { BeamSearch, BLANK } from "./beam-search.js";
+import { restricted } from "./characters.js";
 import { collapseSpaces, concatenate, NOTHING } from "./decoded.js";
 import { MAX_WINDOW_FRAMES } from "./decoder.js";
+import { argmax, loosened } from "./fluency.js";
 import { FPS } from "./hands.js";
 import { addTimes, FRAMES_PER_STEP } from "./timing.js";
 
@@ -13,9 +15,6 @@ import { addTimes, FRAMES_PER_STEP } from "./timing.js";
 const CONTEXT_FRAMES = 6 * FPS; // at each end of a window, whose outputs come from its neighbour
 const REFRESHED_STEPS = (4 * FPS) / FRAMES_PER_STEP; // that an approximate tail recomputes
 const MAX_UNSETTLED_STEPS = (2 * MAX_WINDOW_FRAMES) / FRAMES_PER_STEP;
-
-/** @param {number[] | Float32Array} values */
-const argmax = (values) => values.indexOf(Math.max(...values));
 
 /** @type {Family} */
 export const ctc = {
@@ -39,7 +38,7 @@ export const ctc = {
  */
 class SlidingWindowPhrase {
   #settings;
-  #spaceClass;
+  #search; // which approximate tails share
   /** @type {Slots[]} */
   #window = [];
   #contextSteps = 0; // at the window's start, whose outputs the last window gave
@@ -56,7 +55,7 @@ class SlidingWindowPhrase {
    */
   constructor(settings, firstFrame) {
     this.#settings = settings;
-    this.#spaceClass = settings.alphabet.indexOf(" ") + 1; // the blank, if there is no space
+    this.#search = this.#newSearch();
     this.#start = firstFrame;
     this.#end = firstFrame;
   }
@@ -71,8 +70,8 @@ class SlidingWindowPhrase {
     this.#unsettled.push(...steps.slice(this.#contextSteps, until));
     this.#window = this.#window.slice(MAX_WINDOW_FRAMES - 2 * CONTEXT_FRAMES);
     this.#contextSteps = CONTEXT_FRAMES / FRAMES_PER_STEP;
-    this.#windowSteps = [];
-    const settled = this.#unsettled.splice(0, this.#wordBoundary());
+    [this.#windowSteps, this.#search] = [[], this.#newSearch()];
+    const settled = this.#unsettled.splice(0, this.#cut());
     const decoded = this.#decode(settled);
     this.#start += settled.length * FRAMES_PER_STEP;
     return decoded;
@@ -88,7 +87,8 @@ class SlidingWindowPhrase {
     } else {
       this.#windowSteps = await this.#run(this.#window);
     }
-    return this.#decode([...this.#unsettled, ...this.#windowSteps.slice(this.#contextSteps)]);
+    const steps = [...this.#unsettled, ...this.#windowSteps.slice(this.#contextSteps)];
+    return this.#decode(steps, approximate ? this.#search : undefined);
   }
 
   /**
@@ -96,36 +96,65 @@ class SlidingWindowPhrase {
    * @returns {Promise<Step[]>}
    */
   async #run(frames) {
-    const [logProbs, shown] = /** @type {Float32Array[]} */ (await this.#settings.network(frames));
-    const classes = this.#settings.alphabet.length + 1;
-    const steps = Array.from({ length: logProbs.length / classes }, (_, step) => ({
-      logProbs: logProbs.subarray(step * classes, (step + 1) * classes),
-      shown: shown.subarray(step * classes, (step + 1) * classes),
-    }));
-    // A window without a hand has no letters, whatever the network makes of it.
-    if (!frames.some((frame) => frame.some(Boolean))) {
-      for (const step of steps) step.logProbs.fill(-Infinity)[this.#spaceClass] = 0;
-    }
-    return steps;
+    const { network, alphabet, characters } = this.#settings;
+    const [logProbs, shown] = /** @type {Float32Array[]} */ (await network(frames));
+    const classes = alphabet.length + 1;
+    const seen = frames.map((frame) => frame.some(Boolean));
+    const hasHand = seen.includes(true);
+    return Array.from({ length: logProbs.length / classes }, (_, step) => {
+      const row = (/** @type {Float32Array} */ values) =>
+        Array.from(values.subarray(step * classes, (step + 1) * classes));
+      // A window without a hand has no letters, whatever the network makes of it.
+      const probs = hasHand ? row(logProbs).map(Math.exp) : this.#certainSpace();
+      return {
+        probs: restricted(probs, alphabet, characters),
+        shown: restricted(row(shown), alphabet, characters),
+        seen: seen.slice(step * FRAMES_PER_STEP, (step + 1) * FRAMES_PER_STEP).includes(true),
+      };
+    });
+  }
+
+  /** The probabilities of a step that is a space, or a blank in an alphabet that has none. */
+  #certainSpace() {
+    const { alphabet } = this.#settings;
+    return Array(alphabet.length + 1)
+      .fill(0)
+      .with(alphabet.indexOf(" ") + 1, 1);
   }
 
   /** Count the steps that can be decoded without splitting a word or, at worst, a letter. */
-  #wordBoundary() {
+  #cut() {
     const steps = this.#unsettled;
-    const space = steps.findLastIndex(({ logProbs }) => argmax(logProbs) === this.#spaceClass);
-    if (this.#spaceClass !== BLANK && space >= 0) return space + 1;
+    const space = this.#find(steps).spikes.findLast(({ char }) => char === " ");
+    if (space) {
+      // The prior may have found this space by the word after it, which is now cut off.
+      steps[space.step].probs = this.#certainSpace();
+      return space.step + 1;
+    }
     if (steps.length < MAX_UNSETTLED_STEPS) return 0;
     const half = Math.floor(steps.length / 2);
-    return half + argmax(steps.slice(half).map((step) => step.logProbs[BLANK] + step.shown[BLANK]));
+    return half + argmax(steps.slice(half).map((step) => step.probs[BLANK] + step.shown[BLANK]));
   }
 
-  /** @param {Step[]} steps Those from the first unsettled frame on. */
-  #decode(steps) {
+  #newSearch() {
     const { alphabet, prior, alternatives } = this.#settings;
-    const logProbs = steps.map((step) => step.logProbs);
-    // One more, as the empty text may be among them.
-    const { spikes, hypotheses } = beamSearch(logProbs, alphabet, prior, alternatives + 1);
+    return new BeamSearch(alphabet, prior, alternatives + 1); // the empty text may be among them
+  }
+
+  /** @param {Step[]} steps */
+  #find(steps, search = this.#newSearch()) {
+    const { alphabet, prior } = this.#settings;
+    return search.search(prior ? loosened(steps, alphabet) : steps.map(({ probs }) => probs));
+  }
+
+  /**
+   * @param {Step[]} steps Those from the first unsettled frame on.
+   * @param {BeamSearch} [reused] Quicker, but its result may differ a little.
+   */
+  #decode(steps, reused) {
+    const { spikes, hypotheses } = this.#find(steps, reused);
     const end = Math.min(this.#start + steps.length * FRAMES_PER_STEP, this.#end);
-    return { characters: addTimes(spikes, steps, alphabet, this.#start, end), hypotheses };
+    const characters = addTimes(spikes, steps, this.#settings.alphabet, this.#start, end);
+    return { characters, hypotheses };
   }
 }

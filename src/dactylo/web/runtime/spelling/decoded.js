@@ -1,6 +1,6 @@
 // What decoding returns, after spelling/decoding/hypotheses.py.
 
-/** @import { Alternative, Character } from "../../dactylo.js" */
+/** @import { Alternative, Character, Word } from "../../dactylo.js" */
 /** @typedef {{text: string, logProbability: number}} Hypothesis */
 /**
  * @typedef {{characters: Character[], hypotheses: Hypothesis[]}} Decoded The best text is first.
@@ -16,6 +16,27 @@ export const NOTHING = { characters: [], hypotheses: [{ text: "", logProbability
 export const round = (value, digits) => Number(value.toFixed(digits));
 /** @param {Character[]} characters */
 export const textOf = (characters) => characters.map(({ char }) => char).join("");
+
+/**
+ * Group characters into words, after spelling/results.py.
+ * @param {Character[]} characters
+ * @returns {Word[]}
+ */
+export function wordsOf(characters) {
+  /** @type {Character[][]} */
+  const words = [[]];
+  for (const each of characters) {
+    if (each.char === " ") words.push([]);
+    else words[words.length - 1].push(each);
+  }
+  return words
+    .filter((letters) => letters.length)
+    .map((letters) => {
+      const confidence = letters.reduce((product, each) => product * each.confidence, 1);
+      const [{ start }, { end }] = [letters[0], letters[letters.length - 1]];
+      return { text: textOf(letters), start, end, confidence: round(confidence, 4) };
+    });
+}
 
 /**
  * Join two stretches, taken to be independent.

@@ -10,6 +10,7 @@ import { FPS } from "./hands.js";
  * @property {Network} network
  * @property {string[]} alphabet
  * @property {import("./prior.js").LanguagePrior | null} prior
+ * @property {string} characters Which to read: "letters", "digits" or "all".
  * @property {number} alternatives
  *
  * @typedef {object} Phrase Decodes one phrase while its frames are still arriving.

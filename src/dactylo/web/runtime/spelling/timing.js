@@ -4,9 +4,10 @@ import { round } from "./decoded.js";
 import { FPS } from "./hands.js";
 
 /**
- * @typedef {object} Step What a CTC model says of two frames. Both are `[classes]`.
- * @property {Float32Array} logProbs CTC's distribution, which spikes once for each character.
- * @property {Float32Array} shown The probability that the hand is showing each character.
+ * @typedef {object} Step What a CTC model says of two frames.
+ * @property {number[]} probs CTC's distribution, which spikes once for each character.
+ * @property {number[]} shown The probability that the hand is showing each character.
+ * @property {boolean} seen Whether there is a hand.
  */
 
 export const FRAMES_PER_STEP = 2;
@@ -36,7 +37,7 @@ export function addTimes(spikes, steps, alphabet, firstFrame, endFrame) {
     // The chance that the character is emitted at no step of its hold.
     const missed = steps
       .slice(Math.min(start, step), Math.max(end, step + 1))
-      .reduce((product, { logProbs }) => product * -Math.expm1(logProbs[charClass]), 1);
+      .reduce((product, { probs }) => product * (1 - probs[charClass]), 1);
     previousEnd = end;
     const confidence = round(Math.min(Math.max(1 - missed, probability), 1), 4);
     return { char, start: seconds(start), end: seconds(end), confidence };

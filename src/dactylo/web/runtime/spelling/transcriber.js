@@ -4,7 +4,7 @@ import { Tensor } from "../../vendor/onnxruntime.js";
 import { openSession } from "../onnx.js";
 import { checkRange } from "../options.js";
 import { ctc } from "./ctc.js";
-import { alternativesOf, textOf } from "./decoded.js";
+import { alternativesOf, textOf, wordsOf } from "./decoded.js";
 import { atModelRate } from "./frames.js";
 import { MAX_SECONDS, SlotTracker } from "./hands.js";
 import { parseFrames } from "./landmarks.js";
@@ -101,8 +101,8 @@ export class Transcriber {
    * @param {Decoding} decoding
    * @returns {Settings}
    */
-  #settings({ language, alternatives }) {
-    return { ...this.#model, prior: this.#priors.get(language) ?? null, alternatives };
+  #settings({ language, characters, alternatives }) {
+    return { ...this.#model, prior: this.#priors.get(language) ?? null, characters, alternatives };
   }
 }
 
@@ -152,6 +152,7 @@ function toTranscript(decoded, frames, { alternatives }) {
     text,
     confidence: text ? ranked[0].confidence : 0,
     characters: decoded.characters,
+    words: wordsOf(decoded.characters),
     note,
     ...(alternatives && {
       alternatives: ranked.filter((each) => each.text).slice(0, alternatives),
