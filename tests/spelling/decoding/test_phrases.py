@@ -71,6 +71,17 @@ def test_a_long_gap_inside_a_clip_is_one_space(gap):
 
 
 @pytest.mark.slow
+def test_a_long_stretch_without_a_hand_is_let_go():
+    phrase, sizes = DECODER.start_phrase(0), []
+    with memory_held() as held:
+        for _ in range(2):
+            phrase.push(Clip(no_hands(8100)))
+            phrase.pop_settled()
+            sizes.append(held())
+    assert sizes[1] - sizes[0] < 1_000_000  # a lap's outputs are 2.5 MB
+
+
+@pytest.mark.slow
 def test_frames_that_were_read_are_let_go():
     frames, recording = assign_slots(spelled("black bird")), PhraseSegmenter(DECODER)
     with memory_held() as held:

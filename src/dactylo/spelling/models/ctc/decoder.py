@@ -165,18 +165,15 @@ class SlidingWindowPhrase:
 
     def _settle(self, steps: _Steps) -> None:
         """Decode the first steps for good, without splitting a word or, at worst, a letter."""
-        decoder, (probs, shown, _) = self._decoder, steps
-        if decoder.only_words and len(probs) < _MAX_ENTRY_STEPS:
-            count = 0
-        elif spaces := [each.step for each in decoder.search(steps).spikes if each.char == " "]:
-            count = spaces[-1] + 1
-            # The prior may have found this space by the word after it, which is now cut off.
-            probs[count - 1] = np.eye(probs.shape[1])[decoder.alphabet.space_class]
-        elif len(probs) < _MAX_UNSETTLED_STEPS:
-            count = 0
-        else:
-            half = len(probs) // 2
-            count = half + int((probs[half:, BLANK] + shown[half:, BLANK]).argmax())
+        decoder, (probs, shown, _), count = self._decoder, steps, 0
+        if not decoder.only_words or len(probs) >= _MAX_ENTRY_STEPS:
+            if spaces := [each.step for each in decoder.search(steps).spikes if each.char == " "]:
+                count = spaces[-1] + 1
+                # The prior may have found this space by the word after it, which is now cut off.
+                probs[count - 1] = np.eye(probs.shape[1])[decoder.alphabet.space_class]
+            if len(probs) - count >= _MAX_UNSETTLED_STEPS:
+                half = (count + len(probs)) // 2
+                count = half + int((probs[half:, BLANK] + shown[half:, BLANK]).argmax())
         frames = range(self._start, self._start + count * FRAMES_PER_STEP)
         self._settled = self._settled.followed_by(decoder.decode(_slice(steps, 0, count), frames))
         self._unsettled, self._start = [_slice(steps, count)], frames.stop

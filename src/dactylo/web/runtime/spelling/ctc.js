@@ -126,13 +126,11 @@ class SlidingWindowPhrase {
   #cut() {
     const steps = this.#unsettled;
     const space = this.#find(steps).spikes.findLast(({ char }) => char === " ");
-    if (space) {
-      // The prior may have found this space by the word after it, which is now cut off.
-      steps[space.step].probs = this.#certainSpace();
-      return space.step + 1;
-    }
-    if (steps.length < MAX_UNSETTLED_STEPS) return 0;
-    const half = Math.floor(steps.length / 2);
+    // The prior may have found this space by the word after it, which is now cut off.
+    if (space) steps[space.step].probs = this.#certainSpace();
+    const count = space ? space.step + 1 : 0;
+    if (steps.length - count < MAX_UNSETTLED_STEPS) return count;
+    const half = Math.floor((count + steps.length) / 2);
     return half + argmax(steps.slice(half).map((step) => step.probs[BLANK] + step.shown[BLANK]));
   }
 
