@@ -22,7 +22,7 @@ from dactylo.text.config import TextManifest
 from dactylo.text.data.examples import read_examples
 from dactylo.text.inference import load_windower
 from dactylo.text.metrics import compute_metrics
-from dactylo.text.models.model import load_model
+from dactylo.text.network import load_model
 
 
 def save_for_peer(model: Path, out: str) -> None:

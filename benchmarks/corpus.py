@@ -17,15 +17,13 @@ from measure import ROUNDS, command, heading, row, seconds, spread
 
 import dactylo
 from dactylo.spelling.data.augment import augment
-from dactylo.spelling.data.cache import ClipCache
+from dactylo.spelling.data.cache import ClipCache, load_corpus
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.corpus import load_corpus
 from dactylo.spelling.data.dataset import read_entries
 from dactylo.spelling.data.landmarks import HAND_COLUMNS
 from dactylo.spelling.models.registry import get_preset
-from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.composer import Composer, random_phrase
 from dactylo.spelling.synth.handshapes import read_handshapes
-from dactylo.spelling.synth.phrases import random_phrase
 from dactylo.spelling.synth.timeline import smooth_noise
 
 PARTS = {"face": 468, "left_hand": 21, "pose": 33, "right_hand": 21}

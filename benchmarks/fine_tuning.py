@@ -22,12 +22,12 @@ from dactylo.text.data.windows import Windower
 from dactylo.text.models.model import TextModel
 from dactylo.text.models.pretrained.config import CHECKPOINTS
 from dactylo.text.models.registry import load_backbone
-from dactylo.text.train.fingerprint import Origin
-from dactylo.text.train.task import Batch, TextTask, regularization_of
-from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
+from dactylo.text.train.fine_tune import Batch, TextTask, regularization_of
+from dactylo.text.train.head import fit_calibration, score_logits
 from dactylo.training.config import TrainingOptions
 from dactylo.training.devices import CPU, DeviceChoice, has_bfloat16
 from dactylo.training.results import TrainingResult
+from dactylo.training.run import Identity
 from dactylo.training.trainer import train
 
 OUR_STEPS = 24
@@ -49,7 +49,7 @@ def train_task(
         data,
         Windower(backbone.tokenizer, backbone.window),
         options,
-        Origin(),
+        Identity(data=""),
         probes=True,
     )
     with TemporaryDirectory() as out:

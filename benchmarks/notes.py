@@ -10,7 +10,7 @@ from real_signers import recorded
 
 import dactylo
 from dactylo.spelling.data.landmarks import Floats, no_hands, upper_hand
-from dactylo.spelling.doubts import SIDEWAYS, TWO_SPELLERS, turned
+from dactylo.spelling.input_checks import SIDEWAYS, TWO_SPELLERS, turned
 
 
 def side_by_side(first: Floats, second: Floats) -> Floats:

@@ -8,10 +8,8 @@ from measure import command, heading, row
 
 import dactylo
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.composer import Composer, random_phrase, write_synthetic_dataset
 from dactylo.spelling.synth.handshapes import read_handshapes
-from dactylo.spelling.synth.phrases import random_phrase
-from dactylo.spelling.synth.write import write_synthetic_dataset
 
 REDUCED = {
     "large": ["--width", 64, "--batch-size", 32],

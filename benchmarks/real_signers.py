@@ -21,11 +21,11 @@ from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.dataset import read_clips, read_entries
 from dactylo.spelling.data.landmarks import FPS, POINTS, detected, handedness, palm_size, upper_hand
 from dactylo.spelling.metrics import compute_metrics, score_prediction
-from dactylo.spelling.synth.arm import raise_and_lower
 from dactylo.spelling.synth.composer import Composer, film
 from dactylo.spelling.synth.hand import Hand
 from dactylo.spelling.synth.handshapes import POINT_COLUMNS, Handshapes, read_handshapes
 from dactylo.spelling.synth.performance import perform
+from dactylo.spelling.synth.timeline import raise_and_lower
 
 UPRIGHT = 9 / 16
 """The aspect of Kaggle's pictures, which its files do not state."""

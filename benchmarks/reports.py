@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from measure import heading, row, seconds
 
 import dactylo
-from dactylo.api.report import write_model_report
+from dactylo.api.evaluate import write_model_report
 
 ROWS = 100_000
 

@@ -17,7 +17,7 @@ import dactylo
 from dactylo.tables.options import TableOptions
 from dactylo.text.data.examples import read_examples
 from dactylo.text.data.training_data import Sources, load_training_data
-from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
+from dactylo.text.train.head import fit_calibration, score_logits
 
 NAMES = ("banking77", "quora", "goemotions")
 TIMED_TEXTS = 50_000

@@ -15,8 +15,7 @@ from dactylo.tables.options import TableOptions
 from dactylo.text.data.columns import open_texts
 from dactylo.text.data.examples import examples_for_model
 from dactylo.text.data.training_data import Sources, load_training_data
-from dactylo.text.train.loss import target_matrix
-from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
+from dactylo.text.train.head import fit_calibration, score_logits, target_matrix
 
 RUNS = {  # each run's data folder, minutes and metric
     "quora": ("quora", 6, "f1"),

@@ -18,8 +18,8 @@ from dactylo.spelling.data.dataset import read_dataset
 from dactylo.spelling.data.landmarks import palm_size
 from dactylo.spelling.metrics import compute_metrics, score_prediction
 from dactylo.spelling.video import landmarker
+from dactylo.spelling.video.landmarker import MediaPipeLandmarker
 from dactylo.spelling.video.litert_landmarker import LiteRtLandmarker
-from dactylo.spelling.video.mediapipe_landmarker import MediaPipeLandmarker
 from dactylo.spelling.video.pictures import pictures
 from dactylo.spelling.video.weights import hand_model
 

@@ -48,7 +48,7 @@ def public_names() -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name in dactylo.__all__:
         value = getattr(dactylo, name)
-        found[name] = None if value is dactylo.DactyloError else parameters(value)
+        found[name] = parameters(value) if inspect.isfunction(value) else None
         for member in dir(value) if isinstance(value, type) else []:
             if not member.startswith("_"):
                 own = getattr(value, member)
@@ -79,7 +79,7 @@ def run_record(result: dactylo.TrainingResult) -> dict[str, Any]:
     folder = result.folder
     return {
         "history": [dataclasses.replace(epoch, seconds=0) for epoch in result.history],
-        "manifest": (folder / "dactylo.json").read_text("utf-8").splitlines(),
+        "manifest": json.loads((folder / "dactylo.json").read_bytes()),
         "weights": hashlib.sha256((folder / "model.safetensors").read_bytes()).hexdigest(),
         "files": sorted(path.name for path in folder.iterdir()),
     } | outputs(folder)

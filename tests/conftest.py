@@ -26,7 +26,7 @@ LONGEST_FILES = [
     "api/test_kaggle.py",
     "api/test_train.py",
     "web/test_page.py",
-    "test_format_1_resume.py",
+    "test_migrations.py",
     "web/test_library.py",
     "training/test_distributed.py",
     "api/test_few_labels.py",

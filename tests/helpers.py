@@ -14,14 +14,16 @@ from typer.testing import CliRunner
 
 from dactylo.cli import app
 from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.files import write_landmarks
 from dactylo.spelling.data.landmarks import detected
-from dactylo.spelling.data.parquet import write_landmarks
 from dactylo.spelling.models.ctc.config import CtcArchitecture
 from dactylo.spelling.models.model import build_model
-from dactylo.spelling.models.registry import get_preset, preset_name_of
+from dactylo.spelling.models.registry import get_preset
 from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
 from dactylo.spelling.synth.composer import Composer
 from dactylo.spelling.synth.handshapes import read_handshapes
+from dactylo.spelling.train.recipe import preset_name_of
+from dactylo.training.run import Identity
 
 TINY_SMALL = CtcArchitecture(width=32, stages=1, heads=2, kernel_size=5, attention_window=16)
 TINY_LARGE = TINY_SMALL.model_copy(update={"body": True, "drop_path": 0.1})
@@ -43,7 +45,7 @@ def with_preset(name, architecture, **changes):
 
 def task_for(model, data, settings):
     task_class = model.architecture.torch_classes().task
-    return task_class(model, data, preset_for(model.architecture), settings, "")
+    return task_class(model, data, preset_for(model.architecture), settings, Identity(data=""))
 
 
 @cache

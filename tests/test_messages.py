@@ -12,8 +12,6 @@ import dactylo
 from dactylo import DactyloError
 from dactylo.cli import app
 from dactylo.cli.flags import as_flag
-from dactylo.spelling.decoding.options import DecodingArguments
-from dactylo.tables.options import TableOptions
 from tests.helpers import refusal
 from tests.text.helpers import labelled, write_csv
 
@@ -102,12 +100,11 @@ def test_no_string_outside_the_command_line_holds_a_flag():
 
 def public_parameters():
     """Return the parameter names of the public functions and methods, with their `**` options."""
-    functions = [TableOptions]
+    functions = []
     for each in (getattr(dactylo, name) for name in dactylo.__all__):
         members = getmembers(each, isfunction) if isclass(each) else [(each.__name__, each)]
         functions += [function for name, function in members if not name.startswith("_")]
-    names = {name for function in functions for name in signature(function).parameters}
-    return names | set(DecodingArguments.__annotations__)
+    return {name for function in functions for name in signature(function).parameters}
 
 
 def test_every_argument_that_a_message_names_exists_and_has_a_flag():

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 READ = """
 import os, sys, numpy, pathlib
-from dactylo.spelling.video.tracked_video import open_video
+from dactylo.spelling.video.tracker import open_video
 with open_video(pathlib.Path(sys.argv[1])) as video:
     assert numpy.isfinite(numpy.concatenate(list(video.frames()))).any()
 os.write(2, b"later")

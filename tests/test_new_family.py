@@ -12,16 +12,15 @@ from torch.nn import functional as F
 import dactylo
 from dactylo.introspection import Stage
 from dactylo.spelling.data.landmarks import HAND_COLUMNS, POINTS
-from dactylo.spelling.decoding.decoder import Decoder
-from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis
-from dactylo.spelling.export.graph import ExportedGraph
+from dactylo.spelling.decoding.decoder import Decoded, Decoder, Hypothesis
 from dactylo.spelling.models import base as spelling
 from dactylo.spelling.models import registry as spelling_registry
-from dactylo.spelling.models.model import SpellingModel
+from dactylo.spelling.models.model import ExportedGraph, SpellingModel
 from dactylo.spelling.train.task import SpellingTask, pad_clips
 from dactylo.text.models import base as text
 from dactylo.text.models import registry as text_registry
-from dactylo.text.models.model import Backbone, Encoder
+from dactylo.text.models.base import Backbone
+from dactylo.text.models.model import Encoder
 from dactylo.text.models.word_vocabulary import most_common_words, word_tokenizer
 from dactylo.training.task import Loss
 from tests.helpers import one_hand, refusal, run, write_dataset

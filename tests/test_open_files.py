@@ -10,7 +10,7 @@ import pytest
 from dactylo import DactyloError
 from dactylo.files import write_atomically
 from dactylo.spelling.data.takes import TakeStore
-from dactylo.tables.table import open_table, temporary_table
+from dactylo.tables.open import open_table, temporary_table
 from dactylo.tables.write import check_output
 from tests.helpers import take_of
 from tests.text.helpers import write_csv

@@ -19,6 +19,7 @@ from dactylo.files import (
     remove_partials,
     write_all_atomically,
 )
+from dactylo.migrations import upgrade_manifest
 
 FORMAT = 1
 """The version of the folder's layout. A folder with a higher one is refused."""
@@ -132,7 +133,7 @@ class ModelFolder:
             task, expected = Manifest.model_validate(stored).task, schema.model_fields["task"]
             if not expected.is_required() and task != expected.default:
                 raise DactyloError(f"{self.path} is a {task} model. Name a {expected.default} one.")
-            return schema.model_validate(stored)
+            return schema.model_validate(upgrade_manifest(stored))
         except ValidationError as error:
             first = error.errors()[0]
             field = ".".join(map(str, first["loc"]))

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dactylo
-from dactylo.spelling.data.held_out import hold_out_photos
+from dactylo.spelling.data.splits import hold_out_photos
 from dactylo.spelling.synth.hand import Hand
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES, Handshapes, read_handshapes
 from tests.helpers import run
@@ -23,7 +23,7 @@ RENAMED = {"a": "Ñ", "b": unicodedata.normalize("NFD", "ä"), "l": "ж", "v": "
 def test_two_people_s_photos_teach_an_alphabet_that_reads_a_third_s(
     real, tmp_path, monkeypatch, blank_charts
 ):
-    monkeypatch.setattr("dactylo.spelling.data.composed_splits._VALIDATION_CLIPS", 24)
+    monkeypatch.setattr("dactylo.spelling.data.splits._VALIDATION_CLIPS", 24)
     monkeypatch.setattr("dactylo.spelling.train.task._TRAINING_METRIC_CLIPS", 4)
     for old, new in RENAMED.items():
         for photo in (real / "photos" / old).iterdir():
@@ -44,7 +44,7 @@ def test_two_people_s_photos_teach_an_alphabet_that_reads_a_third_s(
 
 @pytest.mark.slow
 def test_a_run_on_photos_resumes_although_training_s_composer_has_changed(tmp_path, monkeypatch):
-    monkeypatch.setattr("dactylo.spelling.data.composed_splits._VALIDATION_CLIPS", 4)
+    monkeypatch.setattr("dactylo.spelling.data.splits._VALIDATION_CLIPS", 4)
     monkeypatch.setattr("dactylo.spelling.train.task._TRAINING_METRIC_CLIPS", 2)
     hands = pq.read_table(AVERAGE_HANDSHAPES)
     hands = hands.append_column("tracked_from", pa.repeat("photo", len(hands)))
@@ -58,7 +58,7 @@ def test_a_run_on_photos_resumes_although_training_s_composer_has_changed(tmp_pa
         return results[0].history
 
     with monkeypatch.context() as patch:  # as earlier releases hashed it, with clips of their own
-        patch.setattr("dactylo.spelling.data.composed_splits.VARIED", "0")
+        patch.setattr("dactylo.spelling.data.splits.VARIED", "0")
         begun = train("a.parquet")
     assert train("a.parquet", resume=True) == begun
 

@@ -6,10 +6,10 @@ from safetensors.torch import save
 
 import dactylo
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.attention import attention_map
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.landmarks import no_hands
+from dactylo.spelling.network import attention_map
 from dactylo.text.models.registry import load_backbone
 from tests.browser import PHONE
 from tests.helpers import TINY_SEQ2SEQ, one_hand, refusal, run, untrained

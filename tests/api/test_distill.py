@@ -20,7 +20,7 @@ QUICK = {"epochs": 3, "lr": 0.01}
 @pytest.fixture(scope="module", autouse=True)
 def few_synthetic_texts():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dactylo.text.distill.augmentation._COUNTS", [(0, 0), (100, 600)])
+        patch.setattr("dactylo.text.distill.teacher._COUNTS", [(0, 0), (100, 600)])
         yield
 
 

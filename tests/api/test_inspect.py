@@ -6,7 +6,7 @@ import dactylo
 from dactylo.api.load import find_model
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET
 from dactylo.spelling.data.landmarks import mirrored, no_hands
-from dactylo.spelling.models.model import load_model
+from dactylo.spelling.network import load_model
 from tests.helpers import refusal, run, spelled, write_dataset
 
 

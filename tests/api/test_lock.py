@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import dactylo
-from dactylo.api.lock import locked_folder
-from dactylo.text.train.task import TextTask
+from dactylo.text.train.fine_tune import TextTask
+from dactylo.training.run import locked_folder
 from tests.helpers import refusal, run
 from tests.text.helpers import labelled, write_csv
 

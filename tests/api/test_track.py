@@ -8,8 +8,8 @@ from PIL import Image
 
 import dactylo
 from dactylo.spelling.data.dataset import read_clips, read_dataset, read_entries
+from dactylo.spelling.data.folders import signers_of
 from dactylo.spelling.data.landmarks import upper_hand
-from dactylo.spelling.data.letter_folders import signers_of
 from dactylo.spelling.synth.handshapes import read_handshapes
 from tests.helpers import grey, refusal, run, write_video
 from tests.spelling.video.drawn import HEIGHT, WIDTH, draw

@@ -1,4 +1,3 @@
-import hashlib
 import json
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import dactylo
 from dactylo.api.load import find_model
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
-from dactylo.spelling.train.run import _FORMER_BUILTINS
 from dactylo.spelling.train.task import SpellingTask
 from tests.helpers import TINY_SMALL, refusal, run, spelled, with_preset, write_dataset
 from tests.training.helpers import without_export
@@ -62,7 +60,7 @@ def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeyp
 
 
 def test_from_starts_where_the_model_was_and_may_add_characters(tmp_path, monkeypatch):
-    monkeypatch.setattr("dactylo.spelling.train.personalize._CLIPS_PER_EPOCH", 64)
+    monkeypatch.setattr("dactylo.spelling.train.plan._CLIPS_PER_EPOCH", 64)
     clips = [("black", 1, spelled("black")), ("b@d", 1, spelled("bad"))]
     data = write_dataset(tmp_path / "data", clips)
     result = dactylo.train_spelling(
@@ -76,7 +74,7 @@ def test_from_starts_where_the_model_was_and_may_add_characters(tmp_path, monkey
 
 
 def test_adapting_learns_a_person_s_own_letter_and_forgets_no_other(tmp_path, monkeypatch):
-    monkeypatch.setattr("dactylo.spelling.train.personalize._CLIPS_PER_EPOCH", 128)
+    monkeypatch.setattr("dactylo.spelling.train.plan._CLIPS_PER_EPOCH", 128)
     # This person makes their x as others make a y, and records nothing else.
     data = write_dataset(tmp_path / "data", [("x", 1, spelled("y", 1, seed)) for seed in range(6)])
     flags = ["--from", "builtin", "--out", tmp_path / "m", "--epochs", 3, "--lr", 0.002]
@@ -89,20 +87,17 @@ def test_adapting_learns_a_person_s_own_letter_and_forgets_no_other(tmp_path, mo
 
 def test_a_run_from_a_former_builtin_model_resumes_after_an_upgrade(tmp_path, monkeypatch):
     # The runs need not learn anything.
-    monkeypatch.setattr("dactylo.spelling.train.personalize._CLIPS_PER_EPOCH", 64)
+    monkeypatch.setattr("dactylo.spelling.train.plan._CLIPS_PER_EPOCH", 64)
     data = write_dataset(tmp_path / "data", [("a", 1, spelled("a", 1, seed)) for seed in range(4)])
     newer = dactylo.train_spelling(data, out=tmp_path / "newer", preset="tiny", epochs=1).folder
     monkeypatch.setattr("dactylo.api.load.BUILTIN", newer)
-    monkeypatch.setattr("dactylo.spelling.train.run.BUILTIN", newer)
+    monkeypatch.setattr("dactylo.spelling.train.plan.BUILTIN", newer)
     command = ["train", "spelling", data, "--from", "builtin", "--out", tmp_path / "m"]
     command += ["--epochs", 1]
     with monkeypatch.context() as patch, without_export() as before:
         patch.setattr("dactylo.api.load.BUILTIN", STORED)
+        patch.setattr("dactylo.spelling.train.plan.BUILTIN", STORED)
         run(*command)
-    assert "another starting point" in run(*command, "--resume").stderr
-
-    digest = hashlib.sha256((STORED / "model.safetensors").read_bytes()).hexdigest()
-    monkeypatch.setitem(_FORMER_BUILTINS, digest, architecture_of(STORED))
     with without_export() as after:
         run(*command, "--resume")
     assert after[0].history == before[0].history

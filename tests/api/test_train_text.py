@@ -140,7 +140,7 @@ def test_float32_is_kept_when_int8_is_worse(tmp_path, monkeypatch, caplog):
         head.raw_data = bytes(len(head.raw_data))
         return model.SerializeToString()
 
-    monkeypatch.setattr("dactylo.text.int8.quantize", ruined)
+    monkeypatch.setattr("dactylo.text.export.quantize", ruined)
     table = write_csv(tmp_path / "t.csv", labelled(300))
     caplog.set_level("INFO", "dactylo")
     dactylo.train_text(table, out=tmp_path / "m", epochs=8, lr=3e-3, **narrow_scratch(tmp_path))

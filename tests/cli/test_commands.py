@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dactylo.spelling.data.parquet import write_landmarks
+from dactylo.spelling.data.files import write_landmarks
 from tests.helpers import grey, refusal, run, spelled, write_dataset, write_video
 
 
@@ -38,7 +38,7 @@ def test_transcribe_json_has_the_keys_of_the_contract_and_follows_fps():
 def test_transcribe_writes_subtitles_and_spells_outside_its_words(tmp_path):
     (tmp_path / "words.txt").write_text("Lucy\nladder\n")
     assert (
-        run("transcribe", "one.parquet", "--words", "words.txt", "--vtt", "a.vtt").stdout
+        run("transcribe", "one.parquet", "--words", "words.txt", "--output", "a.vtt").stdout
         == "lady\n"
     )
     lines = (tmp_path / "a.vtt").read_text().splitlines()
@@ -84,9 +84,7 @@ def test_compose_writes_a_data_set_that_reads_back_and_repeats_by_seed(tmp_path)
         ("transcribe data --fps 0", "frame rate"),
         ("transcribe data --model data", "has no dactylo.json"),
         ("transcribe data --words gone.txt", "gone.txt does not exist"),
-        ("transcribe data --vtt a.vtt", "--vtt takes one clip"),
-        ("transcribe one.parquet --vtt one.parquet", "would replace one.parquet"),
-        ("transcribe one.parquet --vtt gone/a.vtt", "folder gone does not exist"),
+        ("transcribe one.parquet --output gone/a.vtt", "folder gone does not exist"),
         ("evaluate builtin one.parquet", "is not a data set"),
         ("compose --out data", "not an empty folder"),
         ("compose --out new --clips 0", "--clips is 0"),

@@ -142,12 +142,6 @@ def test_a_file_with_other_content_is_kept_and_a_repeat_leaves_no_copy():
     }
 
 
-def test_vtt_writes_webvtt_under_any_name_and_names_the_other_flag():
-    result = run("transcribe", "clips/2.npy", "--vtt", "b.srt")
-    assert (result.exit_code, Path("b.srt").read_text()[:6]) == (0, "WEBVTT")
-    assert "use --output" in result.stderr
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -1,4 +1,4 @@
-from dactylo.cli.wildcards import expand_wildcards
+from dactylo.cli.terminal import expand_wildcards
 
 
 def test_patterns_of_files_are_expanded_in_order_and_texts_stay_as_typed(tmp_path, monkeypatch):

@@ -3,8 +3,7 @@ import torch
 from torch import nn
 
 from dactylo import DactyloError
-from dactylo.exporting.onnx import check_exporter, to_onnx
-from dactylo.exporting.parity import check_parity
+from dactylo.exporting.onnx import check_exporter, check_parity, to_onnx
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
 from tests.helpers import run
 from tests.text.helpers import labelled, write_csv

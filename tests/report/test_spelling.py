@@ -8,7 +8,8 @@ from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.dataset import Entry, read_dataset
 from dactylo.spelling.data.landmarks import no_hands
 from dactylo.spelling.metrics import score_prediction
-from dactylo.tables.named import Row
+from dactylo.spelling.transcriber import open_reader
+from dactylo.tables.open import Row
 from tests.browser import DESKTOP, PHONE, cells
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, untrained, write_dataset
 
@@ -80,7 +81,7 @@ def test_the_player_moves_the_hand_and_the_probabilities(chromium, evaluated):
 def test_a_clip_without_frames_is_replayed(reader, tmp_path):
     data = write_dataset(tmp_path, [("gone", 1, no_hands(0)), ("cat", 1, spelled("cat"))])
     entry = read_dataset(data).entries[0]
-    replay = reader.replay(entry, score_prediction(entry.phrase, ""))
+    replay = open_reader(reader).replay(entry, score_prediction(entry.phrase, ""))
     assert (len(replay.hand), replay.letters) == (0, {})
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import dactylo
 from dactylo.report import charts
-from dactylo.report.comparison import write_comparison
+from dactylo.report.pages import write_comparison
 from dactylo.text.results import CurvePoint
 from tests.browser import DESKTOP, PHONE, cells
 from tests.helpers import refusal, run

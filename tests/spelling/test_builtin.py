@@ -13,13 +13,12 @@ from dactylo.spelling.data.dataset import read_clips, read_entries
 from dactylo.spelling.data.landmarks import mirrored
 from dactylo.spelling.decoding.language import LANGUAGES
 from dactylo.spelling.metrics import compute_metrics, score_prediction
-from dactylo.spelling.synth.arm import blend
 from dactylo.spelling.synth.composer import Composer, film
 from dactylo.spelling.synth.hand import Hand
 from dactylo.spelling.synth.handshapes import read_handshapes
 from dactylo.spelling.synth.performance import perform
-from dactylo.spelling.synth.signs import random_sign
-from dactylo.spelling.synth.timeline import Motion
+from dactylo.spelling.synth.scenes import random_sign
+from dactylo.spelling.synth.timeline import Motion, blend
 from tests.helpers import composer, spelled
 
 
@@ -80,7 +79,7 @@ def test_other_signing_ends_a_word_and_its_cue(reader):
 
 
 def test_most_other_signs_give_no_text(reader, real):
-    results = list(reader.transcribe_entries(read_entries(real / "other-signs" / "signs.csv")))
+    results = list(reader.transcribe_all(real / "other-signs" / "signs.csv"))
     assert len(results) == 200
     assert sum(not each.text for each in results) >= 120
 

@@ -96,7 +96,7 @@ def test_the_real_clips_keep_either_order_and_get_no_note(reader, real):
         for _, clip in read_clips(entries):
             for rows in to_columns(clip.frames), clip.frames.reshape(len(clip.frames), -1):
                 np.testing.assert_array_equal(as_clip(rows).frames, clip.frames)
-        assert not [each for each in reader.transcribe_entries(entries) if each.text and each.note]
+        assert not [each for each in reader.transcribe_all(real / name) if each.text and each.note]
 
 
 @pytest.mark.parametrize("quarters", [1, 2, 3])

@@ -4,8 +4,8 @@ import openpyxl
 import pyarrow as pa
 
 from dactylo.tables.cells import as_text
+from dactylo.tables.open import open_table
 from dactylo.tables.options import TableOptions
-from dactylo.tables.table import open_table
 from dactylo.tables.write import check_output, write_with_columns
 
 KNOWN_NAMES = ["text", "label", "question"]

@@ -1,7 +1,7 @@
 import pytest
 
 from dactylo import DactyloError
-from dactylo.tables.named import read_table
+from dactylo.tables.open import read_table
 
 ROWS = [["path", "phrase", "fps"], ["a.mp4", "NA", "007"], ["b.mp4", "#1 elm", ""]]
 

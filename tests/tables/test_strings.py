@@ -5,9 +5,8 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dactylo.tables.blocks import to_blocks, to_rows
-from dactylo.tables.cells import as_text
-from dactylo.tables.strings import delimited_lines, escape_formula
+from dactylo.tables.cells import as_text, to_blocks, to_rows
+from dactylo.tables.write import delimited_lines, escape_formula
 
 TEXT = st.text(st.sampled_from("a1é\"',;|\t\r\n \xa0\x1c=+-@.🙂\ud83d"), max_size=6)
 CELL = st.one_of(TEXT, st.none(), st.floats(), st.integers(), st.booleans(), st.lists(TEXT))

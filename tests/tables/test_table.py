@@ -16,8 +16,7 @@ from hypothesis import strategies as st
 
 from dactylo import DactyloError
 from dactylo.tables.delimited import stream_lines
-from dactylo.tables.options import TableOptions
-from dactylo.tables.table import open_table
+from dactylo.tables.open import open_table
 from tests.tables.helpers import opened, workbook_of
 
 NAMES = ["text", "label"]
@@ -166,7 +165,7 @@ def test_quotes_can_be_turned_off(tmp_path):
 )
 def test_options_that_cannot_work_are_refused(options):
     with pytest.raises(DactyloError, match=next(iter(options))):
-        TableOptions(**options)
+        open_table(["a text"], (), options)
 
 
 @pytest.mark.parametrize(

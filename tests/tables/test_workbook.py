@@ -6,7 +6,7 @@ from openpyxl.chart import BarChart, Reference
 from openpyxl.styles import Font
 
 from dactylo import DactyloError
-from dactylo.tables.number_formats import format_cell
+from dactylo.tables.workbook import format_cell
 from tests.tables.helpers import copy, opened, workbook_of
 from tests.text.helpers import read_csv
 

@@ -11,7 +11,7 @@ import pytest
 
 from dactylo import DactyloError
 from dactylo.tables.cells import as_text
-from dactylo.tables.table import open_table
+from dactylo.tables.open import open_table
 from tests.tables.helpers import copy
 from tests.text.helpers import read_csv, write_csv
 
@@ -64,8 +64,8 @@ class Blocker:
             raise ImportError(name)
 sys.meta_path.insert(0, Blocker())
 from pathlib import Path
-from dactylo.tables.blocks import to_blocks
-from dactylo.tables.table import open_table
+from dactylo.tables.cells import to_blocks
+from dactylo.tables.open import open_table
 from dactylo.tables.write import write_with_columns
 table = open_table("in.parquet", [])
 for name in "o.jsonl", "o.parquet":

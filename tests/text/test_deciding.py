@@ -5,9 +5,16 @@ from hypothesis import strategies as st
 
 from dactylo import DactyloError
 from dactylo.text.config import ClassifierManifest
-from dactylo.text.deciding import Decider, DecidingOptions, Scored
-from dactylo.text.familiarity import MIN_FAMILIARITY, familiarity_quantiles, to_familiarity
-from dactylo.text.precision import precision_curves
+from dactylo.text.decide import (
+    MIN_FAMILIARITY,
+    Decider,
+    DecidingOptions,
+    DecisionRule,
+    Scored,
+    familiarity_quantiles,
+    precision_curves,
+    to_familiarity,
+)
 
 TASKS = {
     "binary": {"labels": ("no", "yes"), "positive": "yes"},
@@ -75,7 +82,7 @@ def test_a_target_that_few_rows_back_says_so_and_names_one_that_works():
 @pytest.mark.parametrize("target", [0, 1, 98, float("nan")])
 def test_a_target_must_be_a_share(target):
     with pytest.raises(DactyloError, match=r"such as 0\.95"):
-        DecidingOptions(target_precision=target)
+        Decider(DecisionRule(labels=("a", "b")), {"target_precision": target})
 
 
 @pytest.mark.parametrize("rows", [20, 100, 1000])

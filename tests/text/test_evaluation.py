@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from dactylo.text.calibration import DecisionRule
 from dactylo.text.data.examples import Example, label_matrix
+from dactylo.text.decide import DecisionRule
 from dactylo.text.evaluation import Evaluator, evaluate_scores
 
 BINARY = DecisionRule(labels=("a", "b"), positive="b", thresholds={"b": 0.3})

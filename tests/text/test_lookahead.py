@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 
 from dactylo.progress import cancel_event
-from dactylo.text.lookahead import map_ahead
+from dactylo.text.inference import map_ahead
 
 
 def test_results_keep_their_order_when_a_later_one_is_ready_first():

@@ -7,8 +7,7 @@ from unittest.mock import patch
 import pytest
 from safetensors.torch import save_file
 
-from dactylo.text.train.task import TextTask
-from dactylo.training.trainer import train
+from dactylo.text.train.fine_tune import TextTask
 
 
 class _TrainedError(Exception):
@@ -17,20 +16,21 @@ class _TrainedError(Exception):
 
 @contextmanager
 def without_export():
-    """Ends the block after its first training, whose result is then in the list."""
+    """Ends the block when its first model is fitted. That run's result is then in the list."""
     results = []
 
-    def train_and_stop(task, settings, device_choice, folder, *more, **keywords):
-        results.append(train(task, settings, device_choice, folder, *more, **keywords))
-        if results[0].writes:
-            save_file(task.model.state_dict(), folder.weights)
+    def stop(fitted):
+        results.append(fitted.result)
+        plan = fitted.plan
+        model = plan.start.model if hasattr(plan, "start") else plan.model
+        if fitted.result.writes:
+            save_file(model.state_dict(), plan.run.folder.weights)
         raise _TrainedError
 
     with (
-        patch("dactylo.spelling.train.run.train", train_and_stop),
-        patch("dactylo.text.train.run.train", train_and_stop),
-        patch("dactylo.spelling.train.run.check_exporter"),
-        patch("dactylo.text.train.run.check_exporter"),
+        patch("dactylo.spelling.train.package.package", stop),
+        patch("dactylo.text.train.package.package", stop),
+        patch("dactylo.training.trainer.check_exporter"),
         suppress(_TrainedError),
     ):
         yield results

@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import dactylo
 from dactylo.text import export
-from dactylo.text.train import finish
+from dactylo.text.train import package
 from dactylo.training import trainer
 from tests.shortcuts import with_shortcuts
 from tests.text.helpers import narrow_scratch
@@ -32,7 +32,7 @@ def main(table, out):
         dactylo.train_text(table, out=out / name, resume=resume, **options)
         return time.monotonic() - started
 
-    patch.object(finish, "trace_to_onnx", traced).start()
+    patch.object(package, "trace_to_onnx", traced).start()
     patch.object(trainer, "CHECKPOINT_SECONDS", 0).start()  # so that many kills fall in a write
     patch("dactylo.api.train.write_model_report").start()
     train("unbroken")

@@ -10,7 +10,7 @@ import torch
 
 import dactylo
 from dactylo.cli import app
-from dactylo.spelling.data.corpus import CachedClip
+from dactylo.spelling.data.cache import CachedClip
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL, with_preset
 from tests.shortcuts import with_shortcuts

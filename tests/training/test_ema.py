@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from dactylo.training.ema import EMA
+from dactylo.training.optimizers import EMA
 
 
 def test_the_average_smooths_out_jitter_and_leaves_the_live_weights_alone():

@@ -14,7 +14,7 @@ import pytest
 import dactylo
 from dactylo.modeldir import ModelFolder
 from dactylo.text.config import TextManifest
-from dactylo.text.train.task import TextTask
+from dactylo.text.train.fine_tune import TextTask
 from tests.helpers import refusal, run
 from tests.text.helpers import labelled, write_csv
 from tests.training import killed

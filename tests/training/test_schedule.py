@@ -1,6 +1,6 @@
 import pytest
 
-from dactylo.training.schedule import stepped_warmup_cosine_decay
+from dactylo.training.config import stepped_warmup_cosine_decay
 
 
 @pytest.mark.parametrize("rise", [2, 10])

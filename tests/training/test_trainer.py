@@ -14,13 +14,14 @@ from dactylo.training import trainer
 from dactylo.training.config import TrainingConfig
 from dactylo.training.devices import DeviceChoice
 from dactylo.training.optimizers import LookaheadRAdam, muon_and_adamw
+from dactylo.training.run import Identity
 from dactylo.training.task import Loss, Task
 
 
 class Summing(Task):
     """A task that is not fingerspelling: add up four numbers."""
 
-    fingerprint = "sums"
+    identity = Identity(data="sums")
     steps_per_epoch = 5
 
     def __init__(self, scores=None, stop_at=None, nan_at=None):
@@ -120,7 +121,7 @@ def test_resuming_with_other_settings_or_data_or_a_damaged_checkpoint_is_refused
     with pytest.raises(DactyloError, match="had `epochs=4`"):
         train(Summing(), tmp_path, resume=True, epochs=5)
     other = Summing()
-    other.fingerprint = "products"
+    other.identity = Identity(data="products")
     with pytest.raises(DactyloError, match="other data"):
         train(other, tmp_path, resume=True)
     ModelFolder(tmp_path).checkpoint.write_bytes(b"junk")

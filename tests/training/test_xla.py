@@ -8,8 +8,8 @@ import torch
 
 import dactylo
 from dactylo.modeldir import ModelFolder
+from dactylo.training.devices import xla_device
 from dactylo.training.step import Stepper
-from dactylo.training.xla import xla_device
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, with_preset, write_dataset
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 from tests.training.helpers import without_export

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import dactylo
-from dactylo.server.restart import describe_restart
+from dactylo.server.app import describe_restart
 from dactylo.server.state import ServerState
 from dactylo.spelling.config import BUILTIN
 from tests.web.page import PAUSE, STILL_CAMERA, frames_of, held, opened, show, spell

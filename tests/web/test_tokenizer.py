@@ -10,9 +10,8 @@ from playwright.sync_api import Error
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as splitters
 
-from dactylo.text.data.tokens import clean_text
-from dactylo.text.data.windows import Windower
-from dactylo.text.distill.vocabulary import student_tokenizer
+from dactylo.text.data.windows import Windower, clean_text
+from dactylo.text.distill.student import student_tokenizer
 from dactylo.text.models.pretrained.config import CHECKPOINTS
 from dactylo.text.models.tfidf.model import _character_tokenizer
 from dactylo.text.models.word_vocabulary import UNKNOWN, most_common_words, word_tokenizer

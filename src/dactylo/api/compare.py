@@ -13,19 +13,18 @@ from typing import Unpack
 from pydantic import TypeAdapter, ValidationError
 
 from dactylo.api.isolation import call_isolated
-from dactylo.api.lock import locked_folder, locks_out
-from dactylo.api.train import check_device, open_output_folder, train_backbone
+from dactylo.api.train import train_backbone
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_extra
 from dactylo.files import has_files, refuse_replacing_inputs, write_atomically
 from dactylo.modeldir import ModelFolder
-from dactylo.tables.folders import refuse_writing_among_texts
+from dactylo.options import takes_options
 from dactylo.tables.memory import TableSource
-from dactylo.tables.options import TableArguments, TableOptions
-from dactylo.tables.table import check_exists
-from dactylo.text.config import ModelOptions
+from dactylo.tables.open import check_exists
+from dactylo.tables.records import refuse_writing_among_texts
+from dactylo.text.config import SCRATCH_EPOCHS, ModelOptions
 from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
 from dactylo.text.evaluation import count_positive_rows
-from dactylo.text.inference import Scorer
+from dactylo.text.inference import Scorer, texts_per_second
 from dactylo.text.metrics import metrics_from_counts, outcome
 from dactylo.text.models.registry import (
     backbone_files,
@@ -34,17 +33,15 @@ from dactylo.text.models.registry import (
     short_names,
 )
 from dactylo.text.results import Candidate, Comparison
-from dactylo.text.speed import texts_per_second
-from dactylo.text.train.budget import SCRATCH_EPOCHS, default_epochs
 from dactylo.training.config import (
     DEFAULT_BATCH_SIZE,
-    DEFAULT_DEVICE,
-    DEFAULT_SEED,
-    DEFAULT_VALID_SHARE,
+    TextTrainingArguments,
     TrainingOptions,
+    check_device_name,
+    default_epochs,
     differing_option,
 )
-from dactylo.training.launcher import is_launched
+from dactylo.training.run import Run, is_launched, locked_folder, locks_out
 
 BASELINE = "tfidf"
 RECORD = "comparison.json"
@@ -52,6 +49,7 @@ REPORT = "report.html"
 HELD_OUT = "held-out.jsonl"
 
 
+@takes_options
 @locks_out
 def compare(
     data: TableSource,
@@ -59,18 +57,8 @@ def compare(
     out: str | Path,
     backbones: Sequence[str | Path],
     vectors: str | Path | None = None,
-    valid: TableSource | None = None,
-    valid_share: float = DEFAULT_VALID_SHARE,
-    epochs: int | None = None,
-    minutes: float | None = None,
     batch_size: int = DEFAULT_BATCH_SIZE,
-    lr: float | None = None,
-    limit: int | None = None,
-    seed: int = DEFAULT_SEED,
-    resume: bool = False,
-    overwrite: bool = False,
-    device: str = DEFAULT_DEVICE,
-    **table: Unpack[TableArguments],
+    **options: Unpack[TextTrainingArguments],
 ) -> Comparison:
     """Train each backbone and a TF-IDF baseline on one split, each with the same budget.
 
@@ -79,7 +67,7 @@ def compare(
     and resumes an unfinished one. `overwrite` trains them again, unless `resume` is given too. The
     other arguments are as for `train_text`, and apply to each model. See `docs/text.md`.
     """
-    out = Path(out)
+    out, valid, overwrite = Path(out), options["valid"], options["overwrite"]
     by_folder = _backbones_by_folder([backbones] if isinstance(backbones, str) else backbones)
     if is_launched():
         raise DactyloError("compare trains and times one model at a time, so it takes no launcher.")
@@ -92,22 +80,14 @@ def compare(
     refuse_replacing_inputs([out / RECORD, out / REPORT, out / HELD_OUT], inputs)
     for name in by_folder:
         ModelFolder(out / name).check_apart_from(inputs)
-    training = TrainingOptions.checked(
-        epochs=epochs,
-        minutes=minutes,
-        batch_size=batch_size,
-        lr=lr,
-        valid_share=valid_share,
-        limit=limit,
-        seed=seed,
-    )
+    training = TrainingOptions.checked(batch_size=batch_size, **options)
     require_extra("train", "Training")
-    rows = load_training_data(Sources(data, valid), TableOptions(**table), training)
+    rows = load_training_data(Sources(data, valid), options, training)
     if not rows.valid:
         raise DactyloError(
             f"No row is held out to compare on. Give {arg('valid')}, or a {arg('valid_share')}."
         )
-    device, restart = check_device(device), overwrite and not resume
+    device, restart = _check_device(options["device"]), overwrite and not options["resume"]
     comparison = _start_comparison(out, rows, training, overwrite, restart)
     model_options = {
         name: ModelOptions(
@@ -118,22 +98,21 @@ def compare(
         for name, backbone in by_folder.items()
     }
     finished = {model.name: model.backbone for model in comparison.models}
-    for name, options in model_options.items():
-        if finished.get(name, _describe_backbone(options)) != _describe_backbone(options):
+    for name, wanted in model_options.items():
+        if finished.get(name, _describe_backbone(wanted)) != _describe_backbone(wanted):
             raise DactyloError(f"{out / name} is {finished[name]}. {overwrite_advice()}")
     _save_comparison(out, comparison)
     _write_held_out(out / HELD_OUT, rows)
 
-    for name, options in model_options.items():
+    for name, wanted in model_options.items():
         if name in finished:
             logger.info(f"{name} is finished.")
             continue
         logger.info(f"Training {name}.")
         try:
-            folder, resumed = open_output_folder(out / name, not restart, overwrite)
-            model = call_isolated(
-                partial(_train_candidate, rows, options, training, device, folder, resumed)
-            )
+            own: TextTrainingArguments = {"resume": not restart, "device": device}
+            run = Run.open(out / name, batch_size, options | own, ())
+            model = call_isolated(partial(_train_candidate, rows, wanted, run))
         except (DactyloError, OSError) as error:
             logger.warning(f"{name} failed: {error}")
             comparison = replace(comparison, failures=comparison.failures | {name: str(error)})
@@ -142,6 +121,14 @@ def compare(
             comparison = replace(comparison, models=tuple(models))
         _save_comparison(out, comparison)
     return comparison
+
+
+def _check_device(device: str) -> str:
+    """Try a device once for all the runs, and return the name to use. This imports torch."""
+    from dactylo.training.devices import choose_device
+
+    name = check_device_name(device)
+    return "cpu" if choose_device(name).device.type == "cpu" else name
 
 
 def _backbones_by_folder(backbones: Sequence[str | Path]) -> dict[str, str]:
@@ -221,22 +208,15 @@ def _write_held_out(path: Path, rows: TrainingData) -> None:
     write_atomically(path, "".join(json.dumps(row) + "\n" for row in held_out))
 
 
-def _train_candidate(
-    rows: TrainingData,
-    options: ModelOptions,
-    training: TrainingOptions,
-    device: str,
-    folder: ModelFolder,
-    resume: bool,
-) -> Candidate:
+def _train_candidate(rows: TrainingData, options: ModelOptions, run: Run) -> Candidate:
+    folder, training = run.folder, run.options
     if options.backbone == BASELINE:
         # A transformer's learning rate and epochs would make the baseline too easy to beat.
         epochs = default_epochs(math.ceil(len(rows.train) / training.batch_size), SCRATCH_EPOCHS)
         training = training.model_copy(update={"lr": None, "epochs": epochs})
     with locked_folder(folder.path):  # here, as this process may outlive a killed parent
-        result = train_backbone(
-            rows, options, training, device, folder, resume and has_files(folder.path)
-        )
+        resume = run.resume and has_files(folder.path)
+        result = train_backbone(rows, options, Run(folder, training, run.device, resume))
     model = Scorer.load(folder)
     return Candidate(
         folder.name,
@@ -251,7 +231,7 @@ def _train_candidate(
 
 
 def _save_comparison(out: Path, comparison: Comparison) -> None:
-    from dactylo.report.comparison import write_comparison
+    from dactylo.report.pages import write_comparison
 
     write_atomically(out / RECORD, TypeAdapter(Comparison).dump_json(comparison, indent=2))
     write_comparison(out / REPORT, comparison)

@@ -6,9 +6,8 @@ from pathlib import Path
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, pluralize
 from dactylo.files import has_files, refuse_replacing_inputs
 from dactylo.spelling.data.dataset import ALPHABET_FILE, INDEX_FILE
-from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.composer import Composer, parse_phrases, write_synthetic_dataset
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES, read_handshapes
-from dactylo.spelling.synth.write import parse_phrases, write_synthetic_dataset
 from dactylo.tables.delimited import read_text
 
 _DEFAULT_CLIPS = 1000

@@ -1,6 +1,5 @@
 """`distill`: train a small, fast student on a text model's scores."""
 
-import time
 from dataclasses import dataclass
 from operator import eq
 from pathlib import Path
@@ -8,29 +7,27 @@ from statistics import fmean
 from typing import Unpack
 
 from dactylo.api.load import find_model
-from dactylo.api.lock import locks_out
-from dactylo.api.train import open_output_folder, report_run, warn_if_no_better_than_guessing
+from dactylo.api.train import report_run, warn_if_no_better_than_guessing
 from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.modeldir import Manifest, ModelFolder
-from dactylo.tables.folders import refuse_writing_among_texts
+from dactylo.options import takes_options
 from dactylo.tables.memory import TableSource
-from dactylo.tables.options import TableArguments, TableOptions
-from dactylo.tables.table import check_exists
+from dactylo.tables.open import check_exists
+from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.text.config import member_folders
-from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
-from dactylo.text.distill.held_out import with_held_out_texts
-from dactylo.text.inference import Scorer
-from dactylo.text.metrics import compute_metrics
-from dactylo.text.speed import texts_per_second
-from dactylo.training.config import (
-    DEFAULT_DEVICE,
-    DEFAULT_SEED,
-    DEFAULT_VALID_SHARE,
-    TrainingOptions,
-    check_device_name,
+from dactylo.text.data.training_data import (
+    Sources,
+    TrainingData,
+    load_training_data,
+    with_held_out_texts,
 )
-from dactylo.training.launcher import is_launched
+from dactylo.text.inference import Scorer, texts_per_second
+from dactylo.text.metrics import compute_metrics
+from dactylo.training.config import (
+    TextTrainingArguments,
+)
 from dactylo.training.results import TrainingResult
+from dactylo.training.run import Run, is_launched, locks_out
 
 STUDENT_BATCH_SIZE = 128
 _SUSPICIOUS_GAIN = 0.03
@@ -62,6 +59,7 @@ class Distillation(TrainingResult):
     """The share of those that get exactly the same labels from both, or None if there are none."""
 
 
+@takes_options
 @locks_out
 def distill(
     model: str | Path,
@@ -69,59 +67,35 @@ def distill(
     *,
     out: str | Path,
     unlabelled: TableSource | None = None,
-    valid: TableSource | None = None,
-    valid_share: float = DEFAULT_VALID_SHARE,
-    epochs: int | None = None,
-    minutes: float | None = None,
     batch_size: int = STUDENT_BATCH_SIZE,
-    lr: float | None = None,
-    limit: int | None = None,
-    seed: int = DEFAULT_SEED,
-    resume: bool = False,
-    overwrite: bool = False,
-    device: str = DEFAULT_DEVICE,
-    **table: Unpack[TableArguments],
+    **options: Unpack[TextTrainingArguments],
 ) -> Distillation:
     """Train a small, fast student of the text model `model`, into the model folder `out`.
 
     The teacher may be an ensemble or a slim folder. `data` is a table of texts, with labels or
-    without, and `unlabelled` holds more texts. The other arguments are as for `train_text`. See
-    `docs/distilling.md`.
+    without, and `unlabelled` holds more texts. See `docs/distilling.md`.
     """
-    started = time.monotonic()
     if data is None and unlabelled is None:
         raise DactyloError("Give a table of texts for the student to learn from.")
     if is_launched():
         raise DactyloError("A student is too small to gain from a launcher. Run one process.")
     source = find_model(model)
     teacher = Scorer.load(source)
-    check_exists(data, valid, unlabelled)
-    training = TrainingOptions.checked(
-        epochs=epochs,
-        minutes=minutes,
-        batch_size=batch_size,
-        lr=lr,
-        valid_share=valid_share,
-        limit=limit,
-        seed=seed,
-    )
-    device = check_device_name(device)
+    check_exists(data, valid := options["valid"], unlabelled)
     refuse_writing_among_texts(Path(out), [data, valid, unlabelled])
-    folder, resume = open_output_folder(out, resume, overwrite, [source, data, valid, unlabelled])
+    run = Run.open(out, batch_size, options, [source, data, unlabelled])
     require_extra("train", "Distilling")
     # The teacher's seed splits its own table as before, so it has not seen the held-out rows.
-    split_seed = member_folders(source)[0].read(Manifest).training.get("seed", seed)
+    split_seed = member_folders(source)[0].read(Manifest).training.get("seed", run.options.seed)
     rows = load_training_data(
         Sources(data, valid, unlabelled=unlabelled, start=teacher.manifest, keeps_labels=True),
-        TableOptions(**table),
-        training.model_copy(update={"seed": split_seed}),
+        options,
+        run.options.model_copy(update={"seed": split_seed}),
     )
-    rows, held_out = with_held_out_texts(rows, valid_share)
+    rows, held_out = with_held_out_texts(rows, run.options.valid_share)
     from dactylo.text.distill.run import run_distillation
 
-    result = report_run(
-        *run_distillation(source, rows, held_out, training, device, folder, resume, started)
-    )
+    result = report_run(*run_distillation(source, rows, held_out, run))
     warn_if_no_better_than_guessing(result)
     return _beside_teacher(result, source, teacher, rows, held_out)
 

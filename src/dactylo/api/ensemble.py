@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
+from dactylo.api.evaluate import write_model_report
 from dactylo.api.load import find_model
-from dactylo.api.lock import locks_out
-from dactylo.api.report import write_model_report
 from dactylo.errors import DactyloError, arg, has_extra, logger, pluralize
 from dactylo.modeldir import ModelFolder
-from dactylo.tables.folders import refuse_writing_among_texts
+from dactylo.options import takes_options
 from dactylo.tables.memory import TableSource
-from dactylo.tables.options import TableArguments, TableOptions
+from dactylo.tables.options import TableOptions
+from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.text.config import ClassifierManifest, member_folders
 from dactylo.text.data.examples import read_examples
 from dactylo.text.ensemble import ensemble_manifest, tune_ensemble
 from dactylo.text.inference import Scorer
 from dactylo.text.results import TextEvaluation
+from dactylo.training.run import locks_out
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Ensemble:
     """Its metrics on `valid`, if that was given."""
 
 
+@takes_options
 @locks_out
 def ensemble(
     models: Sequence[str | Path],
@@ -37,12 +39,12 @@ def ensemble(
     out: str | Path,
     valid: TableSource | None = None,
     overwrite: bool = False,
-    **table: Unpack[TableArguments],
+    **table: Unpack[TableOptions],
 ) -> Ensemble:
     """Copy text models with the same labels into the folder `out`, which averages their scores.
 
     An ensemble among `models` adds its members. `valid` is a labelled table that none of them was
-    trained on, to tune the thresholds on, and `table` says how to read it, as for `train_text`.
+    trained on, to tune the thresholds on.
     `overwrite` replaces what is at `out`.
     """
     if isinstance(models, str) or len(models) < 2:
@@ -61,7 +63,7 @@ def ensemble(
 
     result = None
     if valid is not None:
-        examples = read_examples(valid, manifest, TableOptions(**table))
+        examples = read_examples(valid, manifest, table)
         manifest, result = tune_ensemble(manifest, members, examples)
         if manifest.thresholds:
             logger.info(f"Tuned the thresholds on {pluralize(len(examples), 'row')}.")

@@ -7,18 +7,19 @@ from tempfile import TemporaryDirectory
 from typing import Unpack
 
 from dactylo.api.load import find_model, load
-from dactylo.api.lock import locked_folder
 from dactylo.api.site import check_site_folder, code_files, write_site
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, pluralize, require_extra
 from dactylo.files import is_within, refuse_replacing_inputs, write_all_atomically
 from dactylo.modeldir import PRECISIONS, Manifest, ModelFolder
+from dactylo.options import takes_options
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.export import kaggle
 from dactylo.tables.memory import TableSource
-from dactylo.tables.options import TableArguments, TableOptions
+from dactylo.tables.options import TableOptions
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.examples import Example, read_examples
 from dactylo.text.ensemble import tune_ensemble
+from dactylo.training.run import locked_folder
 
 FORMATS = ("onnx", "tflite", "kaggle", "web")
 
@@ -45,6 +46,7 @@ class Export:
     """For a site, the size of all its files in bytes."""
 
 
+@takes_options
 def export(
     model: str | Path,
     *,
@@ -56,7 +58,7 @@ def export(
     with_model: str | Path | None = None,
     hand_model: str | Path | None = None,
     overwrite: bool = False,
-    **table: Unpack[TableArguments],
+    **table: Unpack[TableOptions],
 ) -> Export:
     """Export a model from its weights, and check the result against torch. See `docs/export.md`.
 
@@ -72,8 +74,8 @@ def export(
     `precision` is 'fp32', which is the default, 'fp16' or 'int8'. `slim` writes only what inference
     needs. Without `precision`, it and a site copy the stored graph, which needs no torch.
 
-    `valid` is a labelled table on which to calibrate a text model and tune its thresholds, and
-    `table` says how to read it, as for `train_text`. `overwrite` replaces what is at `out`.
+    `valid` is a labelled table on which to calibrate a text model and tune its thresholds.
+    `overwrite` replaces what is at `out`.
     """
     asked = "fp32" if precision is None else precision
     for name, value, choices in ("format", format, FORMATS), ("precision", asked, PRECISIONS):
@@ -110,7 +112,7 @@ def _export_onnx(
     valid: TableSource | None,
     slim: bool,
     overwrite: bool,
-    table: TableArguments,
+    table: TableOptions,
 ) -> Export:
     """Export to ONNX. Without `precision`, the stored graph is copied."""
     is_text = source.read(Manifest).task == "text"
@@ -126,7 +128,7 @@ def _export_onnx(
 
     if is_text:
         manifest = source.read(ClassifierManifest)
-        examples = [] if valid is None else read_examples(valid, manifest, TableOptions(**table))
+        examples = [] if valid is None else read_examples(valid, manifest, table)
         return _export_text(source, out, precision, examples, slim)
     if precision:
         from dactylo.spelling.export.onnx import export_onnx
@@ -145,7 +147,7 @@ def _export_site(
     precision: str | None,
     valid: TableSource | None,
     hand_model: str | Path | None,
-    table: TableArguments,
+    table: TableOptions,
 ) -> Export:
     """Build a site around a slim export of each model. `precision` and `valid` are the first's."""
     tasks = [source.read(Manifest).task for source in sources]

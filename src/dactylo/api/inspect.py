@@ -1,4 +1,4 @@
-"""`inspect`: describe a model or a data set."""
+"""`inspect` and `inspect_attention`: describe a model or a data set, and draw attention."""
 
 import math
 import re
@@ -7,13 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dactylo.api.load import find_model
-from dactylo.errors import DactyloError
+from dactylo.api.evaluate import check_report_path
+from dactylo.api.load import find_model, load_transcriber
+from dactylo.errors import DactyloError, arg, logger, require_extra
+from dactylo.files import refuse_replacing_inputs
+from dactylo.introspection import Attention
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.cache import ClipCache
 from dactylo.spelling.data.dataset import INDEX_FILE, is_dataset, is_letter_folder
 from dactylo.spelling.data.survey import DataSetInfo, survey
+from dactylo.spelling.transcriber import open_reader
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 
 
@@ -105,3 +109,56 @@ def _group_layers(shapes: dict[str, tuple[int, ...]]) -> tuple[Layer, ...]:
         Layer(name, sum(map(math.prod, weights.values())), weights)
         for name, weights in layers.items()
     )
+
+
+def inspect_attention(
+    model: str | Path,
+    source: str | Path,
+    *,
+    report: str | Path | None = None,
+    hand_model: str | Path | None = None,
+) -> list[Attention]:
+    """Return a model's attention weights by layer and head, or each ensemble member's.
+
+    `source` is a text for a text model. For fingerspelling it is a video, a landmark file or a
+    data set folder, of which the first clip is taken. `report` is an HTML file to draw the maps
+    in. `hand_model` is a MediaPipe `.task` file to track hands with, so that none is fetched.
+    """
+    folder = find_model(model)
+    is_text = folder.read(Manifest).task == "text"
+    if report:
+        inputs = [*folder.files(), None if is_text else source, hand_model]
+        refuse_replacing_inputs(Path(report), inputs)
+        check_report_path(Path(report))
+    require_extra("train", "Attention")
+    if is_text:
+        maps = _text_attention(folder, str(source))
+    else:
+        with open_reader(load_transcriber(model, hand_model=hand_model)) as reader:
+            clip = reader.load_first(Path(source))
+        from dactylo.spelling.network import attention_map
+
+        maps = [attention_map(folder, folder.name, clip)]
+    if report:
+        from dactylo.report.pages import write_attention
+
+        write_attention(Path(report), maps, over_frames=not is_text)
+    return maps
+
+
+def _text_attention(folder: ModelFolder, text: str) -> list[Attention]:
+    if not text.strip():
+        raise DactyloError(f"{arg('source')} is empty. Give a text.")
+    from dactylo.text.network import attention_map
+
+    names, maps = folder.read(ClassifierManifest).members or [folder.name], []
+    for name, member in zip(names, member_folders(folder), strict=True):
+        if attention := attention_map(member, name, text):
+            maps.append(attention)
+        elif len(names) > 1:
+            logger.warning(f"{name} has no attention to draw.")
+    if not maps:
+        raise DactyloError(
+            f"{folder.path} has no attention to draw. Try classify with {arg('explain', True)}."
+        )
+    return maps

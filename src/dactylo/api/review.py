@@ -8,20 +8,18 @@ import pyarrow as pa
 from dactylo.api.load import load_classifier
 from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.files import keeping_backup, refuse_replacing_inputs
-from dactylo.tables.blocks import to_blocks
-from dactylo.tables.cells import Record
-from dactylo.tables.folders import refuse_writing_among_texts
+from dactylo.options import takes_options
+from dactylo.tables.cells import Record, to_blocks
 from dactylo.tables.memory import TableSource
-from dactylo.tables.options import TableArguments, TableOptions
-from dactylo.tables.table import Table
+from dactylo.tables.open import Table
+from dactylo.tables.options import TableOptions
+from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.tables.write import check_output, write_with_columns
-from dactylo.text.classifier import Classifier
+from dactylo.text.classifier import SCORE_DIGITS, Classifier
 from dactylo.text.data.columns import Columns, open_partly_labelled
 from dactylo.text.data.examples import label_separator
 from dactylo.text.models.registry import DEFAULT_BACKBONE, backbone_files, normalize_backbone_name
-from dactylo.text.output import SCORE_DIGITS
 from dactylo.text.results import ReviewItem
-from dactylo.text.review.rows import read_rows
 from dactylo.training.config import DEFAULT_DEVICE, DEFAULT_SEED, check_device_name
 
 DEFAULT_ROWS = 100
@@ -36,6 +34,7 @@ _ADDED_COLUMNS = {
 }
 
 
+@takes_options
 def review(
     data: TableSource,
     *,
@@ -44,19 +43,19 @@ def review(
     rows: int = DEFAULT_ROWS,
     backbone: str | Path | None = None,
     device: str = DEFAULT_DEVICE,
-    **table: Unpack[TableArguments],
+    **options: Unpack[TableOptions],
 ) -> list[ReviewItem]:
     """Return up to `rows` rows of a table, the most useful first, and write them to `output`.
 
     They are labels that are probably wrong, and unlabelled texts that are doubtful and unlike each
     other. `model` suggests labels for the latter. `backbone` reads the texts, and is by default the
-    model's own. `table` says how to read `data`, as for `train_text`. See `docs/routing.md`.
+    model's own. See `docs/routing.md`.
 
     A file at `output` is kept as `NAME.bak`, because a person may have typed labels into it.
     """
     if not 1 <= rows <= _MAX_ROWS:
         raise DactyloError(f"{arg('rows')} is {rows}. It must be from 1 to {_MAX_ROWS:,}.")
-    options, device = TableOptions(**table), check_device_name(device)
+    device = check_device_name(device)
     require_extra("train", "Reviewing")
     loaded = load_classifier(model) if isinstance(model, str | Path) else model
     if output:
@@ -69,13 +68,14 @@ def review(
     source = open_partly_labelled(data, options, columns, labels)
     if output:
         check_output(source.table, Path(output))
+    from dactylo.text.review import read_rows, run_review
+
     found = read_rows(source, label_separator(source, options, manifest), DEFAULT_SEED)
     if not (found.rule or found.unlabelled):
         raise DactyloError(
             f"{source.table.source} has nothing to review: no unlabelled text, and fewer than two "
             "labels."
         )
-    from dactylo.text.review.run import run_review
 
     name = normalize_backbone_name(backbone or _backbone_of(loaded))
     items = run_review(found, loaded.scorer if loaded else None, name, rows, device, DEFAULT_SEED)

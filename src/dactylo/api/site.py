@@ -14,8 +14,8 @@ from dactylo.errors import DactyloError, arg, overwrite_advice
 from dactylo.files import has_files, is_within, refuse_replacing_inputs, write_all_atomically
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
-from dactylo.spelling.decoding.characters import choices_for
 from dactylo.spelling.decoding.language import LANGUAGES
+from dactylo.spelling.decoding.options import choices_for
 from dactylo.spelling.video.weights import read_hand_model
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.inference import label_order

@@ -16,6 +16,7 @@ from dactylo.files import (
     refuse_replacing_inputs,
     write_atomically,
 )
+from dactylo.kinds import Kind, kind_of
 from dactylo.spelling.data.dataset import (
     INDEX_FILE,
     Entry,
@@ -23,16 +24,14 @@ from dactylo.spelling.data.dataset import (
     read_entries,
     write_alphabet,
 )
-from dactylo.spelling.data.file_kinds import is_parquet, is_photo, list_files
+from dactylo.spelling.data.files import has_landmarks, write_landmarks
+from dactylo.spelling.data.folders import letter_of, list_files
 from dactylo.spelling.data.hand_slots import order_left_right
-from dactylo.spelling.data.landmark_files import has_landmarks
 from dactylo.spelling.data.landmarks import FPS, detected, no_hands
-from dactylo.spelling.data.letter_folders import letter_of
-from dactylo.spelling.data.parquet import write_landmarks
-from dactylo.spelling.doubts import low_rate_note
-from dactylo.spelling.synth.collect import collect_handshapes
-from dactylo.spelling.video.tracked_video import open_video
-from dactylo.tables.strings import delimited_lines
+from dactylo.spelling.input_checks import low_rate_note
+from dactylo.spelling.synth.harvest import collect_handshapes
+from dactylo.spelling.video.tracker import open_video
+from dactylo.tables.write import delimited_lines
 
 
 class _Input(NamedTuple):
@@ -72,7 +71,7 @@ def track(
     refuse_replacing_inputs([out, out / INDEX_FILE], [*tables, *files, model])
     if (out.is_file() or has_files(out)) and not overwrite:
         raise DactyloError(f"{out} already exists. {overwrite_advice()}")
-    if is_parquet(out):
+    if kind_of(out, b"") is Kind.PARQUET:
         _write_handshapes(files, out, model)
     else:
         _write_dataset(found, out, model, on_error)
@@ -92,7 +91,7 @@ def _expand(path: Path) -> list[_Input]:
 def _write_handshapes(files: Sequence[Path], out: Path, hand_model: Path | None) -> None:
     if out.is_dir():
         raise DactyloError(f"{out} is a folder. Choose another {arg('out')}.")
-    if not any(is_photo(file) or (letter_of(file) or "").isalpha() for file in files):
+    if not any(kind_of(file) is Kind.PHOTO or (letter_of(file) or "").isalpha() for file in files):
         raise DactyloError(
             f"Videos are tracked into a data set, which is a folder. Use "
             f"{arg('out', str(out.with_suffix('')))}."
@@ -113,7 +112,7 @@ def _write_dataset(
     hand_model: Path | None,
     on_error: Callable[[Exception], object] | None,
 ) -> None:
-    if photo := next((each.path for each in videos if is_photo(each.path)), None):
+    if photo := next((each.path for each in videos if kind_of(each.path) is Kind.PHOTO), None):
         raise DactyloError(
             f"{photo} is a photo. Photos are tracked apart from videos of words, into a "
             f"handshapes file, as with {arg('out', f'{out}.parquet')}."

@@ -9,10 +9,8 @@ from pathlib import Path
 from dactylo.errors import DactyloError, arg, logger, pluralize, require_extra
 from dactylo.files import keeping_backup, refuse_replacing_inputs, write_atomically
 from dactylo.spelling.data.dataset import INDEX_FILE, clip_files
-from dactylo.spelling.data.landmark_files import has_landmarks
-from dactylo.spelling.outputs.elan import to_eaf
-from dactylo.spelling.outputs.subtitles import to_srt, to_vtt
-from dactylo.spelling.outputs.table import to_csv
+from dactylo.spelling.data.files import has_landmarks
+from dactylo.spelling.outputs import to_csv, to_eaf, to_srt, to_vtt
 from dactylo.spelling.results import Transcript
 
 SUFFIXES = (".srt", ".vtt", ".csv", ".eaf", ".mp4")
@@ -157,6 +155,6 @@ def _write(clips: Sequence[Transcript], path: Path, hand_model: Path | None) -> 
             write_atomically(path, to_eaf(clips[0], path.parent))
         case _:
             require_extra("video", "Writing an MP4")
-            from dactylo.spelling.outputs.video import write_video
+            from dactylo.spelling.video.drawing import write_video
 
             write_video(clips[0], path, hand_model)

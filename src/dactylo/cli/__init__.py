@@ -5,23 +5,19 @@ from typing import Annotated
 
 import typer
 
-from dactylo.cli.classify import classify
-from dactylo.cli.compare import compare
-from dactylo.cli.compose import compose
-from dactylo.cli.distill import distill
-from dactylo.cli.ensemble import ensemble
+from dactylo.cli.deploy import export, serve
 from dactylo.cli.evaluate import evaluate
-from dactylo.cli.export import export
 from dactylo.cli.flags import expand_groups
 from dactylo.cli.inspect import inspect
-from dactylo.cli.review import review
-from dactylo.cli.serve import serve
-from dactylo.cli.signals import stop_as_on_ctrl_c
-from dactylo.cli.terminal import prepare_streams, with_error_handling
-from dactylo.cli.track import track
-from dactylo.cli.train import spelling, text
-from dactylo.cli.transcribe import transcribe
-from dactylo.cli.wildcards import expand_wildcards
+from dactylo.cli.spelling import compose, track, transcribe
+from dactylo.cli.terminal import (
+    expand_wildcards,
+    prepare_streams,
+    stop_as_on_ctrl_c,
+    with_error_handling,
+)
+from dactylo.cli.text import classify, review
+from dactylo.cli.train import compare, distill, ensemble, spelling, text
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a model.")

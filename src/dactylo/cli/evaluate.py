@@ -10,7 +10,9 @@ import dactylo
 from dactylo.cli import flags
 from dactylo.cli.terminal import format_baseline, format_interval, format_metrics, show_table
 from dactylo.errors import pluralize
-from dactylo.text.calibration import DecisionRule
+from dactylo.spelling.decoding.options import DecodingOptions
+from dactylo.tables.options import TableOptions
+from dactylo.text.decide import DecidingOptions, DecisionRule
 
 _MAX_LABELS_SHOWN = 30
 """With more labels than this, only the worst are listed."""
@@ -24,9 +26,9 @@ def evaluate(
     report: flags.Report = None,
     hand_model: flags.HandModel = None,
     *,
-    decoding: flags.Decoding,
-    deciding: flags.Deciding,
-    table: flags.Table,
+    decoding: DecodingOptions,
+    deciding: DecidingOptions,
+    table: TableOptions,
 ) -> None:
     """Score a model on texts or clips whose answers are known."""
     loaded = dactylo.load(model, hand_model=hand_model)

@@ -1,14 +1,19 @@
-"""Output for every command: logs and errors on standard error, results on standard output."""
+"""The command's process: its output streams, its errors, its signals and its arguments."""
 
+import atexit
 import errno
 import functools
 import io
 import logging
 import os
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from glob import glob
+from itertools import pairwise
+from types import FrameType
 from typing import Any, ParamSpec, TextIO
 
 import typer
@@ -166,3 +171,63 @@ def _prepare_stream(stream: TextIO) -> TextIO:
     file = io.BufferedWriter(_RedirectedOutput(stream.fileno(), "w", closefd=False))
     line_buffered = stream.line_buffering or stream.write_through
     return io.TextIOWrapper(file, "utf-8", "backslashreplace", line_buffering=line_buffered)
+
+
+_STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")
+"""Windows has the last in place of the second."""
+
+
+def stop_as_on_ctrl_c() -> None:
+    """Pass a stop signal to whatever handles Ctrl-C, and die of that signal after the cleanup.
+
+    A signal that is ignored, as under nohup, stays so.
+    """
+    received: list[int] = []
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if received:  # a closing terminal sends two, and the second must not cut the cleanup short
+            return
+        received.append(number)
+        on_ctrl_c = signal.getsignal(signal.SIGINT)
+        (on_ctrl_c if callable(on_ctrl_c) else signal.default_int_handler)(signal.SIGINT, frame)
+
+    # This runs after the exit hooks of libraries that are imported later. One is openpyxl's, which
+    # deletes its temporary copy of the rows.
+    @atexit.register
+    def die_of_signal() -> None:
+        for number in received:  # a supervisor tells a stop from a failure by this
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    for name in _STOP_SIGNALS:
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, handle)
+
+
+_VERBATIM = {
+    "--allow-origin",
+    "--delimiter",
+    "--label-column",
+    "--multi-label",
+    "--quote",
+    "--sheet",
+    "--text",
+    "--text-column",
+    "--token",
+}
+"""The flags whose values are not paths. typer's own expansion would rewrite those too."""
+
+
+def expand_wildcards(arguments: Sequence[str]) -> list[str]:
+    """Replace each pattern among the arguments with its sorted matches, if it has any."""
+    return [
+        word
+        for flag, argument in pairwise(["", *arguments])
+        for word in ([argument] if flag in _VERBATIM else _matches(argument))
+    ]
+
+
+def _matches(argument: str) -> list[str]:
+    path = os.path.expanduser(argument)  # noqa: PTH111 (a Path would alter other arguments)
+    # On Windows, brackets are only ever part of a name.
+    return sorted(glob(path.replace("[", "[[]"), recursive=True)) or [path]  # noqa: PTH207

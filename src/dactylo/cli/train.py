@@ -1,23 +1,37 @@
-"""`dactylo train`."""
+"""`dactylo train`, `compare`, `ensemble` and `distill`: the commands that make models."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import dactylo
+from dactylo.api.compare import REPORT
+from dactylo.api.distill import STUDENT_BATCH_SIZE
 from dactylo.cli import flags
-from dactylo.cli.terminal import explain_missing_f1, format_baseline, format_metrics, printable
-from dactylo.errors import logger
+from dactylo.cli.terminal import (
+    USER_ERROR,
+    explain_missing_f1,
+    format_baseline,
+    format_interval,
+    format_metrics,
+    printable,
+    show_error,
+    show_table,
+)
+from dactylo.errors import logger, pluralize
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.data.dataset import SUPPLEMENTAL_FILE
 from dactylo.spelling.models.registry import DEFAULT_PRESET, all_presets
+from dactylo.tables.options import TableOptions
 from dactylo.text.config import POOLINGS
 from dactylo.text.models.registry import DEFAULT_BACKBONE, short_names
-from dactylo.training.config import DEFAULT_BATCH_SIZE
-from dactylo.training.schedule import WARMUP_GROWTH
+from dactylo.text.results import METRIC_NAMES
+from dactylo.training.config import DEFAULT_BATCH_SIZE, WARMUP_GROWTH, TrainingArguments
 
 _LETTERS_PER_LINE = 8
 
@@ -48,7 +62,7 @@ def spelling(
     hand_model: flags.HandModel = None,
     batch_size: flags.PresetBatchSize = None,
     *,
-    training: flags.Training,
+    training: TrainingArguments,
 ) -> None:
     """Train a fingerspelling model."""
     with suggesting_resume(out):
@@ -95,9 +109,9 @@ def text(
     pooling: Annotated[
         str | None, typer.Option(help=f"{', '.join(POOLINGS)}. Default: the backbone's own.")
     ] = None,
-    table: flags.Table,
+    table: TableOptions,
     batch_size: flags.BatchSize = DEFAULT_BATCH_SIZE,
-    training: flags.Training,
+    training: TrainingArguments,
 ) -> None:
     """Train a text classifier on a table of texts and labels, or on the labels' names."""
     with suggesting_resume(out):
@@ -153,3 +167,123 @@ def _describe_validation(result: dactylo.TrainingResult) -> str:
         metrics["baseline_macro_f1"], metrics["baseline_accuracy"], result.positive_rows
     )
     return f"{described}.\nAlways guessing the commonest label gives {guessed}"
+
+
+def compare(
+    data: flags.LabelledTable,
+    out: Annotated[Path, typer.Option(help="The folder for the models and the report.")],
+    backbone: Annotated[list[str], typer.Option(help="One or more, as for `train text`.")],
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    vectors: flags.Vectors = None,
+    as_json: flags.Json = False,
+    *,
+    table: TableOptions,
+    batch_size: flags.BatchSize = DEFAULT_BATCH_SIZE,
+    training: TrainingArguments,
+) -> None:
+    """Train several backbones and a TF-IDF baseline alike. A rerun goes on where it stopped."""
+    try:
+        result = dactylo.compare(
+            data,
+            out=out,
+            backbones=[*backbone, *(more or ())],
+            vectors=vectors,
+            batch_size=batch_size,
+            **training,
+            **table,
+        )
+    except KeyboardInterrupt:
+        logger.warning("Stopped. To go on, run it again with --resume.")
+        raise
+    if as_json:
+        print(json.dumps(asdict(result)))
+    else:
+        _show_comparison(result, out)
+    for name, cause in result.failures.items():
+        show_error(dactylo.DactyloError(f"{name} failed. {cause}"))
+    if result.failures:
+        raise typer.Exit(USER_ERROR)
+
+
+def _show_comparison(result: dactylo.Comparison, out: Path) -> None:
+    measure, is_measured = METRIC_NAMES[result.measure], result.positive_rows != 0
+    if is_measured:
+        print(f"On {pluralize(result.rows, 'held-out row')}, guessing gives {result.guessed:.3f}.")
+    explain_missing_f1(result.positive_rows)
+    rows = (
+        [
+            model.name,
+            f"{model.score:.3f}" if is_measured else "-",
+            format_interval(model.interval) if is_measured else "-",
+            f"{model.speed:,.0f}",
+            f"{model.size / 1e6:,.1f}",
+            f"{model.minutes:.1f}",
+        ]
+        for model in result.models
+    )
+    show_table(["Backbone"], [measure, "95% interval", "Texts/s", "MB", "Minutes"], rows)
+    print(f"The models are in {out}, and the plots in {out / REPORT}.")
+
+
+def ensemble(
+    models: Annotated[list[str], typer.Argument(help="Text models with the same labels.")],
+    out: flags.ModelOut,
+    valid: Annotated[Path | None, typer.Option(help="A table to tune the thresholds on.")] = None,
+    overwrite: flags.Overwrite = False,
+    *,
+    table: TableOptions,
+) -> None:
+    """Join text models into one that averages their scores."""
+    result = dactylo.ensemble(models, out=out, valid=valid, overwrite=overwrite, **table)
+    print(f"Wrote {result.folder}, an ensemble of {printable(', '.join(result.members))}.")
+    if scored := result.validation:
+        scores = format_metrics(vars(scored), scored.intervals, scored.positive_rows)
+        print(f"On {valid}: {scores}.")
+        explain_missing_f1(scored.positive_rows)
+
+
+def distill(
+    model: Annotated[str, typer.Argument(help="The teacher: a text model's folder.")],
+    data: Annotated[
+        Path | None, typer.Argument(help="A table of texts, with labels or without.")
+    ] = None,
+    *,
+    out: flags.ModelOut,
+    unlabelled: flags.Unlabelled = None,
+    table: TableOptions,
+    batch_size: flags.BatchSize = STUDENT_BATCH_SIZE,
+    training: TrainingArguments,
+) -> None:
+    """Train a small, fast student of a text model."""
+    with suggesting_resume(out):
+        result = dactylo.distill(
+            model, data, out=out, unlabelled=unlabelled, batch_size=batch_size, **training, **table
+        )
+    _show_student(result)
+
+
+def _show_student(result: dactylo.Distillation) -> None:
+    if result.agreement is None:
+        compared = "No row was held out, so it has no score and keeps the teacher's thresholds."
+    elif result.student.score is None:
+        compared = f"The {pluralize(result.rows, 'held-out text')} had no labels to score it on."
+    else:
+        compared = f"On {pluralize(result.rows, 'held-out row')}:"
+    print(f"Wrote {result.folder}. {compared}")
+    own_agreement = None if result.agreement is None else 1.0
+    models = (
+        ("Student", result.student, result.agreement),
+        ("Teacher", result.teacher, own_agreement),
+    )
+    rows = (
+        [
+            name,
+            "-" if model.score is None or result.positive_rows == 0 else f"{model.score:.3f}",
+            "-" if agreement is None else f"{agreement:.1%}",
+            f"{model.speed:,.0f}",
+            f"{model.size / 1e6:,.1f}",
+        ]
+        for name, model, agreement in models
+    )
+    show_table(["Model"], [METRIC_NAMES[result.measure], "Agreement", "Rows a second", "MB"], rows)
+    explain_missing_f1(result.positive_rows)

@@ -11,8 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
-from dactylo.exporting.products import Product, find_products, large_tensors
-from dactylo.exporting.quantize import INPUT_LEVELS, WEIGHT_LEVELS, Int8Plan, Smoothing, to_int8
+from dactylo.exporting.quantize import (
+    INPUT_LEVELS,
+    WEIGHT_LEVELS,
+    Int8Plan,
+    Product,
+    Smoothing,
+    find_products,
+    large_tensors,
+    to_int8,
+)
 from dactylo.runtime import Session
 
 _MAX_ROWS = 256

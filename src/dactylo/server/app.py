@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from itertools import chain, count
 from pathlib import Path
 from threading import Event
 from typing import Annotated, Any
@@ -18,12 +19,13 @@ from pydantic import ValidationError
 from starlette.datastructures import FormData
 
 from dactylo import progress, web
+from dactylo.api.load import find_model
 from dactylo.errors import DactyloError, first_error
+from dactylo.options import given_options
 from dactylo.server.access import Access
 from dactylo.server.batching import ClassifyBatcher
 from dactylo.server.guard import Guard
 from dactylo.server.live import Streams
-from dactylo.server.restart import describe_restart
 from dactylo.server.schemas import (
     Labelled,
     Models,
@@ -35,10 +37,13 @@ from dactylo.server.schemas import (
 )
 from dactylo.server.state import NotServedError, ServerState
 from dactylo.server.uploads import transcribe_upload
-from dactylo.spelling.data.take_file import Take
+from dactylo.spelling.config import BUILTIN, SpellingManifest
+from dactylo.spelling.data.files import Take
 from dactylo.spelling.results import Transcript, transcript_as_dict
 from dactylo.spelling.synth.handshapes import alphabet_chart
-from dactylo.text.deciding import DecidingOptions
+from dactylo.spelling.transcriber import Transcriber
+from dactylo.text.classifier import Classifier
+from dactylo.text.decide import DecidingOptions
 
 _MEDIA_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript"}
 """Not from `mimetypes`: Windows' registry can call `.js` text/plain, which no browser runs."""
@@ -156,11 +161,16 @@ def _add_inference(app: FastAPI, state: ServerState) -> None:
         """Read a video, a photo, or each clip of a landmark file. Options may be form fields."""
         options = _with_form_fields(options, await request.form())
         transcriber = state.transcriber(options.model)
-        words, decoding = state.decoding(transcriber, options)
+        decoding = state.decoding(transcriber, options)
         async with _cancel_on_disconnect(request):
             results = await to_thread.run_sync(
                 lambda: transcribe_upload(
-                    transcriber, file.file, file.filename, options.fps, words, decoding
+                    transcriber,
+                    file.file,
+                    file.filename,
+                    options.fps,
+                    options.alternatives,
+                    decoding,
                 ),
                 limiter=uploads,
                 abandon_on_cancel=True,
@@ -173,8 +183,7 @@ def _add_inference(app: FastAPI, state: ServerState) -> None:
     async def classify(request: Request, body: Texts) -> JSONResponse:
         """Label each text. If an option cannot be relied on, the header Dactylo-Note says so."""
         model = state.classifier(body.model)
-        deciding = DecidingOptions(body.threshold, body.target_precision, body.reject_unfamiliar)
-        notes = model.scorer.decider(deciding).notes
+        notes = model.scorer.decider(given_options(DecidingOptions, vars(body))).notes
         async with _cancel_on_disconnect(request):
             results = await batchers[model](body)
         return JSONResponse(
@@ -218,3 +227,31 @@ def _add_recordings(app: FastAPI, state: ServerState, options: Mapping[str, obje
         if not recordings.remove(id):
             raise NotServedError(f"There is no take {id}.")
         return recorded()
+
+
+def describe_restart(
+    state: ServerState, name: str | None, options: Mapping[str, object]
+) -> Restart:
+    """Describe a server in which a newly adapted model replaces the one that is called `name`."""
+    adapted = state.transcriber(name)
+    served: dict[str, Transcriber | Classifier] = {**state.transcribers, **state.classifiers}
+    names = chain(["mine"], (f"mine-{number}" for number in count(2)))
+    return Restart(
+        start=_starting_point(adapted, state.recordings.folder),
+        out=next(each for each in names if each not in served and not Path(each).exists()),
+        others=[_as_typed(each.folder.path) for each in served.values() if each is not adapted],
+        options=dict(options),
+    )
+
+
+def _starting_point(model: Transcriber, recordings: Path) -> str:
+    """Choose the model to adapt. An earlier round would keep the takes that were removed since."""
+    training = model.folder.read(SpellingManifest).training
+    candidates = [model.folder]
+    if training.get("data") == recordings.name and training.get("from"):
+        candidates.insert(0, find_model(str(training["from"])))
+    return next((_as_typed(each.path) for each in candidates if each.weights.is_file()), "builtin")
+
+
+def _as_typed(folder: Path) -> str:
+    return "builtin" if folder == BUILTIN else str(folder)

@@ -54,8 +54,8 @@ class Streams:
         if len(self._sessions) >= MAX_STREAMS:
             raise _BusyError(f"The server takes {MAX_STREAMS} streams at once.")
         transcriber = self._state.transcriber(options.model)
-        words, decoding = self._state.decoding(transcriber, options)
-        session = _Session(transcriber.stream(words=words, **decoding))
+        decoding = self._state.decoding(transcriber, options)
+        session = _Session(transcriber.stream(alternatives=options.alternatives, **decoding))
         self._sessions.add(session)
         listening = asyncio.create_task(self._listen(socket, session))
         try:

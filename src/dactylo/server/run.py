@@ -6,17 +6,20 @@ from contextlib import suppress
 from contextvars import Context
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Unpack
 from urllib.parse import quote
 
 from dactylo.errors import DactyloError, arg, logger, require_extra
+from dactylo.options import given_options, takes_options
 from dactylo.server.access import Access
 from dactylo.server.state import ServerState
-from dactylo.spelling.decoding.vocabulary import Words
+from dactylo.spelling.decoding.options import DecodingOptions
 
 _DEFAULT_HOST, _DEFAULT_PORT = "127.0.0.1", 8000
 _SHUTDOWN_SECONDS = 2
 
 
+@takes_options
 def serve(
     models: Sequence[str | Path] = (),
     *,
@@ -25,20 +28,17 @@ def serve(
     token: str | None = None,
     allow_origin: str | Sequence[str] = (),
     recordings: str | Path = "recordings",
-    words: Words | None = None,
-    language: str | None = None,
-    only_words: bool = False,
-    characters: str = "all",
     hand_model: str | Path | None = None,
     ready: Callable[[str], object] | None = None,
+    **decoding: Unpack[DecodingOptions],
 ) -> None:
     """Serve the live page and the HTTP API until interrupted. `docs/serving.md` has the routes.
 
     `models` are model folders of either task. With `port` at 0, any free one is used. `token` is a
     secret that clients must give, and is required unless `host` is loopback. `allow_origin` has the
     addresses of other sites whose pages may call the API. The page saves takes in the folder
-    `recordings`. `words`, `language`, `only_words` and `characters` are the defaults for decoding,
-    as for `Transcriber.transcribe`, and `hand_model` a MediaPipe `.task` file to track hands with.
+    `recordings`. `hand_model` is a MediaPipe `.task` file to track hands with. The decoding
+    options are the defaults for every request.
     `ready` is called with the page's address once the models are loaded and the port is open.
     """
     family, address = _resolve_address(host, port)
@@ -51,13 +51,7 @@ def serve(
     require_extra("serve", "Serving")
     models = [models] if isinstance(models, str) else models
     state = ServerState(
-        models,
-        Path(recordings),
-        words,
-        Path(hand_model) if hand_model else None,
-        language=language,
-        only_words=only_words,
-        characters=characters,
+        models, Path(recordings), Path(hand_model) if hand_model else None, **decoding
     )
     import asyncio
 
@@ -73,16 +67,17 @@ def serve(
     # Replies are small, and Nagle's algorithm would hold each until the last is acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     port = listener.getsockname()[1]
+    words = decoding["words"]
     options = {
         "recordings": str(recordings),
         "host": host != _DEFAULT_HOST and host,
         "port": port != _DEFAULT_PORT and port,
         "token": bool(token),
         "allow_origin": access.origins,
-        "language": language,
+        "language": decoding["language"],
         "words": isinstance(words, str | Path) and str(words),
-        "only_words": isinstance(words, str | Path) and only_words,
-        "characters": characters != "all" and characters,
+        "only_words": isinstance(words, str | Path) and decoding["only_words"],
+        "characters": given_options(DecodingOptions, decoding).get("characters"),
         "hand_model": hand_model and str(hand_model),
     }
     config = uvicorn.Config(

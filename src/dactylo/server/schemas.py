@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from dactylo.spelling.data.files import Aspect, Hands
 from dactylo.spelling.data.landmarks import FPS
-from dactylo.spelling.data.take_file import Aspect, Hands
 from dactylo.spelling.data.takes import SavedTake
 from dactylo.spelling.results import Alternative, Character
 from dactylo.tables.cells import MAX_CHARACTERS

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, TypeVar, Unpack
 from dactylo.api.load import load, load_transcriber
 from dactylo.errors import DactyloError, logger
 from dactylo.spelling.data.takes import TakeStore
-from dactylo.spelling.decoding.options import DecodingArguments
-from dactylo.spelling.decoding.vocabulary import Words
+from dactylo.spelling.decoding.options import DecodingOptions
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.spelling.video.tracker import Tracker
 from dactylo.text.classifier import Classifier
@@ -30,9 +29,8 @@ class ServerState:
         self,
         models: Sequence[str | Path],
         recordings: Path,
-        words: Words | None = None,
         hand_model: Path | None = None,
-        **decoding: Unpack[DecodingArguments],
+        **decoding: Unpack[DecodingOptions],
     ) -> None:
         loaded: dict[str, Transcriber | Classifier] = {}
         for model in (load(each, hand_model=hand_model) for each in models):
@@ -42,12 +40,13 @@ class ServerState:
         self.transcribers = {n: m for n, m in loaded.items() if isinstance(m, Transcriber)}
         if not self.transcribers:
             self.transcribers["builtin"] = load_transcriber(hand_model=hand_model)
+        words = decoding.get("words")
         self._words = {
             m: m.vocabulary(words) if words else None for m in self.transcribers.values()
         }
         self._defaults = decoding
         for each in self.transcribers.values():  # refuses wrong options now, not at each request
-            each.stream(words=self._words[each], **decoding)
+            each.stream(**decoding | {"words": self._words[each]})
         self.recordings = TakeStore(recordings)
         self.recordings.counts()  # fails now if the recordings' index is damaged
         self.tracker_error = ""
@@ -64,17 +63,15 @@ class ServerState:
     def transcriber(self, name: str | None) -> Transcriber:
         return _select_model(self.transcribers, name, "fingerspelling")
 
-    def decoding(
-        self, transcriber: Transcriber, asked: "Decoding"
-    ) -> tuple[Words | None, DecodingArguments]:
-        """Return the words and the options for a request, with the server's as the defaults."""
+    def decoding(self, transcriber: Transcriber, asked: "Decoding") -> DecodingOptions:
+        """Return the options for a request, with the server's as the defaults."""
         words = self._words[transcriber] if asked.server_words else None
         only_words = self._defaults.get("only_words", False) and asked.server_words
-        return asked.words or words, {
+        return {
+            "words": asked.words or words,
             "language": asked.language or self._defaults.get("language"),
             "only_words": only_words if asked.only_words is None else asked.only_words,
             "characters": asked.characters or self._defaults.get("characters", "all"),
-            "alternatives": asked.alternatives,
         }
 
     def classifier(self, name: str | None) -> Classifier:

@@ -11,14 +11,13 @@ import numpy as np
 from PIL import Image
 
 from dactylo.errors import DactyloError
+from dactylo.kinds import Kind, kind_of
 from dactylo.progress import raise_if_cancelled
 from dactylo.spelling.data.arrays import check_fps
 from dactylo.spelling.data.clip import MAX_SECONDS
 from dactylo.spelling.data.dataset import NO_LANDMARKS_IN_CSV
-from dactylo.spelling.data.file_kinds import is_array_file, is_parquet
 from dactylo.spelling.data.landmarks import FPS
-from dactylo.spelling.decoding.options import DecodingArguments
-from dactylo.spelling.decoding.vocabulary import Words
+from dactylo.spelling.decoding.options import DecodingOptions
 from dactylo.spelling.results import Transcript
 from dactylo.spelling.streaming import MAX_PICTURE_SIDE
 from dactylo.spelling.transcriber import Transcriber
@@ -32,8 +31,8 @@ def transcribe_upload(
     upload: BinaryIO,
     name: str | None,
     fps: float,
-    words: Words | None,
-    decoding: DecodingArguments,
+    alternatives: int,
+    decoding: DecodingOptions,
 ) -> list[Transcript]:
     """Transcribe an uploaded video, photo or landmark file.
 
@@ -41,17 +40,13 @@ def transcribe_upload(
     """
     check_fps(fps)
     name = name or "The file"
-    if Path(name).suffix.lower() in {".csv", ".tsv"}:
+    if (kind := kind_of(Path(name), upload.read(128))) is Kind.DELIMITED:
         raise DactyloError(f"{name} is a CSV file. {NO_LANDMARKS_IN_CSV}")
-    start = upload.read(4)
-    is_table = start == b"PAR1" or is_parquet(Path(name))
-    is_array = start == b"\x93NUM" or is_array_file(Path(name))
     upload.seek(0)
     # On Windows, a reader that failed may still have the file open, and its error matters more.
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        path = Path(
-            folder, "upload.parquet" if is_table else "upload.npy" if is_array else "upload"
-        )
+        is_table = kind is Kind.PARQUET
+        path = Path(folder, "upload" + (".parquet" if is_table else ".npy" * (kind is Kind.ARRAY)))
         with path.open("wb") as file:
             shutil.copyfileobj(upload, file)
         try:
@@ -59,7 +54,9 @@ def transcribe_upload(
             if is_table and parquet_rows(path) > (max_frames := int(MAX_SECONDS * min(fps, FPS))):
                 raise DactyloError(f"{path} has over {max_frames:,} frames. Split it.")
             results = []
-            for each in transcriber.transcribe_all(path, fps=fps, words=words, **decoding):
+            for each in transcriber.transcribe_all(
+                path, fps=fps, alternatives=alternatives, **decoding
+            ):
                 raise_if_cancelled()
                 results.append(replace(each, source=name))
                 if len(results) > _MAX_CLIPS:

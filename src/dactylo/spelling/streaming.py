@@ -13,10 +13,9 @@ from numpy.typing import ArrayLike
 from dactylo.errors import DactyloError
 from dactylo.spelling.data.arrays import as_hands
 from dactylo.spelling.data.clip import PAUSE_FRAMES
+from dactylo.spelling.data.hand_slots import LiveFrames
 from dactylo.spelling.data.landmarks import FPS, Floats
-from dactylo.spelling.data.resampling import LiveFrames
-from dactylo.spelling.decoding.decoder import Decoder
-from dactylo.spelling.decoding.hypotheses import Decoded
+from dactylo.spelling.decoding.decoder import Decoded, Decoder
 from dactylo.spelling.decoding.only_words import NOTHING_FITS
 from dactylo.spelling.decoding.phrases import PhraseSegmenter
 from dactylo.spelling.results import Alternative, LiveText
@@ -35,8 +34,8 @@ class Stream:
     on the current phrase, so call it only as often as the text is shown.
     """
 
-    def __init__(self, reader: Decoder, hand_model: Path | None = None) -> None:
-        self._decoder, self._hand_model = reader, hand_model
+    def __init__(self, decoder: Decoder, hand_model: Path | None = None) -> None:
+        self._decoder, self._hand_model = decoder, hand_model
         self._tracker: Tracker | None = None
         self._exit_stack = ExitStack()
         self._tail: Decoded | None  # None until new frames are decoded

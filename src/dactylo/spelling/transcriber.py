@@ -2,36 +2,67 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Unpack
+from typing import NamedTuple, Self, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from dactylo.errors import DactyloError, logger
+from dactylo.errors import DactyloError, logger, pluralize
+from dactylo.kinds import Kind, kind_of
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.data.arrays import as_clip, check_fps
-from dactylo.spelling.data.clip import Clip
+from dactylo.options import takes_options
+from dactylo.progress import progress
+from dactylo.spelling.data.arrays import as_clip, check_fps, preprocess
+from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.dataset import Entry, is_dataset, read_clips, read_entries
-from dactylo.spelling.data.file_kinds import is_parquet, list_files
-from dactylo.spelling.data.landmark_files import (
+from dactylo.spelling.data.files import (
+    ClipId,
     check_clip_lengths,
     has_landmarks,
     read_landmark_file,
+    stored_aspect,
 )
-from dactylo.spelling.data.landmarks import FPS
-from dactylo.spelling.data.parquet import stored_aspect
+from dactylo.spelling.data.folders import list_files
+from dactylo.spelling.data.hand_slots import assign_slots, order_left_right
+from dactylo.spelling.data.landmarks import FPS, POINTS, detected
+from dactylo.spelling.decoding.decoder import Decoded, Decoder
+from dactylo.spelling.decoding.only_words import NOTHING_FITS
 from dactylo.spelling.decoding.options import (
-    DecodingArguments,
+    DecodingOptions,
     configure_decoder,
     require_beam_search,
 )
-from dactylo.spelling.decoding.vocabulary import Vocabulary, Words, as_vocabulary
+from dactylo.spelling.decoding.phrases import PhraseSegmenter
+from dactylo.spelling.decoding.vocabulary import (
+    Vocabulary,
+    Words,
+    as_spelled,
+    as_vocabulary,
+    letters_of,
+)
 from dactylo.spelling.inference import load_decoder
-from dactylo.spelling.reading import Reader, Source
+from dactylo.spelling.input_checks import InputChecker
+from dactylo.spelling.metrics import evaluate_predictions, score_prediction
 from dactylo.spelling.replay import Replay, make_replay
-from dactylo.spelling.results import Prediction, Transcript
+from dactylo.spelling.results import Evaluation, Prediction, Transcript
 from dactylo.spelling.streaming import Stream
+from dactylo.spelling.video.photos import PhotoReader
+from dactylo.spelling.video.tracker import open_video
+
+_NO_HAND = "no hand was found"
+_NO_LETTER = "no letter was read"
+
+
+class Source(NamedTuple):
+    """A clip of raw landmarks with its `fps` and `aspect`, or else a video or photo to track."""
+
+    path: Path | None
+    id: ClipId = None
+    clip: Clip | None = None
+    fps: float = FPS
+    aspect: float = 1.0
 
 
 class Transcriber:
@@ -51,14 +82,15 @@ class Transcriber:
         require_beam_search(self._decoder.architecture, "words")
         return as_vocabulary(words, self.alphabet)
 
+    @takes_options
     def transcribe(
         self,
         source: str | os.PathLike[str] | ArrayLike,
         *,
         fps: float = FPS,
         aspect: float = 1.0,
-        words: Words | None = None,
-        **decoding: Unpack[DecodingArguments],
+        alternatives: int = 0,
+        **options: Unpack[DecodingOptions],
     ) -> Transcript:
         """Read one clip: a video, a photo of one letter, a landmark file, or an array.
 
@@ -67,32 +99,31 @@ class Transcriber:
         Holistic's points, or any of these flattened to one row for each frame.
 
         `fps` and `aspect`, the picture's width over its height, describe landmarks. A video
-        carries its own. `words` are preferred where the model is in doubt.
-
-        `language` chooses the prior: "en", "none", or by default the model's own. With
-        `only_words`, each phrase is one line of `words`, as it is listed, or nothing if no line
-        fits. `characters` is what to read: "letters", "digits" or "all". `alternatives` is how many
-        of the likeliest texts to list, the best one included.
+        carries its own. `alternatives` is how many of the likeliest texts to list, with the best.
         """
         if not isinstance(source, str | os.PathLike):
             array = Source(None, None, as_clip(source), fps, aspect)
-            return self._reader(words, **decoding).read(array)
+            return open_reader(self, alternatives, **options).read(array)
         first, *others = islice(
-            self.transcribe_all(source, fps=fps, aspect=aspect, words=words, **decoding), 2
+            self.transcribe_all(
+                source, fps=fps, aspect=aspect, alternatives=alternatives, **options
+            ),
+            2,
         )
         if others:
             raise DactyloError(f"{source} has several clips. Read them with transcribe_all.")
         return first
 
+    @takes_options
     def transcribe_all(
         self,
         source: str | os.PathLike[str],
         *,
         fps: float = FPS,
         aspect: float = 1.0,
-        words: Words | None = None,
+        alternatives: int = 0,
         on_error: Callable[[Exception], object] | None = None,
-        **decoding: Unpack[DecodingArguments],
+        **options: Unpack[DecodingOptions],
     ) -> Iterator[Transcript]:
         """Read every clip of a file, a data set, or a plain folder of such files, in order.
 
@@ -100,74 +131,179 @@ class Transcriber:
         is passed to that function.
         """
         path = Path(source)
-        if is_dataset(path):
-            entries = read_entries(path, fps=fps, aspect=aspect)
-            yield from self.transcribe_entries(entries, words, **decoding)
-            return
-        with self._reader(words, **decoding) as reader:
+        with open_reader(self, alternatives, **options) as reader:
+            if is_dataset(path):
+                yield from reader.read_entries(read_entries(path, fps=fps, aspect=aspect))
+                return
             for file in list_files(path) if path.is_dir() else [path]:
                 try:
-                    yield from map(reader.read, self._sources_in(file, fps, aspect))
+                    yield from map(reader.read, reader.sources_in(file, fps, aspect))
                 except (DactyloError, OSError) as error:
                     if not on_error:
                         raise
                     on_error(error)
 
-    def transcribe_entries(
-        self,
-        entries: Sequence[Entry],
-        words: Words | None = None,
-        **decoding: Unpack[DecodingArguments],
-    ) -> Iterator[Transcript]:
+    @takes_options
+    def stream(self, *, alternatives: int = 0, **options: Unpack[DecodingOptions]) -> Stream:
+        """Start a stream, which takes live frames with their times and returns the text so far."""
+        return Stream(configure_decoder(self._decoder, alternatives, **options), self._hand_model)
+
+
+def open_reader(
+    transcriber: Transcriber, alternatives: int = 0, **options: Unpack[DecodingOptions]
+) -> "Reader":
+    """Return a model's reader with these options, or refuse them."""
+    decoder = configure_decoder(transcriber._decoder, alternatives, **options)
+    return Reader(decoder, transcriber._hand_model)
+
+
+class _Reading(NamedTuple):
+    decoded: Decoded
+    why_empty: str
+    """What to note if there is no text."""
+    doubt: str | None
+
+
+class Reader:
+    """Reads sources with one decoder. Use it in a `with` block, which frees the hand tracker."""
+
+    def __init__(self, decoder: Decoder, hand_model: Path | None) -> None:
+        self._decoder, self._hand_model = decoder, hand_model
+        self._photos = PhotoReader(hand_model)
+
+    def read(self, source: Source) -> Transcript:
+        """Transcribe a source. If its text is empty or in doubt, note why and log a warning."""
+        if source.clip:
+            decoded, why_empty, doubt = self._read_landmarks(self.load(source), source.fps)
+        elif source.path and kind_of(source.path) is not Kind.PHOTO:
+            decoded, why_empty, doubt = self._read_video(source.path)
+        else:
+            decoded, why_empty, doubt = self._read_photo(self.load(source))
+
+        path = None if source.path is None else str(source.path)
+        name = (path or "The clip") + ("" if source.id is None else f", clip {source.id}")
+        best, *_ = ranked = decoded.ranked()
+        alternatives = tuple([each for each in ranked if each.text][: self._decoder.alternatives])
+        if doubt:
+            logger.warning(f"{name}: {doubt}.")
+        if characters := tuple(decoded.characters):
+            return Transcript(
+                path, source.id, decoded.text, best.confidence, characters, doubt, alternatives
+            )
+        note = NOTHING_FITS if self._decoder.only_words and decoded.is_rejected else why_empty
+        logger.warning(f"{name}: {note}, so the text is empty.")
+        return Transcript(path, source.id, "", 0.0, (), note, alternatives)
+
+    def load(self, source: Source) -> Clip:
+        """Return a preprocessed clip. Of a video, that is its first window and one frame more."""
+        stable_slots = self._decoder.architecture.stable_slots
+        if source.clip:
+            return preprocess(source.clip, source.fps, source.aspect, stable_slots)
+        assert source.path
+        if kind_of(source.path) is Kind.PHOTO:
+            hands = self._photos.read(source.path).held().frames
+        else:
+            with open_video(source.path, self._hand_model) as video:
+                frames = islice(chain.from_iterable(video.frames()), MAX_WINDOW_FRAMES + 1)
+                hands = np.array(list(frames)).reshape(-1, 2, POINTS, 3)
+        return Clip(hands if stable_slots else order_left_right(hands))
+
+    def read_entries(self, entries: Sequence[Entry]) -> Iterator[Transcript]:
         """Read a data set's rows, in order."""
         # Clips arrive grouped by file, so each transcript waits until it is next in order.
         finished, next_position = {}, 0
-        with self._reader(words, **decoding) as reader:
-            for position, source in self._sources_of(entries):
-                finished[position] = reader.read(source)
-                while next_position in finished:
-                    yield finished.pop(next_position)
-                    next_position += 1
+        for position, source in self._sources_of(entries):
+            finished[position] = self.read(source)
+            while next_position in finished:
+                yield finished.pop(next_position)
+                next_position += 1
 
-    def stream(
-        self, *, words: Words | None = None, **decoding: Unpack[DecodingArguments]
-    ) -> Stream:
-        """Start a stream, which takes live frames with their times and returns the text so far."""
-        return Stream(configure_decoder(self._decoder, words, **decoding), self._hand_model)
+    def evaluate(self, entries: Sequence[Entry]) -> Evaluation:
+        """Read a data set's rows, and score the texts against their phrases."""
+        alphabet, predictions = self._decoder.alphabet, []
+        if unreadable := [char for each in entries for char in each.phrase if char not in alphabet]:
+            logger.warning(
+                f"The model's alphabet lacks {''.join(sorted(set(unreadable)))!r}, "
+                f"so {pluralize(len(unreadable), 'character')} will be scored as wrong."
+            )
+        with progress("Evaluating") as update:
+            for entry, transcript in zip(entries, self.read_entries(entries), strict=True):
+                text = transcript.text
+                if self._decoder.only_words:
+                    text = _as_phrase(text, entry.phrase, alphabet)
+                predictions.append(score_prediction(entry.phrase, text, entry.signer, entry.origin))
+                update(len(predictions) / len(entries), "")
+        return evaluate_predictions(predictions)
 
     def replay(self, entry: Entry, prediction: Prediction) -> Replay:
         """Return a data set row's hand with the model's probabilities at each step."""
         ((_, source),) = self._sources_of([entry])
-        with self._reader() as reader:
-            return make_replay(self._decoder, reader.load(source), prediction)
+        return make_replay(self._decoder, self.load(source), prediction)
 
-    def first_clip(self, source: str | os.PathLike[str]) -> Clip:
-        """Load and preprocess a video or a photo, or the first clip of a file or data set."""
-        path = Path(source)
+    def load_first(self, path: Path) -> Clip:
+        """Load a video or a photo, or the first clip of a file or data set."""
         if is_dataset(path) or path.is_dir():
             entries = read_entries(path)
             ((_, first),), count = self._sources_of(entries[:1]), len(entries)
         else:
-            sources = self._sources_in(path, FPS, 1.0)
+            sources = self.sources_in(path, FPS, 1.0)
             first, count = sources[0], len(sources)
         if count > 1:
             logger.warning(f"{path} has {count:,} clips. This is the first.")
-        with self._reader() as reader:
-            return reader.load(first)
+        return self.load(first)
 
-    def _reader(self, words: Words | None = None, **decoding: Unpack[DecodingArguments]) -> Reader:
-        return Reader(configure_decoder(self._decoder, words, **decoding), self._hand_model)
-
-    def _sources_in(self, path: Path, fps: float, aspect: float) -> list[Source]:
+    def sources_in(self, path: Path, fps: float, aspect: float) -> list[Source]:
         if not has_landmarks(path):
             return [Source(path)]
         check_fps(fps)
         check_clip_lengths(path, fps)
-        aspect = (is_parquet(path) and stored_aspect(path)) or aspect
+        aspect = (kind_of(path) is Kind.PARQUET and stored_aspect(path)) or aspect
         clips = read_landmark_file(path, self._decoder.architecture.reads_body)
         return [Source(path, name, clip, fps, aspect) for name, clip in clips.items()]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._photos.close()
 
     def _sources_of(self, entries: Sequence[Entry]) -> Iterator[tuple[int, Source]]:
         for position, clip in read_clips(entries, self._decoder.architecture.reads_body):
             entry = entries[position]
             yield position, Source(entry.path, entry.id, clip, entry.fps, entry.aspect)
+
+    def _read_landmarks(self, clip: Clip, fps: float) -> _Reading:
+        decoded, checker = self._decoder.read(clip), InputChecker(self._decoder)
+        stable_slots = self._decoder.architecture.stable_slots
+        frames = clip.frames if stable_slots else assign_slots(clip.frames)
+        for start in range(0, len(frames), MAX_WINDOW_FRAMES):
+            checker.add_phrase(frames[start : start + MAX_WINDOW_FRAMES])
+        why_empty = (
+            _NO_LETTER if detected(frames).any() else _NO_HAND if len(frames) else "no frames"
+        )
+        return _Reading(decoded, why_empty, checker.note(fps))
+
+    def _read_video(self, path: Path) -> _Reading:
+        segmenter, checker = PhraseSegmenter(self._decoder), InputChecker(self._decoder)
+        with open_video(path, self._hand_model) as video:
+            segmenter.skip(video.first_frame)
+            for recording in video.recordings():
+                for frames in recording:
+                    segmenter.push(frames)
+                    checker.push(frames)
+                segmenter.end_phrase()
+                checker.end_phrase()
+        decoded = segmenter.finish()
+        why_empty = _NO_LETTER if segmenter.saw_a_hand else _NO_HAND
+        return _Reading(decoded, why_empty, checker.note(video.fps))
+
+    def _read_photo(self, held: Clip) -> _Reading:
+        if not detected(held.frames).any():
+            return _Reading(Decoded(), _NO_HAND, None)
+        return _Reading(self._decoder.read_letter(held), _NO_LETTER, None)
+
+
+def _as_phrase(listed: str, phrase: str, alphabet: str) -> str:
+    """Write an entry of a word list as a phrase is written, so that Mary-Jane equals mary jane."""
+    is_match = letters_of(listed, alphabet) == letters_of(phrase, alphabet)
+    return phrase if listed and is_match else as_spelled(listed, alphabet)

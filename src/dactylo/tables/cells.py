@@ -1,10 +1,18 @@
-"""Conversion of cells and column names to text."""
+"""A table's cells: as text, as Arrow's arrays, and in blocks of rows that are held by column."""
 
 import json
 import math
 import re
 import unicodedata
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from operator import length_hint
+from typing import Any, Self, TypeAlias, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dactylo.errors import DactyloError, first_sentence
 
 MAX_CHARACTERS = 1_000_000
 """The longest cell, and so the longest text."""
@@ -72,3 +80,101 @@ def name_key(name: Any) -> str:
 def numbered_column(index: int) -> str:
     """Name a column that has no name."""
     return f"column{index + 1}"
+
+
+def arrow_cells(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+    """Return a column's cells. Timestamps become text if `datetime` cannot hold one of them."""
+    with suppress(ValueError, OverflowError):  # nanoseconds without pandas, or a year past 9999
+        return list(column.to_pylist())
+    try:
+        return list(column.cast(_for_python(column.type), safe=False).to_pylist())
+    except (pa.ArrowException, ValueError, OverflowError) as error:
+        raise _unusable(column.type, error) from error
+
+
+def from_cells(cells: list[Any], kind: pa.DataType) -> pa.Array:
+    """Undo `arrow_cells`, for cells that may come from several arrays."""
+    with suppress(pa.ArrowTypeError, pa.ArrowInvalid):
+        return pa.array(cells, kind)
+    if len(cells) > 1:
+        return pa.concat_arrays([from_cells([cell], kind) for cell in cells])
+    try:
+        return pa.array(cells, _for_python(kind)).cast(kind)
+    except pa.ArrowException as error:
+        raise _unusable(kind, error) from error
+
+
+def longest_text(column: pa.Array) -> int:
+    """Return the length of a column's longest string, or 0 if it has none."""
+    if column.type in {pa.string(), pa.large_string()}:
+        return int(pc.max(pc.utf8_length(column)).as_py() or 0)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return 0
+    return max((len(cell) for cell in arrow_cells(column) if isinstance(cell, str)), default=0)
+
+
+def _for_python(kind: pa.DataType) -> pa.DataType:
+    """Return a type with text for dates and timestamps, and microseconds for other times."""
+    if pa.types.is_struct(kind):
+        return pa.struct([each.with_type(_for_python(each.type)) for each in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_type, _for_python(kind.item_type))
+    if pa.types.is_dictionary(kind):
+        return _for_python(kind.value_type)
+    if hasattr(kind, "value_type"):  # a list of any kind
+        return pa.large_list(_for_python(kind.value_type))
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return pa.string()
+    return {pa.time64("ns"): pa.time64("us"), pa.duration("ns"): pa.duration("us")}.get(kind, kind)
+
+
+def _unusable(kind: pa.DataType, error: Exception) -> DactyloError:
+    return DactyloError(
+        f"Cannot convert a column of {kind} ({first_sentence(error)}). Store it as text."
+    )
+
+
+T = TypeVar("T")
+
+Column: TypeAlias = "pa.Array | list[Any]"
+"""A list holds the cells that Arrow might change, such as the mixed types of JSON or a sheet."""
+Block: TypeAlias = list[Column]
+
+BLOCK_ROWS = 8192
+_CHUNK_CHARACTERS = 1_000_000
+
+
+def chunked(items: Iterable[T], max_items: int, size: Callable[[T], int]) -> Iterator[list[T]]:
+    """Group items into lists that end at `max_items`, or at a total `size` that bounds memory."""
+    chunk: list[T] = []
+    total = 0
+    for item in items:
+        chunk.append(item)
+        total += size(item)
+        if len(chunk) >= max_items or total >= _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
+        yield chunk
+
+
+def to_blocks(rows: Iterable[Record], max_rows: int = BLOCK_ROWS) -> Iterator[Block]:
+    """Turn rows of one length into blocks."""
+    for chunk in chunked(rows, max_rows, lambda row: sum(map(length_hint, row))):
+        yield [_to_column(cells) for cells in zip(*chunk, strict=True)]
+
+
+def _to_column(cells: tuple[Any, ...]) -> Column:
+    if set(map(type, cells)) <= {str, type(None)}:
+        with suppress(UnicodeError):  # JSON can hold half of a surrogate pair, which Arrow cannot
+            return pa.array(cells, pa.string())
+    return list(cells)
+
+
+def to_cells(column: Column) -> list[Any]:
+    return column if isinstance(column, list) else arrow_cells(column)
+
+
+def to_rows(blocks: Iterable[Block]) -> Iterator[Record]:
+    for block in blocks:
+        yield from map(list, zip(*map(to_cells, block), strict=True))

@@ -8,21 +8,21 @@ import re
 import zlib
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
 from dactylo.errors import DactyloError, arg, require_file
+from dactylo.kinds import DECOMPRESSORS, Kind, kind_of
 from dactylo.tables.cells import MAX_CHARACTERS, Record
 
 _MAX_LINE_CHARACTERS = 20 * MAX_CHARACTERS
 """A file with no line ends is refused at this length, before it fills the memory."""
 _CHUNK_CHARACTERS = 1 << 16
-_DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2"}
-"""Imported on use, as some builds of Python lack bz2."""
+_MAX_HELD_BYTES = 1 << 20
 _OTHER_ENCODINGS = {
     "utf-8": "cp1252 or utf-16",
     "cp1252": "utf-8, utf-16 or latin-1",
@@ -34,7 +34,10 @@ _FENCE = re.compile(r"\s*```[\w-]* *\n")
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file, perhaps compressed, whose decoding errors become messages that name it."""
+    """A file, perhaps compressed, whose decoding errors become messages that name it.
+
+    A small one is read from the disk once. A large one is streamed on every pass.
+    """
 
     path: Path
     encoding: str | None = None
@@ -42,25 +45,26 @@ class TextFile:
     remedy: str = "Save it as UTF-8"
     fence_lines: int = 0
     """The lines up to the end of a Markdown code fence that opens the file, which is not read."""
+    content: bytes | None = field(default=None, repr=False)
 
-    @property
-    def suffix(self) -> str:
-        """The suffix in lower case, which is `.csv` for `a.csv.gz` too."""
-        return (Path(self.path.stem) if self._decompressor else self.path).suffix.lower()
+    def __post_init__(self) -> None:
+        if self.content is None:
+            require_file(self.path)
+            if self.path.stat().st_size <= _MAX_HELD_BYTES:
+                object.__setattr__(self, "content", self.path.read_bytes())
 
-    @property
-    def _decompressor(self) -> str | None:
-        return _DECOMPRESSORS.get(self.path.suffix.lower())
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_of(self.path, self.content)
 
     @contextmanager
     def _open_bytes(self) -> Iterator[Any]:
-        require_file(self.path)
-        with self.path.open("rb") as file:
-            if not self._decompressor:
+        with self.path.open("rb") if self.content is None else io.BytesIO(self.content) as file:
+            if not (decompressor := DECOMPRESSORS.get(self.path.suffix.lower())):
                 yield file
                 return
             try:
-                with import_module(self._decompressor).open(file) as unpacked:
+                with import_module(decompressor).open(file) as unpacked:
                     yield unpacked
             except (OSError, EOFError, zlib.error) as error:
                 raise DactyloError(

@@ -8,22 +8,12 @@ from pathlib import Path
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.tables.cells import Record, as_text, is_blank, numbered_column
-from dactylo.tables.header import Start
-
-_SAMPLE_RECORDS = 1000
-"""How many records decide where the table starts."""
+from dactylo.tables.sniff import FirstRow
 
 Records = Callable[[], Iterator[Record]]
 
 _RULE = re.compile(r":?-{3,}:?")
 """A cell of the line that Markdown and database clients draw below a header."""
-
-
-def first_records(path: Path, records: Iterator[Record]) -> list[Record]:
-    sample = list(islice(records, _SAMPLE_RECORDS))
-    if all(map(is_blank, sample)):
-        raise DactyloError(f"{path} is empty.")
-    return sample
 
 
 class Layout:
@@ -38,7 +28,7 @@ class Layout:
         path: Path,
         records: Records,
         sample: Sequence[Record],
-        start: Start,
+        start: FirstRow,
         is_sheet: bool = False,
         offers_quote: bool = False,
     ) -> None:

@@ -13,8 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from dactylo.errors import DactyloError
-from dactylo.tables.arrow import arrow_cells
-from dactylo.tables.cells import Record, as_text
+from dactylo.tables.cells import Record, arrow_cells, as_text
 
 
 class ArrowStream(Protocol):

@@ -2,89 +2,68 @@
 
 import codecs
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypedDict
+from typing import Annotated, Literal, TypedDict
 
 from dactylo.errors import DactyloError, arg
+from dactylo.options import Option
 
 NO_QUOTE = "none"
 
 
-@dataclass(frozen=True)
-class TableOptions:
-    """How to read a table, where that cannot be detected. The defaults are declared only here."""
+class TableOptions(TypedDict, total=False):
+    """How to read a table, where that cannot be detected. See `docs/tables.md`."""
 
-    text_column: str | Sequence[str] | None = None
-    """A column's name, or its number from 1. The cells of several columns are joined."""
-    label_column: str | Sequence[str] | None = None
-    """Likewise. Several columns each hold 0 or 1, and their names are the labels."""
-    multi_label: str | None = None
-    """The separator between the labels of one row."""
-    no_header: bool = False
-    delimiter: str | None = None
-    encoding: str = "utf-8"
-    single_label: bool = False
-    quote: str | None = None
-    sheet: str | None = None
-    stored_values: bool = False
-    """Read what a workbook stores, as 0.1.0 did, and not what Excel shows. No flag sets it."""
-
-    @property
-    def text_columns(self) -> list[str]:
-        return _listed(self.text_column)
-
-    @property
-    def label_columns(self) -> list[str]:
-        return _listed(self.label_column)
-
-    def __post_init__(self) -> None:
-        if self.delimiter in {"\\t", "tab"}:
-            object.__setattr__(self, "delimiter", "\t")
-        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise DactyloError(
-                f"{arg('delimiter')} is {self.delimiter!r}. Give one character, or 'tab'."
-            )
-        is_mark = self.quote and len(self.quote) == 1 and not self.quote.isspace()
-        is_free = self.quote not in [*(self.delimiter or ",;|")]
-        if self.quote not in {None, NO_QUOTE} and not (is_mark and is_free):
-            raise DactyloError(
-                f"{arg('quote')} is {self.quote!r}. Give one character that is not the delimiter, "
-                f"or '{NO_QUOTE}'."
-            )
-        if self.single_label and self.multi_label is not None:
-            raise DactyloError(
-                f"Give {arg('single_label', True)} or {arg('multi_label')}, not both."
-            )
-        try:
-            "".encode(codecs.lookup(self.encoding or "utf-8").name)
-        except LookupError as error:
-            raise DactyloError(
-                f"There is no {arg('encoding')} '{self.encoding}'. Try cp1252."
-            ) from error
+    text_column: Annotated[
+        str | Sequence[str] | None,
+        Option("Its name or number. Several are joined.", None, "COLUMN", list[str] | None),
+    ]
+    label_column: Annotated[
+        str | Sequence[str] | None,
+        Option("Its name or number. Several each hold 0 or 1.", None, "COLUMN", list[str] | None),
+    ]
+    multi_label: Annotated[str | None, Option("The mark between a row's labels.", None, "SEP")]
+    single_label: Annotated[bool, Option("A row has one label, even with a comma in it.", False)]
+    no_header: Annotated[bool, Option("The first row is data.", False)]
+    delimiter: Annotated[str | None, Option("One character, or 'tab'.", None, "CHAR")]
+    quote: Annotated[str | None, Option("The mark around a cell, or 'none'.", None, "CHAR")]
+    encoding: Annotated[str, Option("Such as cp1252 or utf-16.", "utf-8", "NAME")]
+    sheet: Annotated[str | None, Option("A workbook's sheet, by name or number.", None, "NAME")]
 
 
-def _listed(columns: str | Sequence[str] | None) -> list[str]:
-    asked = [] if columns is None else columns
-    return list(map(str, [asked] if isinstance(asked, str | int) else asked))
+def check_table_options(options: TableOptions) -> None:
+    """Raise an error that names the first option with which no table can be read."""
+    delimiter, quote = delimiter_of(options), options.get("quote")
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise DactyloError(f"{arg('delimiter')} is {delimiter!r}. Give one character, or 'tab'.")
+    is_mark = quote and len(quote) == 1 and not quote.isspace()
+    if quote not in {None, NO_QUOTE} and not (is_mark and quote not in [*(delimiter or ",;|")]):
+        raise DactyloError(
+            f"{arg('quote')} is {quote!r}. Give one character that is not the delimiter, "
+            f"or '{NO_QUOTE}'."
+        )
+    if options.get("single_label") and options.get("multi_label") is not None:
+        raise DactyloError(f"Give {arg('single_label', True)} or {arg('multi_label')}, not both.")
+    try:
+        "".encode(codecs.lookup(encoding := encoding_of(options)).name)
+    except LookupError as error:
+        raise DactyloError(f"There is no {arg('encoding')} '{encoding}'. Try cp1252.") from error
 
 
-class TableArguments(TypedDict, total=False):
-    """The keyword arguments of every function that reads a table. See `docs/tables.md`.
+def delimiter_of(options: TableOptions) -> str | None:
+    delimiter = options.get("delimiter")
+    return "\t" if delimiter in {"\\t", "tab"} else delimiter
 
-    `text_column` and `label_column` are names, or numbers from 1. `text_column` may be a list,
-    whose cells are joined. `label_column` may be a list of 0/1 columns, one for each label.
-    `multi_label` is the separator between one row's labels, and `single_label` says that a row has
-    one label, whatever marks it holds. `no_header` says that the first row is data. `delimiter` is
-    one character or 'tab', and is guessed by default. `quote` is one character or 'none', and is
-    `"` by default. `encoding` is UTF-8 by default. `sheet` is a sheet's name or number.
-    """
 
-    text_column: str | Sequence[str] | None
-    label_column: str | Sequence[str] | None
-    multi_label: str | None
-    single_label: bool
-    no_header: bool
-    delimiter: str | None
-    quote: str | None
-    encoding: str
-    sheet: str | None
+def encoding_of(options: TableOptions) -> str:
+    return options.get("encoding") or "utf-8"
+
+
+def named_columns(options: TableOptions, *roles: Literal["text", "label"]) -> list[str]:
+    """List the names or numbers that the user gave for the columns of these roles."""
+    asked = {"text": options.get("text_column"), "label": options.get("label_column")}
+    return [
+        str(name)
+        for columns in map(asked.get, roles)
+        if columns is not None
+        for name in ([columns] if isinstance(columns, str | int) else columns)
+    ]

@@ -10,19 +10,11 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, require_file
-from dactylo.tables.blocks import Block, to_rows
-from dactylo.tables.cells import Record
+from dactylo.tables.cells import Block, Record, to_rows
 
 _BUFFER_BYTES = 1 << 20
 _BLOCK_BYTES = 4 << 20
 _BATCH_ROWS = 1024
-
-
-def is_parquet(path: Path) -> bool:
-    """Tell a Parquet file by its suffix or its magic number. pandas' docs name one `.gzip`."""
-    require_file(path)
-    with path.open("rb") as file:
-        return path.suffix.lower() in {".parquet", ".pq"} or file.read(5) == b"PAR1\x15"
 
 
 def parquet_schema(path: Path) -> pa.Schema:

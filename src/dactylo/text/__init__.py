@@ -1,4 +1,5 @@
 """Text classification, from a text to its labels. `dactylo.spelling` has the same layout.
 
-Only `train/`, `review/`, `attention.py`, `export.py` and the networks in `models/` import torch.
+Torch is imported only by `train/`, `distill/`, `review.py`, `network.py`, `export.py` and the
+networks in `models/`.
 """

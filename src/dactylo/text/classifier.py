@@ -1,59 +1,52 @@
 """The public `Classifier`, which labels texts with a trained model and needs no torch."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Annotated, Any, NamedTuple, Unpack
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.files import keeping_backup, refuse_replacing_inputs
 from dactylo.modeldir import ModelFolder
+from dactylo.options import Option, given_options, takes_options
 from dactylo.progress import progress
-from dactylo.tables.blocks import Block
-from dactylo.tables.cells import MAX_CHARACTERS, as_text
-from dactylo.tables.folders import refuse_writing_among_texts
+from dactylo.tables.cells import MAX_CHARACTERS, Block, as_text
 from dactylo.tables.memory import Rows, TableSource, cells_of, is_table, with_rows_listed
-from dactylo.tables.options import TableArguments, TableOptions
-from dactylo.tables.table import temporary_table
+from dactylo.tables.open import temporary_table
+from dactylo.tables.options import TableOptions, check_table_options, named_columns
+from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.tables.write import check_output, write_with_columns
-from dactylo.text.data.columns import TextTable, open_texts
-from dactylo.text.deciding import Decider, DecidingOptions
-from dactylo.text.decisions import Decisions
-from dactylo.text.explain import explain_by_occlusion
-from dactylo.text.headers import has_columns
-from dactylo.text.inference import Scorer
-from dactylo.text.lookahead import map_ahead
-from dactylo.text.output import RESULT_TYPES, OutputColumns
+from dactylo.text.data.columns import TextTable, has_columns, open_texts
+from dactylo.text.decide import Decider, DecidingOptions, Decisions
+from dactylo.text.explain import explain_by_occlusion, format_explanation
+from dactylo.text.inference import Scorer, map_ahead
 from dactylo.text.results import Classification
 
 _EXPLAINED_CHUNK_SIZE = 256
 """Explaining is slow, so its progress is shown in smaller steps."""
 
 
-@dataclass(frozen=True)
-class _Request:
-    """How to label texts, and what to add to each result."""
+class ClassifyOptions(DecidingOptions, TableOptions, total=False):
+    """What every method of a `Classifier` that labels texts takes."""
 
+    top: Annotated[int, Option("Add this many of the likeliest labels.", 0)]
+    explain: Annotated[bool, Option("Add each word's effect, which takes a pass for each.", False)]
+
+
+class _Request(NamedTuple):
     decider: Decider
-    top: int
-    explain: bool
+    options: ClassifyOptions
 
 
 class Classifier:
-    """A trained text model. Get one from `dactylo.load`. It can be pickled, without its folder.
-
-    Every method that labels texts takes these options:
-
-    - `threshold` replaces the stored thresholds. A multi-class task stores none, and with
-      `threshold` a text whose best score is below it gets no label.
-    - `target_precision` gives only the labels that were at least that precise in validation.
-    - `reject_unfamiliar` gives no label to a text that is unlike the training texts.
-    - `top` adds that many of the likeliest labels, even to a text that was turned down.
-    - `explain` adds each word's effect, at the cost of one more pass over the text for each word.
-    """
+    """A trained text model. Get one from `dactylo.load`. It can be pickled, without its folder."""
 
     def __init__(self, folder: ModelFolder) -> None:
         self.folder, self.scorer = folder, Scorer.load(folder)
@@ -64,71 +57,43 @@ class Classifier:
     def labels(self) -> tuple[str, ...]:
         return self.manifest.labels
 
+    @takes_options
     def classify(
-        self,
-        texts: str | Rows,
-        *,
-        threshold: float | None = None,
-        target_precision: float | None = None,
-        reject_unfamiliar: bool = False,
-        top: int = 0,
-        explain: bool = False,
-        **table: Unpack[TableArguments],
+        self, texts: str | Rows, **options: Unpack[ClassifyOptions]
     ) -> list[Classification]:
         """Return one result for each text, or for each row of a frame or of a list of dicts.
 
         None and NaN count as blank texts.
         """
-        request = self._request(threshold, target_precision, reject_unfamiliar, top, explain)
-        return list(self._classify(texts, TableOptions(**table), request))
+        return list(self._classify(texts, self._request(options)))
 
+    @takes_options
     def classify_each(
-        self,
-        texts: Rows,
-        *,
-        threshold: float | None = None,
-        target_precision: float | None = None,
-        reject_unfamiliar: bool = False,
-        top: int = 0,
-        explain: bool = False,
-        **table: Unpack[TableArguments],
+        self, texts: Rows, **options: Unpack[ClassifyOptions]
     ) -> Iterator[Classification]:
         """Yield one result for each text. An iterator of texts is read a chunk at a time."""
-        request = self._request(threshold, target_precision, reject_unfamiliar, top, explain)
-        return self._classify(texts, TableOptions(**table), request)
+        return self._classify(texts, self._request(options))
 
+    @takes_options
     def classify_file(
-        self,
-        path: TableSource,
-        *,
-        threshold: float | None = None,
-        target_precision: float | None = None,
-        reject_unfamiliar: bool = False,
-        top: int = 0,
-        explain: bool = False,
-        **table: Unpack[TableArguments],
+        self, path: TableSource, **options: Unpack[ClassifyOptions]
     ) -> Iterator[Classification]:
         """Yield one result for each row of a table, or for each line of a text file."""
-        request = self._request(threshold, target_precision, reject_unfamiliar, top, explain)
-        return self._classify_table(self._open(path, TableOptions(**table)), request)
+        return self._classify_table(self._open(path, options), self._request(options))
 
+    @takes_options
     def write_labelled(
         self,
         source: TableSource,
         output: str | Path,
         *,
-        threshold: float | None = None,
-        target_precision: float | None = None,
-        reject_unfamiliar: bool = False,
-        top: int = 0,
-        explain: bool = False,
         watch: Callable[[Classification], object] | None = None,
-        **table: Unpack[TableArguments],
+        **options: Unpack[ClassifyOptions],
     ) -> int:
         """Write a table's rows, or some texts, with `prediction` and `confidence` columns added.
 
         The suffix of `output` sets the format, and `watch` is called with each result. Returns the
-        number of rows. With `target_precision` or `reject_unfamiliar`, `top` is at least 1.
+        number of rows. With any option that can turn a text down, `top` is at least 1.
 
         `output` may not be `source` or one of the model's files. An earlier output is replaced,
         and any other file is kept as `NAME.bak`.
@@ -136,13 +101,14 @@ class Classifier:
         output = Path(output)
         refuse_replacing_inputs(output, [source, *self.folder.files()])
         refuse_writing_among_texts(output.parent, [source])
-        top = top or int(target_precision is not None or reject_unfamiliar)
-        request = self._request(threshold, target_precision, reject_unfamiliar, top, explain)
-        added = OutputColumns(min(top, len(self.labels)), reject_unfamiliar, explain)
+        options["top"] = options["top"] or int(bool(given_options(DecidingOptions, options)))
+        request, explain = self._request(options), options["explain"]
+        top = min(options["top"], len(self.labels))
+        added = OutputColumns(top, options["reject_unfamiliar"], explain)
         source = with_rows_listed(source)
         with ExitStack() as stack:
             if isinstance(source, str | PathLike) or is_table(source):
-                texts = self._open(source, TableOptions(**table))
+                texts = self._open(source, options)
             else:
                 texts = TextTable(stack.enter_context(temporary_table(cells_of(source))), (0,))
             check_output(texts.table, output)
@@ -181,34 +147,26 @@ class Classifier:
             values["explanation"] = list(map(asdict, result.explanation))
         return values
 
-    def _request(
-        self,
-        threshold: float | None,
-        target_precision: float | None,
-        reject_unfamiliar: bool,
-        top: int,
-        explain: bool,
-    ) -> _Request:
-        if top < 0:
-            raise DactyloError(f"{arg('top')} is {top}. It must be 0 or more.")
-        options = DecidingOptions(threshold, target_precision, reject_unfamiliar)
+    def _request(self, options: ClassifyOptions) -> _Request:
+        """Check the options, before any text is read."""
+        if options["top"] < 0:
+            raise DactyloError(f"{arg('top')} is {options['top']}. It must be 0 or more.")
+        check_table_options(options)
         decider = self.scorer.decider(options)
         if decider.notes and decider.notes != self._last_notes:  # once, and not for each batch
             self._last_notes = decider.notes
             for note in decider.notes:
                 logger.warning(note)
-        return _Request(decider, top, explain)
+        return _Request(decider, options)
 
     def _open(self, source: TableSource, options: TableOptions) -> TextTable:
         return open_texts(source, options, self.manifest.columns, labelled=False)
 
-    def _classify(
-        self, texts: str | Rows, options: TableOptions, request: _Request
-    ) -> Iterator[Classification]:
+    def _classify(self, texts: str | Rows, request: _Request) -> Iterator[Classification]:
         if isinstance(texts, PathLike):
             raise DactyloError(f"{texts} is a path. To label its rows, call classify_file.")
-        texts = with_rows_listed(texts)
-        columns = options.text_columns or self.manifest.columns.texts
+        texts, options = with_rows_listed(texts), request.options
+        columns = named_columns(options, "text") or self.manifest.columns.texts
         is_one_row = isinstance(texts, Mapping) and any(name in texts for name in columns)
         if isinstance(texts, str) or (is_one_row and not is_table(texts)):
             texts = [texts]
@@ -221,7 +179,7 @@ class Classifier:
     def _classify_texts(
         self, texts: Iterable[Any], request: _Request, ahead: bool
     ) -> Iterator[Classification]:
-        decide = partial(Decisions.make, self.scorer, request.decider)
+        decide = partial(request.decider.decide, self.scorer.score)
         chunks = self.scorer.chunks(map(_checked_text, texts))
         decided = map_ahead(decide, chunks) if ahead else ((each, decide(each)) for each in chunks)
         with closing(decided):
@@ -240,10 +198,12 @@ class Classifier:
 
         def decide(block: Block) -> Decisions:
             texts = list(map(_checked_text, source.texts_of(block)))
-            return Decisions.make(self.scorer, request.decider, texts)
+            return request.decider.decide(self.scorer.score, texts)
 
         name, size, rows = source.table.source, source.table.size, self.scorer.chunk_size
-        blocks = source.table.blocks(min(rows, _EXPLAINED_CHUNK_SIZE) if request.explain else rows)
+        blocks = source.table.blocks(
+            min(rows, _EXPLAINED_CHUNK_SIZE) if request.options["explain"] else rows
+        )
         done = blank = labelled = 0
         with progress("Classifying") as update, closing(map_ahead(decide, blocks)) as decided:
             for block, decisions in decided:
@@ -254,13 +214,21 @@ class Classifier:
                 update(done / size, f"{done:,} of {size:,}")
         if blank:
             logger.warning(f"{name}: {pluralize(blank, 'blank text')} got no label.")
-        if request.decider.options.given and labelled + blank < size:
-            hint = "" if request.top else f" {arg('top', 1)} adds the best guess for the others."
+        if request.decider.options and labelled + blank < size:
+            hint = (
+                ""
+                if request.options["top"]
+                else f" {arg('top', 1)} adds the best guess for the others."
+            )
             logger.info(f"{name}: {labelled:,} of {pluralize(size, 'row')} got a label.{hint}")
 
     def _results(self, decisions: Decisions, request: _Request) -> Iterator[Classification]:
-        results = decisions.results(request.top)
-        return map(self._with_explanation, decisions.texts, results) if request.explain else results
+        results = decisions.results(request.options["top"])
+        return (
+            map(self._with_explanation, decisions.texts, results)
+            if request.options["explain"]
+            else results
+        )
 
     def _with_explanation(self, text: str, result: Classification) -> Classification:
         if not result.scores:  # the text is blank
@@ -276,3 +244,51 @@ def _checked_text(cell: Any) -> str:
     if len(text) > MAX_CHARACTERS:
         raise DactyloError(f"A text is over {MAX_CHARACTERS:,} characters. Split it.")
     return text
+
+
+SCORE_DIGITS = 4
+RESULT_TYPES = {"prediction": pa.string(), "confidence": pa.float64()}
+"""The columns that every output has."""
+
+
+@dataclass(frozen=True)
+class OutputColumns:
+    """`prediction` and `confidence`, and then the optional columns."""
+
+    top: int
+    familiarity: bool
+    explanation: bool
+
+    def types(self) -> dict[str, pa.DataType]:
+        types = dict(RESULT_TYPES)
+        for rank in range(1, self.top + 1):
+            types |= {f"label_{rank}": pa.string(), f"score_{rank}": pa.float64()}
+        types |= {"familiarity": pa.float64()} if self.familiarity else {}
+        return types | ({"explanation": pa.string()} if self.explanation else {})
+
+    def block(self, decisions: Decisions, explained: Sequence[Classification]) -> Block:
+        """Return the columns for a chunk. Only `explanation` needs its results, as `explained`."""
+        names = pa.array(decisions.rule.labels)
+        columns = [_predictions(decisions, names), _rounded(decisions.confidences())]
+        for labels, scores in zip(*(each.T for each in decisions.likeliest(self.top)), strict=True):
+            columns += [names.take(labels), _rounded(scores)]
+        if self.familiarity:
+            assert decisions.familiarity is not None
+            columns.append(_rounded(decisions.familiarity))
+        rows = pa.array(decisions.has_text.cumsum() - 1, mask=~decisions.has_text)
+        block: Block = [column.take(rows) for column in columns]  # a blank text gets nulls
+        if self.explanation:
+            block.append([format_explanation(each.explanation) or None for each in explained])
+        return block
+
+
+def _predictions(decisions: Decisions, names: pa.Array) -> pa.Array:
+    """Join each row's labels with the model's separator. A row without any gets null."""
+    indices, counts = decisions.given()
+    offsets = pa.array(np.append(0, counts.cumsum()), pa.int32())
+    labels = pa.ListArray.from_arrays(offsets, names.take(indices), mask=pa.array(counts == 0))
+    return pc.binary_join(labels, decisions.rule.multi_label or "")
+
+
+def _rounded(scores: np.ndarray) -> pa.Array:
+    return pa.array(scores.round(SCORE_DIGITS))

@@ -6,16 +6,21 @@ from typing import Annotated, Literal
 
 from pydantic import Field, SerializeAsAny
 
+from dactylo.errors import DactyloError, arg
 from dactylo.introspection import Stage, WeightShapes, count_parameters
 from dactylo.modeldir import Manifest, ModelFolder, parse_by_kind
-from dactylo.text.calibration import DecisionRule
 from dactylo.text.data.columns import Columns
+from dactylo.text.decide import DecisionRule
 from dactylo.text.models.base import Architecture
-from dactylo.text.models.registry import FAMILIES
-from dactylo.text.precision import PrecisionCurve
+from dactylo.text.models.pretrained.config import CHECKPOINTS
+from dactylo.text.models.registry import DEFAULT_BACKBONE, FAMILIES, names_taking_vectors
 
 MIN_WINDOW = 8
 POOLINGS = ("first", "mean", "last", "attention")
+
+
+FINE_TUNING_EPOCHS = 3
+SCRATCH_EPOCHS = 6
 
 
 class ClassifierManifest(DecisionRule, Manifest):
@@ -25,16 +30,10 @@ class ClassifierManifest(DecisionRule, Manifest):
     columns: Columns
     members: tuple[str, ...] = ()
     """The original names of an ensemble's models. `ModelFolder.member` finds each."""
-    precision_curves: tuple[PrecisionCurve, ...] = ()
-    """Measured on held-out rows, for `target_precision`."""
 
 
 class TextManifest(ClassifierManifest):
-    """The manifest of a single model.
-
-    Its JSON feeds a fingerprint (see `train/fingerprint.py`), so the order and the stored names
-    of its fields, including the inherited ones, must not change.
-    """
+    """The manifest of a single model."""
 
     backbone: str
     window: int = Field(ge=MIN_WINDOW)
@@ -75,3 +74,43 @@ class ModelOptions:
     """A trained model to go on from, in place of the backbone."""
     always_fine_tune: bool = False
     """Whether to train on a small table as on a large one, to compare backbones on one split."""
+
+    def check(self) -> None:
+        """Raise an error that names the first option that cannot be used."""
+        if self.vectors and self.backbone not in (vector_backbones := names_taking_vectors()):
+            raise DactyloError(
+                f"{self.backbone} has its own embeddings. "
+                f"{arg('vectors')} needs {arg('backbone', vector_backbones[0])}."
+            )
+        if (length := self.max_length) is not None and length < MIN_WINDOW:
+            raise DactyloError(f"{arg('max_length')} is {length}. It must be {MIN_WINDOW} or more.")
+        if self.pooling not in {None, *POOLINGS}:
+            raise DactyloError(
+                f"There is no {arg('pooling')} '{self.pooling}'. "
+                f"Choose from: {', '.join(POOLINGS)}."
+            )
+
+    def start_manifest(self) -> TextManifest | None:
+        """Check that the options can go on from `start`, and return its manifest."""
+        if not (start := self.start):
+            return None
+        if start.read(ClassifierManifest).members:
+            raise DactyloError(
+                f"{start.path} is an ensemble. For {arg('from_model')}, name one of its members, "
+                f"such as {start.member(0).path}."
+            )
+        manifest = start.read(TextManifest)
+        start.require_weights()
+        backbone = CHECKPOINTS.get(self.backbone, Path(self.backbone).name)
+        differs = {
+            "backbone": self.backbone not in {DEFAULT_BACKBONE, manifest.backbone}
+            and backbone != manifest.backbone,
+            "vectors": self.vectors is not None,
+            "max_length": self.max_length not in {None, manifest.window},
+            "pooling": self.pooling not in {None, manifest.pooling},
+        }
+        if name := next(filter(differs.get, differs), None):
+            raise DactyloError(
+                f"{arg('from_model')} keeps the model's own network. Leave out {arg(name)}."
+            )
+        return manifest

@@ -5,9 +5,9 @@ from statistics import fmean
 
 from dactylo.errors import DactyloError, abbreviate
 from dactylo.modeldir import ModelFolder
-from dactylo.text.calibration import DEFAULT_THRESHOLD, tune_thresholds
 from dactylo.text.config import ClassifierManifest, TextManifest
 from dactylo.text.data.examples import Example, label_matrix
+from dactylo.text.decide import DEFAULT_THRESHOLD, tune_thresholds
 from dactylo.text.evaluation import record_validation
 from dactylo.text.inference import Scorer
 from dactylo.text.labels import label_key

@@ -1,25 +1,31 @@
 """Evaluation of a text model: metrics, confusions, curves and mistakes, in constant memory."""
 
-from collections import Counter
+import heapq
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import product
+from itertools import chain, islice, product, zip_longest
 from typing import TypeVar
 
 import numpy as np
 
 from dactylo.progress import with_progress
-from dactylo.tables.blocks import chunked
+from dactylo.tables.cells import chunked
 from dactylo.tables.options import TableOptions
-from dactylo.text.calibration import DEFAULT_THRESHOLD, DecisionRule, Matrix
 from dactylo.text.config import ClassifierManifest
-from dactylo.text.curves import ThresholdCounter
 from dactylo.text.data.columns import TextTable
 from dactylo.text.data.examples import Example, examples_for_model, label_matrix
-from dactylo.text.deciding import Decider, DecidingOptions
-from dactylo.text.inference import Scorer
-from dactylo.text.lookahead import map_ahead
+from dactylo.text.decide import (
+    DEFAULT_THRESHOLD,
+    Decider,
+    DecidingOptions,
+    DecisionRule,
+    Matrix,
+    ThresholdCounter,
+    precision_curves,
+)
+from dactylo.text.inference import Scorer, map_ahead
 from dactylo.text.metrics import (
     Outcome,
     coverage_and_precision,
@@ -27,9 +33,16 @@ from dactylo.text.metrics import (
     metrics_from_counts,
     outcome,
 )
-from dactylo.text.mistakes import MistakeCollector
-from dactylo.text.precision import precision_curves
-from dactylo.text.results import Confusion, CurvePoint, LengthScore, ScoreBin, TextEvaluation
+from dactylo.text.results import (
+    Confusion,
+    CurvePoint,
+    LengthScore,
+    Mistake,
+    MistakeKind,
+    ScoreBin,
+    ScoredLabel,
+    TextEvaluation,
+)
 
 ManifestT = TypeVar("ManifestT", bound=ClassifierManifest)
 
@@ -131,11 +144,9 @@ class Evaluator:
 
     def result(self, options: DecidingOptions | None = None) -> TextEvaluation:
         """Return the evaluation so far. `options` are those with which the labels were chosen."""
-        positive, options = self._rule.positive, options or DecidingOptions()
-        curve, stored = self._precision_recall(options.threshold)
-        coverage, precision = (
-            coverage_and_precision(self._outcomes) if options.given else (None, None)
-        )
+        positive, options = self._rule.positive, options or {}
+        curve, stored = self._precision_recall(options.get("threshold"))
+        coverage, precision = coverage_and_precision(self._outcomes) if options else (None, None)
         return replace(
             metrics_from_counts(self._outcomes, positive),
             coverage=coverage,
@@ -209,3 +220,79 @@ def _histogram(edges: np.ndarray, values: np.ndarray, correct: np.ndarray) -> np
     """Return `[2, edges]`: the values from each edge to the next, and how many are `correct`."""
     bins = np.searchsorted(edges, values, side="right") - 1
     return np.stack([np.bincount(each, minlength=len(edges)) for each in (bins, bins[correct])])
+
+
+MAX_MISTAKES = 50
+MAX_MISTAKE_CHARACTERS = 500
+
+
+class MistakeCollector:
+    """Keeps each kind apart, as a low threshold makes every false negative the more confident."""
+
+    def __init__(self, rule: DecisionRule) -> None:
+        self._rule, self._thresholded = rule, rule.thresholded
+        self._indices = {label: index for index, label in enumerate(rule.labels)}
+        self._kept: dict[MistakeKind, list[Mistake]] = defaultdict(list)
+        self._counts: Counter[MistakeKind] = Counter()
+
+    def add(self, examples: Sequence[Example], outcomes: Sequence[Outcome], scores: Matrix) -> None:
+        """Look through a batch. Its calibrated `scores` are `[examples, labels]`."""
+        for index, (true, given) in enumerate(outcomes):
+            # Where a row has one label, turning it down is no mistake.
+            if true != given and (given or self._rule.multi_label):
+                mistake = self._describe(examples[index], true, given, scores[index])
+                self._kept[mistake.kind].append(mistake)
+                self._counts[mistake.kind] += 1
+        for kept in self._kept.values():
+            kept[:] = heapq.nlargest(MAX_MISTAKES, _merge_copies(kept), key=_confidence)
+
+    def mistakes(self) -> tuple[Mistake, ...]:
+        """Return the mistakes, the most confident first. The kinds share the places equally."""
+        in_turns = chain.from_iterable(zip_longest(*(self._kept[kind] for kind in self.counts())))
+        chosen = islice(filter(None, in_turns), MAX_MISTAKES)
+        return tuple(sorted(chosen, key=_confidence, reverse=True))
+
+    def counts(self) -> dict[MistakeKind, int]:
+        return dict(sorted(self._counts.items(), reverse=True))
+
+    def _describe(
+        self, example: Example, true: tuple[str, ...], given: tuple[str, ...], scores: Matrix
+    ) -> Mistake:
+        known = [label for label in dict.fromkeys(true + given) if label in self._indices]
+        score_of = {label: float(scores[self._indices[label]]) for label in known}
+        # How confident each wrong decision was. A label that the model lacks was never decided.
+        wrong = {label: score_of[label] for label in given}
+        if self._rule.multi_label:
+            wrong = {label: score for label, score in wrong.items() if label not in true}
+            wrong |= {label: 1 - score_of.get(label, 1.0) for label in true if label not in given}
+        label = max(wrong, key=wrong.__getitem__)
+        kind: MistakeKind = "wrong_label"
+        if self._thresholded:
+            is_positive = label in given and label in self._thresholded
+            kind = "false_positive" if is_positive else "false_negative"
+        return Mistake(
+            example.text.strip()[:MAX_MISTAKE_CHARACTERS],
+            true,
+            given,
+            wrong[label],
+            label=label,
+            kind=kind,
+            scores=tuple(ScoredLabel(*each) for each in score_of.items()),
+            row=example.row,
+            id=example.id,
+        )
+
+
+def _confidence(mistake: Mistake) -> float:
+    return mistake.confidence
+
+
+def _merge_copies(mistakes: Sequence[Mistake]) -> list[Mistake]:
+    """Keep the first of the rows that have the same text and labels, and count the others."""
+    merged: dict[object, Mistake] = {}
+    for each in mistakes:
+        key = each.text, each.true, each.given, each.confidence
+        first = merged.setdefault(key, each)
+        if first is not each:
+            merged[key] = replace(first, copies=first.copies + 1)
+    return list(merged.values())

@@ -1,26 +1,26 @@
-"""Exporting a text model to ONNX, checking it against torch, and calibrating the result."""
+"""Exporting a text model to ONNX: tracing, quantizing, checking and calibrating the graph."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from dactylo.exporting.onnx import Inputs, to_onnx
-from dactylo.exporting.parity import check_parity
+from dactylo.errors import logger, pluralize
+from dactylo.exporting.onnx import Inputs, check_parity, to_onnx
+from dactylo.exporting.outliers import find_outliers
 from dactylo.exporting.quantize import quantize
 from dactylo.modeldir import ModelFolder
-from dactylo.text.calibration import Matrix
 from dactylo.text.config import TextManifest
-from dactylo.text.data.batching import pad_windows
 from dactylo.text.data.examples import Example, match_label_spelling
-from dactylo.text.data.windows import Windower, Windows
+from dactylo.text.data.windows import Windower, Windows, pad_windows
+from dactylo.text.decide import Matrix, familiarity_quantiles, typicality
 from dactylo.text.evaluation import record_validation
-from dactylo.text.familiarity import familiarity_quantiles, typicality
 from dactylo.text.inference import INPUTS, OUTPUTS, Network, Outputs, load_windower
-from dactylo.text.int8 import quantize_to_int8
-from dactylo.text.models.model import TextModel, load_model
+from dactylo.text.models.model import TextModel
+from dactylo.text.network import load_model
 from dactylo.text.results import TextEvaluation
-from dactylo.text.train.temperature_scaling import fit_calibration
+from dactylo.text.train.head import fit_calibration
 
 PARITY_TEXTS = 8
 """The number of a user's texts on which an export is compared with torch."""
@@ -116,3 +116,49 @@ def recalibrate(
 
 def _as_inputs(windows: Sequence[Windows]) -> Inputs:
     return dict(zip(INPUTS, map(torch.tensor, pad_windows(windows)), strict=True))
+
+
+HARMLESS_ERROR = 0.1
+"""Noise of this size on calibrated logits costs about 0.002 of accuracy, even in a hard task."""
+
+_FLOAT_SHARES = (0, 0.25)
+"""The shares of the multiplications to keep in float. More would cost most of int8's speed."""
+_INT8_TEXTS = 96
+_OUTLIER_TEXTS = 32
+_INT8_WINDOW = 48
+
+
+class Quantized(NamedTuple):
+    graph: bytes
+    error: float
+    """The RMS difference from float32, in calibrated logits."""
+
+
+def quantize_to_int8(
+    graph: bytes, manifest: TextManifest, windower: Windower, texts: Sequence[str]
+) -> Quantized:
+    """Return the fastest int8 graph whose error on a sample of `texts` is harmless, or the best."""
+    windower = Windower(windower.tokenizer, min(windower.window, _INT8_WINDOW))
+    sample = [text[:1] for text in windower(texts[:: 1 + len(texts) // _INT8_TEXTS])]
+    exact = Network(graph, manifest.architecture)(sample).logits
+
+    def measured(smaller: bytes) -> Quantized:
+        difference = Network(smaller, manifest.architecture)(sample).logits - exact
+        return Quantized(smaller, manifest.scale * float(np.sqrt(np.square(difference).mean())))
+
+    best = measured(quantize(graph, "int8"))
+    if best.error <= HARMLESS_ERROR:
+        return best
+    spaced = sample[:: 1 + (len(sample) - 1) // _OUTLIER_TEXTS]
+    feeds = (dict(zip(INPUTS, pad_windows(list(text)), strict=True)) for text in spaced)
+    outliers = find_outliers(graph, feeds)
+    for plan in map(outliers.plan, _FLOAT_SHARES):
+        if (careful := measured(quantize(graph, "int8", plan))).error < best.error:
+            logger.info(
+                f"Rescaling outliers, with {pluralize(len(plan.kept_in_float), 'layer')} in float, "
+                f"cuts int8's error in the logits from {best.error:.2f} to {careful.error:.2f}."
+            )
+            best = careful
+        if best.error <= HARMLESS_ERROR:
+            break
+    return best

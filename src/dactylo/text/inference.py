@@ -4,24 +4,34 @@ The graph's `attention_mask` is the padding mask: 1 at real tokens and 0 at padd
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
-from typing import NamedTuple
+from threading import Event
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from tokenizers import Tokenizer
 
-from dactylo.errors import DactyloError, arg, require_file
+from dactylo.errors import DactyloError, require_file
 from dactylo.modeldir import ModelFolder
+from dactylo.progress import cancel_event
 from dactylo.runtime import Session
-from dactylo.tables.blocks import chunked
-from dactylo.text.calibration import DecisionRule, Matrix
+from dactylo.tables.cells import chunked
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
-from dactylo.text.data.batching import Ids, run_in_batches
-from dactylo.text.data.windows import WindowedTexts, Windower, Windows
-from dactylo.text.deciding import Decider, DecidingOptions, Scored
-from dactylo.text.familiarity import MIN_ROWS, to_familiarity, typicality
+from dactylo.text.data.windows import Ids, WindowedTexts, Windower, Windows, run_in_batches
+from dactylo.text.decide import (
+    Decider,
+    DecidingOptions,
+    DecisionRule,
+    Matrix,
+    Scored,
+    to_familiarity,
+    typicality,
+)
 from dactylo.text.labels import label_finder, label_key
 from dactylo.text.models.base import Architecture
 
@@ -142,20 +152,8 @@ class Scorer:
         )
 
     def decider(self, options: DecidingOptions) -> Decider:
-        """Check that the model has what `options` need, and return what applies them."""
-        if options.reject_unfamiliar and not self.has_familiarity:
-            raise DactyloError(
-                f"{arg('reject_unfamiliar')} needs class centroids and {MIN_ROWS} or more "
-                "validation rows, and this model was made without them. Train it again, with "
-                f"enough labelled rows or with {arg('valid')}."
-            )
-        decider = Decider(self.manifest, options)
-        if options.reject_unfamiliar and self._is_from_scratch:
-            decider.notes.append(
-                f"This model's {arg('backbone')} was not pretrained, so many unfamiliar texts will "
-                "look familiar to it."
-            )
-        return decider
+        """Return what applies `options` to this model's scores, or refuse them."""
+        return Decider(self.manifest, options, self.has_familiarity, self._is_from_scratch)
 
     def chunks(self, texts: Iterable[str]) -> Iterator[list[str]]:
         """Group texts into chunks that can each be scored in little memory."""
@@ -192,3 +190,60 @@ class _Member:
             return Scored(scores)
         typicalities = typicality(self._manifest, similarity, scores)
         return Scored(scores, to_familiarity(typicalities, self._manifest.familiarity_quantiles))
+
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_WORKERS = 2
+"""One chunk is tokenized while another is in the network, which has threads of its own."""
+
+
+def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Generator[tuple[T, R], None, None]:
+    """Yield each item with `function(item)`, in order, and work only a few items ahead.
+
+    Closing the generator stops the work at its next `raise_if_cancelled`.
+    """
+    stop, pool = Event(), ThreadPoolExecutor(_WORKERS)
+    pending: deque[tuple[T, Future[R]]] = deque()
+
+    def work(item: T) -> R:
+        cancel_event.set(stop)
+        return function(item)
+
+    def oldest() -> tuple[T, R]:
+        item, future = pending.popleft()
+        return item, future.result()
+
+    try:
+        for item in items:
+            pending.append((item, pool.submit(copy_context().run, work, item)))
+            if len(pending) > _WORKERS:
+                yield oldest()
+        while pending:
+            yield oldest()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+_MAX_TEXTS = 4096
+_MAX_SECONDS = 5
+_FIRST_BATCH_SIZE = 128
+
+
+def texts_per_second(model: Scorer, texts: Sequence[str]) -> float:
+    """Time a model on an evenly spaced sample, as the texts may be sorted by label."""
+    texts = list(dict.fromkeys(texts[:: 1 + len(texts) // _MAX_TEXTS]))
+    started, done = time.perf_counter(), 0
+    # The batches double in size: a fast model needs large ones, and a slow one must stop in time.
+    stride = 2 ** (len(texts) // _FIRST_BATCH_SIZE).bit_length()
+    batches = [texts[::stride]]
+    while stride > 1:
+        batches.append(texts[stride // 2 :: stride])
+        stride //= 2
+    for batch in batches:
+        done += len(model(batch))
+        if time.perf_counter() - started > _MAX_SECONDS / 2:
+            break
+    return done / (time.perf_counter() - started)

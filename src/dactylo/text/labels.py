@@ -1,15 +1,18 @@
 """Parsing labels from table cells, and merging different spellings of the same label."""
 
+import ast
+import json
 import re
 import unicodedata
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
-from dactylo.tables import fasttext
-from dactylo.tables.cells import as_text, folded
-from dactylo.text.label_lists import is_vector, parse_bits, parse_list
+from dactylo.tables.cells import NUMBER, as_text, folded
+from dactylo.tables.records import FASTTEXT_PREFIX
 
 MAX_LABELS = 10_000
 LIST_SEPARATOR = "|"
@@ -20,7 +23,7 @@ _POSITIVE_NAMES = ("1", "true", "yes", "y", "positive", "pos", "spam")
 
 def label_key(label: str) -> str:
     """Normalize a label, so that case, spacing, Unicode form and `1.0` for `1` do not matter."""
-    return _plain(folded(label)).removeprefix(fasttext.PREFIX)
+    return _plain(folded(label)).removeprefix(FASTTEXT_PREFIX)
 
 
 def _plain(label: str) -> str:
@@ -118,3 +121,58 @@ def positive_label(labels: Sequence[str], counts: Sequence[int]) -> str:
         if name in keys:
             return labels[keys.index(name)]
     return labels[0] if counts[0] < counts[1] else labels[1]
+
+
+_LIST = re.compile(r"\[(.*)]|\{(.*)}|(?:c|set)?\((.*)\)", re.S)
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ITEM = re.compile(
+    rf"""\s*(?:(?:np\.str_\()?({_QUOTED})\)?(?=[\s,]|$)\s*,?|([^\[\]{{}}",]*)(?:,|$))""", re.S
+)
+"""A quoted item, which NumPy ends with a space alone, or a bare one up to the next comma."""
+_BITS = {"0": False, "0.": False, "0.0": False, "false": False}
+_BITS |= {"1": True, "1.": True, "1.0": True, "true": True}
+_MIN_VECTOR_LENGTH = 3
+"""A longer list of zeros and ones repeats a number, which a list of ids would not."""
+
+
+def parse_list(text: str, separator: str = ",") -> list[str] | None:
+    """Return the items of a list as Python, NumPy, JSON, R or PostgreSQL prints it, or None.
+
+    Items without quotes or commas between them are split at `separator`.
+    """
+    if not (brackets := _LIST.fullmatch(text.strip())):
+        return None
+    inside = brackets[brackets.lastindex or 0].strip()
+    if all(map(NUMBER.fullmatch, inside.split())) and "," not in inside:
+        return None if brackets[3] and inside else inside.split()
+    items, position = list[str](), 0
+    while position < len(inside):
+        if not (item := _ITEM.match(inside, position)):
+            return None
+        quoted, bare = item.groups()
+        if brackets[3] and not (quoted or NUMBER.fullmatch(bare.strip())):
+            return None  # words in parentheses
+        items += (
+            [_unquoted(quoted)] if quoted else [bare] if "," in inside else bare.split(separator)
+        )
+        position = item.end()
+    return [item.strip() for item in items]
+
+
+def _unquoted(quoted: str) -> str:
+    if "\\" in quoted:
+        for parse in json.loads, ast.literal_eval:
+            with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+                return str(parse(quoted))
+    return quoted[1:-1]
+
+
+def parse_bits(cell: Any) -> list[bool] | None:
+    """Return a cell that is a list of zeros and ones, printed or not, and otherwise None."""
+    words = re.findall(r"[^\s,;|\[\](){}]+", as_text(cell).lower())
+    return [_BITS[word] for word in words] if words and _BITS.keys() >= set(words) else None
+
+
+def is_vector(bits: list[bool] | None) -> bool:
+    """Return whether bits are one for each label, and cannot be the ids 0 and 1."""
+    return bits is not None and len(bits) >= _MIN_VECTOR_LENGTH

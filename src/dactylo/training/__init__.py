@@ -1,4 +1,4 @@
 """The training loop that every task shares. Start at `trainer.py` and `task.py`.
 
-Only `config`, `results` and `schedule` can be imported without torch.
+Only `config`, `results` and `run` can be imported without torch.
 """

@@ -7,7 +7,7 @@ named `group/name`. The groups are `model`, `average` (the EMA), `best`, and
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,15 +16,18 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dactylo.errors import DactyloError, arg
+from dactylo.errors import DactyloError
 from dactylo.files import atomic_path, remove_partials
-from dactylo.modeldir import FORMAT, Manifest, ModelFolder
-from dactylo.training.config import TrainingConfig, differing_option
-from dactylo.training.ema import EMA
+from dactylo.modeldir import ModelFolder
+from dactylo.training.optimizers import EMA
 from dactylo.training.results import read_history
-from dactylo.training.state import TrainerState, read_state
+from dactylo.training.run import (
+    TrainerState,
+    check_same_run,
+    different_run_error,
+    reading_checkpoint,
+)
 
-_OTHER_DATA = "other data or another starting point"
 _SYSTEM_ERROR = re.compile(r"I/O error: (?P<text>.+?) \(os error (?P<number>\d+)\)")
 """Finds an OS error, which safetensors reports only as text in its own message."""
 
@@ -64,25 +67,23 @@ class Checkpoint:
                     raise OSError(int(cause["number"]), cause["text"]) from error
                 raise
 
-    def restore(self, path: Path, matches_fingerprint: Callable[[str], bool]) -> None:
-        """Load a checkpoint, or raise if its options or its fingerprint are another run's."""
-        try:
-            stored = read_state(path)
-            tensors = load_file(path)
-        except (SafetensorError, ValueError, TypeError, KeyError) as error:
-            raise DactyloError(
-                f"{path} is damaged. Start again with {arg('overwrite', True)}."
-            ) from error
-        _check_same_run(path, stored, self.state.settings, matches_fingerprint)
-        stored.fingerprint = self.state.fingerprint
+    def restore(self, folder: ModelFolder) -> bool:
+        """Load a folder's checkpoint, or raise an error if it is another run's.
 
+        Returns False if it is this run's, but its weights no longer fit the data.
+        """
+        stored = check_same_run(folder, self.state.settings, self.state.identity)
+        with reading_checkpoint(folder.checkpoint):
+            state, tensors = TrainerState.model_validate(stored), load_file(folder.checkpoint)
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
         for key, tensor in tensors.items():
             group, name = key.split("/")
             groups[group][name] = tensor.clone()  # unmaps the file, which the next save replaces
         if _shapes(groups["model"]) != _shapes(self.weights()):
-            raise different_run_error(path)
-        self.state, self.best = stored, groups["best"]
+            if stored.get("data_may_differ"):
+                return False
+            raise different_run_error(folder)
+        self.state, self.best = state, groups["best"]
         self.ema.weights = groups["average"]
         self.model.load_state_dict(groups["model"], strict=False)
         for index, optimizer in enumerate(self.optimizers):
@@ -93,56 +94,14 @@ class Checkpoint:
                 if group.startswith(prefix)
             }
             optimizer.load_state_dict(optimizer.state_dict() | {"state": optimizer_state})
+        return True
 
-    def restore_finished(
-        self, folder: ModelFolder, matches_fingerprint: Callable[[str], bool]
-    ) -> None:
+    def restore_finished(self, folder: ModelFolder) -> None:
         """Load this run from its finished model, in case it was stopped just after writing it."""
         state = self.state
-        check_finished_run(folder, state.settings, matches_fingerprint)
-        state.history = read_history(folder)
-        state.best_epoch = folder.read(Manifest).training["kept_epoch"]
-        state.finished = True
+        state.best_epoch = check_same_run(folder, state.settings, state.identity)["kept_epoch"]
+        state.history, state.finished = read_history(folder), True
         load_weights(self.model, folder)
-
-
-def check_finished_run(
-    folder: ModelFolder, settings: TrainingConfig, matches_fingerprint: Callable[[str], bool]
-) -> None:
-    """Raise unless the finished model in `folder` had these settings and this fingerprint."""
-    record = folder.read(Manifest).training
-    difference = differing_option(record, settings)
-    is_same = (
-        not difference
-        and read_history(folder)
-        and matches_fingerprint(str(record.get("fingerprint")))
-    )
-    if not is_same:
-        raise DactyloError(
-            f"{folder.path} holds a finished model, which had {difference or _OTHER_DATA}. "
-            f"Choose another {arg('out')}, or use {arg('overwrite', True)}."
-        )
-
-
-def _check_same_run(
-    path: Path,
-    stored: TrainerState,
-    wanted: TrainingConfig,
-    matches_fingerprint: Callable[[str], bool],
-) -> None:
-    if stored.format > FORMAT:
-        raise DactyloError(f"{path} was written by a newer dactylo. Upgrade to resume it.")
-    difference = differing_option(stored.settings.model_dump(), wanted)
-    if difference or not matches_fingerprint(stored.fingerprint):
-        raise different_run_error(path, difference or _OTHER_DATA)
-
-
-def different_run_error(path: Path, difference: str = _OTHER_DATA) -> DactyloError:
-    return DactyloError(
-        f"The run in {path.parents[1]} had {difference}. "
-        f"Repeat the first command with {arg('resume', True)}, "
-        f"or start again with {arg('overwrite', True)}."
-    )
 
 
 def _shapes(weights: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:

@@ -1,12 +1,20 @@
-"""The options that every training run takes, with their defaults and their checks."""
+"""The options of a training run, and its learning-rate schedules.
 
+They take progress instead of a step, so that a run with a time budget also finishes its decay.
+"""
+
+import math
 import re
 from collections.abc import Mapping
-from typing import Any, Self
+from pathlib import Path
+from typing import Annotated, Any, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dactylo.errors import DactyloError, arg
+from dactylo.options import Option
+from dactylo.tables.memory import TableSource
+from dactylo.tables.options import TableOptions
 
 DEFAULT_BATCH_SIZE = 32
 """For text. Each fingerspelling preset has its own."""
@@ -30,8 +38,33 @@ def check_device_name(device: str) -> str:
     return name
 
 
+class TrainingArguments(TypedDict, total=False):
+    """What every function that trains takes. See `docs/training.md`."""
+
+    valid: Annotated[
+        TableSource | None, Option("Data to validate on. Default: held out.", flag_type=Path | None)
+    ]
+    valid_share: Annotated[
+        float, Option("The share to hold out, or 0 for none.", DEFAULT_VALID_SHARE)
+    ]
+    epochs: Annotated[int | None, Option("Passes over the data.")]
+    minutes: Annotated[float | None, Option("Fit the whole schedule into this time.")]
+    lr: Annotated[float | None, Option("The peak learning rate.")]
+    limit: Annotated[int | None, Option("Use only this many shuffled examples.")]
+    seed: Annotated[
+        int, Option("On a CPU with set epochs, the same seed gives the same model.", DEFAULT_SEED)
+    ]
+    resume: Annotated[bool, Option("Go on with an unfinished run.", False)]
+    overwrite: Annotated[bool, Option("Replace what is in the output folder.", False)]
+    device: Annotated[str, Option(f"One of: {', '.join(DEVICES)}.", DEFAULT_DEVICE)]
+
+
+class TextTrainingArguments(TrainingArguments, TableOptions, total=False):
+    """What every function that trains on a table takes."""
+
+
 class TrainingOptions(BaseModel):
-    """The options as a user passed them. A task fills in the length and `lr` if they are None."""
+    """The arguments that shape a run, checked. A task fills in a length and `lr` that are None."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -77,3 +110,51 @@ def differing_option(stored: Mapping[str, Any], wanted: TrainingOptions) -> str 
         if (earlier := stored.get(name)) != value:
             return f"no {arg(name)}" if earlier is None else arg(name, earlier)
     return None
+
+
+WARMUP_GROWTH = {"double": 2.0, "tenfold": 10.0}
+"""The choices for `stepped_warmup_cosine_decay`: the factor from one warmup stage to the next."""
+
+_WARMUP_FRACTION = 0.04
+_DECAY_FRACTION = 0.7
+_MIN_LR_MULTIPLIER = 0.01
+_MIN_TRAINING_SHARE = 0.25
+"""The share of a time budget that training steps get, however long the other work takes."""
+
+
+def fraction_done(config: TrainingConfig, epochs: float, seconds: float, overhead: float) -> float:
+    """Return a run's progress from 0 to 1, by its epochs or its time, whichever is further on.
+
+    `seconds` counts from the first step. `overhead` is the seconds of the budget that go to work
+    before the first step and after the last.
+    """
+    by_epochs = epochs / config.epochs if config.epochs else 0.0
+    budget = 60 * (config.minutes or math.inf)
+    by_clock = seconds / max(budget - overhead, budget * _MIN_TRAINING_SHARE)
+    return min(1.0, max(by_epochs, by_clock))
+
+
+def warmup_stable_decay(progress: float) -> float:
+    """Return the multiplier of the peak rate: a linear warmup, a plateau, and a linear decay."""
+    warmup, decay = progress / _WARMUP_FRACTION, (1 - progress) / _DECAY_FRACTION
+    return max(_MIN_LR_MULTIPLIER, min(warmup, 1.0, decay))
+
+
+def stepped_warmup_cosine_decay(progress: float, growth: float) -> float:
+    """Return the multiplier of the peak rate: a stepped warmup, then a cosine decay to zero.
+
+    The warmup has ten stages of 1% of the run, each at `growth` times the rate of the one before.
+    """
+    percent = int(progress * 100 + 1e-9)  # rounding error must not delay a stage
+    if percent < 10:
+        return float(growth ** (percent - 10))
+    return (1 + math.cos(math.pi * (progress - 0.1) / 0.9)) / 2
+
+
+_MIN_STEPS = 300
+_MAX_EPOCHS = 30
+
+
+def default_epochs(steps_per_epoch: int, usual: int, min_steps: int = _MIN_STEPS) -> int:
+    """Return the `usual` epochs, or more for a small table, until it has `min_steps`."""
+    return min(max(usual, math.ceil(min_steps / steps_per_epoch)), _MAX_EPOCHS)

@@ -1,19 +1,23 @@
-"""Choosing the device to train on, and running a model there in mixed precision."""
+"""Choosing the device to train on, and running a model there in mixed precision.
+
+Only the network runs on the chip, on sizes that are padded to powers of two. Batches and losses,
+whose shapes vary freely, stay on the CPU.
+"""
 
 import ctypes
 import os
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module, util
 from typing import Any
 
 import torch
-from accelerate.utils import parse_flag_from_env, send_to_device
+from accelerate.utils import parse_flag_from_env, recursively_apply, send_to_device
 from torch import Tensor, nn
 
 from dactylo.errors import DactyloError, arg, first_sentence, logger
-from dactylo.training.launcher import is_launched
-from dactylo.training.xla import ONE_CHIP_MESSAGE, call_padded, has_tpu, xla_device
+from dactylo.training.run import is_launched
 
 CPU = torch.device("cpu")
 
@@ -144,3 +148,65 @@ def _remedy(error: Exception) -> str:
     if "out of memory" in str(error):
         return f"A lower {arg('batch_size')} needs less memory."
     return "Another build of torch may support it: see https://pytorch.org/get-started/locally."
+
+
+ONE_CHIP_MESSAGE = "On a TPU, dactylo trains on one chip. Run it without a launcher."
+_INSTALL_HINT = (
+    "In a clone of dactylo, on Linux with Python 3.11 to 3.13, run: "
+    'pip install ".[train-base]" "torch==2.9.*" "torch_xla[tpu]==2.9.*"'
+)
+
+
+def has_tpu() -> bool:
+    """Return whether torch_xla is installed and finds a TPU. Importing it sets `PJRT_DEVICE`."""
+    try:
+        return bool(_torch_xla()) and os.environ.get("PJRT_DEVICE") == "TPU"
+    except DactyloError:
+        return False
+
+
+def xla_device() -> torch.device:
+    torch_xla = _torch_xla()
+    if torch_xla.runtime.process_count() > 1:
+        raise DactyloError(ONE_CHIP_MESSAGE)
+    device: torch.device = torch_xla.device()
+    return device
+
+
+def padded_size(size: int, device: torch.device) -> int:
+    """Round `size` up to a power of two on a TPU, and leave it unchanged elsewhere."""
+    return 1 << (size - 1).bit_length() if device.type == "xla" else size
+
+
+def mark_step(device: torch.device) -> None:
+    """On a TPU, compile and run the operations that have been queued."""
+    if device.type == "xla":
+        _torch_xla().sync()
+
+
+def call_padded(function: Callable[..., Any], device: torch.device, *inputs: Tensor | None) -> Any:
+    """Run a network on a TPU, with the batch size padded to a power of two.
+
+    Inputs and outputs are `[rows, ...]` on the CPU. The rows must not affect each other.
+    """
+    count = next(len(tensor) for tensor in inputs if tensor is not None)
+    # Pad by repeating rows, since zeros may be invalid input. Their outputs are dropped below.
+    rows = torch.arange(padded_size(count, device)) % count
+    mark_step(device)
+    _torch_xla().manual_seed(int(torch.randint(2**31, ())))  # its dropout ignores torch's seed
+    padded = [None if tensor is None else tensor[rows].to(device) for tensor in inputs]
+    outputs = function(*padded)
+    mark_step(device)
+    return recursively_apply(lambda output: output.cpu()[:count], outputs)
+
+
+def _torch_xla() -> Any:
+    if not util.find_spec("torch_xla"):
+        raise DactyloError(f"{arg('device', 'xla')} needs torch_xla. {_INSTALL_HINT}")
+    try:
+        return import_module("torch_xla")
+    except ImportError as error:
+        raise DactyloError(
+            f"torch_xla does not load beside torch {torch.__version__} ({first_sentence(error)}). "
+            f"Their versions must be the same. {_INSTALL_HINT}"
+        ) from error

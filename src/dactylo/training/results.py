@@ -1,13 +1,12 @@
 """The result of a training run, and the file that holds its history."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from dactylo.bootstrap import Interval
 from dactylo.errors import logger
@@ -52,18 +51,14 @@ class TrainingResult:
     positive_rows: int | None = None
     """For a text model, the validation's `TextEvaluation.positive_rows`."""
 
-    def record(self, settings: TrainingConfig, data: str, fingerprint: str) -> dict[str, Any]:
+    def record(self, settings: TrainingConfig, data: str, identity: BaseModel) -> dict[str, Any]:
         """Return what a manifest stores about the run, as its `training` field.
 
         `data` is the name of what it was trained on.
         """
         kept = {"kept_epoch": self.best.epoch, "steps": self.best.steps}
-        source = {"data": data, "fingerprint": short_hash(fingerprint)}
+        source = {"data": data, "identity": identity.model_dump(mode="json")}
         return settings.model_dump() | source | kept
-
-
-def short_hash(fingerprint: str) -> str:
-    return hashlib.sha256(fingerprint.encode()).hexdigest()[:16]
 
 
 def history_lines(history: Iterable[Epoch]) -> str:

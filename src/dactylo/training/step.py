@@ -11,9 +11,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dactylo.errors import DactyloError, arg
-from dactylo.training.devices import OnDevice, batch_device
+from dactylo.training.devices import OnDevice, batch_device, mark_step
 from dactylo.training.task import Loss, Task
-from dactylo.training.xla import mark_step
 
 
 class Stepper:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from dactylo.training.config import warmup_stable_decay
 from dactylo.training.distributed import ProcessGroup
-from dactylo.training.results import short_hash
-from dactylo.training.schedule import warmup_stable_decay
+from dactylo.training.run import Identity
 
 
 class Loss(NamedTuple):
@@ -36,8 +36,7 @@ class Task(ABC):
 
     model: nn.Module
     processes = ProcessGroup()
-    fingerprint: str
-    """Identifies the data and the initial model, so that only the same run can be resumed."""
+    identity: Identity
     steps_per_epoch: int
     loss_terms = 1
     """The number of terms in the `Loss` that `loss` returns."""
@@ -79,10 +78,6 @@ class Task(ABC):
     def training_metrics(self, model: nn.Module) -> dict[str, float]:
         """Return metrics on the training data, to log beside the loss."""
         return {}
-
-    def matches_fingerprint(self, stored: str) -> bool:
-        """Check that a checkpoint's fingerprint, or a manifest's hash of one, is this run's."""
-        return stored in {self.fingerprint, short_hash(self.fingerprint)}
 
     @property
     def device(self) -> torch.device:

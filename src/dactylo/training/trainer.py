@@ -6,20 +6,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from threading import Event, current_thread, main_thread
+from typing import NamedTuple
 
 import torch
 
 from dactylo.errors import DactyloError, logger
+from dactylo.exporting.onnx import check_exporter
 from dactylo.files import write_atomically
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import UpdateProgress, progress
 from dactylo.training.checkpoint import Checkpoint
-from dactylo.training.config import TrainingConfig
-from dactylo.training.devices import DeviceChoice, autocast, describe_device, trim_heap
-from dactylo.training.ema import EMA
+from dactylo.training.config import TrainingConfig, fraction_done
+from dactylo.training.devices import (
+    DeviceChoice,
+    autocast,
+    choose_device,
+    describe_device,
+    trim_heap,
+)
+from dactylo.training.distributed import ProcessGroup, init_process_group
+from dactylo.training.optimizers import EMA
 from dactylo.training.results import Epoch, TrainingResult, history_lines
-from dactylo.training.schedule import fraction_done
-from dactylo.training.state import TrainerState
+from dactylo.training.run import Run, TrainerState
 from dactylo.training.step import Stepper, trial_step
 from dactylo.training.task import Task
 
@@ -30,6 +38,22 @@ _LR_SAMPLES = 200
 """About how many learning rates the history records over a whole run."""
 _CLOSING_VALIDATIONS = 4
 """The time reserved for the last validation and for scoring the exports, in validation passes."""
+
+
+class Hardware(NamedTuple):
+    """What a run trains on."""
+
+    device: DeviceChoice
+    processes: ProcessGroup
+
+
+def set_up(run: Run) -> Hardware:
+    """Choose the device, join the run's other processes, and seed torch."""
+    device = choose_device(run.device)
+    check_exporter()  # now, and not after hours of training
+    hardware = Hardware(device, init_process_group(device.device))
+    torch.manual_seed(run.options.seed)
+    return hardware
 
 
 def train(
@@ -67,7 +91,7 @@ class _Trainer:
         self._is_main = task.processes.rank == 0
         self._stepper = Stepper(task, config.lr, config.seed)
         self._checkpoint = Checkpoint(
-            TrainerState(settings=config, fingerprint=task.fingerprint),
+            TrainerState(settings=config, identity=task.identity),
             task.model,
             self._stepper.optimizers,
             EMA(task.model, task.ema_steps),
@@ -112,10 +136,12 @@ class _Trainer:
         if len(set(self._processes.gather([found]))) > 1:
             raise DactyloError(f"Not every process can see {folder.path}. Use a shared disk.")
         if folder.checkpoint.is_file():
-            checkpoint.restore(folder.checkpoint, self._task.matches_fingerprint)
+            if not checkpoint.restore(folder):
+                logger.warning("Its vocabulary or its labels are now others, so it starts again.")
+                return False
             logger.info(f"Resuming in epoch {len(checkpoint.state.history)}.")
         elif found:
-            checkpoint.restore_finished(folder, self._task.matches_fingerprint)
+            checkpoint.restore_finished(folder)
             logger.info("This run had finished training.")
         else:
             logger.info(f"{folder.path} has no checkpoint, so training starts afresh.")

@@ -9,8 +9,8 @@ import dactylo
 from dactylo.spelling.data import cache as caching
 from dactylo.spelling.data.arrays import as_clip
 from dactylo.spelling.data.cache import ClipCache
+from dactylo.spelling.data.files import read_landmarks, write_landmarks
 from dactylo.spelling.data.landmarks import COLUMNS
-from dactylo.spelling.data.parquet import read_landmarks, write_landmarks
 from tests.helpers import grey, write_video
 
 
@@ -53,13 +53,12 @@ def test_a_damaged_cache_is_made_again(source, damaged):
     np.testing.assert_equal(third(source), frames(1))
 
 
-def test_only_a_resumed_run_keeps_an_earlier_release_s_tracking(tmp_path):
+def test_a_video_that_an_earlier_tracker_saw_is_tracked_again(tmp_path):
     video = write_video(tmp_path / "a.avi", grey(2))
     ClipCache(tmp_path / "cache").open(video)
     (index,) = (tmp_path / "cache").glob("*.json")
     stored = json.loads(index.read_text())
     index.write_text(json.dumps(stored | {"stamp": stored["stamp"][:4], "digest": "old"}))
-    assert ClipCache(tmp_path / "cache", is_resuming=True).open(video)[0].digest == "old"
     assert ClipCache(tmp_path / "cache").open(video)[0].digest == stored["digest"]
 
 

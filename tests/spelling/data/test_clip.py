@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from dactylo.spelling.data.augment import augment
 from dactylo.spelling.data.clip import Clip, fits_ctc
+from dactylo.spelling.data.hand_slots import Resampler
 from dactylo.spelling.data.landmarks import detected
-from dactylo.spelling.data.resampling import Resampler
 from tests.helpers import composer, spelled, with_body
 
 

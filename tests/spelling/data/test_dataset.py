@@ -2,7 +2,7 @@ import pytest
 
 from dactylo import DactyloError
 from dactylo.spelling.data.dataset import read_clips, read_dataset
-from dactylo.spelling.data.parquet import write_landmarks
+from dactylo.spelling.data.files import write_landmarks
 from tests.helpers import spelled
 
 

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dactylo import DactyloError
-from dactylo.spelling.data.parquet import read_landmarks, write_landmarks
+from dactylo.spelling.data.files import read_landmarks, write_landmarks
 
 CLIPS = {key: np.random.default_rng(key).random((key, 2, 21, 3), np.float32) for key in (9, 4)}
 

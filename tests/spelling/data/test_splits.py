@@ -10,11 +10,9 @@ from hypothesis import strategies as st
 from dactylo import DactyloError
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.cache import ClipCache
-from dactylo.spelling.data.held_out import hold_out
 from dactylo.spelling.data.landmarks import no_hands
-from dactylo.spelling.data.splits import DataOptions, load_training_data
+from dactylo.spelling.data.splits import DataOptions, hold_out, load_training_data
 from dactylo.spelling.models.ctc.model import CtcModel
-from dactylo.training import prefetch
 from dactylo.training.config import TrainingConfig
 from tests.helpers import (
     TINY_LARGE,
@@ -152,7 +150,7 @@ def test_workers_make_the_same_batches_from_any_step(tmp_path, monkeypatch):
         return [task.batch(1, step).columns for step in range(first, task.steps_per_epoch)]
 
     plain = batches(0)
-    monkeypatch.setattr(prefetch, "num_workers", lambda _: 2)
+    monkeypatch.setattr("dactylo.training.distributed.num_workers", lambda _: 2)
     torch.testing.assert_close(batches(5), plain[5:], equal_nan=True, atol=0, rtol=0)
 
 

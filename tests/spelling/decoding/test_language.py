@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, Alphabet
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.landmarks import no_hands
-from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis
+from dactylo.spelling.decoding.decoder import Decoded, Hypothesis
 from dactylo.spelling.decoding.language import load_prior
 from dactylo.spelling.inference import make_decoder
 from tests.helpers import TINY_SMALL

@@ -9,7 +9,7 @@ from dactylo.api.load import find_model
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.hand_slots import assign_slots
 from dactylo.spelling.data.landmarks import no_hands, to_columns
-from dactylo.spelling.decoding.hypotheses import collapse_spaces, text_of
+from dactylo.spelling.decoding.decoder import collapse_spaces, text_of
 from dactylo.spelling.decoding.phrases import PhraseSegmenter
 from dactylo.spelling.inference import load_decoder
 from tests.helpers import one_hand, spelled

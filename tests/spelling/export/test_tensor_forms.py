@@ -11,7 +11,7 @@ from dactylo.spelling.data.hand_slots import assign_slots
 from dactylo.spelling.data.landmarks import detected, to_columns
 from dactylo.spelling.decoding.beam_search import beam_search
 from dactylo.spelling.export.hand_slots import AssignSlots
-from dactylo.spelling.models.ctc.tensor_beam_search import tensor_beam_search
+from dactylo.spelling.models.ctc.export import tensor_beam_search
 
 SEEDS = st.integers(0, 10**6)
 

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from dactylo import DactyloError
 from dactylo.spelling.data.landmarks import detected
-from dactylo.spelling.synth.composer import Composer
+from dactylo.spelling.synth.composer import Composer, random_phrase
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES, read_handshapes
-from dactylo.spelling.synth.phrases import random_phrase
 from dactylo.spelling.synth.pose import to_points, to_pose
 from tests.helpers import composer
 

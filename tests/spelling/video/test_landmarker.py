@@ -14,9 +14,12 @@ from packaging.requirements import Requirement
 
 from dactylo import DactyloError
 from dactylo.spelling.data.landmarks import palm_size
-from dactylo.spelling.video.landmarker import open_landmarker, require_landmarker
+from dactylo.spelling.video.landmarker import (
+    MediaPipeLandmarker,
+    open_landmarker,
+    require_landmarker,
+)
 from dactylo.spelling.video.litert_landmarker import LiteRtLandmarker
-from dactylo.spelling.video.mediapipe_landmarker import MediaPipeLandmarker
 from dactylo.spelling.video.pictures import pictures
 from dactylo.spelling.video.weights import hand_model
 from tests.helpers import grey, refusal, write_video

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from dactylo import DactyloError
 from dactylo.tables.options import TableOptions
-from dactylo.text.calibration import DecisionRule
 from dactylo.text.data.columns import Columns, open_texts
 from dactylo.text.data.examples import examples_for_model
 from dactylo.text.data.training_data import Sources, load_training_data
+from dactylo.text.decide import DecisionRule
 from dactylo.text.inference import label_order
 from dactylo.text.labels import split_labels
-from dactylo.text.review.rows import read_rows
+from dactylo.text.review import read_rows
 from dactylo.training.config import TrainingOptions
 from tests.helpers import refusal, run
 from tests.tables.helpers import workbook_of
@@ -191,7 +191,7 @@ def test_a_stray_cell_is_not_taken_for_the_texts_or_the_labels(tmp_path):
     rows[4][2] = "and so on, at a length that none of the texts comes near to"
     path = write_csv(tmp_path / "t.csv", rows, ["v1", "v2", ""])
     assert open_texts(path, TableOptions(), Columns(), True).columns == Columns(
-        text="v2", label="v1"
+        texts=["v2"], labels=["v1"]
     )
 
 

@@ -36,13 +36,13 @@ def loaded(tmp_path, rows, header=("text", "label"), **flags):
 def test_columns_are_found_by_flag_name_or_content(tmp_path, header, flags, chosen):
     rows = [[f"id{number}", *row] for number, row in enumerate(labelled(12))]
     data = loaded(tmp_path, rows, header, **flags)
-    assert (data.columns.text, data.columns.label) == chosen
+    assert (*data.columns.texts, *data.columns.labels) == chosen
     assert sorted((each.text, *each.labels) for each in data.train) == sorted(labelled(12))
 
 
 def test_a_model_s_own_columns_come_before_usual_names(tmp_path):
     path = write_csv(tmp_path / "t.csv", [["a b", "c d"]], ["text", "REMARK"])
-    assert open_texts(path, TableOptions(), Columns(text="Remark"), labelled=False).texts == (1,)
+    assert open_texts(path, TableOptions(), Columns(texts=["Remark"]), labelled=False).texts == (1,)
 
 
 @pytest.mark.parametrize(
@@ -138,10 +138,12 @@ def test_folds_hold_a_row_once_and_keep_its_copies_with_it(examples, seed):
     texts = [{" ".join(examples[row].text.lower().split()) for row in fold} for fold in folds]
     assert sum(map(len, texts)) == len(set().union(*texts))
     assert all(folds)
-    assert not folds or sorted(row for fold in folds for row in fold) == list(range(len(examples)))
+    distinct = len({" ".join(each.text.lower().split()) for each in examples})
+    assert len(folds) == (min(distinct, 5) if distinct > 1 else 0)
+    assert sorted(row for fold in folds for row in fold) == [*range(len(examples) * (distinct > 1))]
 
 
 def test_folds_are_stratified_and_leave_out_the_only_row_of_a_label():
     examples = [Example(str(n), (label,)) for n, label in enumerate("a" * 5 + "b" * 10 + "c")]
-    for fold in stratified_folds(examples, seed=0):
-        assert sorted(examples[row].labels[0] for row in fold) == [*"abb"]
+    folds = stratified_folds(examples, seed=0)
+    assert [sorted(examples[row].labels[0] for row in fold) for fold in folds] == [[*"abb"]] * 5

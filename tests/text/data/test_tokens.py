@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-from dactylo.text.data.tokens import BatchTokenizer, clean_text
-from dactylo.text.distill.vocabulary import student_tokenizer
+from dactylo.text.data.windows import BatchTokenizer, clean_text
+from dactylo.text.distill.student import student_tokenizer
 
 LETTERS = "abAΣé\u0301中ก,!# \t\r\n\xa0\0🙂\ud83d"
 

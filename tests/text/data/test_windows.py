@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import models
 
-from dactylo.text.data.batching import batch_by_length, run_in_batches
-from dactylo.text.data.windows import Windower
+from dactylo.text.data.windows import Windower, batch_by_length, run_in_batches
 from tests.text.helpers import FILLER, tokenizer
 
 

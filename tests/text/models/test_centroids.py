@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dactylo.text.models.centroids import Centroids, leave_one_out_similarity
+from dactylo.text.models.model import Centroids, leave_one_out_similarity
 
 
 @given(st.integers(0, 99))

@@ -4,7 +4,7 @@ from torch import nn
 
 from dactylo import DactyloError
 from dactylo.nn.attention_hooks import AttentionRecorder
-from dactylo.nn.transformer import EncoderLayer
+from dactylo.nn.blocks import EncoderLayer
 from dactylo.text.models.registry import load_backbone
 
 

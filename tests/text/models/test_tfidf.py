@@ -2,8 +2,7 @@ import numpy as np
 import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from dactylo.text.data.batching import pad_windows
-from dactylo.text.data.windows import Windower
+from dactylo.text.data.windows import Windower, pad_windows
 from dactylo.text.models.registry import load_backbone
 from dactylo.text.models.tfidf.config import TfIdfArchitecture
 from dactylo.text.models.tfidf.model import TfIdfEncoder

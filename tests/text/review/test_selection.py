@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dactylo.text.review.selection import choose_unlabelled, merge
+from dactylo.text.review import choose_unlabelled, merge
 
 
 @given(st.integers(0, 40), st.integers(8, 12), st.integers(0, 99))

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from dactylo.text.data.examples import Example
 from dactylo.text.data.windows import Windower
-from dactylo.text.train.batches import EpochBatches
-from dactylo.text.train.sampling import is_imbalanced, sampling_rates
+from dactylo.text.train.fine_tune import EpochBatches, is_imbalanced, sampling_rates
 from tests.text.helpers import sentence, tokenizer
 
 

@@ -7,9 +7,9 @@ from dactylo.text.data.training_data import Sources, load_training_data
 from dactylo.text.data.windows import Windower
 from dactylo.text.models.model import TextModel
 from dactylo.text.models.registry import load_backbone
-from dactylo.text.train.fingerprint import Origin
-from dactylo.text.train.task import TextTask, regularization_of
+from dactylo.text.train.fine_tune import TextTask, regularization_of
 from dactylo.training.config import TrainingOptions
+from dactylo.training.run import Identity
 from tests.text.helpers import labelled, sentence, write_csv
 
 
@@ -24,7 +24,7 @@ def tasks(tmp_path, rows, *batch_sizes):
     windower = Windower(backbone.tokenizer, 16)
     requests = (request.model_copy(update={"batch_size": size}) for size in batch_sizes)
     return [
-        TextTask(model, regularization_of(backbone), data, windower, each, Origin())
+        TextTask(model, regularization_of(backbone), data, windower, each, Identity(data=""))
         for each in requests
     ]
 

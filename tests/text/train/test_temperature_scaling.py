@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from dactylo.text.calibration import DecisionRule
 from dactylo.text.data.examples import Example
-from dactylo.text.train.temperature_scaling import fit_calibration, score_logits
+from dactylo.text.decide import DecisionRule
+from dactylo.text.train.head import fit_calibration, score_logits
 
 BINARY = DecisionRule(labels=("no", "yes"), positive="yes")
 

@@ -4,8 +4,17 @@ from functools import reduce
 
 import numpy as np
 
-from dactylo.exporting.tflite.builder import FLOAT, INT, TYPES, Value, constant, options
-from dactylo.exporting.tflite.node import Node, Translation, integers
+from dactylo.exporting.tflite.builder import (
+    FLOAT,
+    INT,
+    TYPES,
+    Node,
+    Translation,
+    Value,
+    constant,
+    integers,
+    options,
+)
 
 _RENAMED = {
     "Abs": "ABS",

@@ -10,8 +10,15 @@ from onnx import GraphProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from dactylo.errors import DactyloError
 from dactylo.exporting.graphs import input_names, walk_nodes
 from dactylo.exporting.tflite import arithmetic, layers, layout
-from dactylo.exporting.tflite.builder import File, Subgraph, Value, constant, narrowed, options
-from dactylo.exporting.tflite.node import Node
+from dactylo.exporting.tflite.builder import (
+    File,
+    Node,
+    Subgraph,
+    Value,
+    constant,
+    narrowed,
+    options,
+)
 
 OPERATORS = arithmetic.OPERATORS | layout.OPERATORS | layers.OPERATORS
 

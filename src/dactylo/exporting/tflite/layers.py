@@ -3,12 +3,10 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from dactylo.exporting.products import MIN_QUANTIZED_SIZE
-from dactylo.exporting.quantize import to_int8
+from dactylo.exporting.quantize import MIN_QUANTIZED_SIZE, to_int8
 from dactylo.exporting.tflite.arithmetic import emit_binary, emit_reduce
-from dactylo.exporting.tflite.builder import Value, constant, options
+from dactylo.exporting.tflite.builder import Node, Translation, Value, constant, options
 from dactylo.exporting.tflite.layout import emit_transpose
-from dactylo.exporting.tflite.node import Node, Translation
 
 
 def _mat_mul(node: Node) -> Value:

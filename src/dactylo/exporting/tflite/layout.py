@@ -4,8 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dactylo.exporting.tflite.builder import INT, TYPES, Value, constant, options
-from dactylo.exporting.tflite.node import Node, Translation, integers
+from dactylo.exporting.tflite.builder import (
+    INT,
+    TYPES,
+    Node,
+    Translation,
+    Value,
+    constant,
+    integers,
+    options,
+)
 
 _END = np.iinfo(INT).max
 

@@ -6,8 +6,10 @@ which version of the source it was made from.
 
 import hashlib
 import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -16,17 +18,25 @@ import numpy as np
 import platformdirs
 from pydantic import BaseModel
 
-from dactylo.errors import DactyloError, require_file
+from dactylo.errors import DactyloError, abbreviate, pluralize, require_file
 from dactylo.files import atomic_file, write_atomically
-from dactylo.spelling.data.arrays import clean_landmarks
-from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.file_kinds import is_photo
-from dactylo.spelling.data.landmark_files import has_landmarks, lacking_columns, read_landmark_file
-from dactylo.spelling.data.landmarks import COLUMNS, HAND_COLUMNS, detected, no_hands
-from dactylo.spelling.data.parquet import ClipId
+from dactylo.kinds import Kind, kind_of
+from dactylo.progress import progress
+from dactylo.spelling.data.arrays import clean_landmarks, preprocess
+from dactylo.spelling.data.clip import MAX_TRAINING_FRAMES, Clip, frames_at_model_rate
+from dactylo.spelling.data.dataset import Entry, Origin, find_clip, group_by_file
+from dactylo.spelling.data.files import (
+    ClipId,
+    check_clip_lengths,
+    has_landmarks,
+    lacking_columns,
+    read_landmark_file,
+)
+from dactylo.spelling.data.hand_slots import order_left_right
+from dactylo.spelling.data.landmarks import COLUMNS, FPS, HAND_COLUMNS, detected, no_hands
+from dactylo.spelling.models.base import Architecture
 from dactylo.spelling.video.photos import PhotoReader
-from dactylo.spelling.video.tracked_video import open_video
-from dactylo.spelling.video.tracker import Tracker
+from dactylo.spelling.video.tracker import Tracker, open_video
 
 _VERSION = 1
 _TRACKING_VERSION = 2
@@ -76,8 +86,6 @@ class ClipCache:
     folder: Path
     hand_model: Path | None = None
     """A MediaPipe `.task` file to track videos with, instead of the downloaded weights."""
-    is_resuming: bool = False
-    """Whether to keep an earlier release's tracking, since a resumed run needs the same frames."""
 
     @classmethod
     def at(cls, folder: str | Path | None, hand_model: str | Path | None = None) -> "ClipCache":
@@ -93,12 +101,10 @@ class ClipCache:
         status = source.stat()
         # A copy may keep the size and the modification time, but never the inode's change time.
         stamp: tuple[int, ...] = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        former = stamp
         if not has_landmarks(source):
-            former += self._hand_model_stamp
             stamp += (_TRACKING_VERSION, *self._hand_model_stamp)
         rows = self.folder / f"{hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]}.f32"
-        if not (index := _read_index(rows, [stamp, former] if self.is_resuming else [stamp])):
+        if not (index := _read_index(rows, stamp)):
             if not has_landmarks(source) and self.tracker_error:
                 raise DactyloError(self.tracker_error)
             index = _write_entry(source, rows, stamp, self.hand_model)
@@ -118,12 +124,12 @@ class ClipCache:
         return (zlib.crc32(self.hand_model.read_bytes()),) if self.hand_model else ()
 
 
-def _read_index(rows: Path, stamps: list[tuple[int, ...]]) -> _Index | None:
+def _read_index(rows: Path, stamp: tuple[int, ...]) -> _Index | None:
     """Return the index of a cached file, or None if it is missing, stale or damaged."""
     with suppress(FileNotFoundError, ValueError):
         index = _Index.model_validate_json(rows.with_suffix(".json").read_bytes())
         size = sum(span.frames for _, span in index.spans) * index.width * _BYTES_PER_VALUE
-        if index.stamp in stamps and rows.stat().st_size == size:
+        if index.stamp == stamp and rows.stat().st_size == size:
             return index
     return None
 
@@ -136,7 +142,7 @@ def _write_entry(
     if has_landmarks(source):
         clips = read_landmark_file(source, body=True)
         lacking = lacking_columns(source, next(iter(clips.values())))
-    elif is_photo(source):
+    elif kind_of(source) is Kind.PHOTO:
         with closing(PhotoReader(hand_model)) as photos:
             clips, lacking = {None: photos.read(source).held()}, []
     else:
@@ -157,3 +163,112 @@ def _write_entry(
     )
     write_atomically(rows.with_suffix(".json"), index.model_dump_json())
     return index
+
+
+@dataclass(frozen=True, slots=True)
+class CachedClip:
+    """A handle to a clip in the cache. It is small, as a corpus keeps one for every clip."""
+
+    name: str
+    phrase: str
+    signer: str | None
+    fps: float
+    aspect: float
+    tracked: bool
+    """Whether it came from a video, and so has no labels for left and right."""
+    file: CachedFile
+    span: Span
+    origin: Origin
+
+    @property
+    def length(self) -> int:
+        """The number of frames after resampling to 30 fps."""
+        return frames_at_model_rate(self.span.frames, self.fps)
+
+    def load(self, architecture: Architecture) -> Clip:
+        """Load the clip, preprocessed as `Transcriber` would for this architecture."""
+        clip, stable_slots = self.file.clip(self.span), architecture.stable_slots
+        clip = replace(clip, phrase=self.phrase, signer=self.signer)
+        if self.tracked:
+            return clip if stable_slots else replace(clip, frames=order_left_right(clip.frames))
+        clip = clip if architecture.reads_body else replace(clip, body=None)
+        return preprocess(clip, self.fps, self.aspect, stable_slots)
+
+    def why_unlearnable(self, architecture: Architecture) -> str | None:
+        """Say why a model of this architecture cannot learn from the clip, or return None."""
+        if self.length > MAX_TRAINING_FRAMES:
+            return f"longer than {MAX_TRAINING_FRAMES // FPS} seconds"
+        reason = architecture.why_unlearnable(self.phrase, self.length)
+        return reason or (None if self.span.with_hand else "without a hand")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A `cause` and the clips that it affects, each named by its `sequence_id` or its row."""
+
+    cause: str
+    clips: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{pluralize(len(self.clips), 'clip')} {self.cause} ({abbreviate(self.clips)})"
+
+
+@dataclass
+class Corpus:
+    clips: list[CachedClip] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    """The clips that could not be read."""
+    lacking: dict[Path, list[str]] = field(default_factory=dict)
+    """The missing columns of the lips and arms, for each landmark file that lacks some."""
+
+
+def load_corpus(entries: Sequence[Entry], cache: ClipCache) -> Corpus:
+    """Bring the entries' files into the cache. An unreadable file loses only its own clips."""
+    corpus, by_position, files = Corpus(), {}, group_by_file(entries)
+    if cache.hand_model and not all(map(has_landmarks, files)) and cache.tracker_error:
+        raise DactyloError(cache.tracker_error)
+    with progress("Preparing clips") as advance:
+        for done, (path, positions) in enumerate(files.items()):
+            advance(done / len(files), f"{done:,} of {pluralize(len(files), 'file')}")
+            try:
+                check_clip_lengths(path, max(entries[position].fps for position in positions))
+                file, spans = cache.open(path)
+            except DactyloError as error:
+                names = tuple(_clip_name(entries[position]) for position in positions)
+                corpus.problems.append(Problem(f"unread, as {str(error).rstrip('.')}", names))
+                continue
+            absent = []
+            for position in positions:
+                entry = entries[position]
+                if span := find_clip(entry, spans):
+                    by_position[position] = _cached_clip(entry, file, span)
+                else:
+                    absent.append(_clip_name(entry))
+            if absent:
+                corpus.problems.append(Problem(f"that {path} has no frames for", tuple(absent)))
+            if file.lacking:
+                corpus.lacking[path] = file.lacking
+    corpus.clips = [by_position[position] for position in sorted(by_position)]
+    return corpus
+
+
+def unlearnable_clips(clips: Iterable[CachedClip], architecture: Architecture) -> list[Problem]:
+    """Group the clips that a model of this architecture cannot learn from by cause."""
+    names = defaultdict(list)
+    for clip in clips:
+        if cause := clip.why_unlearnable(architecture):
+            names[cause].append(clip.name)
+    return [Problem(cause, tuple(clips)) for cause, clips in names.items()]
+
+
+def _cached_clip(entry: Entry, file: CachedFile, span: Span) -> CachedClip:
+    tracked = not has_landmarks(entry.path)
+    fps = FPS if tracked else entry.fps
+    name, origin = _clip_name(entry), entry.origin
+    return CachedClip(
+        name, entry.phrase, entry.signer, fps, entry.aspect, tracked, file, span, origin
+    )
+
+
+def _clip_name(entry: Entry) -> str:
+    return f"row {entry.row.number}" if entry.id is None else str(entry.id)

@@ -1,4 +1,4 @@
-"""`Clip`, which holds landmarks over time, and the arithmetic of frames and model steps."""
+"""`Clip`, which holds landmarks over time, and resampling to the models' frame rate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -11,24 +11,31 @@ from typing import NamedTuple, TypeVar
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
 from dactylo.files import write_atomically
+from dactylo.kinds import Kind, kind_of
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase, with_kaggle_first
 from dactylo.spelling.data.arrays import FPS_RANGE
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.file_kinds import is_handshapes, list_files
-from dactylo.spelling.data.landmark_files import (
+from dactylo.spelling.data.files import (
+    HOLDS_HANDSHAPES,
+    ClipId,
+    as_id,
     check_clip_lengths,
     has_landmarks,
     read_landmark_file,
+    read_take_rows,
+)
+from dactylo.spelling.data.folders import (
+    has_letter_folders,
+    is_handshapes,
+    list_files,
+    require_letter,
+    signers_of,
 )
 from dactylo.spelling.data.landmarks import FPS, POINTS, no_hands
-from dactylo.spelling.data.letter_folders import has_letter_folders, require_letter, signers_of
-from dactylo.spelling.data.parquet import HOLDS_HANDSHAPES, ClipId, as_id
-from dactylo.spelling.data.take_file import is_take_file, read_take_rows
 from dactylo.tables.cells import name_key
 from dactylo.tables.delimited import read_text
-from dactylo.tables.named import Row, read_table
-from dactylo.tables.strings import unescape_formula
-from dactylo.tables.table import open_table
+from dactylo.tables.open import Row, open_table, read_table
+from dactylo.tables.write import unescape_formula
 
 INDEX_FILE = "train.csv"
 SUPPLEMENTAL_FILE = "supplemental_metadata.csv"
@@ -82,7 +89,7 @@ def is_dataset(path: Path) -> bool:
     """Return whether a path is a table of clips, a folder that has one, or a file of takes."""
     if path.is_dir():
         return (path / INDEX_FILE).is_file()
-    return path.suffix.lower() in {".csv", ".tsv"} or is_take_file(path)
+    return kind_of(path) in {Kind.DELIMITED, Kind.JSON_LINES}
 
 
 def is_letter_folder(path: Path) -> bool:
@@ -100,7 +107,7 @@ def read_entries(
     """
     if not path.exists():
         raise DactyloError(f"{path} does not exist.")
-    if is_take_file(path) and path.is_file():
+    if kind_of(path) is Kind.JSON_LINES and path.is_file():
         return [_parse_entry(row, FPS, 1.0) for row in read_take_rows(path)]
     if is_letter_folder(path):
         return _letter_entries(path, fps, aspect)

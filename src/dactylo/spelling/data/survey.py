@@ -9,8 +9,13 @@ import numpy as np
 
 from dactylo.progress import with_progress
 from dactylo.spelling.data.arrays import clean_landmarks
-from dactylo.spelling.data.cache import ClipCache
-from dactylo.spelling.data.corpus import CachedClip, Problem, load_corpus, unlearnable_clips
+from dactylo.spelling.data.cache import (
+    CachedClip,
+    ClipCache,
+    Problem,
+    load_corpus,
+    unlearnable_clips,
+)
 from dactylo.spelling.data.dataset import (
     alphabet_of,
     group_by_file,

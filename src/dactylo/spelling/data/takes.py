@@ -13,10 +13,9 @@ from dactylo.errors import DactyloError, arg
 from dactylo.files import write_atomically
 from dactylo.spelling.alphabet import normalize_phrase
 from dactylo.spelling.data.dataset import INDEX_FILE
+from dactylo.spelling.data.files import resample_take, write_landmarks
 from dactylo.spelling.data.landmarks import FPS, Floats, detected
-from dactylo.spelling.data.parquet import write_landmarks
-from dactylo.spelling.data.take_file import resample_take
-from dactylo.tables.named import read_table
+from dactylo.tables.open import read_table
 
 _COLUMNS = ("path", "sequence_id", "participant_id", "phrase", "fps", "origin", "key")
 _PHRASE = re.compile(r"[a-z0-9 ]{1,100}")

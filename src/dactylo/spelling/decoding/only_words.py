@@ -14,7 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from dactylo.spelling.alphabet import BLANK, Alphabet
 from dactylo.spelling.data.landmarks import Floats
 from dactylo.spelling.decoding.beam_search import INSERTION_PENALTY
-from dactylo.spelling.decoding.hypotheses import MAX_ALTERNATIVES, Decoded, Hypothesis
+from dactylo.spelling.decoding.decoder import MAX_ALTERNATIVES, Decoded, Hypothesis
 from dactylo.spelling.decoding.vocabulary import Vocabulary, as_spelled
 from dactylo.spelling.results import Character
 

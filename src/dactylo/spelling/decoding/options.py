@@ -1,39 +1,39 @@
 """The options with which a user steers decoding."""
 
 from dataclasses import replace
-from typing import TypedDict
+from pathlib import Path
+from typing import Annotated, TypedDict, Unpack
+
+import numpy as np
 
 from dactylo.errors import DactyloError, arg
-from dactylo.spelling.decoding.characters import choices_for
-from dactylo.spelling.decoding.decoder import Decoder
-from dactylo.spelling.decoding.hypotheses import MAX_ALTERNATIVES
+from dactylo.options import Option, takes_options
+from dactylo.spelling.alphabet import LOOKALIKES, Alphabet
+from dactylo.spelling.data.landmarks import Floats
+from dactylo.spelling.decoding.decoder import MAX_ALTERNATIVES, Decoder
 from dactylo.spelling.decoding.language import LANGUAGES, load_prior
 from dactylo.spelling.decoding.vocabulary import Words, as_vocabulary
 from dactylo.spelling.models.base import Architecture
 
 
-class DecodingArguments(TypedDict, total=False):
-    """The keyword arguments, beside `words`, of every function that reads fingerspelling."""
+class DecodingOptions(TypedDict, total=False):
+    """What every function that reads fingerspelling takes. See `docs/spelling.md`."""
 
-    language: str | None
-    """The language prior: "en", "none", or None for the model's own."""
-    only_words: bool
-    """Whether each phrase must be one line of `words`, which is then returned as it is listed."""
-    characters: str
-    """What to read: "letters", "digits" or "all"."""
-    alternatives: int
-    """How many of the likeliest texts to list, the best one included."""
+    language: Annotated[str | None, Option("The prior: en or none. Default: the model's own.")]
+    words: Annotated[
+        Words | None,
+        Option("Words to prefer, one a line. Others can still be read.", flag_type=Path | None),
+    ]
+    only_words: Annotated[bool, Option("Read each phrase as one line of the words.", False)]
+    characters: Annotated[str, Option("What to read: letters, digits or all.", "all")]
 
 
+@takes_options
 def configure_decoder(
-    decoder: Decoder,
-    words: Words | None = None,
-    language: str | None = None,
-    only_words: bool = False,
-    characters: str = "all",
-    alternatives: int = 0,
+    decoder: Decoder, alternatives: int = 0, **options: Unpack[DecodingOptions]
 ) -> Decoder:
     """Return a model's decoder with a user's options, or refuse them."""
+    words, language, only_words = options["words"], options["language"], options["only_words"]
     if not 0 <= alternatives <= MAX_ALTERNATIVES:
         raise DactyloError(
             f"{arg('alternatives')} is {alternatives}. It must be from 0 to {MAX_ALTERNATIVES}."
@@ -47,7 +47,7 @@ def configure_decoder(
     if words is not None:
         require_beam_search(decoder.architecture, "words")
         decoder = replace(decoder, words=as_vocabulary(words, decoder.alphabet))
-    characters = _resolve_characters(characters, decoder)
+    characters = _resolve_characters(options["characters"], decoder)
     return replace(decoder, only_words=only_words, characters=characters, alternatives=alternatives)
 
 
@@ -77,3 +77,32 @@ def require_beam_search(architecture: Architecture, argument: str) -> None:
     if not architecture.decoder_class().takes_words:
         title = architecture.title.capitalize()
         raise DactyloError(f"{title} cannot take {arg(argument)}. Use a CTC model.")
+
+
+CHARACTERS = {"letters": str.isalpha, "digits": str.isdigit, "all": str.isalnum}
+"""What each choice lets through. Spaces and punctuation always pass."""
+
+
+def choices_for(alphabet: str) -> list[str]:
+    """List the keys of `CHARACTERS` that leave a model something to read."""
+    return [name for name in CHARACTERS if name == "all" or any(map(CHARACTERS[name], alphabet))]
+
+
+def restricted(probs: Floats, alphabet: Alphabet, characters: str) -> Floats:
+    """Move the probability of the characters that are ruled out, in `[steps, classes]`.
+
+    That of a lookalike goes to its twin, and the rest to the allowed characters in proportion.
+    """
+    if characters == "all":
+        return probs
+    allows, probs = CHARACTERS[characters], probs.astype(np.float64)
+    every = alphabet.classes_of("".join(filter(str.isalnum, alphabet)))
+    allowed = alphabet.classes_of("".join(filter(allows, alphabet)))
+    total = probs[:, every].sum(axis=1, keepdims=True)
+    for pair in filter(alphabet.covers, LOOKALIKES):
+        twins = alphabet.classes_of(pair)
+        probs[:, twins] = probs[:, twins].sum(axis=1, keepdims=True)
+    kept = probs[:, allowed] + 1e-30
+    probs[:, every] = 0
+    probs[:, allowed] = kept * total / kept.sum(axis=1, keepdims=True)
+    return probs

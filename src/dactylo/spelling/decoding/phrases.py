@@ -5,8 +5,14 @@ from dataclasses import replace
 
 from dactylo.spelling.data.clip import PAUSE_FRAMES, Clip
 from dactylo.spelling.data.landmarks import Floats, detected, no_hands
-from dactylo.spelling.decoding.decoder import Decoder, PhraseDecoder
-from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis, collapse_spaces, text_of
+from dactylo.spelling.decoding.decoder import (
+    Decoded,
+    Decoder,
+    Hypothesis,
+    PhraseDecoder,
+    collapse_spaces,
+    text_of,
+)
 from dactylo.spelling.results import Character
 
 _SPACE = Decoded(hypotheses=[Hypothesis(" ", 0.0)])

@@ -1,4 +1,4 @@
-"""Exports a fingerspelling model to ONNX, and checks the graph against torch."""
+"""Exporting a fingerspelling model to ONNX, and checking the graph against torch."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,8 +13,8 @@ from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.landmarks import BODY_POINTS
-from dactylo.spelling.export.graph import graph_of
-from dactylo.spelling.models.model import SpellingModel, load_model
+from dactylo.spelling.models.model import SpellingModel, graph_of
+from dactylo.spelling.network import load_model
 from dactylo.spelling.synth.composer import Composer
 from dactylo.spelling.synth.handshapes import read_handshapes
 

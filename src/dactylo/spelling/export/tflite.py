@@ -15,10 +15,10 @@ from dactylo.nn.control_flow import leading, true_indices
 from dactylo.spelling.data.arrays import preprocess
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.landmarks import COLUMNS, FPS, Floats
-from dactylo.spelling.export.graph import graph_of
 from dactylo.spelling.export.onnx import TRACED_FRAMES, example_clips, with_edge_cases
 from dactylo.spelling.inference import make_decoder
-from dactylo.spelling.models.model import SpellingModel, load_model
+from dactylo.spelling.models.model import SpellingModel, graph_of
+from dactylo.spelling.network import load_model
 
 
 class EndToEnd(nn.Module):

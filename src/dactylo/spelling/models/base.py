@@ -17,17 +17,14 @@ from dactylo.spelling.data.landmarks import HAND_COLUMNS
 
 if TYPE_CHECKING:
     from dactylo.spelling.decoding.decoder import Decoder
-    from dactylo.spelling.export.graph import ExportedGraph
-    from dactylo.spelling.models.model import SpellingModel
-    from dactylo.spelling.train.task import SpellingTask
 
 
 class TorchClasses(NamedTuple):
-    """The half of a family that needs torch."""
+    """A family's `SpellingModel`, `SpellingTask` and `ExportedGraph`, which need torch."""
 
-    model: "type[SpellingModel[Any]]"
-    task: "type[SpellingTask[Any]]"
-    graph: "type[ExportedGraph[Any]]"
+    model: Any
+    task: Any
+    graph: Any
 
 
 class Architecture(StoredConfig):

@@ -1,15 +1,15 @@
 """The base class of the fingerspelling networks in torch, and loading one from its folder."""
 
-from typing import Any, Generic, NamedTuple, TypeVar
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from torch import Tensor, nn
 
 from dactylo.errors import DactyloError, arg
-from dactylo.modeldir import ModelFolder
+from dactylo.exporting.onnx import check_parity
 from dactylo.spelling.alphabet import Alphabet
-from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.models.base import Architecture
-from dactylo.training.checkpoint import load_weights
 
 ArchitectureT = TypeVar("ArchitectureT", bound=Architecture)
 
@@ -52,12 +52,44 @@ ModelT = TypeVar("ModelT", bound=SpellingModel[Any])
 
 def build_model(architecture: Architecture, alphabet: str) -> SpellingModel[Any]:
     """Build a network of any family, with fresh weights."""
-    return architecture.torch_classes().model(architecture, Alphabet(alphabet))
-
-
-def load_model(folder: ModelFolder) -> SpellingModel[Any]:
-    """Load a finished model's network, in evaluation mode."""
-    manifest = folder.read(SpellingManifest)
-    model = build_model(manifest.architecture, manifest.alphabet)
-    load_weights(model, folder)
+    model: SpellingModel[Any] = architecture.torch_classes().model(architecture, Alphabet(alphabet))
     return model
+
+
+NEAR_TIE_LOG_ODDS = {"fp32": 0.01, "fp16": 0.1, "int8": 1.0}
+"""The largest log-odds between two texts that each precision's rounding can reverse."""
+
+
+class ExportedGraph(nn.Module, Generic[ModelT]):
+    """A network on a single clip. `forward` is what `model.onnx` computes."""
+
+    output_names: ClassVar[tuple[str, ...]]
+
+    def __init__(self, model: ModelT) -> None:
+        super().__init__()
+        self.model = model
+
+    @abstractmethod
+    def forward(self, landmarks: Tensor) -> tuple[Tensor, ...]:
+        """Map `[frames, columns]` to the arrays that the family's `Decoder` takes."""
+
+    @abstractmethod
+    def decode(self, landmarks: Tensor) -> tuple[Tensor, Tensor]:
+        """Decode `[frames, columns]` in tensor operations, for a TFLite file.
+
+        Returns positions in the alphabet and a mask of those that are text, both `[length]`.
+        """
+
+    @abstractmethod
+    def is_near_tie(self, landmarks: Tensor, text: str, other: str, precision: str) -> bool:
+        """Check that the model's `text` and `other` are so close that rounding could flip them."""
+
+    def check(self, graph: bytes, inputs: Sequence[Tensor], precision: str) -> float:
+        """Return an ONNX graph's difference from this module on `inputs`, or raise if too large."""
+        return check_parity(self, graph, ({"landmarks": each} for each in inputs), precision)
+
+
+def graph_of(model: SpellingModel[Any]) -> ExportedGraph[Any]:
+    """Wrap a network of any family for export."""
+    graph: ExportedGraph[Any] = model.architecture.torch_classes().graph(model)
+    return graph

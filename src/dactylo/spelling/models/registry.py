@@ -16,12 +16,6 @@ FAMILIES: dict[str, type[Architecture]] = {
 DEFAULT_PRESET = "small"
 MAX_WIDTH = 1536
 
-_FINE_TUNING_EPOCHS = 10
-_FINE_TUNING_BATCH_SIZE = 16
-_FINE_TUNING_LR = 5e-4
-_NEW_ALPHABET_EPOCHS = 6
-_NEW_ALPHABET_LR = 2e-3
-
 
 def all_presets() -> dict[str, Preset]:
     """Collect every family's presets, by name."""
@@ -42,28 +36,3 @@ def get_preset(name: str, width: int | None = None) -> Preset:
             f"For {name} it must be a multiple of {unit}, up to {MAX_WIDTH:,}."
         )
     return replace(preset, architecture=preset.architecture.model_copy(update={"width": width}))
-
-
-def preset_name_of(architecture: Architecture) -> str:
-    """Name the preset that a model came from: the first of its family with the same input."""
-    presets = architecture.presets().items()
-    return next(name for name, each in presets if each.architecture.columns == architecture.columns)
-
-
-def fine_tuning_preset(architecture: Architecture) -> Preset:
-    """Return the preset for fine-tuning a model: its own, with fewer epochs and a lower rate."""
-    preset = architecture.presets()[preset_name_of(architecture)]
-    return replace(
-        preset,
-        architecture=architecture,
-        epochs=_FINE_TUNING_EPOCHS,
-        batch_size=_FINE_TUNING_BATCH_SIZE,
-        lr=_FINE_TUNING_LR,
-    )
-
-
-def new_alphabet_preset(architecture: Architecture) -> Preset:
-    """Return the preset for fine-tuning a model whose letters must all be learned anew."""
-    return replace(
-        fine_tuning_preset(architecture), epochs=_NEW_ALPHABET_EPOCHS, lr=_NEW_ALPHABET_LR
-    )

@@ -15,17 +15,15 @@ from torch import Tensor, nn
 from dactylo.spelling.alphabet import normalize_phrase
 from dactylo.spelling.data.augment import augment
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.training_data import TrainingData
+from dactylo.spelling.data.splits import TrainingData
 from dactylo.spelling.metrics import compute_metrics, score_prediction
 from dactylo.spelling.models.base import Architecture, Preset
 from dactylo.spelling.models.model import ModelT, SpellingModel, build_model
 from dactylo.training.config import TrainingConfig
-from dactylo.training.devices import CPU, batch_device
-from dactylo.training.distributed import ProcessGroup
-from dactylo.training.prefetch import prefetch
-from dactylo.training.schedule import WARMUP_GROWTH
+from dactylo.training.devices import CPU, batch_device, padded_size
+from dactylo.training.distributed import ProcessGroup, prefetch
+from dactylo.training.run import Identity
 from dactylo.training.task import Loss, Task
-from dactylo.training.xla import padded_size
 
 _BATCHES_PER_POOL = 16
 """This many batches are loaded together and bucketed by length, to reduce padding."""
@@ -57,14 +55,11 @@ class SpellingTask(Task, Generic[ModelT]):
         data: TrainingData,
         preset: Preset,
         config: TrainingConfig,
-        origin: str,
+        identity: Identity,
         processes: ProcessGroup = Task.processes,
     ) -> None:
-        """`origin` identifies the weights that training starts from."""
         self.model, self.preset, self.processes = model, preset, processes
-        self.fingerprint = f"{data.fingerprint} {origin}"
-        if preset.warm_up:
-            self.fingerprint += f" {WARMUP_GROWTH[preset.warm_up]}"
+        self.identity = identity
         self.steps_per_epoch = math.ceil(data.size / config.batch_size)
         # With a handful of held-out takes, the best epoch would be luck and its score inflated.
         self.keep_last_epoch = data.personal
@@ -85,11 +80,6 @@ class SpellingTask(Task, Generic[ModelT]):
     @abstractmethod
     def transcribe(self, model: nn.Module, clips: Sequence[Clip]) -> list[str]:
         """Decode a batch of clips, as the family's `Decoder` will after the export."""
-
-    def matches_fingerprint(self, stored: str) -> bool:
-        data, _, origin = stored.partition(" ")
-        is_same = self._data.may_match(data) and origin == self.fingerprint.partition(" ")[2]
-        return is_same or super().matches_fingerprint(stored)
 
     def batch(self, epoch: int, step: int) -> Any:
         pool = step // _BATCHES_PER_POOL

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, require_file
+from dactylo.kinds import HEIC, first_bytes
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.file_kinds import is_heic
 from dactylo.spelling.data.landmarks import FPS, Floats, no_hands
 from dactylo.spelling.video.landmarker import (
     MAX_PIXELS,
@@ -81,7 +81,7 @@ def _decode(path: Path) -> NDArray[np.uint8]:
     require_landmarker("Reading a photo")
     from PIL import Image, ImageOps
 
-    if is_heic(path):
+    if HEIC.match(first_bytes(path)):
         raise DactyloError(f"{path} is a HEIC photo, which cannot be read. Export it as JPEG.")
     Image.init()
     try:

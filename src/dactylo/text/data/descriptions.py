@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dactylo.errors import DactyloError, logger
+from dactylo.kinds import Kind, kind_of
 from dactylo.tables.cells import as_text, name_key
-from dactylo.tables.delimited import TextFile
 from dactylo.tables.memory import TableSource, is_table
+from dactylo.tables.open import Table, open_table
 from dactylo.tables.options import TableOptions
-from dactylo.tables.table import Table, open_table
-from dactylo.text.data.column_chooser import USUAL_NAMES
+from dactylo.text.data.columns import USUAL_NAMES
 from dactylo.text.labels import label_key
 
 _LABEL_COLUMNS = {*USUAL_NAMES["label"], "name", "label_name", "queue", "team"}
@@ -70,7 +69,7 @@ def _open(source: TableSource, options: TableOptions) -> Table:
     headers = _KNOWN_COLUMNS if len(table.columns) > 1 else _LONE_HEADERS
     if table.has_header and not headers.intersection(map(name_key, table.columns)):
         # Labels are short and never repeat, so the first of them looks just like a header.
-        options = replace(options, no_header=True)
+        options = options | {"no_header": True}
         return open_table(source, (), options, lines=True, offers_options=False)
     return table
 
@@ -79,7 +78,7 @@ def _pairs(table: Table) -> Iterable[tuple[str, str]]:
     """Return each row's label and description."""
     keys = list(map(name_key, table.columns))
     rows = [[_cell_text(cell) for cell in row] for row in table.rows()]
-    is_json = isinstance(table.source, Path) and TextFile(table.source).suffix == ".json"
+    is_json = isinstance(table.source, Path) and kind_of(table.source, b"") is Kind.JSON
     if is_json and len(rows) == 1 and len(keys) > 1 and not set(keys) <= _KNOWN_COLUMNS:
         return zip(table.columns, rows[0], strict=True)  # one object, from label to description
     if len(keys) == 1:

@@ -8,9 +8,15 @@ from typing import Any, Self
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger
 from dactylo.tables.cells import Formatted, Record, as_text, is_blank
-from dactylo.tables.table import Table
-from dactylo.text.label_lists import is_vector, parse_bits, parse_list
-from dactylo.text.labels import MAX_LABELS, label_key, split_labels
+from dactylo.tables.open import Table
+from dactylo.text.labels import (
+    MAX_LABELS,
+    is_vector,
+    label_key,
+    parse_bits,
+    parse_list,
+    split_labels,
+)
 
 _INDICATORS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x"], True)
 _INDICATORS |= dict.fromkeys(["0", "0.0", "false", "no", "n", ""], False)

@@ -5,12 +5,13 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TypeVar
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
+from dactylo.kinds import Kind, kind_of
 from dactylo.tables.memory import TableSource
-from dactylo.tables.options import TableOptions
-from dactylo.text.calibration import DecisionRule
+from dactylo.tables.options import TableOptions, encoding_of, named_columns
 from dactylo.text.config import ClassifierManifest
 from dactylo.text.data.columns import (
     Columns,
@@ -25,11 +26,12 @@ from dactylo.text.data.examples import (
     Example,
     check_labels,
     examples_for_model,
+    infer_rule,
     iter_examples,
     label_separator,
 )
-from dactylo.text.data.label_set import infer_rule
 from dactylo.text.data.splits import hold_out, text_key
+from dactylo.text.decide import DecisionRule
 from dactylo.text.labels import label_key
 from dactylo.training.config import DEFAULT_VALID_SHARE, TrainingOptions
 
@@ -66,6 +68,7 @@ class TrainingData:
     """Distinct and shuffled, without the texts that have a label."""
     is_default_split: bool = False
     """Whether `valid` was held out unasked, so that a run may train on those rows instead."""
+    from_workbook: bool = False
 
     @cached_property
     def fingerprint(self) -> str:
@@ -90,7 +93,7 @@ def load_training_data(
     """Read the sources, and validate on `sources.valid` or on a held-out share of the rows."""
     start, descriptions = sources.start, {}
     if sources.labels is not None:
-        descriptions = read_descriptions(sources.labels, table_options.encoding)
+        descriptions = read_descriptions(sources.labels, encoding_of(table_options))
     known_labels = [*(start.labels if start else ()), *descriptions]
     columns = start.columns if start else Columns()
     expected = known_labels if sources.keeps_labels else list(descriptions)
@@ -116,9 +119,9 @@ def load_training_data(
     if sources.unlabelled is not None:
         more = _open_unlabelled(sources.unlabelled, table_options, columns)
         unlabelled += map(more.text_of, more.table.rows())
-        columns = columns if columns.text else more.columns
+        columns = columns if columns.texts else more.columns
         name = more.table.name if sources.keeps_labels else name
-    is_trusted = bool(known_labels) or bool(table_options.label_columns)
+    is_trusted = bool(known_labels) or bool(named_columns(table_options, "label"))
     examples, rule = infer_rule(examples, separator, source, list(descriptions), start, is_trusted)
 
     if sources.valid is None:
@@ -143,9 +146,23 @@ def load_training_data(
             _new_texts(unlabelled, [*train, *valid], options.seed), options, "unlabelled texts"
         ),
         sources.valid is None and options.valid_share == DEFAULT_VALID_SHARE,
+        any(
+            isinstance(each, str | Path) and kind_of(Path(each), b"") is Kind.WORKBOOK
+            for each in (sources.data, sources.valid)
+        ),
     )
     _check_labels_without_rows(data, start)
     return data
+
+
+def with_held_out_texts(data: TrainingData, share: float) -> tuple[TrainingData, list[str]]:
+    """Return the data and its validation texts. If it has none, hold out some unlabelled ones."""
+    if not (data.train or data.unlabelled):
+        raise DactyloError(f"{data.name} has no text for the student to learn from.")
+    if data.valid:
+        return data, [example.text for example in data.valid]
+    count = min(int(share * len(data.unlabelled)), MAX_VALIDATION_ROWS)
+    return replace(data, unlabelled=data.unlabelled[count:]), data.unlabelled[:count]
 
 
 def _with_known_labels(
@@ -173,9 +190,9 @@ def _remembered_columns(
     columns: Columns, start: ClassifierManifest | None, options: TableOptions
 ) -> Columns:
     """Keep an earlier model's columns, as it will go on reading the same tables."""
-    if not start or not start.columns.text or options.text_columns:
+    if not start or not start.columns.texts or named_columns(options, "text"):
         return columns
-    return Columns(text=start.columns.text, label=start.columns.label or columns.label)
+    return Columns(texts=start.columns.texts, labels=start.columns.labels or columns.labels)
 
 
 def _limited(rows: list[T], options: TrainingOptions, noun: str) -> list[T]:
@@ -188,12 +205,12 @@ def _limited(rows: list[T], options: TrainingOptions, noun: str) -> list[T]:
 def _open_unlabelled(source: TableSource, options: TableOptions, known: Columns) -> TextTable:
     """Open a table of texts. It need not have the columns that were named for the labelled one."""
     table = open_text_table(source, options, known, lines=True)
-    if known.text:
-        options = replace(options, text_column=None)
+    if known.texts:
+        options = options | {"text_column": None}
     try:
         return choose_columns(table, options, known, labelled=False)
     except DactyloError as error:
-        if not known.text:
+        if not known.texts:
             raise
         raise DactyloError(
             f"{table.source} lacks the text columns of the other rows. Give it columns named "

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,31 +10,34 @@ import torch
 from safetensors.torch import save
 
 from dactylo.errors import logger, pluralize
-from dactylo.exporting.onnx import check_exporter
 from dactylo.modeldir import ModelFolder
-from dactylo.text.calibration import DecisionRule
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.training_data import TrainingData
 from dactylo.text.data.windows import Windower
-from dactylo.text.distill.augmentation import synthetic_texts
-from dactylo.text.distill.student import POOLING, TrainingStudent, principal_components
-from dactylo.text.distill.targets import teacher_targets
-from dactylo.text.distill.task import DistillationTask
-from dactylo.text.distill.teacher import Teacher, TeacherOutputs
-from dactylo.text.distill.vocabulary import CONTINUATION, student_tokenizer, tokens_by_id
+from dactylo.text.decide import DecisionRule
+from dactylo.text.distill.student import (
+    CONTINUATION,
+    POOLING,
+    DistillationTask,
+    TrainingStudent,
+    principal_components,
+    student_tokenizer,
+)
+from dactylo.text.distill.teacher import Teacher, TeacherOutputs, synthetic_texts, teacher_targets
 from dactylo.text.export import calibrate
 from dactylo.text.inference import Network
-from dactylo.text.models.model import TextModel, load_model
+from dactylo.text.models.model import TextModel
 from dactylo.text.models.student.config import StudentArchitecture
+from dactylo.text.models.word_vocabulary import tokens_by_id
+from dactylo.text.network import load_model
 from dactylo.text.results import TextEvaluation
-from dactylo.text.train import finish
-from dactylo.text.train.budget import default_epochs, with_default_budget
-from dactylo.text.train.fingerprint import Origin
-from dactylo.training.checkpoint import check_finished_run
-from dactylo.training.config import TrainingConfig, TrainingOptions
-from dactylo.training.devices import choose_device
+from dactylo.text.train.fine_tune import with_default_budget
+from dactylo.text.train.fit import fit_centroids
+from dactylo.text.train.package import Exported, export_model
+from dactylo.training.config import TrainingConfig, default_epochs
 from dactylo.training.results import TrainingResult, history_lines, read_history
-from dactylo.training.trainer import train
+from dactylo.training.run import Identity, Run, check_same_run
+from dactylo.training.trainer import set_up, train
 
 _LR = 5e-3
 _WINDOW = 256
@@ -46,23 +48,13 @@ _TEACHER_TIME_SHARE = 0.6
 
 
 def run_distillation(
-    source: ModelFolder,
-    data: TrainingData,
-    held_out: Sequence[str],
-    options: TrainingOptions,
-    device: str,
-    folder: ModelFolder,
-    resume: bool,
-    started: float,
+    source: ModelFolder, data: TrainingData, held_out: Sequence[str], run: Run
 ) -> tuple[TrainingResult, TextEvaluation | None]:
-    """Train a student of the model in `source`, and write it to `folder`.
+    """Train a student of the model in `source`, and write it. Also return its evaluation.
 
-    `held_out` holds the texts of `data.valid`, or unlabelled ones in their place. The other
-    arguments and the results are as for `run_training`.
+    `held_out` holds the texts of `data.valid`, or unlabelled ones in their place.
     """
-    device_choice = choose_device(device)
-    check_exporter()
-    torch.manual_seed(options.seed)
+    hardware, options, folder = set_up(run), run.options, run.folder
     logger.info(
         f"Distilling on {pluralize(len(data.train), 'labelled row')} and "
         f"{pluralize(len(data.unlabelled), 'unlabelled text')}. {len(held_out):,} are held out."
@@ -79,7 +71,7 @@ def run_distillation(
     synthesize = partial(
         synthetic_texts, tokenizer, tokens[:, : architecture.embedding_width], options.seed
     )
-    deadline = started + 60 * _TEACHER_TIME_SHARE * (options.minutes or math.inf)
+    deadline = run.started + 60 * _TEACHER_TIME_SHARE * (options.minutes or math.inf)
     targets = teacher_targets(teacher, data, synthesize, options.seed, deadline)
 
     student = TrainingStudent(architecture, len(manifest.labels), tokens, teacher.width)
@@ -87,21 +79,21 @@ def run_distillation(
     student.set_head(student.head.weight, rates.logit() if manifest.multi_label else rates.log())
     windower = Windower(tokenizer, manifest.window)
     validated = replace(data, rule=manifest, valid=data.valid or stand_ins.examples)
-    task = DistillationTask(student, validated, windower, options, _origin(source, data), targets)
+    task = DistillationTask(student, validated, windower, options, _identity(source, data), targets)
     epochs = default_epochs(task.steps_per_epoch, _EPOCHS, _MIN_STEPS)
     config = with_default_budget(options, epochs, task.steps_per_epoch, _LR)
-    if resume and folder.manifest.is_file() and not folder.checkpoint.is_file():
+    if run.resume and folder.manifest.is_file() and not folder.checkpoint.is_file():
         model, result = _finished_run(folder, config, task)
     else:
-        result = train(task, config, device_choice, folder, resume, time.monotonic() - started)
+        result = train(task, config, hardware.device, folder, run.resume, run.seconds)
         model = student.finished()
 
     real = task.examples[: len(task.examples) - targets.synthetic]
-    model.centroids = finish.fit_centroids(model, windower, manifest, real, options.seed)
-    record = result.record(config, data.name, task.fingerprint)
+    model.centroids = fit_centroids(model, windower, manifest, real, options.seed)
+    record = result.record(config, data.name, task.identity)
     record |= {"teacher": source.name, "synthetic_texts": targets.synthetic}
     manifest = manifest.model_copy(update={"training": record})
-    exported = finish.export_model(model, windower, manifest, data, needs_validation=False)
+    exported = export_model(model, windower, manifest, data, needs_validation=False)
     if stand_ins.examples:
         exported = _calibrated_to_teacher(exported, windower, stand_ins)
     manifest, graph, evaluation = exported
@@ -114,7 +106,7 @@ def _manifest(
     source: ModelFolder, data: TrainingData, architecture: StudentArchitecture
 ) -> TextManifest:
     """Describe the student. It learns calibrated scores, so the teacher's thresholds suit it."""
-    inherited = set(DecisionRule.model_fields) - {"scale", "shifts"}
+    inherited = set(DecisionRule.model_fields) - {"scale", "shifts", "precision_curves"}
     return TextManifest(
         **source.read(ClassifierManifest).model_dump(include=inherited),
         columns=data.columns,
@@ -129,23 +121,23 @@ def _finished_run(
     folder: ModelFolder, config: TrainingConfig, task: DistillationTask
 ) -> tuple[TextModel, TrainingResult]:
     """Load this same run from its folder. The trainer cannot, as it lacks the training parts."""
-    check_finished_run(folder, config, task.matches_fingerprint)
+    check_same_run(folder, config, task.identity)
     logger.info("This run had finished training.")
     history = tuple(read_history(folder))
     return load_model(folder), TrainingResult(folder.path, history, history[-1], {})
 
 
-def _origin(source: ModelFolder, data: TrainingData) -> Origin:
+def _identity(source: ModelFolder, data: TrainingData) -> Identity:
     """Hash the teacher and the unlabelled texts, so that only the same run resumes."""
     digest = hashlib.sha256(ascii(data.unlabelled).encode())
     for member in member_folders(source):
         digest.update(member.graph.read_bytes())
-    return Origin(digest.hexdigest())
+    return Identity(data=data.fingerprint, start=digest.hexdigest(), is_derived=data.from_workbook)
 
 
 def _calibrated_to_teacher(
-    exported: finish.Exported, windower: Windower, held_out: TeacherOutputs
-) -> finish.Exported:
+    exported: Exported, windower: Windower, held_out: TeacherOutputs
+) -> Exported:
     """Fit the calibration to the teacher's scores, and the thresholds to its labels.
 
     Metrics and precision curves would only measure agreement, and so none is stored.
@@ -154,6 +146,4 @@ def _calibrated_to_teacher(
     texts = windower([example.text for example in held_out.examples])
     outputs = Network(graph, manifest.architecture)(texts)
     manifest, _ = calibrate(manifest, outputs, held_out.examples, held_out.scores)
-    return finish.Exported(
-        manifest.model_copy(update={"validation": {}, "precision_curves": ()}), graph
-    )
+    return Exported(manifest.model_copy(update={"validation": {}, "precision_curves": ()}), graph)

@@ -1,12 +1,99 @@
-"""A student while it trains, with two parts that the finished one does not need."""
+"""A student while it trains: its vocabulary, its network, and its loss (Hinton et al., 2015).
 
+Every student has a WordPiece tokenizer of its own, whatever its teacher's is. So its size does not
+grow with a multilingual teacher, and an ensemble's members need not share a tokenizer.
+"""
+
+import string
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
 import torch
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dactylo.text.data.training_data import TrainingData
+from dactylo.text.data.windows import Windower
+from dactylo.text.distill.teacher import TeacherTargets
+from dactylo.text.models.base import Regularization
 from dactylo.text.models.model import TextModel
 from dactylo.text.models.student.config import StudentArchitecture
 from dactylo.text.models.student.model import StudentEncoder
+from dactylo.text.models.word_vocabulary import UNKNOWN, count_words, split_words
+from dactylo.text.train.fine_tune import Batch, TextTask
+from dactylo.text.train.head import log_loss
+from dactylo.training.config import TrainingOptions
+from dactylo.training.run import Identity
+from dactylo.training.task import Loss
+
+MAX_TOKENS = 28_000
+"""With more, a student would not fit in 5 MB."""
+CONTINUATION = "##"
+"""Starts a token that goes on with a word."""
+
+_MAX_WORDS = 18_000
+_MAX_CHARACTERS = 6000
+_MAX_WORD_LENGTH = 24
+"""Longer runs without a space, as in Thai, are cut. WordPiece's time grows with their square."""
+_MAX_TEXTS = 100_000
+"""The size of the sample in which words are counted."""
+
+
+def student_tokenizer(texts: Sequence[str], teachers: Sequence[Tokenizer]) -> Tokenizer:
+    """Build a tokenizer for texts like these. Id 0 is the unknown token."""
+    splitter = _wordpiece([UNKNOWN])
+    words = count_words(splitter, texts[:: 1 + len(texts) // _MAX_TEXTS])
+    letters: Counter[str] = Counter()
+    for word, count in words.items():
+        for letter in word:
+            letters[letter] += count
+    alphabet = [letter for letter, _ in letters.most_common(_MAX_CHARACTERS)]
+    repeated = [word for word, count in words.most_common(_MAX_WORDS) if count > 1]
+
+    # The teacher's tokens cover words that these texts lack. Only those of their scripts can help.
+    known = {*alphabet, *string.printable}
+    inherited = (
+        prefix + word
+        for teacher in teachers
+        for prefix, word in _tokens_of(teacher, splitter)
+        if known.issuperset(word)
+    )
+    inner = (
+        CONTINUATION + letter for letter in alphabet if len(split_words(splitter, letter * 2)) == 1
+    )
+    tokens = dict.fromkeys(chain([UNKNOWN], alphabet, inner, repeated, inherited))
+    return _wordpiece(list(islice(tokens, MAX_TOKENS)))
+
+
+def _wordpiece(tokens: Sequence[str]) -> Tokenizer:
+    vocabulary = {token: index for index, token in enumerate(tokens)}
+    tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token=UNKNOWN))
+    tokenizer.normalizer = normalizers.BertNormalizer(strip_accents=False, lowercase=True)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.BertPreTokenizer(), pre_tokenizers.FixedLength(_MAX_WORD_LENGTH)]
+    )
+    tokenizer.decoder = decoders.WordPiece()
+    return tokenizer
+
+
+def _tokens_of(teacher: Tokenizer, splitter: Tokenizer) -> Iterator[tuple[str, str]]:
+    """Yield a tokenizer's tokens in the order of their ids, which is about that of frequency.
+
+    Each is `CONTINUATION` or "", with its text as `splitter` would write it.
+    """
+    # Tokenizers mark a word's start in different ways, but all decode it as a space.
+    first = teacher.encode("a", add_special_tokens=False).ids
+    before = teacher.decode(first)
+    for decoded in teacher.decode_batch([[*first, i] for i in range(teacher.get_vocab_size())]):
+        text = decoded.removeprefix(before)
+        if len(words := split_words(splitter, text)) == 1:
+            goes_on = len(split_words(splitter, "a" + text)) == 1
+            yield CONTINUATION * goes_on, words[0]
+
 
 POOLING = "first"
 """The encoder pools the tokens itself, and returns a single step."""
@@ -79,3 +166,67 @@ class _ProjectedEmbedding(nn.Embedding):
         return F.embedding(
             positions, super().forward(distinct) + self.vectors[distinct] @ self.projection
         )
+
+
+_TEMPERATURE = 1.5
+"""Softens both models' scores, so that the student also learns which wrong labels are close."""
+_LABEL_SHARE = 0.3
+"""The share of a labelled row's loss that is on its own label."""
+_VECTOR_WEIGHT = 10
+"""The weight of the cosine distance to the teacher's vector, which says more than its scores."""
+_FULL_VECTOR_WIDTH = 128
+"""A narrower vector says little more, and gets a smaller weight."""
+_MIN_SCORE = 1e-6
+_REGULARIZATION = Regularization(weight_decay=0.01, ema_epochs=0, word_dropout=0.1)
+
+
+class _Targets(NamedTuple):
+    truth: Tensor
+    """`[texts, labels]`: multi-hot labels."""
+    soft: Tensor
+    """`[texts, labels]`: the teacher's scores at `_TEMPERATURE`."""
+    vectors: Tensor
+    """`[texts, the teacher's width]`."""
+    label_share: Tensor
+    """`[texts]`: 0 for a text without a label, and 1 for one that the teacher has not scored."""
+
+
+class DistillationTask(TextTask):
+    # The teacher's scores keep a student from overfitting, and few rows would choose badly.
+    keep_last_epoch = True
+
+    def __init__(
+        self,
+        model: TrainingStudent,
+        data: TrainingData,
+        windower: Windower,
+        options: TrainingOptions,
+        identity: Identity,
+        teacher: TeacherTargets,
+    ) -> None:
+        super().__init__(
+            model, _REGULARIZATION, data, windower, options, identity, added=teacher.added
+        )
+        self._teacher = teacher
+
+    def _targets(self, rows: Sequence[int]) -> _Targets:
+        indices = self._teacher.rows[rows]
+        scores = torch.from_numpy(self._teacher.scores[indices])
+        if self._data.rule.multi_label:
+            soft = (scores.logit(_MIN_SCORE) / _TEMPERATURE).sigmoid()
+        else:
+            soft = (scores.clamp(min=_MIN_SCORE).log() / _TEMPERATURE).softmax(dim=1)
+        is_labelled = np.less(rows, len(self._data.train))
+        share = np.where(indices < 0, 1, _LABEL_SHARE * is_labelled).astype(np.float32)
+        vectors = torch.from_numpy(self._teacher.vectors[indices]).float()
+        return _Targets(super()._targets(rows), soft, vectors, torch.from_numpy(share))
+
+    def _training_loss(self, outputs: Tensor, batch: Batch) -> Loss:
+        rule, (truth, soft, vectors, label_share) = self._data.rule, batch.targets
+        logits, guesses = outputs.tensor_split([len(rule.labels)], dim=1)
+        labelled = log_loss(rule, logits, truth, label_share)
+        # The softened loss has gradients that are smaller by the temperature's square.
+        softened = _TEMPERATURE**2 * log_loss(rule, logits / _TEMPERATURE, soft, 1 - label_share)
+        distance = ((1 - F.cosine_similarity(guesses, vectors)) * (label_share < 1)).sum()
+        weight = _VECTOR_WEIGHT * min(1, vectors.shape[1] / _FULL_VECTOR_WIDTH)
+        return Loss.of((labelled + softened + weight * distance, len(logits)))

@@ -3,20 +3,32 @@
 A family is a subclass of `Architecture`. Other code calls its methods, and never tests its `kind`.
 """
 
+import json
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from tokenizers import Tokenizer
+
+from dactylo.errors import DactyloError, arg
 from dactylo.introspection import Stage
 from dactylo.modeldir import StoredConfig
+from dactylo.tables.delimited import read_text
 
 if TYPE_CHECKING:
-    from dactylo.text.models.model import Backbone, Encoder
+    from dactylo.text.models.model import Encoder
 
 POOLING_WEIGHTS = r"^(pooling|centre|spread|query)"
 """Matches the weights of `TextModel` that lie between the encoder and the head."""
+
+
+_MINILM_LR = 1e-4
+_MINILM_SIZE = 384 * 6
+"""MiniLM's width times its layers. Other backbones' learning rates are scaled from it."""
+_LR_SIZE_EXPONENT = 0.75
+_MAX_LR_SCALE = 3
 
 
 @dataclass(frozen=True)
@@ -77,3 +89,48 @@ def transformer_stages(layers: int, width: int, pooling: str) -> Iterator[Stage]
     yield Stage("Embeddings", ("tokens", width), r"embed|\.wte\.|\.wpe\.|\.words\.")
     yield Stage("Attention and feed-forward", ("tokens", width), r"^encoder", layers)
     yield Stage(f"Pooling: {pooling}", (width,), POOLING_WEIGHTS)
+
+
+class Regularization(NamedTuple):
+    """The settings that limit overfitting."""
+
+    weight_decay: float
+    ema_epochs: float
+    """The horizon of the EMA of the weights, in epochs."""
+    word_dropout: float
+    """The share of tokens replaced by id 0, the unknown word in the vocabularies that we build."""
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """An encoder before training, with its tokenizer and its default hyperparameters."""
+
+    name: str
+    architecture: Architecture
+    encoder: "Encoder"
+    tokenizer: Tokenizer
+    pretrained: bool
+    lr: float
+    window: int
+    """The default number of tokens in a window."""
+    max_window: int
+    pooling: str = "mean"
+    regularization: Regularization | None = None
+    """None selects the default for fine-tuning, or for training from scratch."""
+
+
+def fine_tuning_lr(width: int, layers: int) -> float:
+    """Return a peak rate that falls with a backbone's size: 1e-4 for MiniLM, 3.5e-5 for BERT."""
+    scale = min(_MAX_LR_SCALE, (_MINILM_SIZE / (width * layers)) ** _LR_SIZE_EXPONENT)
+    return float(f"{_MINILM_LR * scale:.2g}")  # rounded to two significant digits
+
+
+def read_checkpoint_config(folder: str) -> dict[str, Any]:
+    """Read the `config.json` of a folder that transformers saved."""
+    try:
+        return dict(json.loads(read_text(Path(folder, "config.json"))))
+    except (DactyloError, ValueError, TypeError) as error:
+        raise DactyloError(
+            f"{folder} has no readable config.json. For {arg('backbone')}, name a folder that "
+            "transformers saved."
+        ) from error

@@ -2,30 +2,19 @@
 
 `padding_mask` is 1 at real tokens and 0 at padding. `TextModel` calls it `attention_mask`, as
 transformers does, because its arguments name the inputs of the ONNX graph.
+
+They tell whether a text is familiar, and stand in for the old rows when a model is trained on.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dactylo.modeldir import STATISTICS_PREFIX, ModelFolder
+from dactylo.modeldir import STATISTICS_PREFIX
 from dactylo.nn.attention_hooks import AttentionRecorder
 from dactylo.nn.pooling import Pooling
-from dactylo.text.config import TextManifest
-from dactylo.text.models.base import Architecture
-from dactylo.text.models.centroids import Centroids
-from dactylo.training.checkpoint import load_weights
-
-_MINILM_LR = 1e-4
-_MINILM_SIZE = 384 * 6
-"""MiniLM's width times its layers. Other backbones' learning rates are scaled from it."""
-_LR_SIZE_EXPONENT = 0.75
-_MAX_LR_SCALE = 3
 
 
 class Encoder(nn.Module):
@@ -39,40 +28,6 @@ class Encoder(nn.Module):
         with torch.no_grad(), recorder:
             self(ids, padding_mask)
         return recorder.weights
-
-
-class Regularization(NamedTuple):
-    """The settings that limit overfitting."""
-
-    weight_decay: float
-    ema_epochs: float
-    """The horizon of the EMA of the weights, in epochs."""
-    word_dropout: float
-    """The share of tokens replaced by id 0, the unknown word in the vocabularies that we build."""
-
-
-@dataclass(frozen=True)
-class Backbone:
-    """An encoder before training, with its tokenizer and its default hyperparameters."""
-
-    name: str
-    architecture: Architecture
-    encoder: Encoder
-    tokenizer: Tokenizer
-    pretrained: bool
-    lr: float
-    window: int
-    """The default number of tokens in a window."""
-    max_window: int
-    pooling: str = "mean"
-    regularization: Regularization | None = None
-    """None selects the default for fine-tuning, or for training from scratch."""
-
-
-def fine_tuning_lr(width: int, layers: int) -> float:
-    """Return a peak rate that falls with a backbone's size: 1e-4 for MiniLM, 3.5e-5 for BERT."""
-    scale = min(_MAX_LR_SCALE, (_MINILM_SIZE / (width * layers)) ** _LR_SIZE_EXPONENT)
-    return float(f"{_MINILM_LR * scale:.2g}")  # rounded to two significant digits
 
 
 class TextModel(nn.Module):
@@ -141,10 +96,52 @@ def pool_windows(logits: Tensor, relevance: Tensor, membership: Tensor) -> Tenso
     return torch.where(membership, relevance, -torch.inf).softmax(dim=1) @ logits
 
 
-def load_model(folder: ModelFolder) -> TextModel:
-    """Load a finished model's torch network, in eval mode."""
-    manifest = folder.read(TextManifest)
-    encoder = manifest.architecture.build_encoder()
-    model = TextModel(encoder, manifest.pooling, len(manifest.labels), manifest.normalize)
-    load_weights(model, folder)
-    return model
+_PRIOR_VARIANCE = 0.5
+"""The variance within a class that is assumed of standardized features, until rows show it."""
+_PRIOR_ROWS = 10
+
+
+class Centroids(nn.Module):
+    """Each class as a Gaussian. All classes share one diagonal covariance."""
+
+    means: Tensor
+    """`[labels, width]`."""
+    std: Tensor
+    """`[width]`."""
+    counts: Tensor
+    """`[labels]`: how many rows each class stands for."""
+
+    def __init__(self, num_labels: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("means", torch.zeros(num_labels, width))
+        self.register_buffer("std", torch.ones(width))
+        self.register_buffer("counts", torch.zeros(num_labels))
+
+    @classmethod
+    def fit(cls, vectors: Tensor, membership: Tensor) -> "Centroids":
+        """Summarize `vectors` `[rows, width]`. `membership` `[rows, labels]` weights each row."""
+        fitted = cls(membership.shape[1], vectors.shape[1])
+        fitted.counts = counts = membership.sum(dim=0)
+        fitted.means = means = membership.T @ vectors / counts.clamp(min=1e-6)[:, None]
+        scatter = membership.sum(dim=1) @ vectors.square() - counts @ means.square()
+        freedom = (counts - membership.amax(dim=0)).sum()  # a class's first row shows no spread
+        variance = (scatter.clamp(min=0) + _PRIOR_ROWS * _PRIOR_VARIANCE) / (freedom + _PRIOR_ROWS)
+        fitted.std = variance.sqrt()
+        return fitted
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        """Return the cosine of each of `[rows, width]` to its nearest centroid, `[rows]`."""
+        return (F.normalize(vectors, dim=-1) @ F.normalize(self.means, dim=-1).T).amax(dim=-1)
+
+
+def leave_one_out_similarity(vectors: Tensor, membership: Tensor) -> Tensor:
+    """Return each row's cosine to the nearest centroid of the other rows, `[rows]`.
+
+    `vectors` is `[rows, width]`, and `membership` is multi-hot, `[rows, labels]`.
+    """
+    sums, squares = membership.T @ vectors, vectors.square().sum(dim=1, keepdim=True)
+    dots = vectors @ sums.T
+    other_squares = sums.square().sum(dim=1) - membership * (2 * dots - squares)
+    cosines = (dots - membership * squares) / (squares * other_squares).clamp(min=1e-6).sqrt()
+    has_others = membership.sum(dim=0) > membership
+    return torch.where(has_others, cosines, -1).amax(dim=1)

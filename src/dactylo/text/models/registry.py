@@ -1,21 +1,14 @@
 """The table of text families, and which of them loads the backbone that a user names."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from dactylo.errors import DactyloError, arg
-from dactylo.tables.delimited import read_text
-from dactylo.text.models.base import Architecture, BackboneRequest
+from dactylo.text.models.base import Architecture, Backbone, BackboneRequest, read_checkpoint_config
 from dactylo.text.models.pretrained.config import PretrainedArchitecture
 from dactylo.text.models.scratch.config import ScratchArchitecture
 from dactylo.text.models.student.config import StudentArchitecture
 from dactylo.text.models.tfidf.config import TfIdfArchitecture
 from dactylo.text.models.transformer_xl.config import TransformerXLArchitecture
-
-if TYPE_CHECKING:
-    from dactylo.text.models.model import Backbone
 
 FAMILIES: dict[str, type[Architecture]] = {
     "pretrained": PretrainedArchitecture,
@@ -52,7 +45,7 @@ def backbone_files(name: str) -> list[Path]:
 
 def load_backbone(
     name: str, texts: Sequence[str] = (), vectors: Path | None = None, num_labels: int = 2
-) -> "Backbone":
+) -> Backbone:
     """Build or fetch the backbone that a user names. This imports torch."""
     return _family_of(name).load_backbone(BackboneRequest(name, texts, num_labels, vectors))
 
@@ -65,14 +58,3 @@ def _family_of(backbone: str) -> type[Architecture]:
     model_type = read_checkpoint_config(backbone).get("model_type") if is_folder else None
     loaders = (family for family in FAMILIES.values() if model_type in family.model_types)
     return next(loaders, PretrainedArchitecture)
-
-
-def read_checkpoint_config(folder: str) -> dict[str, Any]:
-    """Read the `config.json` of a folder that transformers saved."""
-    try:
-        return dict(json.loads(read_text(Path(folder, "config.json"))))
-    except (DactyloError, ValueError, TypeError) as error:
-        raise DactyloError(
-            f"{folder} has no readable config.json. For {arg('backbone')}, name a folder that "
-            "transformers saved."
-        ) from error

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from dactylo.errors import DactyloError, logger
 from dactylo.tables.delimited import TextFile
-from dactylo.text.data.tokens import clean_text
+from dactylo.text.data.windows import clean_text
 
 UNKNOWN = "<unk>"
 
@@ -51,6 +51,11 @@ def split_words(tokenizer: Tokenizer, text: str) -> list[str]:
     """Return the normalized words that a tokenizer would look up in its vocabulary."""
     normalized = tokenizer.normalizer.normalize_str(text)
     return [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(normalized)]
+
+
+def tokens_by_id(tokenizer: Tokenizer) -> list[str]:
+    vocabulary = tokenizer.get_vocab()
+    return sorted(vocabulary, key=vocabulary.__getitem__)
 
 
 def read_vectors(path: Path, words: Sequence[str]) -> torch.Tensor:

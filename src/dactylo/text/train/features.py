@@ -14,12 +14,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dactylo.progress import progress
-from dactylo.text.calibration import Matrix
-from dactylo.text.data.batching import Ids, run_in_batches
-from dactylo.text.data.windows import Windower, Windows
+from dactylo.text.data.windows import Ids, Windower, Windows, run_in_batches
+from dactylo.text.decide import Matrix
 from dactylo.text.models.model import TextModel
-from dactylo.training.devices import DeviceChoice, call_on
-from dactylo.training.xla import padded_size
+from dactylo.training.devices import DeviceChoice, call_on, padded_size
 
 _BATCH_TOKENS = 1024
 _CHUNK_TEXTS = 256

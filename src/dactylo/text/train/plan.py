@@ -1,18 +1,30 @@
-"""Choosing the stages of a run: a head on the frozen backbone, fine-tuning, or both."""
+"""Planning a run: its starting model, and whether it fits a head, fine-tunes, or both."""
 
+import hashlib
+import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
-from dactylo.text.data.examples import Example
+from dactylo.modeldir import ModelFolder
+from dactylo.runtime import Session
+from dactylo.text.config import ModelOptions, TextManifest
 from dactylo.text.data.training_data import TrainingData
-from dactylo.text.train.sampling import is_imbalanced
+from dactylo.text.data.windows import Windower
+from dactylo.text.export import trace_to_onnx
+from dactylo.text.inference import load_windower
+from dactylo.text.models.base import Backbone
+from dactylo.text.models.model import TextModel
+from dactylo.text.models.registry import load_backbone
+from dactylo.text.network import load_model
+from dactylo.text.train.few_shot import max_frozen_rows
+from dactylo.text.train.fine_tune import is_imbalanced
 from dactylo.training.config import TrainingOptions
-
-# The limits on the rows of each kind that a head is fitted to, and on those rows times the labels.
-_MAX_FROZEN_ROWS = 20_000
-_MAX_FROZEN_SCORES = 20_000_000
+from dactylo.training.run import Identity, Run
+from dactylo.training.trainer import Hardware, set_up
 
 _FEW_ROWS_PER_LABEL = 20
 _FEW_ROWS = 100
@@ -23,41 +35,104 @@ _ROWS_TO_KEEP_A_LABEL = 10
 """Fine-tuning would forget an old label with fewer rows, unless it never had many more."""
 _MIN_SHARE_OF_LABELS = 0.9
 """The share of the old labels that must be among the held-out rows, to calibrate on them."""
+_HASHED_WEIGHTS = 4096
+"""The number of values that are hashed from the start of each frozen tensor."""
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A run's stages. Without `fits_frozen`, fine-tuning starts from a linear probe."""
+class StartingModel:
+    """A backbone with a new head, or a trained model."""
 
-    data: TrainingData
+    backbone: Backbone
+    model: TextModel
+    manifest: TextManifest
+    """Describes the model that the run will write."""
+    earlier: TextManifest | None = None
+    """The trained model's own manifest. `model` still has its labels."""
+    earlier_name: str = ""
+    weights_hash: str = ""
+
+    @property
+    def old_counts(self) -> dict[str, float]:
+        """Map each label of the trained model to the rows that it had, or inf if unknown."""
+        labels, centroids = self.earlier.labels if self.earlier else (), self.model.centroids
+        counts = centroids.counts.tolist() if centroids else [math.inf] * len(labels)
+        return dict(zip(labels, counts, strict=True))
+
+
+class Stages(NamedTuple):
+    """What a run does. Without `fits_frozen`, fine-tuning starts from a linear probe."""
+
     fits_frozen: bool = False
     fine_tunes: bool = True
     calibrates: bool = True
     """False if the held-out rows show too few of an earlier model's labels to calibrate it."""
     samples: bool = False
     """Whether fine-tuning skips most of the easy rows of imbalanced data."""
+    holds_out: bool = True
+    """False if it also trains on the rows that were held out unasked, and cross-validates."""
 
 
-def max_frozen_rows(num_labels: int) -> int:
-    """Return the most labelled rows, and the most unlabelled ones, that a head is fitted to."""
-    return min(_MAX_FROZEN_ROWS, _MAX_FROZEN_SCORES // num_labels)
+@dataclass(frozen=True)
+class Plan:
+    """All that `fit` needs."""
+
+    run: Run
+    hardware: Hardware
+    data: TrainingData
+    start: StartingModel
+    windower: Windower
+    stages: Stages
+    identity: Identity
 
 
-def plan_run(
-    data: TrainingData, options: TrainingOptions, pretrained: bool, old: Mapping[str, float]
-) -> Plan:
-    """Plan a run, and tell the user what it leaves out.
+def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
+    """Load the model to start from, choose the stages, and tell the user what they leave out."""
+    hardware = set_up(run)
+    with hardware.processes.main_process_first():
+        start = load_start(data, options)
+    if not (start.backbone.pretrained or data.train):
+        raise DactyloError(
+            "Only a pretrained backbone can learn from the labels' names. "
+            f"Leave out {arg('backbone')}, or give labelled rows."
+        )
+    if not start.backbone.pretrained:
+        data, stages = (
+            _without_unlabelled(data, "only a pretrained backbone learns from them"),
+            Stages(),
+        )
+    elif options.always_fine_tune:
+        stages = Stages(samples=is_imbalanced(data.train))
+    else:
+        data, stages = choose_stages(data, run.options, start.old_counts)
+        stored = run.stored_identity().get("plan", {}) if data.train else {}
+        stages = stages._replace(**{name: stored[name] for name in stored.keys() & Stages._fields})
+    if not stages.fits_frozen:
+        data = _without_unlabelled(data, "this run trains on labelled rows alone")
+    elif not start.earlier:
+        start.model.normalize = True
+        start = replace(start, manifest=start.manifest.model_copy(update={"normalize": True}))
+    if not stages.holds_out:
+        data = replace(data, train=data.train + data.valid, valid=[])
+    _log_plan(data, stages)
+    _check_exportable(start.model, start.manifest)
+    identity = Identity(
+        data=data.fingerprint,
+        start=_hash_of_start(start, data, options.vectors),
+        plan=stages._asdict(),
+        is_derived=data.from_workbook,
+    )
+    windower = Windower(start.backbone.tokenizer, start.manifest.window)
+    return Plan(run, hardware, data, start, windower, stages, identity)
+
+
+def choose_stages(
+    data: TrainingData, options: TrainingOptions, old: Mapping[str, float]
+) -> tuple[TrainingData, Stages]:
+    """Choose a pretrained model's stages. Return them with the data that they can use.
 
     `old` maps the labels of a model that the run goes on from to the rows that each had.
     """
-    if not pretrained:
-        if not data.train:
-            raise DactyloError(
-                "Only a pretrained backbone can learn from the labels' names. "
-                f"Leave out {arg('backbone')}, or give labelled rows."
-            )
-        return Plan(_without_unlabelled(data, "only a pretrained backbone learns from them"))
-
     examples = data.train + data.valid if data.is_default_split else data.train
     rows, num_labels = len(examples), len(data.rule.labels)
     counts = Counter(label for example in examples for label in example.labels)
@@ -79,24 +154,58 @@ def plan_run(
         data = _without_unlabelled(data, "a multi-label task cannot use them")
     elif len(data.unlabelled) < _MIN_UNLABELLED or (not is_small and len(data.unlabelled) < rows):
         data = _without_unlabelled(data, "they are too few to help")
-    if data.is_default_split and (is_small or not fine_tunes):
-        data = replace(data, train=examples, valid=[])
+    holds_out = not data.is_default_split or (fine_tunes and not is_small)
+    train, valid = (data.train, data.valid) if holds_out else (examples, [])
     adds_labels = 0 < len(old) < num_labels
-    fits_frozen = is_small or not fine_tunes or adds_labels or bool(data.unlabelled)
-    if old and not (data.train or data.unlabelled or adds_labels):
+    if old and not (train or data.unlabelled or adds_labels):
         raise DactyloError("There is nothing new to learn. Give rows, or list a new label.")
     if fine_tunes and not is_small:
         _warn_of_labels_without_rows(data, {*counts, *old})
     can_cross_validate = {label for label, count in counts.items() if count > 1}
-    held_out = {label for each in data.valid for label in each.labels} or can_cross_validate
-    calibrates = fine_tunes or len(held_out.intersection(old)) >= _MIN_SHARE_OF_LABELS * len(old)
-    return Plan(data, fits_frozen, fine_tunes, calibrates, fine_tunes and is_imbalanced(data.train))
+    validated = {label for each in valid for label in each.labels} or can_cross_validate
+    return data, Stages(
+        fits_frozen=is_small or not fine_tunes or adds_labels or bool(data.unlabelled),
+        fine_tunes=fine_tunes,
+        calibrates=fine_tunes or len(validated & old.keys()) >= _MIN_SHARE_OF_LABELS * len(old),
+        samples=fine_tunes and is_imbalanced(train),
+        holds_out=holds_out,
+    )
 
 
-def plain_plan(data: TrainingData, pretrained: bool) -> Plan:
-    """Plan a linear probe and fine-tuning, whatever the table's size."""
-    data = _without_unlabelled(data, "this run trains on labelled rows alone")
-    return Plan(data, samples=pretrained and is_imbalanced(data.train))
+def _log_plan(data: TrainingData, stages: Stages) -> None:
+    if data.valid:
+        validation = f"Validating on {len(data.valid):,}."
+    elif stages.fits_frozen and data.train:
+        validation = "None is held out."
+    else:
+        validation = "Nothing is held out to calibrate on."
+    finding = f", to find {data.rule.positive!r}" if data.rule.positive else ""
+    logger.info(
+        f"Training on {pluralize(len(data.train), 'row')} with {len(data.rule.labels):,} labels"
+        f"{finding}. {validation}"
+    )
+    if stages.fits_frozen and stages.fine_tunes and not data.valid:
+        logger.warning(
+            "The scores, the calibration and the precision curve describe the head before "
+            f"fine-tuning. For those of the finished model, give {arg('valid')}."
+        )
+
+
+def _hash_of_start(start: StartingModel, data: TrainingData, vectors: Path | None) -> str:
+    """Hash the starting model, by what stays the same on other machines and library versions."""
+    manifest = start.manifest
+    choices = [manifest.backbone, manifest.window, manifest.pooling, manifest.labels]
+    digest = hashlib.sha256(
+        ascii([*choices, manifest.multi_label, vectors and vectors.stat().st_size]).encode()
+    )
+    # Trainable weights need no hash: a checkpoint holds them, and their shapes are checked.
+    for weights in start.model.encoder.parameters():
+        if not weights.requires_grad:
+            digest.update(weights.flatten()[:_HASHED_WEIGHTS].numpy().tobytes())
+    extras = [start.weights_hash, data.descriptions, data.unlabelled]
+    return digest.hexdigest() + f":{hashlib.sha256(ascii(extras).encode()).hexdigest()}" * any(
+        extras
+    )
 
 
 def _warn_of_labels_without_rows(data: TrainingData, learned: set[str]) -> None:
@@ -107,33 +216,92 @@ def _warn_of_labels_without_rows(data: TrainingData, learned: set[str]) -> None:
         )
 
 
-def names_as_examples(data: TrainingData) -> list[Example]:
-    """Return a row for each label that the user listed, for fine-tuning to learn from."""
-    pairs = zip(data.rule.labels, data.label_texts, strict=True)
-    return [Example(text, (label,)) for label, text in pairs if text and label in data.descriptions]
-
-
 def _without_unlabelled(data: TrainingData, reason: str) -> TrainingData:
     if data.unlabelled:
         logger.warning(f"Skipped {pluralize(len(data.unlabelled), 'unlabelled text')}: {reason}.")
     return replace(data, unlabelled=[])
 
 
-def log_plan(plan: Plan) -> None:
-    data, rule = plan.data, plan.data.rule
-    if data.valid:
-        validation = f"Validating on {len(data.valid):,}."
-    elif plan.fits_frozen and data.train:
-        validation = "None is held out."
-    else:
-        validation = "Nothing is held out to calibrate on."
-    finding = f", to find {rule.positive!r}" if rule.positive else ""
-    logger.info(
-        f"Training on {pluralize(len(data.train), 'row')} with {len(rule.labels):,} labels"
-        f"{finding}. {validation}"
-    )
-    if plan.fits_frozen and plan.fine_tunes and not data.valid:
-        logger.warning(
-            "The scores, the calibration and the precision curve describe the head before "
-            f"fine-tuning. For those of the finished model, give {arg('valid')}."
+def load_start(data: TrainingData, options: ModelOptions) -> StartingModel:
+    if options.start:
+        return _from_trained(data, options.start)
+    backbone = load_backbone(options.backbone, data.texts, options.vectors, len(data.rule.labels))
+    window = options.max_length or backbone.window
+    if window > backbone.max_window:
+        raise DactyloError(
+            f"{arg('max_length')} is {window:,}, and {backbone.name} takes "
+            f"{backbone.max_window:,} tokens at once. "
+            "Leave it out: longer texts are read in windows."
         )
+    manifest = _manifest(data, backbone, window, options.pooling or backbone.pooling)
+    model = TextModel(backbone.encoder, manifest.pooling, len(manifest.labels))
+    return StartingModel(backbone, model, manifest)
+
+
+def _from_trained(data: TrainingData, folder: ModelFolder) -> StartingModel:
+    earlier, model = folder.read(TextManifest), load_model(folder)
+    backbone = Backbone(
+        earlier.backbone,
+        earlier.architecture,
+        model.encoder,
+        load_windower(folder, earlier.window).tokenizer,
+        pretrained=True,
+        lr=earlier.training["lr"],
+        window=earlier.window,
+        max_window=earlier.window,
+    )
+    manifest = _manifest(data, backbone, earlier.window, earlier.pooling)
+    manifest = manifest.model_copy(update={"normalize": earlier.normalize})
+    _warn_of_limits(data, earlier, folder, has_centroids=model.centroids is not None)
+    weights_hash = hashlib.sha256(folder.weights.read_bytes()).hexdigest()
+    return StartingModel(backbone, model, manifest, earlier, folder.name, weights_hash)
+
+
+def _manifest(data: TrainingData, backbone: Backbone, window: int, pooling: str) -> TextManifest:
+    return TextManifest(
+        **data.rule.model_dump(),
+        columns=data.columns,
+        backbone=backbone.name,
+        window=window,
+        pooling=pooling,
+        architecture=backbone.architecture,
+    )
+
+
+def _warn_of_limits(
+    data: TrainingData, earlier: TextManifest, folder: ModelFolder, has_centroids: bool
+) -> None:
+    if added := data.rule.labels[len(earlier.labels) :]:
+        logger.info(f"Adding {abbreviate(list(map(repr, added)))} to the labels of {folder.path}.")
+    if described := [repr(each) for each in earlier.labels if data.descriptions.get(each)]:
+        logger.warning(
+            f"{folder.path} already knows {abbreviate(described)}, so those descriptions are not "
+            f"read. A run without {arg('from_model')} reads them."
+        )
+    if added and earlier.architecture.builds_vocabulary:
+        logger.warning(
+            f"A {earlier.backbone} model knows only the words of its first table, so it may not "
+            "learn new labels. If it does not, train a new one on the old rows and the new."
+        )
+    if added and not has_centroids:
+        logger.warning(
+            f"{folder.path} has no class centroids, so its old labels are remembered less well. "
+            "Evaluate the result on rows that have them."
+        )
+    if any(label in earlier.labels for each in data.train + data.valid for label in each.labels):
+        logger.warning(
+            f"If {folder.path} was trained on some of these rows, the validation flatters the "
+            f"result. {arg('valid')} with rows that are new to it avoids that."
+        )
+
+
+def _check_exportable(model: TextModel, manifest: TextManifest) -> None:
+    """Find out before training, not after, that an unusual architecture cannot be exported."""
+    if not manifest.architecture.known_to_export:
+        logger.info("Checking that this architecture exports to ONNX.")
+        try:
+            Session(trace_to_onnx(model))
+        except Exception as error:  # neither the exporter nor the runtime has a narrower base
+            raise DactyloError(
+                f"{manifest.backbone} cannot be exported to ONNX. Choose another {arg('backbone')}."
+            ) from error

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from dactylo.spelling.export.graph import graph_of
+from dactylo.spelling.models.model import graph_of
 from tests.helpers import TINY_SMALL, untrained
 
 

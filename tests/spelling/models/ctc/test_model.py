@@ -7,16 +7,15 @@ from hypothesis import strategies as st
 from dactylo.api.load import find_model
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.clip import Clip
+from dactylo.spelling.data.files import read_landmarks
 from dactylo.spelling.data.landmarks import COLUMNS, mirrored, no_hands, to_columns
-from dactylo.spelling.data.parquet import read_landmarks
-from dactylo.spelling.export.graph import graph_of
 from dactylo.spelling.inference import load_decoder
 from dactylo.spelling.models.ctc.config import CtcArchitecture
-from dactylo.spelling.models.ctc.loss import ctc_and_frame_loss, make_batch
-from dactylo.spelling.models.ctc.model import CtcModel
-from dactylo.spelling.models.ctc.vote import Vote
-from dactylo.spelling.models.model import load_model
+from dactylo.spelling.models.ctc.model import CtcModel, Vote
+from dactylo.spelling.models.ctc.task import ctc_and_frame_loss, make_batch
+from dactylo.spelling.models.model import graph_of
 from dactylo.spelling.models.registry import get_preset
+from dactylo.spelling.network import load_model
 from tests.helpers import TINY_LARGE, spelled, untrained, with_body
 
 torch.manual_seed(0)

@@ -4,9 +4,8 @@ from dactylo.api.load import find_model
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.decoding.beam_search import beam_search
 from dactylo.spelling.metrics import compute_metrics, score_prediction
-from dactylo.spelling.models.ctc.loss import ctc_and_frame_loss, make_batch
-from dactylo.spelling.models.ctc.splice import splice_batch
-from dactylo.spelling.models.model import load_model
+from dactylo.spelling.models.ctc.task import ctc_and_frame_loss, make_batch, splice_batch
+from dactylo.spelling.network import load_model
 from tests.helpers import spelled
 
 MODEL = load_model(find_model("builtin"))

@@ -8,10 +8,14 @@ from torch.nn import functional as F
 
 from benchmarks.uncached_decoding import generate_uncached
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, Alphabet
-from dactylo.spelling.models.seq2seq.blocks import Attention
 from dactylo.spelling.models.seq2seq.config import SEQ2SEQ_COLUMNS, Seq2SeqArchitecture
-from dactylo.spelling.models.seq2seq.frames import Frames, resize_frames, with_column_statistics
-from dactylo.spelling.models.seq2seq.model import Seq2SeqModel
+from dactylo.spelling.models.seq2seq.model import (
+    Attention,
+    Frames,
+    Seq2SeqModel,
+    resize_frames,
+    with_column_statistics,
+)
 from tests.helpers import TINY_SEQ2SEQ, untrained
 
 MODEL = untrained(TINY_SEQ2SEQ, "abcdefgh")

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.training_data import TrainingData
+from dactylo.spelling.data.splits import TrainingData
 from tests.helpers import TINY_SEQ2SEQ, spelled, task_for, untrained
 
 CLIPS = [Clip(spelled("a"), "ab"), Clip(spelled("a"), "dcba")]

@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 from dactylo.spelling.alphabet import BLANK
 from dactylo.spelling.data.clip import FRAMES_PER_STEP, MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.landmarks import FPS, Floats, detected
-from dactylo.spelling.decoding.beam_search import BeamSearch, SearchResult
-from dactylo.spelling.decoding.characters import restricted
-from dactylo.spelling.decoding.decoder import Decoder
-from dactylo.spelling.decoding.fluency import loosened
-from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis, collapse_spaces
+from dactylo.spelling.decoding.beam_search import BeamSearch, SearchResult, add_times
+from dactylo.spelling.decoding.decoder import Decoded, Decoder, Hypothesis, collapse_spaces
+from dactylo.spelling.decoding.language import loosened
 from dactylo.spelling.decoding.only_words import restrict_to_entries
-from dactylo.spelling.decoding.timing import add_times
+from dactylo.spelling.decoding.options import restricted
 from dactylo.spelling.results import Character
 
 _CONTEXT_FRAMES = 6 * FPS

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.landmarks import Floats, Ints
-from dactylo.spelling.decoding.decoder import Decoder
-from dactylo.spelling.decoding.hypotheses import Decoded, Hypothesis
+from dactylo.spelling.decoding.decoder import Decoded, Decoder, Hypothesis
 from dactylo.spelling.results import Character
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dactylo.errors import DactyloError
 from dactylo.runtime import Session
-from dactylo.spelling.export.graph import NEAR_TIE_LOG_ODDS, ExportedGraph
+from dactylo.spelling.models.model import NEAR_TIE_LOG_ODDS, ExportedGraph
 from dactylo.spelling.models.seq2seq.decoder import GreedyOutputs
 from dactylo.spelling.models.seq2seq.model import Seq2SeqModel
 

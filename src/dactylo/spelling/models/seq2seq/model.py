@@ -1,20 +1,25 @@
 """The encoder-decoder: a heavy encoder that runs once, and a light decoder for each character."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from dactylo.nn.attention_hooks import AttentionRecorder
-from dactylo.nn.control_flow import State, while_loop
+from dactylo.nn.blocks import sdpa, split_heads
+from dactylo.nn.control_flow import State, true_indices, while_loop
 from dactylo.spelling.alphabet import Alphabet
+from dactylo.spelling.data.landmarks import MAX_COORDINATE, POINTS
 from dactylo.spelling.models.model import FrameAttention, SpellingModel
-from dactylo.spelling.models.seq2seq.blocks import Attention, Block, KeysAndValues, dense
 from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
 from dactylo.spelling.models.seq2seq.decoder import Tokens
-from dactylo.spelling.models.seq2seq.frames import Frames, resize_frames
-from dactylo.training.xla import mark_step, padded_size
+from dactylo.training.devices import mark_step, padded_size
+
+KeysAndValues = tuple[Tensor, Tensor]
+"""Each `[batch, heads, steps, channels]`."""
+
 
 _HEAD_DROPOUT = 0.1
 
@@ -30,7 +35,7 @@ class Memory(NamedTuple):
     """`[batch]`: whether the clip has no hand at all."""
 
 
-class Encoder(nn.Module):
+class FrameEncoder(nn.Module):
     def __init__(self, architecture: Seq2SeqArchitecture, out_width: int) -> None:
         super().__init__()
         width, heads = architecture.width, architecture.heads
@@ -60,7 +65,7 @@ class Encoder(nn.Module):
         return Memory(self.narrow(x), attn_mask, ~padding_mask[:, 0])
 
 
-class Decoder(nn.Module):
+class TokenDecoder(nn.Module):
     def __init__(self, architecture: Seq2SeqArchitecture, width: int, vocab_size: int) -> None:
         super().__init__()
         heads = architecture.heads
@@ -97,8 +102,8 @@ class Seq2SeqModel(SpellingModel[Seq2SeqArchitecture]):
     def __init__(self, architecture: Seq2SeqArchitecture, alphabet: Alphabet) -> None:
         super().__init__(architecture, alphabet)
         self.tokens = Tokens(alphabet)
-        self.encoder = Encoder(architecture, architecture.decoder_width)
-        self.decoder = Decoder(architecture, architecture.decoder_width, self.tokens.size)
+        self.encoder = FrameEncoder(architecture, architecture.decoder_width)
+        self.decoder = TokenDecoder(architecture, architecture.decoder_width, self.tokens.size)
 
     def forward(self, columns: Tensor, previous: Tensor) -> Tensor:
         """Return the logits `[batch, positions, tokens]` under teacher forcing.
@@ -162,3 +167,123 @@ class Seq2SeqModel(SpellingModel[Seq2SeqArchitecture]):
         resized, _ = resize_frames(torch.cat([columns, numbers], -1), self.architecture.frames)
         frames = resized[0, : memory.frames.shape[1], -1]
         return FrameAttention(text, frames, torch.cat(cross_attention)[:, :, : len(text)])
+
+
+_NUM_HAND_COLUMNS = 2 * 2 * POINTS  # x and y of both hands, which come first
+_MIN_DEVIATION = 1e-6
+"""A column that varies less than this counts as constant."""
+
+
+class Frames(nn.Module):
+    """Drops frames without a hand, pads or resizes the rest to one length, and standardises."""
+
+    means: Tensor
+    scales: Tensor
+
+    def __init__(self, architecture: Seq2SeqArchitecture) -> None:
+        super().__init__()
+        self.length = architecture.frames
+        scales = [1 / each if each else 0.0 for each in architecture.deviations]
+        self.register_buffer("means", torch.tensor(architecture.means), persistent=False)
+        self.register_buffer("scales", torch.tensor(scales), persistent=False)
+
+    def forward(self, columns: Tensor) -> tuple[Tensor, Tensor]:
+        """Map `[batch, frames, 164]` with NaNs to `[batch, length, 164]` and a padding mask."""
+        values, padding_mask = resize_frames(columns, self.length)
+        return (values - self.means) * self.scales * (values != 0), padding_mask
+
+
+def resize_frames(columns: Tensor, length: int) -> tuple[Tensor, Tensor]:
+    """Keep the frames with a hand, and zero-pad or linearly shrink them to `length`.
+
+    NaN becomes 0. Also returns a padding mask, `[batch, length]`, that is true at real frames.
+    """
+    columns = F.pad(columns, (0, 0, 0, 1))  # a zero frame to pad with, so never empty
+    columns = torch.where(columns.abs() < MAX_COORDINATE, columns, 0)
+    has_hand = columns[..., :_NUM_HAND_COLUMNS].abs().sum(-1) > 0
+    count = has_hand.to(columns.dtype).sum(1, keepdim=True)
+    target = torch.arange(length, device=columns.device).to(columns.dtype)
+    position = (target + 0.5) * (count / length).clamp(min=1) - 0.5
+    before = position.floor()
+
+    clip_offset = torch.arange(columns.shape[0], device=columns.device)[:, None] * columns.shape[1]
+    rows = columns.flatten(0, 1)
+    earlier, later = (
+        F.embedding(clip_offset + true_indices(has_hand, ranks), rows)
+        for ranks in (before, before + 1)
+    )
+    weight = (position - before)[..., None]
+    return earlier * (1 - weight) + later * weight, target < count
+
+
+def with_column_statistics(
+    architecture: Seq2SeqArchitecture, batches: Iterable[Tensor]
+) -> Seq2SeqArchitecture:
+    """Return the architecture with the mean and deviation of each column's non-zero values."""
+    sums = torch.zeros(3, len(architecture.columns), dtype=torch.float64)
+    for columns in batches:
+        values = resize_frames(columns, architecture.frames)[0].flatten(0, 1).double()
+        sums += torch.stack([(values != 0).sum(0), values.sum(0), values.square().sum(0)])
+    _, means, squares = sums / sums[0].clamp(min=1)
+    deviations = (squares - means.square()).clamp(min=0).sqrt()
+    deviations[deviations < _MIN_DEVIATION] = 0
+    statistics = {"means": tuple(means.tolist()), "deviations": tuple(deviations.tolist())}
+    return architecture.model_copy(update=statistics)
+
+
+_LAYER_NORM_EPS = 1e-6
+_ATTENTION_DROPOUT = 0.2
+_FEED_FORWARD_DROPOUT = 0.3
+
+
+def dense(inputs: int, outputs: int, he: bool = False) -> nn.Linear:
+    """Return a linear layer without a bias, initialised Glorot-uniform or He-uniform."""
+    layer = nn.Linear(inputs, outputs, bias=False)
+    if he:
+        nn.init.kaiming_uniform_(layer.weight)
+    else:
+        nn.init.xavier_uniform_(layer.weight)
+    return layer
+
+
+class Attention(nn.Module):
+    """Multi-head attention at half the width, with a residual connection and post-norm."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.key, self.value = (dense(width, width // 2) for _ in range(3))
+        self.merge = dense(width // 2, width)  # the output projection
+        self.dropout = nn.Dropout(_ATTENTION_DROPOUT)
+        self.norm = nn.LayerNorm(width, _LAYER_NORM_EPS)
+
+    def keys_and_values(self, x: Tensor) -> KeysAndValues:
+        """Project the sequence that is attended to into keys and values, which can be cached."""
+        return split_heads(self.key(x), self.heads), split_heads(self.value(x), self.heads)
+
+    def forward(self, x: Tensor, kv: KeysAndValues, attn_mask: Tensor) -> Tensor:
+        # The scores are scaled by the width of all heads together, and `sdpa` uses one head's.
+        query = split_heads(self.query(x) * self.heads**-0.5, self.heads)
+        mixed = sdpa(query, *kv, attn_mask).transpose(1, 2).flatten(2)
+        out: Tensor = self.norm(x + self.dropout(self.merge(mixed)))
+        return out
+
+
+class Block(nn.Module):
+    """A post-norm transformer block. `kv` makes it self-attention or cross-attention."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.attention = Attention(width, heads)
+        self.feed_forward = nn.Sequential(
+            dense(width, 2 * width),
+            nn.GELU(),
+            nn.Dropout(_FEED_FORWARD_DROPOUT),
+            dense(2 * width, width, he=True),
+        )
+        self.norm = nn.LayerNorm(width, _LAYER_NORM_EPS)
+
+    def forward(self, x: Tensor, kv: KeysAndValues, attn_mask: Tensor) -> Tensor:
+        x = self.attention(x, kv, attn_mask)
+        out: Tensor = self.norm(x + self.feed_forward(x))
+        return out

@@ -15,17 +15,15 @@ from torch.optim import Optimizer
 from dactylo.progress import with_progress
 from dactylo.spelling.alphabet import Alphabet, normalize_phrase, with_kaggle_first
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.training_data import TrainingData
+from dactylo.spelling.data.splits import TrainingData
 from dactylo.spelling.models.base import Architecture
 from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
-from dactylo.spelling.models.seq2seq.frames import with_column_statistics
-from dactylo.spelling.models.seq2seq.model import Seq2SeqModel
+from dactylo.spelling.models.seq2seq.model import Seq2SeqModel, with_column_statistics
 from dactylo.spelling.train.task import SpellingTask, pad_clips
-from dactylo.training.devices import call_on
+from dactylo.training.config import WARMUP_GROWTH, stepped_warmup_cosine_decay
+from dactylo.training.devices import call_on, padded_size
 from dactylo.training.optimizers import LookaheadRAdam
-from dactylo.training.schedule import WARMUP_GROWTH, stepped_warmup_cosine_decay
 from dactylo.training.task import Loss
-from dactylo.training.xla import padded_size
 
 _LABEL_SMOOTHING = 0.25
 _WEIGHT_DECAY = 0.05

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from dactylo.introspection import Stage
-from dactylo.text.models.base import Architecture, BackboneRequest, transformer_stages
+from dactylo.text.models.base import Architecture, Backbone, BackboneRequest, transformer_stages
 
 if TYPE_CHECKING:
-    from dactylo.text.models.model import Backbone, Encoder
+    from dactylo.text.models.model import Encoder
 
 CHECKPOINTS = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
@@ -39,7 +39,7 @@ class PretrainedArchitecture(Architecture):
     config: dict[str, Any]
 
     @classmethod
-    def load_backbone(cls, request: BackboneRequest) -> "Backbone":
+    def load_backbone(cls, request: BackboneRequest) -> Backbone:
         from dactylo.text.models.pretrained.model import pretrained_backbone
 
         return pretrained_backbone(request)

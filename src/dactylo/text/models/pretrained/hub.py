@@ -15,11 +15,11 @@ from huggingface_hub import (
 )
 
 from dactylo.errors import DactyloError, arg, logger
-from dactylo.text.models.registry import short_names
+from dactylo.text.models.pretrained.config import CHECKPOINTS
 
 T = TypeVar("T")
 
-_SHORT_NAMES_HINT = f"The short names are: {', '.join(short_names())}."
+_SHORT_NAMES_HINT = f"The short names are: {', '.join(CHECKPOINTS)}."
 _TOKEN_HINT = "set HF_TOKEN to a token that may read it"
 
 

@@ -23,7 +23,8 @@ from transformers.utils import logging
 
 from dactylo.errors import DactyloError, arg, first_sentence, logger
 from dactylo.progress import console
-from dactylo.text.models.model import Backbone, Encoder, fine_tuning_lr
+from dactylo.text.models.base import Backbone, fine_tuning_lr
+from dactylo.text.models.model import Encoder
 from dactylo.text.models.pretrained.config import CHECKPOINTS, PretrainedArchitecture
 from dactylo.text.models.pretrained.hub import from_hub
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from dactylo.introspection import Stage
-from dactylo.text.models.base import Architecture, BackboneRequest, transformer_stages
+from dactylo.text.models.base import Architecture, Backbone, BackboneRequest, transformer_stages
 
 if TYPE_CHECKING:
-    from dactylo.text.models.model import Backbone, Encoder
+    from dactylo.text.models.model import Encoder
 
 
 class ScratchArchitecture(Architecture):
@@ -28,7 +28,7 @@ class ScratchArchitecture(Architecture):
     dropout: float = 0.1
 
     @classmethod
-    def load_backbone(cls, request: BackboneRequest) -> "Backbone":
+    def load_backbone(cls, request: BackboneRequest) -> Backbone:
         from dactylo.text.models.scratch.model import scratch_backbone
 
         return scratch_backbone(request.texts, request.vectors)

@@ -9,8 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from dactylo.nn.transformer import EncoderLayer, sinusoids
-from dactylo.text.models.model import Backbone, Encoder
+from dactylo.nn.blocks import EncoderLayer, sinusoids
+from dactylo.text.models.base import Backbone
+from dactylo.text.models.model import Encoder
 from dactylo.text.models.scratch.config import ScratchArchitecture
 from dactylo.text.models.word_vocabulary import most_common_words, read_vectors, word_tokenizer
 

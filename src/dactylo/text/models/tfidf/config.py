@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from dactylo.introspection import Stage
-from dactylo.text.models.base import POOLING_WEIGHTS, Architecture, BackboneRequest
+from dactylo.text.models.base import POOLING_WEIGHTS, Architecture, Backbone, BackboneRequest
 
 if TYPE_CHECKING:
-    from dactylo.text.models.model import Backbone, Encoder
+    from dactylo.text.models.model import Encoder
 
 
 class TfIdfArchitecture(Architecture):
@@ -25,7 +25,7 @@ class TfIdfArchitecture(Architecture):
     width: PositiveInt
 
     @classmethod
-    def load_backbone(cls, request: BackboneRequest) -> "Backbone":
+    def load_backbone(cls, request: BackboneRequest) -> Backbone:
         from dactylo.text.models.tfidf.model import tfidf_backbone
 
         return tfidf_backbone(request.texts, request.num_labels)

@@ -12,10 +12,9 @@ from tokenizers import Regex, Tokenizer, models, normalizers, processors
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dactylo.text.data.batching import pad_windows
-from dactylo.text.data.tokens import clean_text
-from dactylo.text.data.windows import Windower
-from dactylo.text.models.model import Backbone, Encoder, Regularization
+from dactylo.text.data.windows import Windower, clean_text, pad_windows
+from dactylo.text.models.base import Backbone, Regularization
+from dactylo.text.models.model import Encoder
 from dactylo.text.models.tfidf.config import TfIdfArchitecture
 from dactylo.text.models.word_vocabulary import UNKNOWN
 

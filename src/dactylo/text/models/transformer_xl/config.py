@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from dactylo.introspection import Stage
-from dactylo.text.models.base import Architecture, BackboneRequest, transformer_stages
+from dactylo.text.models.base import Architecture, Backbone, BackboneRequest, transformer_stages
 
 if TYPE_CHECKING:
-    from dactylo.text.models.model import Backbone, Encoder
+    from dactylo.text.models.model import Encoder
 
 
 class TransformerXLArchitecture(Architecture):
@@ -41,9 +41,8 @@ class TransformerXLArchitecture(Architecture):
     dropout: float = 0.1
 
     @classmethod
-    def load_backbone(cls, request: BackboneRequest) -> "Backbone":
-        from dactylo.text.models.transformer_xl.checkpoint import xl_from_folder
-        from dactylo.text.models.transformer_xl.model import xl_backbone
+    def load_backbone(cls, request: BackboneRequest) -> Backbone:
+        from dactylo.text.models.transformer_xl.model import xl_backbone, xl_from_folder
 
         is_new = request.name in cls.short_names
         return xl_backbone(request.texts) if is_new else xl_from_folder(Path(request.name))

@@ -1,4 +1,4 @@
-// Restricts a reading to letters or to digits, after spelling/decoding/characters.py.
+// Restricts a reading to letters or to digits, after spelling/decoding/options.py.
 
 import { sum } from "./beam-search.js";
 

@@ -1,4 +1,4 @@
-// What decoding returns, after spelling/decoding/hypotheses.py.
+// What decoding returns, after spelling/decoding/decoder.py.
 
 /** @import { Alternative, Character, Word } from "../../dactylo.js" */
 /** @typedef {{text: string, logProbability: number}} Hypothesis */

@@ -1,4 +1,4 @@
-// Sets how much room the language prior gets, after spelling/decoding/fluency.py, which explains
+// Sets how much room the language prior gets, after spelling/decoding/language.py, which explains
 // its constants.
 
 import { BLANK, sum } from "./beam-search.js";

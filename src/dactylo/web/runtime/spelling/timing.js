@@ -1,4 +1,4 @@
-// Finds when each decoded character was shown, after spelling/decoding/timing.py.
+// Finds when each decoded character was shown, after spelling/decoding/beam_search.py.
 
 import { round } from "./decoded.js";
 import { FPS } from "./hands.js";

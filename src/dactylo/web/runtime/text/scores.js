@@ -1,5 +1,5 @@
-// From a network's outputs to calibrated scores and labels, after text/calibration.py and
-// text/familiarity.py.
+// From a network's outputs to calibrated scores and labels, after text/decide.py and
+// text/decide.py.
 
 /**
  * @typedef {object} Rule The part of dactylo.json that chooses labels.

@@ -1,0 +1,91 @@
+"""Upgrades of what earlier releases stored. No other module knows of those releases.
+
+Each function takes the JSON of a file that has just been loaded, and returns it in today's form.
+Caches and takes need no upgrade. `tests/format-1` has a file of every kind that must open.
+"""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+from dactylo.errors import arg, logger
+
+Json = dict[str, Any]
+
+_BUILTIN_WIDTHS = {
+    "d63b5f5d875ea3f83dc8ec9166cf22a7c71a97fff4ee82d738f682576903cec7": 128,
+    "171d9279d9e113ed26377e6bc3b2555e840f37149aa42a6dadea3aa9b33725c7": 160,
+}
+"""0.1.0 named the built-in model that a run started from by the hash of its weights."""
+_WARM_UP_MARKS = {None: "", "double": " 2.0", "tenfold": " 10.0"}
+
+
+def upgrade_manifest(manifest: Json) -> Json:
+    """Upgrade a `dactylo.json`. 0.1.0 stored a text model's single column without a list."""
+    if not isinstance(columns := manifest.get("columns"), dict):
+        return manifest
+    lists = {k: [v] if isinstance(v, str) else v or [] for k, v in columns.items()}
+    return manifest | {"columns": lists}
+
+
+def upgrade_run(run: Json, current: Json | None = None, is_derived: bool = False) -> Json:
+    """Give a checkpoint's state, or a manifest's `training`, the `identity` that 0.1.0 lacked.
+
+    0.1.0 stored a `fingerprint`: "DATA START" in a checkpoint, and a hash of that in a manifest.
+    If it fits the `current` identity, the run gets that one. Otherwise it gets only what can be
+    read from it. `is_derived` is as in `Identity`.
+    """
+    if not isinstance(fingerprint := run.get("fingerprint"), str):
+        return run
+    data, _, start = fingerprint.partition(" ")
+    if current and not start:
+        known = (f"{current['data']} {each}".encode() for each in _starts(current))
+        if fingerprint in (hashlib.sha256(each).hexdigest()[:16] for each in known):
+            return run | {"identity": current}
+    elif current and (is_derived or data == current["data"]) and _is_same_start(start, current):
+        if data != current["data"]:
+            logger.warning(
+                "This run was begun by dactylo 0.1.0, which may have read its data differently. "
+                "It goes on with the data as it is read now."
+            )
+        return run | {"identity": current, "data_may_differ": data != current["data"]}
+    return run | {"identity": _readable_part(start, run)}
+
+
+def _starts(identity: Json) -> list[str]:
+    """List the ways in which 0.1.0 may have written an identity's starting point."""
+    start, plan = identity["start"], identity["plan"]
+    if "architecture" in plan:  # fingerspelling
+        start = start or json.dumps(plan["architecture"], separators=(",", ":"))
+        starts = _BUILTIN_WIDTHS if start == "builtin" else [start]
+        return [each + _WARM_UP_MARKS[plan["warm_up"]] for each in starts]
+    if plan:  # text
+        return [f"2:{start}" + ":sampled" * plan["samples"] + ":frozen" * plan["fits_frozen"]]
+    return [start]  # a student
+
+
+def _is_same_start(start: str, current: Json) -> bool:
+    plan = current["plan"]
+    if start.startswith("{") and not current["start"]:  # an architecture, in any order of fields
+        architecture, end = json.JSONDecoder().raw_decode(start)
+        is_same = architecture == plan.get("architecture")
+        return bool(is_same and start[end:] == _WARM_UP_MARKS[plan["warm_up"]])
+    if "fits_frozen" in plan and re.fullmatch("[0-9a-f]{64}", start):
+        # Its first form hashed random weights and transformers' version, and cannot be checked.
+        logger.warning(
+            f"This run was begun by dactylo 0.1.0. Make sure that its {arg('backbone')}, "
+            f"{arg('pooling')} and {arg('max_length')} are as they were."
+        )
+        return True
+    return start in _starts(current)
+
+
+def _readable_part(start: str, run: Json) -> Json:
+    """Return what a run needs to know in order to plan as 0.1.0 did."""
+    if width := _BUILTIN_WIDTHS.get(start):
+        return {"start": "builtin", "plan": {"architecture": {"width": width}}}
+    plan = {"samples": ":sampled" in start or "sampled" in run}
+    if not (start.endswith(":frozen") or "names" in run):
+        plan |= {"fits_frozen": False, "fine_tunes": True, "calibrates": True, "holds_out": True}
+    return {"plan": plan}

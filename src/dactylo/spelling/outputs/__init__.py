@@ -1,1 +1,0 @@
-"""Writes transcripts as subtitles, ELAN files, tables and annotated videos."""

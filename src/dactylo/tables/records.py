@@ -1,0 +1,180 @@
+"""Formats whose rows need no sniffing: JSON, JSON Lines, fastText, and a folder for each label."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from dactylo.errors import DactyloError, abbreviate, logger
+from dactylo.files import is_hidden, is_within
+from dactylo.kinds import Kind, kind_of
+from dactylo.tables.cells import MAX_CHARACTERS, Record
+from dactylo.tables.delimited import TextFile
+from dactylo.tables.layout import Records
+
+_MAX_JSON_BYTES = 500_000_000
+_DOCUMENT_START = re.compile(r'\s*(\[\s*\{|\{ *\n)\s*"')
+
+
+def is_json_document(file: TextFile) -> bool:
+    """Return whether a file is one JSON document, by its suffix or by how it starts."""
+    return file.kind is Kind.JSON or bool(_DOCUMENT_START.match(file.read(100)))
+
+
+def is_json_lines(lines: Sequence[str]) -> bool:
+    """Return whether most of these lines are JSON objects."""
+    return sum(map(_is_object, lines)) > len(lines) / 2
+
+
+def _is_object(line: str) -> bool:
+    try:
+        return line.lstrip().startswith("{") and bool(json.loads(line))
+    except (ValueError, RecursionError):
+        return False
+
+
+def json_objects(file: TextFile) -> Iterator[dict[str, Any]]:
+    """Yield the rows of JSON Lines, or of one JSON document. A bare string is a row's `text`."""
+    for number, row in enumerate(_json_values(file), 1):
+        if not isinstance(row, dict | str):
+            raise DactyloError(f"{file.path}, row {number}: it must be an object with named cells.")
+        yield row if isinstance(row, dict) else {"text": row}
+
+
+def _json_values(file: TextFile) -> Iterator[Any]:
+    number = 0
+    try:
+        if is_json_document(file):
+            try:
+                yield from _rows_of(json.loads(_whole_text(file)))
+                return
+            except json.JSONDecodeError as error:
+                if error.msg != "Extra data":  # that one means JSON Lines in a .json file
+                    raise
+        for number, line in enumerate(file.lines(), 1):  # noqa: B007
+            if line.strip():
+                yield json.loads(line)
+    except json.JSONDecodeError as error:
+        number = file.fence_lines + (number or error.lineno)
+        raise DactyloError(
+            f"{file.path}, line {number}: this is not JSON ({error.msg})."
+        ) from error
+
+
+def _whole_text(file: TextFile) -> str:
+    # A compressed file's size shows only as it is read.
+    if file.path.stat().st_size <= _MAX_JSON_BYTES:
+        text = file.read(_MAX_JSON_BYTES + 1)
+        if len(text) <= _MAX_JSON_BYTES:
+            return text
+    raise DactyloError(
+        f"{file.path} is over {_MAX_JSON_BYTES // 10**6} MB, and a .json file is read whole. "
+        "Save it as JSON Lines, named .jsonl."
+    )
+
+
+def _rows_of(document: Any) -> list[Any]:
+    """Return a document's rows.
+
+    It may be a list of rows, an object that wraps one, or an object of columns as pandas writes.
+    """
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    parts = list(document.values())
+    row_lists = [
+        part for part in parts if part and isinstance(part, list) and isinstance(part[0], dict)
+    ]
+    if len(row_lists) == 1:
+        return row_lists[0]
+    if all(isinstance(part, dict | list) for part in parts):
+        columns = {k: v if isinstance(v, dict) else dict(enumerate(v)) for k, v in document.items()}
+        index = dict.fromkeys(key for column in columns.values() for key in column)
+        return [{name: column.get(key) for name, column in columns.items()} for key in index]
+    return [document]
+
+
+FASTTEXT_COLUMNS = ("label", "text")
+FASTTEXT_PREFIX = "__label__"
+
+_LABEL = re.compile(rf"(?<!\S){FASTTEXT_PREFIX}(\S+)\s*")
+_PLAIN_LABEL = re.compile(rf'(?<!\S){FASTTEXT_PREFIX}[^\s,;|"]+(?!\S)')
+"""A label that is not a cell of a CSV file."""
+
+
+def is_fasttext(lines: Sequence[str]) -> bool:
+    """Return whether the first line has a label and most others do, and they are no TSV rows."""
+    labelled = [bool(_PLAIN_LABEL.search(line)) for line in lines]
+    is_tsv = all("\t" in _LABEL.sub("", line).strip() for line in lines)
+    return labelled[0] and sum(labelled) > len(lines) / 2 and not is_tsv
+
+
+def fasttext_records(file: TextFile) -> Records:
+    """Return a reader of the rows. Their labels are lists only if some row has several."""
+    has_several = any(
+        line.count(FASTTEXT_PREFIX) > 1 and len(set(_LABEL.findall(line))) > 1
+        for line in file.lines()
+    )
+
+    def records() -> Iterator[Record]:
+        for line in filter(str.strip, file.lines()):
+            parts = _LABEL.split(line)
+            labels, text = parts[1::2], "".join(parts[::2]).strip()
+            yield [labels if has_several else next(iter(labels), None), text]
+
+    return records
+
+
+FOLDER_COLUMNS = ("file", "text", "label")
+
+_TABLES = {Kind.DELIMITED, Kind.JSON_LINES, Kind.PARQUET, Kind.WORKBOOK}
+
+
+def text_files(folder: Path) -> list[Path]:
+    """List the files of each label's folder, in an order that is the same on every system."""
+    entries = _entries(folder)
+    files = [file for entry in entries if entry.is_dir() for file in _entries(entry)]
+    if tables := [each for each in files or entries if kind_of(each, b"") in _TABLES]:
+        raise DactyloError(
+            f"{folder} is a folder, and not one of texts. Name a table, such as {tables[0]}."
+        )
+    if not files:
+        raise DactyloError(
+            f"{folder} is a folder without a folder of texts in it. Give each label a folder, with "
+            "one text in each file, or name a table."
+        )
+    if nested := next(filter(Path.is_dir, files), None):
+        raise DactyloError(
+            f"{nested} is a folder, where a file with one text should be. If it is named for a "
+            f"label, read {nested.parent}. If not, move its files there."
+        )
+    if loose := [entry.name for entry in entries if not entry.is_dir()]:
+        logger.warning(f"{folder}: skipped what is in no label's folder: {abbreviate(loose)}.")
+    return files
+
+
+def folder_records(files: Sequence[Path], encoding: str | None) -> Iterator[Record]:
+    for file in files:
+        text = TextFile(file, encoding).read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise DactyloError(f"{file} is over {MAX_CHARACTERS:,} characters. Split it.")
+        yield [f"{file.parent.name}/{file.name}", text.strip(), file.parent.name]
+
+
+def refuse_writing_among_texts(folder: Path, tables: Iterable[object]) -> None:
+    """Raise an error if a command's output `folder` would be read as a label of one of `tables`.
+
+    What it wrote there would replace a text, or be one the next time.
+    """
+    for table in tables:
+        if isinstance(table, str | os.PathLike) and is_within(folder.resolve().parent, Path(table)):
+            raise DactyloError(
+                f"Cannot write to {folder}: each folder in {table} is read as a label's texts. "
+                "Write outside it."
+            )
+
+
+def _entries(folder: Path) -> list[Path]:
+    entries = sorted(folder.iterdir(), key=lambda entry: entry.name)
+    return [entry for entry in entries if not is_hidden(entry)]
