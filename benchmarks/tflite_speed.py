@@ -14,8 +14,8 @@ import torch
 from measure import Race, heading, row, seconds, spread
 from uncached_decoding import generate_uncached
 
+from dactylo.exporting.tflite.builder import open_tflite
 from dactylo.exporting.tflite.convert import to_tflite
-from dactylo.exporting.tflite.run import open_tflite
 from dactylo.modeldir import PRECISIONS
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, Alphabet
 from dactylo.spelling.data.landmarks import COLUMNS

@@ -65,7 +65,7 @@ def spelling(
     training: TrainingArguments,
 ) -> None:
     """Train a fingerspelling model."""
-    with suggesting_resume(out):
+    with _suggesting_resume(out):
         result = dactylo.train_spelling(
             data,
             out=out,
@@ -114,7 +114,7 @@ def text(
     training: TrainingArguments,
 ) -> None:
     """Train a text classifier on a table of texts and labels, or on the labels' names."""
-    with suggesting_resume(out):
+    with _suggesting_resume(out):
         result = dactylo.train_text(
             data,
             out=out,
@@ -133,7 +133,7 @@ def text(
 
 
 @contextmanager
-def suggesting_resume(out: Path) -> Iterator[None]:
+def _suggesting_resume(out: Path) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, OSError):
@@ -255,7 +255,7 @@ def distill(
     training: TrainingArguments,
 ) -> None:
     """Train a small, fast student of a text model."""
-    with suggesting_resume(out):
+    with _suggesting_resume(out):
         result = dactylo.distill(
             model, data, out=out, unlabelled=unlabelled, batch_size=batch_size, **training, **table
         )

@@ -5,6 +5,8 @@ padding (the opposite of torch's `key_padding_mask`). Padding never changes a re
 
 Sequences are `[batch, steps, width]`. `padding_mask` is `[batch, steps]`, true at real steps and
 false at padding (the opposite of torch's `key_padding_mask`).
+
+`padding_mask` is true at real steps and false at padding, which must come last.
 """
 
 import torch
@@ -137,3 +139,27 @@ class EncoderLayer(nn.Module):
         x = self.attention_norm(x + self.dropout(self.merge(attended)))
         out: Tensor = self.feed_forward_norm(x + self.dropout(self.feed_forward(x)))
         return out
+
+
+class Pooling(nn.Module):
+    """Pools by `kind`: the `first` or `last` real step, the `mean`, or learned `attention`."""
+
+    def __init__(self, kind: str, width: int) -> None:
+        super().__init__()
+        self.kind = kind
+        if kind == "attention":
+            self.query = nn.Parameter(torch.zeros(width))  # zeros make it start as mean pooling
+
+    def forward(self, x: Tensor, padding_mask: Tensor) -> Tensor:
+        """Pool `[batch, steps, width]` to `[batch, width]`. The mask is `[batch, steps]`."""
+        if self.kind == "first":
+            return x[:, 0]
+        if self.kind == "attention":
+            scores = (x * self.query).sum(dim=-1)
+            weights = scores.masked_fill(~padding_mask, -torch.inf).softmax(dim=1)
+        elif self.kind == "last":
+            steps = torch.arange(1, x.shape[1] + 1, device=x.device)
+            weights = (steps == padding_mask.sum(dim=1, keepdim=True)).to(x.dtype)
+        else:
+            weights = padding_mask / padding_mask.sum(dim=1, keepdim=True)
+        return (x * weights[..., None]).sum(dim=1)

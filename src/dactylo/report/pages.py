@@ -35,7 +35,7 @@ _MAX_TEXT_CHARACTERS = 200
 """Users' names and labels are cut to this length, so that a page's size has a limit."""
 
 
-def write_page(path: Path, template: str, scripts: Sequence[Path] = (), **values: Any) -> None:
+def _write_page(path: Path, template: str, scripts: Sequence[Path] = (), **values: Any) -> None:
     """Render a template to `path`. Its security policy lets only the given `scripts` run."""
     environment = Environment(
         loader=FileSystemLoader([_TEMPLATES, web.REPORT, web.SHARED]),
@@ -91,7 +91,7 @@ def write_report(
         task_values = {"measure": METRIC_NAMES["f1" if manifest.positive else "macro_f1"]}
         if isinstance(result, TextEvaluation):
             task_values["matrix"] = _confusion_matrix(result)
-            task_values["control"] = threshold_control(manifest, result)
+            task_values["control"] = _threshold_control(manifest, result)
             task_values["most_characters"] = MAX_MISTAKE_CHARACTERS
             scripts = [web.REPORT / "thresholds.js"]
     else:
@@ -99,7 +99,7 @@ def write_report(
         diagrams = [(manifest.architecture.kind, _stages(manifest, folder))]
         task_values = {"measure": "Score", "aligned": align_characters, "replays": replays}
         task_values["players"] = [_player_data(each) for each in replays]
-    write_page(
+    _write_page(
         path,
         f"{manifest.task}.html",
         scripts,
@@ -176,7 +176,7 @@ class View:
     """Precision, recall, coverage and the number of labels given, at each threshold."""
 
 
-def threshold_control(rule: DecisionRule, result: TextEvaluation) -> dict[str, Any]:
+def _threshold_control(rule: DecisionRule, result: TextEvaluation) -> dict[str, Any]:
     """Return the control's thresholds and views. The first view is the one that it opens with."""
     rows_of = {label: each.rows for label, each in result.by_label.items()}
     commonest = set(sorted(rule.labels, key=lambda label: -rows_of.get(label, 0))[:_MAX_LABELS])
@@ -226,7 +226,7 @@ def _view(
 
 
 def write_comparison(path: Path, comparison: Comparison) -> None:
-    write_page(
+    _write_page(
         path,
         "comparison.html",
         result=comparison,
@@ -247,7 +247,7 @@ def write_attention(path: Path, maps: Sequence[Attention], over_frames: bool) ->
         }
         for each in maps
     ]
-    write_page(
+    _write_page(
         path,
         "attention.html",
         [web.REPORT / "attention.js"],

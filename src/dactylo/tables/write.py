@@ -191,7 +191,7 @@ def _as_type(column: Column, kind: pa.DataType) -> pa.Array:
         return column
     cells = to_cells(column)
     if kind == pa.string():
-        cells = [None if cell is None else as_valid_text(cell) for cell in cells]
+        cells = [None if cell is None else _as_valid_text(cell) for cell in cells]
     return from_cells(cells, kind)
 
 
@@ -215,7 +215,7 @@ def _write_workbook(table: _Output, file: BinaryIO) -> None:
         )
         if value is None or is_number or is_naive_time:
             return value
-        escaped = needs_escape.sub(lambda c: f"_x{ord(c[0]):04X}_", as_valid_text(value))
+        escaped = needs_escape.sub(lambda c: f"_x{ord(c[0]):04X}_", _as_valid_text(value))
         cell = WriteOnlyCell(sheet, escaped)
         cell.data_type = "s"  # never a formula
         return cell
@@ -236,7 +236,7 @@ _WRITERS: dict[str, Callable[[_Output, BinaryIO], None]] = {
 }
 
 
-def as_valid_text(cell: Any) -> str:
+def _as_valid_text(cell: Any) -> str:
     """Return a cell as text that is valid UTF-8. JSON can hold half of a surrogate pair."""
     return as_text(cell).encode(errors="backslashreplace").decode()
 
@@ -274,7 +274,7 @@ def _as_strings(column: Column) -> pa.Array:
         pa.int64(),
         pa.float64(),
     }:
-        return pa.array(map(as_valid_text, to_cells(column)), pa.large_string())
+        return pa.array(map(_as_valid_text, to_cells(column)), pa.large_string())
     if kind == pa.float64():  # Arrow writes 1.0 as 1, so Python writes each distinct number
         distinct = column.dictionary_encode()
         column = _as_strings(to_cells(distinct.dictionary)).take(distinct.indices)

@@ -8,8 +8,7 @@ import torch
 
 from dactylo.errors import logger, pluralize
 from dactylo.exporting.onnx import Inputs, check_parity, to_onnx
-from dactylo.exporting.outliers import find_outliers
-from dactylo.exporting.quantize import quantize
+from dactylo.exporting.quantize import find_outliers, quantize
 from dactylo.modeldir import ModelFolder
 from dactylo.text.config import TextManifest
 from dactylo.text.data.examples import Example, match_label_spelling

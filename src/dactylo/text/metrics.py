@@ -49,8 +49,8 @@ def metrics_from_counts(outcomes: Counter[Outcome], positive: str | None) -> Tex
     count = outcomes.total()
     by_label = {
         label: LabelScore(
-            safe_divide(hits[label], predicted[label]),
-            safe_divide(hits[label], actual[label]),
+            _safe_divide(hits[label], predicted[label]),
+            _safe_divide(hits[label], actual[label]),
             f1_score(hits[label], actual[label], predicted[label]),
             actual[label],
             predicted[label] / count,
@@ -79,7 +79,7 @@ def metrics_from_counts(outcomes: Counter[Outcome], positive: str | None) -> Tex
         baseline=Baseline(
             majority,
             max(accuracy_of_always(), accuracy_of_always(majority)),
-            safe_divide(f1_of_always(majority), len(actual)),
+            _safe_divide(f1_of_always(majority), len(actual)),
             f1_of_always(positive) if positive else None,
         ),
         by_label=by_label,
@@ -93,7 +93,7 @@ def coverage_and_precision(outcomes: Counter[Outcome]) -> tuple[float, float]:
         covered += rows * bool(guess)
         given += rows * len(guess)
         right += rows * len(set(truth) & set(guess))
-    return covered / outcomes.total(), safe_divide(right, given)
+    return covered / outcomes.total(), _safe_divide(right, given)
 
 
 def metric_intervals(outcomes: Counter[Outcome], positive: str | None) -> dict[str, Interval]:
@@ -118,12 +118,12 @@ def metric_intervals(outcomes: Counter[Outcome], positive: str | None) -> dict[s
         f1 = f1_score(hits, actual, predicted)
         return {
             "accuracy": counts[exact].sum() / counts.sum(),
-            "macro_f1": safe_divide(f1.sum(), int(np.count_nonzero(actual + predicted))),
+            "macro_f1": _safe_divide(f1.sum(), int(np.count_nonzero(actual + predicted))),
             "micro_f1": f1_score(hits.sum(), actual.sum(), predicted.sum()),
         } | ({"f1": f1[ids[positive]]} if positive else {})
 
     return bootstrap_intervals([outcomes[each] for each in distinct], metrics)
 
 
-def safe_divide(part: float, whole: float) -> float:
+def _safe_divide(part: float, whole: float) -> float:
     return part / whole if whole else 0.0

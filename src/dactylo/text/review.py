@@ -108,7 +108,7 @@ def run_review(
     """
     examples = list(rows.labelled.values()) if rows.rule else []
     texts = list(rows.unlabelled.values())
-    vectors = frozen_vectors(backbone, [*(each.text for each in examples), *texts], device, seed)
+    vectors = _frozen_vectors(backbone, [*(each.text for each in examples), *texts], device, seed)
     labelled, unlabelled = vectors[: len(examples)], vectors[len(examples) :]
 
     probable: list[ReviewItem] = []
@@ -116,13 +116,13 @@ def run_review(
     judge: tuple[DecisionRule, Matrix] | None = None
     if rows.rule:
         to_judge = unlabelled[:0] if model else unlabelled  # judging them takes one more fit
-        head = score_with_head(rows.rule, examples, labelled, to_judge, seed)
+        head = _score_with_head(rows.rule, examples, labelled, to_judge, seed)
         probable, possible = _suspects(rows, head, count)
         judge = head.rule, head.unlabelled_scores
     if model and texts:
         judge = model.manifest, np.concatenate(list(map(model, model.chunks(texts))))
 
-    numbers, doubt = list(rows.unlabelled), uncertainty(*judge) if judge else np.ones(len(texts))
+    numbers, doubt = list(rows.unlabelled), _uncertainty(*judge) if judge else np.ones(len(texts))
     doubtful = [
         _item(numbers[i], texts[i], "unlabelled", judge[0], judge[1][i])
         if judge
@@ -145,7 +145,7 @@ def _suspects(rows: ReviewRows, head: HeadScores, count: int) -> list[list[Revie
             _item(numbers[i], examples[i].text, "suspect", plain, head.scores[i])
             for i in group[:count]
         ]
-        for group in find_suspects(rule, head.scores, label_matrix(rule, examples))
+        for group in _find_suspects(rule, head.scores, label_matrix(rule, examples))
     ]
 
 
@@ -162,7 +162,7 @@ def _item(
     return ReviewItem(row, text, reason, suggestion or None, confidence)
 
 
-def frozen_vectors(backbone_name: str, texts: Sequence[str], device: str, seed: int) -> Tensor:
+def _frozen_vectors(backbone_name: str, texts: Sequence[str], device: str, seed: int) -> Tensor:
     """Return a unit vector for each text, `[texts, width]`.
 
     A trained model's own would not do: it has learned the wrong labels along with the rest.
@@ -187,7 +187,7 @@ _MIN_ROWS_PER_LABEL = 5
 """If labels average this many rows, one that has a single row is likely to be a typing error."""
 
 
-def score_with_head(
+def _score_with_head(
     rule: DecisionRule, examples: Sequence[Example], labelled: Tensor, unlabelled: Tensor, seed: int
 ) -> HeadScores:
     """Cross-validate a head on the examples' vectors, and apply one to the unlabelled vectors."""
@@ -225,7 +225,7 @@ class Suspects(NamedTuple):
     possible: list[int]
 
 
-def find_suspects(rule: DecisionRule, scores: Matrix, truth: NDArray[np.bool_]) -> Suspects:
+def _find_suspects(rule: DecisionRule, scores: Matrix, truth: NDArray[np.bool_]) -> Suspects:
     """Rank rows by their labels' out-of-fold `scores`. `truth` is `[rows, labels]` as well."""
     if rule.multi_label:
         belief, alternatives = np.where(truth, scores, 1 - scores).min(axis=1), len(rule.labels)
@@ -241,7 +241,7 @@ def find_suspects(rule: DecisionRule, scores: Matrix, truth: NDArray[np.bool_]) 
     return Suspects(order[is_probable[order]].tolist(), order[~is_probable[order]].tolist())
 
 
-def uncertainty(rule: DecisionRule, scores: Matrix) -> Matrix:
+def _uncertainty(rule: DecisionRule, scores: Matrix) -> Matrix:
     """Return how close each text's decision is, from 0 to 1 for a tie, as `[texts]`."""
     if rule.multi_label:
         closest = np.minimum(scores, 1 - scores).max(axis=1)

@@ -63,7 +63,7 @@ def choose_device(name: str) -> DeviceChoice:
 def _best_device() -> torch.device:
     if parse_flag_from_env("ACCELERATE_USE_CPU"):  # set by `accelerate launch --cpu`
         return CPU
-    if has_tpu():
+    if _has_tpu():
         return xla_device()
     return torch.accelerator.current_accelerator(check_available=True) or CPU
 
@@ -112,7 +112,7 @@ def batch_device(device: torch.device) -> torch.device:
 def call_on(device: torch.device, function: Callable[..., Any], *inputs: Tensor | None) -> Any:
     """Run a network that is on `device`, and return its outputs on `batch_device(device)`."""
     if device.type == "xla":
-        return call_padded(function, device, *inputs)
+        return _call_padded(function, device, *inputs)
     return function(*send_to_device(inputs, device))
 
 
@@ -157,7 +157,7 @@ _INSTALL_HINT = (
 )
 
 
-def has_tpu() -> bool:
+def _has_tpu() -> bool:
     """Return whether torch_xla is installed and finds a TPU. Importing it sets `PJRT_DEVICE`."""
     try:
         return bool(_torch_xla()) and os.environ.get("PJRT_DEVICE") == "TPU"
@@ -184,7 +184,7 @@ def mark_step(device: torch.device) -> None:
         _torch_xla().sync()
 
 
-def call_padded(function: Callable[..., Any], device: torch.device, *inputs: Tensor | None) -> Any:
+def _call_padded(function: Callable[..., Any], device: torch.device, *inputs: Tensor | None) -> Any:
     """Run a network on a TPU, with the batch size padded to a power of two.
 
     Inputs and outputs are `[rows, ...]` on the CPU. The rows must not affect each other.

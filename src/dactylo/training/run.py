@@ -193,7 +193,7 @@ def locked_folder(folder: Path) -> Iterator[None]:
     if folder.exists() and not folder.is_dir():
         raise DactyloError(f"{folder} is a file. Name a folder for {arg('out')}.")
     with ExitStack() as stack:
-        if launcher_rank() == 0:  # the other processes of a run write nothing
+        if _launcher_rank() == 0:  # the other processes of a run write nothing
             missing = [each for each in (folder, *folder.parents) if not each.exists()]
             stack.callback(_remove_empty, missing)
             folder.mkdir(parents=True, exist_ok=True)
@@ -244,7 +244,7 @@ def is_launched() -> bool:
     return _first_number(_SIZE_VARIABLES) > 1
 
 
-def launcher_rank() -> int:
+def _launcher_rank() -> int:
     """Return this process's number within its run, which is 0 without a launcher."""
     return _first_number(_RANK_VARIABLES) if is_launched() else 0
 

@@ -1,4 +1,4 @@
-"""A builder of TFLite flatbuffers, from tensors, operators and subgraphs."""
+"""A builder of TFLite flatbuffers from tensors, operators and subgraphs, and their interpreter."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ from typing import Any
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 
 from dactylo.errors import DactyloError
 from dactylo.exporting.quantize import MIN_QUANTIZED_SIZE
-from dactylo.exporting.tflite.run import SIGNATURE
+from dactylo.native_logs import without_startup_logs
 
 Shape = tuple[int | None, ...]
 """None is a size that is known only when the file runs."""
@@ -245,3 +246,15 @@ Translation = Callable[[Node], Value | Sequence[Value]]
 def integers(values: Sequence[int]) -> Value:
     """Make a constant integer vector, which has the right type even if it is empty."""
     return constant(np.array(values, np.int64))
+
+
+SIGNATURE = "serving_default"
+
+
+def open_tflite(content: bytes) -> Callable[..., dict[str, Any]]:
+    """Load a file as a function from named inputs to named outputs, which runs on one thread."""
+    with without_startup_logs():
+        interpreter = Interpreter(model_content=content, num_threads=1)
+        interpreter.allocate_tensors()
+    run: Callable[..., dict[str, Any]] = interpreter.get_signature_runner(SIGNATURE)
+    return run

@@ -83,7 +83,7 @@ def read_landmarks(path: Path, body: bool = False) -> dict[ClipId, Clip]:
     return dict(zip(map(as_id, ids.dictionary.to_pylist()), clips, strict=True))
 
 
-def has_longer_clip(path: Path, frames: int) -> bool:
+def _has_longer_clip(path: Path, frames: int) -> bool:
     """Return whether a clip has more than so many frames. At most the ids are read for it."""
     column = _column_names(path).get("sequence_id")
     if (rows := parquet_rows(path)) <= frames or column is None:
@@ -106,7 +106,7 @@ def stored_aspect(path: Path) -> float | None:
     return None
 
 
-def missing_body_columns(path: Path) -> list[str]:
+def _missing_body_columns(path: Path) -> list[str]:
     """List the columns of the lips and arms that a file does not have."""
     names = _column_names(path)
     return [name for name in BODY_COLUMNS if name not in names]
@@ -214,7 +214,7 @@ def read_take_rows(path: Path) -> list[Row]:
     return [row for row, _ in _read_takes(path)]
 
 
-def read_take_clips(path: Path) -> dict[ClipId, Clip]:
+def _read_take_clips(path: Path) -> dict[ClipId, Clip]:
     """Read each take's landmarks, by its `sequence_id`."""
     clips: dict[ClipId, Clip] = {}
     for row, take in _read_takes(path):
@@ -249,7 +249,7 @@ def has_landmarks(path: Path) -> bool:
 def check_clip_lengths(path: Path, fps: float) -> None:
     """Refuse a file with a clip that lasts too long at `fps`, without loading its landmarks."""
     limit = int(MAX_SECONDS * fps)
-    if (kind_of(path) is Kind.PARQUET and has_longer_clip(path, limit)) or (
+    if (kind_of(path) is Kind.PARQUET and _has_longer_clip(path, limit)) or (
         kind_of(path) is Kind.ARRAY and len(_map_array(path)) > limit
     ):
         raise DactyloError(
@@ -261,7 +261,7 @@ def check_clip_lengths(path: Path, fps: float) -> None:
 def read_landmark_file(path: Path, body: bool = False) -> dict[ClipId, Clip]:
     """Read each raw clip, in the order of the file. With `body`, read any lips and arms too."""
     if kind_of(path) is Kind.JSON_LINES:
-        return read_take_clips(path)
+        return _read_take_clips(path)
     if kind_of(path) is Kind.PARQUET:
         return read_landmarks(path, body)
     array = _map_array(path)
@@ -274,7 +274,7 @@ def read_landmark_file(path: Path, body: bool = False) -> dict[ClipId, Clip]:
 def lacking_columns(path: Path, clip: Clip) -> list[str]:
     """List the columns of the lips and arms that a file does not have, given one of its clips."""
     if kind_of(path) is Kind.PARQUET:
-        return missing_body_columns(path)
+        return _missing_body_columns(path)
     return list(BODY_COLUMNS) if clip.body is None else []
 
 

@@ -77,7 +77,7 @@ class TrainingData:
         return clip if isinstance(clip, Clip) else clip.load(self.architecture)
 
 
-def fingerprint_of(clips: Iterable[Clip | CachedClip], handshapes: bytes = b"") -> str:
+def _fingerprint_of(clips: Iterable[Clip | CachedClip], handshapes: bytes = b"") -> str:
     """Hash recorded clips, and the handshapes that stand for all composed ones."""
     digest = hashlib.sha256(handshapes)
     for clip in clips:
@@ -226,7 +226,7 @@ class RecordedSplits:
             self.architecture,
             dataset.alphabet,
             {char for clip in clips for char in clip.phrase},
-            fingerprint_of([*clips, *valid]),
+            _fingerprint_of([*clips, *valid]),
             is_tracked=any(isinstance(c, CachedClip) and c.tracked for c in [*clips, *valid]),
         )
 
@@ -368,7 +368,7 @@ class ComposedSplits:
             self.architecture,
             alphabet,
             set(alphabet),
-            fingerprint_of(valid, content),
+            _fingerprint_of(valid, content),
         )
 
     def _compose_learnable(
@@ -434,4 +434,4 @@ def load_training_data(
         data = recorded.from_dataset(path, supplemental, valid, share)
     if not valid_shapes:
         return data
-    return replace(data, fingerprint=fingerprint_of([], valid_shapes + data.fingerprint.encode()))
+    return replace(data, fingerprint=_fingerprint_of([], valid_shapes + data.fingerprint.encode()))

@@ -8,8 +8,8 @@ from torch.nn import functional as F
 
 from dactylo.errors import DactyloError, logger
 from dactylo.exporting.onnx import to_onnx
+from dactylo.exporting.tflite.builder import open_tflite
 from dactylo.exporting.tflite.convert import to_tflite
-from dactylo.exporting.tflite.run import open_tflite
 from dactylo.modeldir import ModelFolder
 from dactylo.nn.control_flow import leading, true_indices
 from dactylo.spelling.data.arrays import preprocess

@@ -31,7 +31,7 @@ _MAX_RANDOM_PHRASE_LENGTH = 32
 class Composer:
     """Makes synthetic clips with known text, from the handshapes as they are.
 
-    Its clips validate stored runs, so its random draws must not change. Training has `scenes.py`.
+    Its plain clips are for `compose` and for validation. Training has `scenes.py`.
     """
 
     shapes: Handshapes

@@ -36,7 +36,7 @@ def perform(
 ) -> Timeline:
     """Spell a phrase at about `pace` seconds per letter.
 
-    A `bare` timeline starts on the first letter and ends on the last, for `arm.py` to extend. With
+    A `bare` timeline starts on the first letter and ends on the last, for the arm to extend. With
     `run_on`, most words follow each other without a pause, as a fluent signer's do.
     """
     runs: list[list[str]] = []

@@ -58,7 +58,7 @@ def plan_run(source: DataOptions, recipe: Recipe, run: Run) -> Plan:
         is_composed = data.from_photos or is_handshapes(source.path)
         is_small = data.size <= MAX_CLIPS_TO_PERSONALIZE and not is_composed
         if is_small and model.architecture.decoder_class().aligns:
-            data = personalize(data, load_decoder(start), known.is_asl)
+            data = _personalize(data, load_decoder(start), known.is_asl)
         if not known.characters:
             model.replace_alphabet(data.alphabet)
         if added := "".join(sorted(data.characters - {*model.alphabet})):
@@ -86,7 +86,7 @@ def _starting_model(start: ModelFolder, run: Run) -> tuple[SpellingModel[Any], s
     return model, "builtin"
 
 
-def personalize(data: TrainingData, decoder: Decoder, is_asl: bool) -> TrainingData:
+def _personalize(data: TrainingData, decoder: Decoder, is_asl: bool) -> TrainingData:
     """Mix `data` with synthetic clips of the handshapes that `decoder` finds in it.
 
     A model would memorise a few takes, mostly of single letters, and forget the letters and spaces

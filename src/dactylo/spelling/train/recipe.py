@@ -43,7 +43,7 @@ def choose_recipe(
         start.weight_shapes()  # raises now, as reading the data may take long
     elif not (name or width) and shows_letters(data):
         start, known = ModelFolder(BUILTIN), KnownAlphabet("", is_asl=False)
-        preset = new_alphabet_preset(start.read(SpellingManifest).architecture)
+        preset = _new_alphabet_preset(start.read(SpellingManifest).architecture)
     else:
         preset, known = get_preset(name or DEFAULT_PRESET, width), None
     if warm_up is not None:
@@ -78,7 +78,7 @@ def _preset_for_fine_tuning(start: ModelFolder, preset: str | None, width: int |
             f"not {preset}. Leave out {arg('preset')} to adapt it, or {arg('from_model')} to "
             f"train a new {preset} model."
         )
-    return replace(fine_tuning_preset(architecture), language=manifest.language)
+    return replace(_fine_tuning_preset(architecture), language=manifest.language)
 
 
 def preset_name_of(architecture: Architecture) -> str:
@@ -87,7 +87,7 @@ def preset_name_of(architecture: Architecture) -> str:
     return next(name for name, each in presets if each.architecture.columns == architecture.columns)
 
 
-def fine_tuning_preset(architecture: Architecture) -> Preset:
+def _fine_tuning_preset(architecture: Architecture) -> Preset:
     """Return the preset for fine-tuning a model: its own, with fewer epochs and a lower rate."""
     preset = architecture.presets()[preset_name_of(architecture)]
     return replace(
@@ -99,8 +99,8 @@ def fine_tuning_preset(architecture: Architecture) -> Preset:
     )
 
 
-def new_alphabet_preset(architecture: Architecture) -> Preset:
+def _new_alphabet_preset(architecture: Architecture) -> Preset:
     """Return the preset for fine-tuning a model whose letters must all be learned anew."""
     return replace(
-        fine_tuning_preset(architecture), epochs=_NEW_ALPHABET_EPOCHS, lr=_NEW_ALPHABET_LR
+        _fine_tuning_preset(architecture), epochs=_NEW_ALPHABET_EPOCHS, lr=_NEW_ALPHABET_LR
     )

@@ -33,7 +33,7 @@ _ASF_SIZE_OFFSET = 40
 _HEADER_BYTES = 1 << 16
 
 
-def lacks_bytes(path: Path) -> bool:
+def _lacks_bytes(path: Path) -> bool:
     """Return whether a file ends before it says that it does."""
     size = path.stat().st_size
     with path.open("rb") as file:
@@ -93,7 +93,7 @@ _SIGNATURES = re.compile(rb"....(ftyp|moov|mdat|wide)|\x1a\x45\xdf\xa3|RIFF....A
 
 
 @contextmanager
-def open_container(path: Path) -> Iterator[InputContainer]:
+def _open_container(path: Path) -> Iterator[InputContainer]:
     """Open a video, and turn FFmpeg's errors into messages that name the cause."""
     # The prefix keeps a file's name from being taken for a network address.
     name = f"file:{path.absolute()}"
@@ -160,14 +160,14 @@ class _Scan(NamedTuple):
     is_last_packet_partial: bool
 
 
-def find_track(path: Path) -> Track:
+def _find_track(path: Path) -> Track:
     """Return the track that holds the video, or refuse a file that is cut short or has none."""
-    with open_container(path) as container:
+    with _open_container(path) as container:
         stated = _stated_seconds(container)
-        check_length(path, stated or 0)
+        _check_length(path, stated or 0)
         tracks, end, is_partial = _scan(path, container)
         is_short = stated is not None and (is_partial or stated > end + _MAX_MISSING_SECONDS)
-        if is_short or lacks_bytes(path):
+        if is_short or _lacks_bytes(path):
             raise _cut_short(path)
         videos = [each for each in tracks if len(each.sizes) > 1]
         if container.streams.audio and not videos:
@@ -190,7 +190,7 @@ def _stated_seconds(container: InputContainer) -> float | None:
     return (container.duration or 0) / av.time_base if kind in ("mov", "matroska", "flv") else None
 
 
-def check_length(path: Path, seconds: float) -> None:
+def _check_length(path: Path, seconds: float) -> None:
     if seconds > MAX_SECONDS:
         raise DactyloError(f"{path} is longer than {MAX_SECONDS // 3600} hours. Split it.")
 
@@ -211,7 +211,7 @@ def _scan(path: Path, container: InputContainer) -> _Scan:
             track = tracks[index]
             track.index, track.seconds = index, clocks[index].seconds(stamp and stamp * unit)
             track.sizes.append(packet.size)
-            check_length(path, track.seconds)
+            _check_length(path, track.seconds)
     return _Scan([tracks[index] for index in sorted(tracks)], end, is_partial)
 
 
@@ -248,8 +248,8 @@ class Picture:
 
 def pictures(path: Path) -> Generator[Picture, None, None]:
     """Yield a video's pictures, at most 30 per second, which is all that a model takes."""
-    track = find_track(path)
-    with open_container(path) as container:
+    track = _find_track(path)
+    with _open_container(path) as container:
         stream = container.streams[track.index]
         assert isinstance(stream, av.VideoStream)
         if stream.codec_context is None:
@@ -262,7 +262,7 @@ def pictures(path: Path) -> Generator[Picture, None, None]:
         )
         for frame, timestamp in _decode(container, stream):
             seconds = clock.seconds(timestamp)
-            check_length(path, seconds)
+            _check_length(path, seconds)
             # Drop pictures that come faster than 30 fps, with some slack for uneven timestamps.
             if seconds < next_due - 0.25 / FPS:
                 continue

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from dactylo.modeldir import STATISTICS_PREFIX
 from dactylo.nn.attention_hooks import AttentionRecorder
-from dactylo.nn.pooling import Pooling
+from dactylo.nn.blocks import Pooling
 
 
 class Encoder(nn.Module):

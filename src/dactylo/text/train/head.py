@@ -35,7 +35,7 @@ def log_loss(
     return F.cross_entropy(logits, truth if weights is None else truth * weights, reduction="sum")
 
 
-def minimize_lbfgs(loss: Callable[[], Tensor], parameters: Sequence[Tensor], steps: int) -> None:
+def _minimize_lbfgs(loss: Callable[[], Tensor], parameters: Sequence[Tensor], steps: int) -> None:
     """Minimize a smooth, convex loss with L-BFGS, updating `parameters` in place."""
     optimizer = torch.optim.LBFGS(
         parameters, max_iter=steps, history_size=10, line_search_fn="strong_wolfe"
@@ -111,7 +111,7 @@ def fit_logistic(
         l2 = penalty * width * weight.square().sum() + bias.square().sum()
         return (log_loss(rule, logits, rows.targets, rows.weights) + l2 / 2) / rows.weights.sum()
 
-    minimize_lbfgs(loss, [weight.requires_grad_(), bias.requires_grad_()], steps=_LBFGS_STEPS)
+    _minimize_lbfgs(loss, [weight.requires_grad_(), bias.requires_grad_()], steps=_LBFGS_STEPS)
     return Head(prior.weight + weight.detach(), prior.bias + bias.detach())
 
 
@@ -225,7 +225,7 @@ def fit_calibration(
         prior = _PRIOR_STRENGTH * (log_scale.square().sum() + shift.square().sum())
         return (log_loss(rule, calibrated, truth) + prior) / len(raw_logits)
 
-    minimize_lbfgs(loss, [log_scale, shift], steps=_CALIBRATION_STEPS)
+    _minimize_lbfgs(loss, [log_scale, shift], steps=_CALIBRATION_STEPS)
     shifts = dict(compress(zip(rule.labels, shift.tolist(), strict=True), has_shift))
     rule = rule.model_copy(update={"scale": log_scale.exp().item(), "shifts": shifts})
     return tune_thresholds(rule, rule.scores(logits), label_matrix(rule, examples))

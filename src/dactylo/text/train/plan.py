@@ -90,7 +90,7 @@ def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
     """Load the model to start from, choose the stages, and tell the user what they leave out."""
     hardware = set_up(run)
     with hardware.processes.main_process_first():
-        start = load_start(data, options)
+        start = _load_start(data, options)
     if not (start.backbone.pretrained or data.train):
         raise DactyloError(
             "Only a pretrained backbone can learn from the labels' names. "
@@ -104,7 +104,7 @@ def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
     elif options.always_fine_tune:
         stages = Stages(samples=is_imbalanced(data.train))
     else:
-        data, stages = choose_stages(data, run.options, start.old_counts)
+        data, stages = _choose_stages(data, run.options, start.old_counts)
         stored = run.stored_identity().get("plan", {}) if data.train else {}
         stages = stages._replace(**{name: stored[name] for name in stored.keys() & Stages._fields})
     if not stages.fits_frozen:
@@ -126,7 +126,7 @@ def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
     return Plan(run, hardware, data, start, windower, stages, identity)
 
 
-def choose_stages(
+def _choose_stages(
     data: TrainingData, options: TrainingOptions, old: Mapping[str, float]
 ) -> tuple[TrainingData, Stages]:
     """Choose a pretrained model's stages. Return them with the data that they can use.
@@ -222,7 +222,7 @@ def _without_unlabelled(data: TrainingData, reason: str) -> TrainingData:
     return replace(data, unlabelled=[])
 
 
-def load_start(data: TrainingData, options: ModelOptions) -> StartingModel:
+def _load_start(data: TrainingData, options: ModelOptions) -> StartingModel:
     if options.start:
         return _from_trained(data, options.start)
     backbone = load_backbone(options.backbone, data.texts, options.vectors, len(data.rule.labels))

@@ -113,7 +113,7 @@ def _spelling_score(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) -
     change = (extension - (extension * weight[..., None]).sum(1, keepdim=True)) * seen[..., None]
     # An autocovariance, because a handshape lasts for several steps and jitter does not.
     shape_change = (
-        ((change * shift_in_time(change, 2)).mean(-1) * weight).sum(1).clamp(min=0).sqrt()
+        ((change * _shift_in_time(change, 2)).mean(-1) * weight).sum(1).clamp(min=0).sqrt()
     )
     upright = -(points[..., 9, 1] * weight).sum(1)
     palm = (size.sum((1, 2)) / count.sum(1).clamp(min=1)).clamp(min=1e-6)
@@ -132,7 +132,7 @@ def _motion_features(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) 
     tips = points[..., TIPS, :].flatten(2)
 
     def change(x: Tensor, steps: int) -> Tensor:
-        return (x - shift_in_time(x, steps)) * seen * shift_in_time(seen, steps)
+        return (x - _shift_in_time(x, steps)) * seen * _shift_in_time(seen, steps)
 
     tip_velocity = change(tips, 1)
     # The factors bring the groups to a similar scale.
@@ -144,7 +144,7 @@ def _motion_features(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) 
         3 * tip_velocity,
         6 * tip_velocity.abs().mean(-1, keepdim=True),
         4 * change(tips, 3).abs().mean(-1, keepdim=True),
-        seen * shift_in_time(seen, 1),
+        seen * _shift_in_time(seen, 1),
         seen,
     ]
     return 2 * torch.tanh(torch.cat(parts, -1) / 2)
@@ -155,7 +155,7 @@ def _select_hand(x: Tensor, use_second: Tensor) -> Tensor:
     return torch.where(use_second.reshape(-1, *[1] * (x.ndim - 2)), x[:, :, 1], x[:, :, 0])
 
 
-def shift_in_time(x: Tensor, steps: int) -> Tensor:
+def _shift_in_time(x: Tensor, steps: int) -> Tensor:
     """Delay `[batch, time, ...]` by `steps`, and fill the start with zeros."""
     return F.pad(x, (0, 0) * (x.ndim - 2) + (steps, 0))[:, :-steps]
 
@@ -201,7 +201,7 @@ def _part_features(points: Tensor, mirror_order: list[int], left_handed: Tensor)
     points = torch.where(left_handed[:, None, None], torch.cat([-x, y], -1), points.flatten(2))
     count = _sum_frame_pairs(seen[..., 0])
     points, seen = _sum_frame_pairs(points) / count.clamp(min=1), count.clamp(max=1)
-    velocity = (points - shift_in_time(points, 1)) * (seen * shift_in_time(seen, 1))
+    velocity = (points - _shift_in_time(points, 1)) * (seen * _shift_in_time(seen, 1))
     # The factors bring the groups to a similar scale.
     return torch.cat([0.5 * points, torch.tanh(4 * velocity), seen], -1)
 

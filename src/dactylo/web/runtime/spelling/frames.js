@@ -1,4 +1,4 @@
-// Resamples hands to the 30 fps that models take, after spelling/data/clip.py and resampling.py.
+// Resamples hands to the 30 fps that models take, after spelling/data/clip.py and hand_slots.py.
 
 import { FPS, PAUSE_FRAMES, SlotTracker } from "./hands.js";
 
