@@ -5,8 +5,7 @@ import torch
 from torch import nn
 
 from dactylo.exporting.onnx import to_onnx
-from dactylo.exporting.outliers import find_outliers
-from dactylo.exporting.quantize import quantize
+from dactylo.exporting.quantize import find_outliers, quantize
 from dactylo.runtime import Session
 
 pytestmark = pytest.mark.slow

@@ -1,6 +1,7 @@
+import pytest
 import torch
 
-from dactylo.nn.blocks import AttentionBlock, apply_rope
+from dactylo.nn.blocks import AttentionBlock, Pooling, apply_rope
 
 
 def test_rotary_scores_depend_on_distance_alone():
@@ -21,3 +22,14 @@ def test_attention_sees_exactly_as_far_as_its_reach():
     x = torch.randn(1, 20, 8, requires_grad=True)
     AttentionBlock(8, heads=2, window=3)(x, torch.ones(1, 20, dtype=bool))[0, 10].sum().backward()
     assert x.grad[0].any(-1).nonzero().flatten().tolist() == list(range(7, 14))
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"), [("first", 1), ("mean", 2), ("last", 3), ("attention", 2.7616)]
+)
+def test_each_kind_takes_real_steps_only(kind, expected):
+    pooling = Pooling(kind, 1)
+    for parameter in pooling.parameters():
+        parameter.detach().fill_(1)
+    pooled = pooling(torch.tensor([[[1.0], [3], [99]]]), torch.tensor([[True, True, False]]))
+    assert pooled.item() == pytest.approx(expected, abs=1e-4)

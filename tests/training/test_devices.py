@@ -14,7 +14,7 @@ from dactylo import DactyloError
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.models.ctc.task import ctc_and_frame_loss, make_batch, splice_batch
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, with_preset, write_dataset
-from tests.spelling.models.ctc.test_splice import MODEL, WORDS
+from tests.spelling.models.ctc.test_task import MODEL, WORDS
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 from tests.training.helpers import without_export
 from tests.training.simulated_gpu import DEVICE, simulated_gpu

@@ -6,8 +6,8 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from dactylo import DactyloError
+from dactylo.exporting.tflite.builder import open_tflite
 from dactylo.exporting.tflite.convert import OPERATORS, to_tflite
-from dactylo.exporting.tflite.run import open_tflite
 from dactylo.runtime import Session
 
 RNG = np.random.default_rng(0)
