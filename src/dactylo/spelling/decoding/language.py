@@ -170,6 +170,8 @@ _IN_ADDRESSES = "./@_"
 
 _TEMPERATURES = (0.9, 1.5)
 """Without haste, and at full haste."""
+_LETTER_FACTORS = (0.5, 1)
+"""Likewise, for each character. A hand that has time wobbles, which adds more than it drops."""
 _SPACE_FLOOR = 0.05
 """The least probability of a word gap between two letters, at full haste and the usual interval."""
 _FAINT_SPACE = 0.3
@@ -178,12 +180,14 @@ _HIDDEN_FLOOR = 0.004
 """The least probability of each letter at a step of a gap in tracking that could hide one."""
 _MAX_HIDDEN_STEPS = 24
 """Letters that are further apart than this have a pause between them, and not more letters."""
+_OTHER_SIGNING_STEPS = 20
+"""A hand that is in view for so long between two letters, and shows no character, ends a word."""
 
 
-def loosened(probs: Floats, seen: NDArray[np.bool_], alphabet: Alphabet) -> Floats:
+def loosened(probs: Floats, shown: Floats, seen: NDArray[np.bool_], alphabet: Alphabet) -> Floats:
     """Return `[steps, classes]` with the doubt that the pace and the tracking call for.
 
-    `seen`, `[steps]`, is true where there is a hand.
+    `shown` is what the hand shows, `[steps, classes]`, and `seen` whether it is there, `[steps]`.
     """
     best, space, steps = probs.argmax(axis=1), alphabet.space_class, np.arange(len(probs))
     peaks = np.flatnonzero((best != BLANK) & (best != space) & (np.diff(best, prepend=BLANK) != 0))
@@ -199,6 +203,8 @@ def loosened(probs: Floats, seen: NDArray[np.bool_], alphabet: Alphabet) -> Floa
     haste *= np.bincount(word, is_mark[best])[word] == 0
 
     probs = probs ** (1 / np.interp(haste, (0, 1), _TEMPERATURES)[:, None])
+    is_character = [False, *(char != " " for char in alphabet)]
+    probs[:, is_character] *= np.interp(haste, (0, 1), _LETTER_FACTORS)[:, None]
     probs /= probs.sum(axis=1, keepdims=True)
     is_lost = ~seen & (peaks[0] < steps) & (steps < peaks[-1]) & (interval <= _MAX_HIDDEN_STEPS)
     could_hide = np.bincount(interval_of, is_lost)[interval_of] >= np.maximum(pace / 3, 2)
@@ -206,5 +212,8 @@ def loosened(probs: Floats, seen: NDArray[np.bool_], alphabet: Alphabet) -> Floa
     if space != BLANK:
         probs[:, space] *= np.minimum(haste + probs[:, space] / _FAINT_SPACE, 1)
         space_floors = _SPACE_FLOOR * haste * np.minimum(interval / pace, 2) ** 2
-        floors[peaks[:-1] + intervals // 2, space] = space_floors[peaks[1:]]
+        middles = peaks[:-1] + intervals // 2
+        floors[middles, space] = space_floors[peaks[1:]]
+        signing = np.diff((seen & (shown.argmax(axis=1) == BLANK)).cumsum()[peaks])
+        probs[middles[signing >= _OTHER_SIGNING_STEPS]] = np.eye(alphabet.num_classes)[space]
     return np.asarray(np.maximum(probs, floors * probs[:, [BLANK]]))

@@ -96,7 +96,7 @@ class CtcDecoder(Decoder):
 
     def search(self, steps: _Steps, reused: BeamSearch | None = None) -> SearchResult:
         """Find the likeliest texts. A `reused` search is quicker, but may differ a little."""
-        probs = loosened(steps.probs, steps.seen, self.alphabet) if self.prior else steps.probs
+        probs = loosened(*steps, self.alphabet) if self.prior else steps.probs
         return (reused or self.new_search()).search(probs)
 
     def decode(self, steps: _Steps, frames: range, reused: BeamSearch | None = None) -> Decoded:

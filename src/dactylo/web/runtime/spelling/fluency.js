@@ -8,10 +8,12 @@ const LENGTHS = [5, 12];
 const NEIGHBOURS = 3;
 const IN_ADDRESSES = [..."./@_"];
 const TEMPERATURES = [0.9, 1.5];
+const LETTER_FACTORS = [0.5, 1];
 const SPACE_FLOOR = 0.05;
 const FAINT_SPACE = 0.3;
 const HIDDEN_FLOOR = 0.004;
 const MAX_HIDDEN_STEPS = 24;
+const OTHER_SIGNING_STEPS = 20;
 
 /** @param {number[]} values */
 export const argmax = (values) => values.indexOf(Math.max(...values));
@@ -48,7 +50,10 @@ export function loosened(steps, alphabet) {
       intervals.find(({ end }) => step <= end) ?? intervals[peaks.length - 2];
     const haste = hasteAt(step, pace);
     const power = 1 / (TEMPERATURES[0] + (TEMPERATURES[1] - TEMPERATURES[0]) * haste);
-    const powers = probs.map((probability) => probability ** power);
+    const factor = LETTER_FACTORS[0] + (LETTER_FACTORS[1] - LETTER_FACTORS[0]) * haste;
+    const powers = probs.map(
+      (each, at) => each ** power * ([BLANK, space].includes(at) ? 1 : factor),
+    );
     const total = sum(powers);
     const floor = hidden.includes(step) ? HIDDEN_FLOOR * powers[BLANK] : 0;
     const row = powers.map((each, at) => Math.max(each, isLetter[at] ? floor : 0) / total);
@@ -59,6 +64,9 @@ export function loosened(steps, alphabet) {
     const floor = SPACE_FLOOR * hasteAt(end, pace) * Math.min((end - start) / pace, 2) ** 2;
     const row = rows[(start + end) >> 1];
     row[space] = Math.max(row[space], floor * row[BLANK]);
+    const between = steps.slice(start + 1, end + 1);
+    const signing = between.filter(({ seen, shown }) => seen && argmax(shown) === BLANK);
+    if (signing.length >= OTHER_SIGNING_STEPS) row.fill(0)[space] = 1;
   }
   return rows;
 }
