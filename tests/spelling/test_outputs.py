@@ -1,4 +1,7 @@
+import math
+
 from dactylo import Character, Transcript, Word, to_srt, to_vtt
+from dactylo.spelling.results import words_of
 
 
 def transcript(*timed):
@@ -10,10 +13,12 @@ def transcript(*timed):
     return Transcript(None, None, "".join(text for _, text in timed), 1, tuple(characters))
 
 
-def test_a_word_has_its_letters_times_and_the_product_of_their_confidences():
+def test_a_word_has_its_letters_times_and_loses_confidence_to_other_readings():
     letters = [("h", 1, 2, 0.5), ("i", 2, 3, 0.8), (" ", 3, 4, 0.1), ("a", 5, 6, 0.9)]
     result = Transcript(None, None, "hi a", 1, tuple(Character(*each) for each in letters))
-    assert result.words == (Word("hi", 1, 3, 0.4), Word("a", 5, 6, 0.9))
+    assert result.words == (Word("hi", 1, 3, 0.65), Word("a", 5, 6, 0.9))
+    readings = [("hi a", -800 + math.log(3)), ("hi at", -800)]
+    assert [each.confidence for each in words_of(result.characters, readings)] == [0.65, 0.675]
 
 
 def test_cues_break_at_pauses_and_markup_stays_text():

@@ -1,9 +1,11 @@
 """The results of transcribing and of evaluating."""
 
 import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import groupby
+from statistics import fmean
 from typing import Any
 
 from dactylo.bootstrap import Interval
@@ -26,7 +28,7 @@ class Character:
 class Word:
     """One word, from its first character's start to its last one's end.
 
-    `confidence` is the product of its characters'.
+    `confidence` is its characters' mean, times the share of the likely readings that have the word.
     """
 
     text: str
@@ -34,11 +36,21 @@ class Word:
     end: float | None
     confidence: float
 
-    @classmethod
-    def of(cls, letters: list[Character]) -> "Word":
-        confidence = round(math.prod(each.confidence for each in letters), 4)
+
+def words_of(
+    characters: Iterable[Character], readings: Sequence[tuple[str, float]] = ()
+) -> tuple[Word, ...]:
+    """Group characters into words. `readings` are whole texts with their log-probabilities."""
+    best, shares = max((score for _, score in readings), default=0), Counter[str]()
+    weights = [math.exp(score - best) if score < best else 1 for _, score in readings]
+    for (reading, _), weight in zip(readings, weights, strict=True):
+        shares.update(dict.fromkeys(reading.split(), weight / sum(weights)))
+    words = []
+    for letters in split_at_spaces(characters):
         text = "".join(each.char for each in letters)
-        return cls(text, letters[0].start, letters[-1].end, confidence)
+        confidence = fmean(each.confidence for each in letters) * shares.get(text, 1)
+        words.append(Word(text, letters[0].start, letters[-1].end, round(confidence, 4)))
+    return tuple(words)
 
 
 def split_at_spaces(characters: Iterable[Character]) -> list[list[Character]]:
@@ -68,11 +80,11 @@ class Transcript:
     """Why the text is empty or may be wrong, if there is a known reason."""
     alternatives: tuple[Alternative, ...] = ()
     """If any were asked for: the likeliest texts that are not empty, starting with `text`."""
-    words: tuple[Word, ...] = field(init=False)
+    words: tuple[Word, ...] = ()
     """The words of `characters`."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "words", tuple(map(Word.of, split_at_spaces(self.characters))))
+        object.__setattr__(self, "words", self.words or words_of(self.characters))
 
 
 def transcript_as_dict(transcript: Transcript, with_alternatives: bool) -> dict[str, Any]:

@@ -46,7 +46,7 @@ from dactylo.spelling.inference import load_decoder
 from dactylo.spelling.input_checks import InputChecker
 from dactylo.spelling.metrics import evaluate_predictions, score_prediction
 from dactylo.spelling.replay import Replay, make_replay
-from dactylo.spelling.results import Evaluation, Prediction, Transcript
+from dactylo.spelling.results import Evaluation, Prediction, Transcript, words_of
 from dactylo.spelling.streaming import Stream
 from dactylo.spelling.video.photos import PhotoReader
 from dactylo.spelling.video.tracker import open_video
@@ -187,8 +187,9 @@ class Reader:
         if doubt:
             logger.warning(f"{name}: {doubt}.")
         if characters := tuple(decoded.characters):
+            text, words = decoded.text, words_of(characters, decoded.hypotheses)
             return Transcript(
-                path, source.id, decoded.text, best.confidence, characters, doubt, alternatives
+                path, source.id, text, best.confidence, characters, doubt, alternatives, words
             )
         note = NOTHING_FITS if self._decoder.only_words and decoded.is_rejected else why_empty
         logger.warning(f"{name}: {note}, so the text is empty.")

@@ -84,7 +84,7 @@ export interface Word {
   text: string;
   start: number | null;
   end: number | null;
-  /** The product of its characters' confidences. */
+  /** Its characters' mean confidence, times the share of the likely readings that have it. */
   confidence: number;
 }
 

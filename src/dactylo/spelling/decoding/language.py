@@ -181,7 +181,7 @@ _HIDDEN_FLOOR = 0.004
 _MAX_HIDDEN_STEPS = 24
 """Letters that are further apart than this have a pause between them, and not more letters."""
 _OTHER_SIGNING_STEPS = 20
-"""A hand that is in view for so long between two letters, and shows no character, ends a word."""
+"""A hand in view that shows no character for so long, and for twice its pace, ends a word."""
 
 
 def loosened(probs: Floats, shown: Floats, seen: NDArray[np.bool_], alphabet: Alphabet) -> Floats:
@@ -215,5 +215,6 @@ def loosened(probs: Floats, shown: Floats, seen: NDArray[np.bool_], alphabet: Al
         middles = peaks[:-1] + intervals // 2
         floors[middles, space] = space_floors[peaks[1:]]
         signing = np.diff((seen & (shown.argmax(axis=1) == BLANK)).cumsum()[peaks])
-        probs[middles[signing >= _OTHER_SIGNING_STEPS]] = np.eye(alphabet.num_classes)[space]
+        is_ended = signing >= np.maximum(_OTHER_SIGNING_STEPS, 2 * pace[peaks[1:]])
+        probs[middles[is_ended]] = np.eye(alphabet.num_classes)[space]
     return np.asarray(np.maximum(probs, floors * probs[:, [BLANK]]))

@@ -1,5 +1,7 @@
 // What decoding returns, after spelling/decoding/decoder.py.
 
+import { sum } from "./beam-search.js";
+
 /** @import { Alternative, Character, Word } from "../../dactylo.js" */
 /** @typedef {{text: string, logProbability: number}} Hypothesis */
 /**
@@ -19,10 +21,13 @@ export const textOf = (characters) => characters.map(({ char }) => char).join(""
 
 /**
  * Group characters into words, after spelling/results.py.
- * @param {Character[]} characters
+ * @param {Decoded} decoded
  * @returns {Word[]}
  */
-export function wordsOf(characters) {
+export function wordsOf({ characters, hypotheses }) {
+  const best = Math.max(...hypotheses.map((each) => each.logProbability));
+  const weights = hypotheses.map(({ logProbability: at }) => (at < best ? Math.exp(at - best) : 1));
+  const readings = hypotheses.map(({ text }) => new Set(text.split(" ")));
   /** @type {Character[][]} */
   const words = [[]];
   for (const each of characters) {
@@ -32,9 +37,11 @@ export function wordsOf(characters) {
   return words
     .filter((letters) => letters.length)
     .map((letters) => {
-      const confidence = letters.reduce((product, each) => product * each.confidence, 1);
+      const text = textOf(letters);
+      const share = sum(weights.filter((_, at) => readings[at].has(text))) / sum(weights) || 1;
+      const confidence = (share * sum(letters.map((each) => each.confidence))) / letters.length;
       const [{ start }, { end }] = [letters[0], letters[letters.length - 1]];
-      return { text: textOf(letters), start, end, confidence: round(confidence, 4) };
+      return { text, start, end, confidence: round(confidence, 4) };
     });
 }
 

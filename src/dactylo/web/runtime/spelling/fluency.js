@@ -66,7 +66,7 @@ export function loosened(steps, alphabet) {
     row[space] = Math.max(row[space], floor * row[BLANK]);
     const between = steps.slice(start + 1, end + 1);
     const signing = between.filter(({ seen, shown }) => seen && argmax(shown) === BLANK);
-    if (signing.length >= OTHER_SIGNING_STEPS) row.fill(0)[space] = 1;
+    if (signing.length >= Math.max(OTHER_SIGNING_STEPS, 2 * pace)) row.fill(0)[space] = 1;
   }
   return rows;
 }

@@ -152,7 +152,7 @@ function toTranscript(decoded, frames, { alternatives }) {
     text,
     confidence: text ? ranked[0].confidence : 0,
     characters: decoded.characters,
-    words: wordsOf(decoded.characters),
+    words: wordsOf(decoded),
     note,
     ...(alternatives && {
       alternatives: ranked.filter((each) => each.text).slice(0, alternatives),
