@@ -147,7 +147,7 @@ def test_alternatives_are_ranked_and_change_nothing_else(reader):
 
 def test_a_stream_offers_the_readings_of_its_last_word(reader):
     stream = reader.stream(alternatives=3)
-    for frame, hand in enumerate(one_hand("black bird")):
+    for frame, hand in enumerate(one_hand("black bird", pace=0.2)):  # quick, so in some doubt
         stream.push(hand, frame / 30)
     for result in stream.read(), stream.finish():
         assert (result.text, result.alternatives[0].text) == ("black bird", "bird")

@@ -10,6 +10,7 @@ from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.hand_slots import assign_slots
 from dactylo.spelling.data.landmarks import no_hands, to_columns
 from dactylo.spelling.decoding.decoder import collapse_spaces, text_of
+from dactylo.spelling.decoding.options import configure_decoder
 from dactylo.spelling.decoding.phrases import PhraseSegmenter
 from dactylo.spelling.inference import load_decoder
 from tests.helpers import one_hand, spelled
@@ -29,13 +30,17 @@ def alone(phrase, **options):
     return frames
 
 
-@pytest.mark.parametrize("phrase", ["black bird " * 14, "blackbird" * 26])
-def test_windows_give_the_text_of_one_pass_over_everything(phrase):
+# The second has no gap to cut at. The prior would add some, each a toss-up.
+@pytest.mark.parametrize(
+    ("phrase", "language"), [("black bird " * 14, "en"), ("blackbird" * 26, "none")]
+)
+def test_windows_give_the_text_of_one_pass_over_everything(phrase, language):
+    decoder = configure_decoder(DECODER, language=language)
     frames = alone(phrase.strip())
     assert len(frames) > 2700
-    steps = DECODER.steps(DECODER.network(to_columns(frames)), Clip(frames))
-    whole = DECODER.search(steps).hypotheses[0].text
-    characters = read(frames)
+    steps = decoder.steps(decoder.network(to_columns(frames)), Clip(frames))
+    whole = decoder.search(steps).hypotheses[0].text
+    characters = decoder.read(Clip(frames)).characters
     assert text_of(characters) == " ".join(whole.split())
     assert all(a.start < a.end <= b.start for a, b in pairwise(characters))
     assert len(frames) / 30 - 4 < characters[-1].end <= len(frames) / 30 + 0.001
@@ -48,9 +53,9 @@ def test_how_frames_arrive_changes_nothing(cuts):
     phrase = DECODER.start_phrase(0)
     for part in np.split(frames, sorted(cuts)):
         phrase.push(Clip(part))
-    assert collapse_spaces(phrase.pop_settled().followed_by(phrase.tail()).characters) == read(
-        frames
-    )
+    characters = collapse_spaces(phrase.pop_settled().followed_by(phrase.tail()).characters)
+    assert "black" in text_of(characters)
+    assert characters == read(frames)
 
 
 def test_a_recording_is_cut_where_the_hand_is_away_and_keeps_its_clock():
