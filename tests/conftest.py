@@ -12,7 +12,7 @@ from dactylo.spelling.data.cache import ClipCache
 from tests import traces
 from tests.browser import Watched
 from tests.servers import Server
-from tests.shortcuts import spare_the_collector, without_charts
+from tests.shortcuts import spare_the_collector, without_charts, without_tracing
 from tests.text.helpers import labelled, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
@@ -93,6 +93,13 @@ def blank_charts():
 
 
 @pytest.fixture
+def untraced():
+    """For a test of learning: its models stay in torch, and its reports have no charts."""
+    with without_tracing(), without_charts():
+        yield
+
+
+@pytest.fixture
 def few_scored_clips(monkeypatch):
     """A tiny run would spend as long on scoring its training clips as on learning them."""
     monkeypatch.setattr("dactylo.spelling.train.task._TRAINING_METRIC_CLIPS", 8)
@@ -120,6 +127,7 @@ def chromium():
 
         def page(*flags, **context):
             flags += ("--enable-unsafe-swiftshader",)  # WebGL for the tracker, without a GPU
+            flags += ("--disable-gpu-compositing",)  # which would draw every page through that
             if flags not in browsers:
                 browsers[flags] = playwright.chromium.launch(executable_path=program, args=flags)
             return Watched(browsers[flags].new_page(**context))

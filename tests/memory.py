@@ -13,6 +13,7 @@ def memory_held():
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
+    gc.freeze()  # or each collection would walk through all that earlier tests have imported
     tracemalloc.start()
     try:
         yield held

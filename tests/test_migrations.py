@@ -27,7 +27,7 @@ from tests.helpers import run, spelled, write_dataset
 from tests.text.helpers import labelled, read_csv, write_csv
 from tests.training.helpers import without_export
 
-pytestmark = pytest.mark.usefixtures("blank_charts")
+pytestmark = pytest.mark.usefixtures("blank_charts", "few_scored_clips")
 
 STORED = Path(__file__).with_name("format-1")
 COMMANDS = {
@@ -103,9 +103,10 @@ def test_saved_takes_are_listed_and_read(reader):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("real_exporter")
 @pytest.mark.parametrize("name", COMMANDS)
-def test_the_same_command_finishes_a_stored_run_on_its_own_split(name):
+def test_the_same_command_finishes_a_stored_run_on_its_own_split(request, name):
+    # The fingerspelling families meet the real exporter in other tests, with fewer layers.
+    request.getfixturevalue("real_exporter" if name in {"scratch", "bert"} else "untraced")
     result = resume(name)
     assert result.exit_code == 0, result.stderr
     assert "Resuming in epoch 2" in result.stderr

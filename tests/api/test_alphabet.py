@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from safetensors import safe_open
+from safetensors.torch import load, save
 
 import dactylo
 from dactylo.spelling.data.splits import hold_out_photos
@@ -21,7 +23,7 @@ RENAMED = {"a": "Ñ", "b": unicodedata.normalize("NFD", "ä"), "l": "ж", "v": "
 
 
 def test_two_people_s_photos_teach_an_alphabet_that_reads_a_third_s(
-    real, tmp_path, monkeypatch, blank_charts
+    real, tmp_path, monkeypatch, untraced
 ):
     monkeypatch.setattr("dactylo.spelling.data.splits._VALIDATION_CLIPS", 24)
     monkeypatch.setattr("dactylo.spelling.train.task._TRAINING_METRIC_CLIPS", 4)
@@ -42,6 +44,15 @@ def test_two_people_s_photos_teach_an_alphabet_that_reads_a_third_s(
     assert sum(scores.values()) >= 4
 
 
+def store_as_0_1_0(checkpoint):
+    """That release's fingerprint hashed clips from a composer of its own."""
+    with safe_open(checkpoint, "pt") as file:
+        state = json.loads(file.metadata()["position"])
+    architecture = state.pop("identity")["plan"]["architecture"]
+    state["fingerprint"] = f"0123abcd {json.dumps(architecture)}"
+    checkpoint.write_bytes(save(load(checkpoint.read_bytes()), {"position": json.dumps(state)}))
+
+
 @pytest.mark.slow
 def test_a_run_on_photos_resumes_although_training_s_composer_has_changed(tmp_path, monkeypatch):
     monkeypatch.setattr("dactylo.spelling.data.splits._VALIDATION_CLIPS", 4)
@@ -57,9 +68,8 @@ def test_a_run_on_photos_resumes_although_training_s_composer_has_changed(tmp_pa
             dactylo.train_spelling(tmp_path / data, out=tmp_path / "m", **options, **flags)
         return results[0].history
 
-    with monkeypatch.context() as patch:  # as earlier releases hashed it, with clips of their own
-        patch.setattr("dactylo.spelling.data.splits.VARIED", "0")
-        begun = train("a.parquet")
+    begun = train("a.parquet")
+    store_as_0_1_0(tmp_path / "m" / "checkpoint" / "state.safetensors")
     assert train("a.parquet", resume=True) == begun
 
     begun = train("a.parquet", overwrite=True)

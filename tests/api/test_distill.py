@@ -83,10 +83,11 @@ def test_a_student_is_an_ordinary_model(student, topics, tmp_path):
 def test_a_text_s_scores_do_not_depend_on_its_batch(student):
     model = dactylo.load(student[0])
     texts = ["pear", "☃", "so " * 700 + "saw", *(text for text, _ in labelled(300))]
-    for text, together in zip(texts[:20], model.classify(texts), strict=False):
+    for text, together in zip(texts[:20], model.classify(texts)[:20], strict=True):
         assert together.scores == pytest.approx(model.classify(text)[0].scores, abs=1e-5)
 
 
+@pytest.mark.usefixtures("untraced")
 def test_a_slim_ensemble_teaches_from_unlabelled_texts_alone(student, topics, tmp_path):
     dactylo.ensemble([topics, student[0]], out=tmp_path / "both")
     dactylo.export(tmp_path / "both", out=tmp_path / "slim", slim=True)
@@ -99,6 +100,7 @@ def test_a_slim_ensemble_teaches_from_unlabelled_texts_alone(student, topics, tm
         dactylo.load(tmp_path / "m").classify("saw", target_precision=0.9)
 
 
+@pytest.mark.usefixtures("untraced")
 def test_a_multi_label_student_has_its_own_thresholds(topics, tmp_path):
     rng = random.Random(0)
     pairs = [rng.sample(sorted(CLUES), rng.randint(1, 2)) for _ in range(300)]
@@ -124,6 +126,7 @@ def test_a_binary_student_of_a_character_model_reads_a_script_without_spaces(tmp
     assert dactylo.evaluate(tmp_path / "m", [row(number % 2) for number in range(60)]).f1 > 0.9
 
 
+@pytest.mark.usefixtures("untraced")
 def test_a_resumed_run_writes_the_weights_of_an_unbroken_one(topics, student, tmp_path):
     rows, options = labelled(90), QUICK | {"valid_share": 0}
     whole = dactylo.distill(topics, rows, out=tmp_path / "whole", **options)
@@ -140,6 +143,7 @@ def test_a_resumed_run_writes_the_weights_of_an_unbroken_one(topics, student, tm
     assert first == second
 
 
+@pytest.mark.usefixtures("untraced")
 def test_no_labelled_row_is_lost_when_the_teacher_runs_out_of_time(topics, tmp_path, caplog):
     rows = [*labelled(1500), ("we saw a tulip", "flower")]
     result = dactylo.distill(topics, rows, out=tmp_path / "m", minutes=1e-4)

@@ -4,16 +4,18 @@ import json
 import random
 import shutil
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
 import dactylo
 from dactylo import DactyloError
 from tests.helpers import refusal, run
+from tests.shortcuts import without_charts, without_tracing
 from tests.text.helpers import CLUES, labelled, sentence, tiny_backbone, write_csv
 from tests.training.helpers import stopped_in_second_epoch
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("untraced")]
 
 FORMAT_1 = Path(__file__).parents[1] / "format-1" / "text"
 
@@ -27,9 +29,9 @@ def bert(tmp_path_factory):
 def two_labels(tmp_path_factory, bert):
     """A fine-tuned model that has never seen a tool."""
     out = tmp_path_factory.mktemp("two") / "m"
-    dactylo.train_text(
-        labelled(200, ["Fruit", "animal"]), out=out, backbone=bert, epochs=3, lr=1e-3
-    )
+    rows = labelled(200, ["Fruit", "animal"])
+    with without_tracing(), without_charts():
+        dactylo.train_text(rows, out=out, backbone=bert, epochs=3, lr=1e-3)
     return out
 
 
@@ -58,7 +60,7 @@ def test_random_labels_are_not_flattered_even_if_every_row_has_copies(tmp_path, 
     assert dactylo.evaluate(tmp_path / "m", rows).accuracy > 0.7
     assert result.validation["accuracy"] < 0.55
     fresh = dactylo.load(tmp_path / "m").classify([sentence(rng, length=8) for _ in range(50)])
-    assert sum(each.confidence for each in fresh) / 50 < 0.65
+    assert fmean(each.confidence for each in fresh) < 0.65
 
 
 def test_descriptions_alone_give_a_model_and_misleading_ones_are_left_out(tmp_path, bert):

@@ -86,6 +86,7 @@ IDS = torch.tensor([[0, 5, 6, 7, 2]])
 def test_the_weights_are_those_that_transformers_gives(tmp_path, family):
     encoder = load_backbone(str(tiny_backbone(tmp_path, family)), [], None).encoder
     own = encoder.model(input_ids=IDS, output_attentions=True).attentions
+    assert len(own) == 1
     torch.testing.assert_close(encoder.attention(IDS, torch.ones_like(IDS)), list(own))
 
 

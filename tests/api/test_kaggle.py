@@ -3,6 +3,7 @@
 import json
 import tempfile
 import zipfile
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from tests.helpers import (
     with_preset,
     write_dataset,
 )
+from tests.traces import real_exporter
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts", "few_scored_clips")]
 
@@ -48,7 +50,8 @@ def trained(preset, folder):
     valid = write_dataset(folder / "four-words", CLIPS)
     # 300 steps, which is twice what it needs, in few epochs, as each one is scored and saved.
     data = write_dataset(folder / "repeated", CLIPS * 15)
-    with with_preset(preset, TINY[preset], epochs=10, batch_size=4, lr=0.01):
+    exporter = real_exporter() if preset == "large" else nullcontext()  # seq2seq's is traced again
+    with exporter, with_preset(preset, TINY[preset], epochs=10, batch_size=4, lr=0.01):
         flags = {"preset": preset, "valid": valid, "cache": folder / "clips"}
         return dactylo.train_spelling(data, out=folder / preset, **flags).folder
 

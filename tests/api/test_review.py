@@ -44,7 +44,7 @@ def test_labels_that_were_typed_into_the_output_are_kept(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_model_that_has_learned_the_wrong_labels_does_not_hide_them(tmp_path, blank_charts):
+def test_a_model_that_has_learned_the_wrong_labels_does_not_hide_them(tmp_path, untraced):
     dactylo.train_text(flipped(), out=tmp_path, backbone="tfidf", valid_share=0, epochs=15, lr=0.1)
     assert dactylo.evaluate(tmp_path, flipped()).accuracy == 1
     assert {each.row for each in dactylo.review(flipped(), model=tmp_path, rows=5)} == FLIPPED

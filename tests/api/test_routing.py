@@ -8,7 +8,7 @@ import pytest
 from tests.helpers import refusal, run
 from tests.text.helpers import read_csv, write_csv
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("untraced")]
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LABELS = EXAMPLES / "ticket-labels.csv"

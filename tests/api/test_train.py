@@ -4,14 +4,12 @@ from pathlib import Path
 import pytest
 
 import dactylo
-from dactylo.api.load import find_model
-from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
 from dactylo.spelling.train.task import SpellingTask
 from tests.helpers import TINY_SMALL, refusal, run, spelled, with_preset, write_dataset
 from tests.training.helpers import without_export
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts", "few_scored_clips")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("untraced", "few_scored_clips")]
 
 STORED = Path(__file__).parents[1] / "format-1" / "spelling"
 
@@ -20,10 +18,6 @@ STORED = Path(__file__).parents[1] / "format-1" / "spelling"
 def tiny_preset():
     with with_preset("tiny", TINY_SMALL):
         yield
-
-
-def architecture_of(model):
-    return find_model(model).read(SpellingManifest).architecture
 
 
 def test_a_stopped_run_resumes_learns_and_writes_a_whole_model(tmp_path, monkeypatch):
@@ -104,10 +98,9 @@ def test_a_run_from_a_former_builtin_model_resumes_after_an_upgrade(tmp_path, mo
 
 
 def test_handshapes_alone_train_a_model_within_minutes(tmp_path, caplog):
-    with with_preset("tiny", architecture_of("builtin")):  # which other tests have traced
-        result = dactylo.train_spelling(
-            AVERAGE_HANDSHAPES, out=tmp_path, preset="tiny", minutes=0.01, limit=4
-        )
+    result = dactylo.train_spelling(
+        AVERAGE_HANDSHAPES, out=tmp_path, preset="tiny", minutes=0.01, limit=4
+    )
     assert "no validation" in caplog.text
     assert result.best == result.history[-1]
     assert result.best.steps > 0

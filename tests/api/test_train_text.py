@@ -78,6 +78,7 @@ def test_transformer_xl_starts_from_a_folder(tmp_path):
     assert [r.label for r in dactylo.load(tmp_path / "m").classify(["w3 w20", "w3 w21"])] == [*"ab"]
 
 
+@pytest.mark.usefixtures("untraced")
 def test_the_only_clue_is_found_at_the_end_of_a_long_text(tmp_path):
     rng = random.Random(0)
 
@@ -94,6 +95,7 @@ def test_the_only_clue_is_found_at_the_end_of_a_long_text(tmp_path):
     assert min(each.confidence for each in results) > 0.8
 
 
+@pytest.mark.usefixtures("untraced")
 def test_several_labels_are_learned_with_a_threshold_each(tmp_path):
     rng = random.Random(0)
     chosen = [rng.sample(list(CLUES), rng.randint(0, 2)) for _ in range(400)]
@@ -149,6 +151,7 @@ def test_float32_is_kept_when_int8_is_worse(tmp_path, monkeypatch, caplog):
     assert dactylo.evaluate(tmp_path / "m", table).accuracy > 0.9
 
 
+@pytest.mark.usefixtures("untraced")
 def test_a_resumed_run_writes_the_weights_of_an_unbroken_one(tmp_path):
     table = write_csv(tmp_path / "t.csv", labelled(90))
     options = {"backbone": tiny_backbone(tmp_path / "b", "bert"), "epochs": 3, "valid_share": 0}
@@ -182,6 +185,7 @@ def test_a_wrong_option_is_refused_before_training(tmp_path, monkeypatch, flags,
     assert not (tmp_path / "m").exists()
 
 
+@pytest.mark.usefixtures("untraced")
 def test_an_imbalanced_table_is_sampled_and_a_run_that_began_unsampled_goes_on_so(
     tmp_path, monkeypatch
 ):

@@ -171,6 +171,7 @@ def test_a_threshold_adds_the_best_guess_as_the_other_deciding_flags_do(topics, 
 )
 def test_evaluate_counts_what_classify_gives(topics, tmp_path, flags):
     rows = [*labelled(30, seed=3), (TORN, "tool"), ("so it was", "tool"), ("the saw", "Fruit")]
+    rows.append((USUAL, "Fruit"))  # a mistake that no flag turns down
     table = write_csv(tmp_path / "t.csv", rows)
     given = [
         (each["label"], x)
@@ -180,7 +181,7 @@ def test_evaluate_counts_what_classify_gives(topics, tmp_path, flags):
     result = json.loads(run("evaluate", topics, table, "--json", *flags).stdout)
     assert 0 < result["coverage"] == len(right) / len(rows) < 1
     assert result["precision"] == sum(right) / len(right)
-    assert all(each["given"] for each in result["mistakes"])
+    assert {bool(each["given"]) for each in result["mistakes"]} == {True}
     assert "Coverage" in run("evaluate", topics, table, *flags).stdout
     assert "coverage" not in json.loads(run("evaluate", topics, table, "--json").stdout)
     assert "is for text" in refusal("evaluate", "builtin", tmp_path, *flags)
@@ -264,7 +265,8 @@ def test_no_output_replaces_or_becomes_a_text_of_a_folder(tmp_path, monkeypatch,
 
 
 def test_a_number_s_comma_does_not_make_a_line_a_header():
-    assert not run("classify", BINARY, "-", stdin="I paid 1,000 dollars\n").stderr
+    result = run("classify", BINARY, "-", stdin="I paid 1,000 dollars\n")
+    assert (len(result.stdout.split()), result.stderr) == (1, "")
 
 
 @pytest.mark.usefixtures("blank_charts")

@@ -213,6 +213,7 @@ def test_a_training_run_reports_on_its_validation_rows(chromium, topics):
     page, info = chromium().open_file(topics / "report.html"), dactylo.inspect(topics)
     assert page.inner_text("#macro_f1 strong") == f"{info.validation['macro_f1']:.3f}"
     sections = page.locator("section").evaluate_all("all => all.map(each => `#${each.id}`)")
+    assert "#training" in sections
     assert page.locator("nav a").evaluate_all("all => all.map(each => each.hash)") == sections
     score, loss, rate = page.locator("#training svg").all_text_contents()
     for words in "Training", "Validation", f"Kept: epoch {info.training['kept_epoch']}":

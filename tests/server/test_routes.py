@@ -28,6 +28,7 @@ def test_the_routes_give_the_commands_objects(server, topics, tmp_path):
     texts = ["a pear", " ", "the saw"]
     printed = run("classify", topics, "--json", *(x for text in texts for x in ("--text", text)))
     given = server.client.post("/v1/classify", json={"texts": texts, "model": topics.name})
+    assert [each["label"] for each in given.json()] == ["Fruit", None, "tool"]
     assert given.json() == list(map(json.loads, printed.stdout.splitlines()))
 
     file = (
@@ -35,6 +36,7 @@ def test_the_routes_give_the_commands_objects(server, topics, tmp_path):
     )
     printed = map(json.loads, run("transcribe", file, "--json").stdout.splitlines())
     given = uploaded(server, "../../x", file.read_bytes())
+    assert [each["text"] for each in given.json()] == ["cab", "lady"]
     assert given.json() == [each | {"source": "../../x"} for each in printed]
     (empty,) = uploaded(
         server, "v.mp4", write_video(tmp_path / "v.mp4", grey(5)).read_bytes()

@@ -3,7 +3,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from dactylo import DactyloError
@@ -31,6 +31,7 @@ def test_a_phrase_reads_as_its_clip_does_however_often_it_is_read(reader, phrase
         if number % every == 0:
             assert stream.read().settled == ""
     whole = reader.transcribe(frames)
+    assume(whole.text)
     assert stream.read().tail == whole.text
     assert [c.char for c in stream.finish().new_characters] == list(whole.text)
 
@@ -104,7 +105,8 @@ def test_pictures_give_the_text_of_their_video(reader, real):
     with reader.stream() as stream:
         for picture in pictures(video):
             stream.push_picture(picture.rgb, picture.seconds)
-        assert stream.finish().new_characters == reader.transcribe(video).characters
+        result = stream.finish()
+    assert (result.text, result.new_characters) == ("bear", reader.transcribe(video).characters)
 
 
 @pytest.mark.parametrize("start", [0, 5_000.25, 1.8e12])

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from dactylo import DactyloError
@@ -21,7 +21,7 @@ def test_it_reads_movements_doubles_digits_and_spaces_at_any_pace(reader, phrase
 @given(st.integers(0, 10**6))
 def test_a_mirrored_clip_gives_the_same_text(reader, seed):
     frames = composer().improvise(np.random.default_rng(seed)).frames
-    text = reader.transcribe(frames).text
+    assume(text := reader.transcribe(frames).text)
     assert reader.transcribe(mirrored(frames)).text == text
     assert reader.transcribe(mirrored(frames)[:, ::-1]).text == text
 
@@ -40,6 +40,7 @@ def test_other_frame_rates_give_the_same_text_and_times(reader, fps):
 def test_the_aspect_is_undone(reader, aspect):
     frames = spelled("black")
     result = reader.transcribe(frames * [1, aspect, 1], aspect=aspect)
+    assert result.text == "black"
     assert result.confidence == pytest.approx(reader.transcribe(frames).confidence, abs=2e-4)
 
 
@@ -93,10 +94,12 @@ def test_a_flattened_array_is_read_in_the_order_that_it_has(seed, order, no_hand
 def test_the_real_clips_keep_either_order_and_get_no_note(reader, real):
     for name in "words", "fluent":
         entries = read_entries(real / name)
-        for _, clip in read_clips(entries):
+        clips = [clip for _, clip in read_clips(entries)]
+        assert len(clips) == len(entries) > 0
+        for clip in clips:
             for rows in to_columns(clip.frames), clip.frames.reshape(len(clip.frames), -1):
                 np.testing.assert_array_equal(as_clip(rows).frames, clip.frames)
-        assert not [each for each in reader.transcribe_all(real / name) if each.text and each.note]
+        assert {each.note for each in reader.transcribe_all(real / name) if each.text} == {None}
 
 
 @pytest.mark.parametrize("quarters", [1, 2, 3])
@@ -109,7 +112,9 @@ def test_a_turned_hand_gets_a_note(reader, caplog, quarters):
 
 @pytest.mark.parametrize("word", ["h", "q", "gh", "high", "php"])
 def test_letters_that_are_spelled_sideways_get_none(reader, word):
-    assert [reader.transcribe(spelled(word, seed=seed)).note for seed in range(3)] == [None] * 3
+    results = [reader.transcribe(spelled(word, seed=seed)) for seed in range(3)]
+    assert any(each.text for each in results)
+    assert [each.note for each in results] == [None] * 3
 
 
 def test_two_people_who_spell_get_a_note(reader):

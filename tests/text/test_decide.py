@@ -62,6 +62,7 @@ def test_a_target_only_takes_labels_away_and_a_higher_one_takes_more(task, rows,
         Decider(manifest, DecidingOptions(target_precision=each))(scored)
         for each in (None, target / 2, target)
     )
+    assert plain.any()
     assert (higher <= lower).all()
     assert (lower <= plain).all()
 

@@ -94,7 +94,9 @@ def assert_labels_alike(model, folder, tolerance=2e-3, **options):
 @pytest.mark.parametrize("name", ["words", "fluent", "sentences"])
 def test_every_real_clip_reads_as_in_python(model, reader, real, name):
     entries = read_entries(real / name)
-    for position, clip in read_clips(entries):
+    clips = list(read_clips(entries))
+    assert len(clips) == len(entries) > 0
+    for position, clip in clips:
         entry = entries[position]
         assert_reads_alike(model, reader, clip.frames, fps=entry.fps, aspect=entry.aspect)
 
@@ -198,6 +200,7 @@ def test_a_stream_gives_python_s_replies_through_pauses_and_a_long_phrase(model,
     assert_same(replies, expected)
 
 
+@pytest.mark.usefixtures("real_exporter")
 def test_an_encoder_decoder_reads_as_in_python(chromium, host, publish, tmp_path):
     from safetensors.torch import save
 

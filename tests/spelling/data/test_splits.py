@@ -44,6 +44,9 @@ def test_no_character_loses_its_last_source(groups, share):
     held = hold_out(dict(enumerate(groups)), share, np.random.default_rng(0))
     kept = [group for index, group in enumerate(groups) if index not in held]
     assert set().union(*kept) == set().union(*groups)
+    sources = Counter(char for group in groups for char in group)
+    can_spare = any(min(sources[char] for char in group) > 1 for group in groups)
+    assert bool(held) == (can_spare and share > 0)
 
 
 def test_validation_signers_are_unseen_and_every_clip_is_trained_on_once_an_epoch(tmp_path):
@@ -150,6 +153,7 @@ def test_workers_make_the_same_batches_from_any_step(tmp_path, monkeypatch):
         return [task.batch(1, step).columns for step in range(first, task.steps_per_epoch)]
 
     plain = batches(0)
+    assert len(plain) > 5
     monkeypatch.setattr("dactylo.training.distributed.num_workers", lambda _: 2)
     torch.testing.assert_close(batches(5), plain[5:], equal_nan=True, atol=0, rtol=0)
 

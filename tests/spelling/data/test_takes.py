@@ -99,7 +99,9 @@ def test_a_downloaded_file_is_the_data_set_that_the_server_would_have_saved(tmp_
     for phrase in PHRASES:
         store.add(phrase, take_of(phrase)[::2])
 
-    for downloaded, saved in zip(training_clips(file), training_clips(store.folder), strict=True):
+    both = list(zip(training_clips(file), training_clips(store.folder), strict=True))
+    assert len(both) == len(PHRASES)
+    for downloaded, saved in both:
         assert downloaded.phrase == saved.phrase
         np.testing.assert_array_equal(downloaded.frames, saved.frames)
     assert [(each.id, each.text) for each in reader.transcribe_all(file)] == [

@@ -28,7 +28,9 @@ def test_joint_angles_lose_nothing(seed):
 def test_frames_are_labelled_with_the_phrase_in_order(seed):
     clip = composer().improvise(np.random.default_rng(seed))
     assert "".join(chr(code) for code, _ in groupby(clip.shown) if code) == clip.phrase
-    assert np.isfinite(clip.frames[detected(clip.frames)]).all()
+    hands = clip.frames[detected(clip.frames)]
+    assert len(hands)
+    assert np.isfinite(hands).all()
 
 
 @given(

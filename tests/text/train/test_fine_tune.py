@@ -44,6 +44,7 @@ def test_an_epoch_has_each_text_once_and_almost_no_padding(tmp_path):
     (task,) = tasks(tmp_path, labelled(400), 8)
     batches = [task.batch(1, step) for step in range(task.steps_per_epoch)]
     rows = [ids[mask.bool()].tolist() for b in batches for ids, mask in zip(*b[:2], strict=True)]
+    assert len(rows) == 400
     assert sorted(rows) == sorted(text[0].tolist() for text in task.train)
     assert torch.cat([batch.padding_mask.flatten() for batch in batches]).float().mean() > 0.95
 

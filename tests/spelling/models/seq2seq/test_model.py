@@ -34,11 +34,12 @@ def test_the_parameters_are_as_many_as_specified(positions, count):
 
 def test_the_weights_start_as_specified():
     model = Seq2SeqModel(Seq2SeqArchitecture(), Alphabet(KAGGLE_ALPHABET))
-    for name, layer in model.named_modules():
-        if isinstance(layer, nn.Linear):
-            he = name.endswith(("embed.2", "feed_forward.3", "head"))
-            limit = (6 / (layer.in_features + (0 if he else layer.out_features))) ** 0.5
-            assert layer.weight.abs().max().item() == pytest.approx(limit, rel=0.01), name
+    layers = {name: each for name, each in model.named_modules() if isinstance(each, nn.Linear)}
+    assert "decoder.head" in layers
+    for name, layer in layers.items():
+        he = name.endswith(("embed.2", "feed_forward.3", "head"))
+        limit = (6 / (layer.in_features + (0 if he else layer.out_features))) ** 0.5
+        assert layer.weight.abs().max().item() == pytest.approx(limit, rel=0.01), name
     zero = {
         name for name, each in model.named_parameters() if not each.any() and "norm" not in name
     }
