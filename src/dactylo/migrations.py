@@ -43,13 +43,15 @@ def upgrade_run(run: Json, current: Json | None = None, is_derived: bool = False
         known = (f"{current['data']} {each}".encode() for each in _starts(current))
         if fingerprint in (hashlib.sha256(each).hexdigest()[:16] for each in known):
             return run | {"identity": current}
-    elif current and (is_derived or data == current["data"]) and _is_same_start(start, current):
-        if data != current["data"]:
-            logger.warning(
-                "This run was begun by dactylo 0.1.0, which may have read its data differently. "
-                "It goes on with the data as it is read now."
-            )
-        return run | {"identity": current, "data_may_differ": data != current["data"]}
+    elif current and data == current["data"] and _is_same_start(start, current):
+        return run | {"identity": current}
+    # A text run whose start has the mark "2:" already read a workbook as it is read now.
+    elif current and is_derived and not start.startswith("2:") and _is_same_start(start, current):
+        logger.warning(
+            "This run was begun by dactylo 0.1.0, which may have read its data differently. "
+            "It goes on with the data as it is read now."
+        )
+        return run | {"identity": current, "may_restart": "fits_frozen" in current["plan"]}
     return run | {"identity": _readable_part(start, run)}
 
 
@@ -71,7 +73,8 @@ def _is_same_start(start: str, current: Json) -> bool:
         architecture, end = json.JSONDecoder().raw_decode(start)
         is_same = architecture == plan.get("architecture")
         return bool(is_same and start[end:] == _WARM_UP_MARKS[plan["warm_up"]])
-    if "fits_frozen" in plan and re.fullmatch("[0-9a-f]{64}", start):
+    is_plain_text = "fits_frozen" in plan and ":" not in current["start"]
+    if is_plain_text and re.fullmatch("[0-9a-f]{64}", start):
         # Its first form hashed random weights and transformers' version, and cannot be checked.
         logger.warning(
             f"This run was begun by dactylo 0.1.0. Make sure that its {arg('backbone')}, "

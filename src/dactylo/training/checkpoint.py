@@ -80,7 +80,7 @@ class Checkpoint:
             group, name = key.split("/")
             groups[group][name] = tensor.clone()  # unmaps the file, which the next save replaces
         if _shapes(groups["model"]) != _shapes(self.weights()):
-            if stored.get("data_may_differ"):
+            if stored.get("may_restart"):
                 return False
             raise different_run_error(folder)
         self.state, self.best = state, groups["best"]

@@ -1,5 +1,6 @@
 """The training loop, with validation, checkpoints and Ctrl-C. It works on any `Task`."""
 
+import shutil
 import signal
 import time
 from collections.abc import Iterator
@@ -137,7 +138,9 @@ class _Trainer:
             raise DactyloError(f"Not every process can see {folder.path}. Use a shared disk.")
         if folder.checkpoint.is_file():
             if not checkpoint.restore(folder):
-                logger.warning("Its vocabulary or its labels are now others, so it starts again.")
+                logger.warning("The run's vocabulary or labels have changed, so it starts again.")
+                if self._is_main:
+                    shutil.copyfile(folder.checkpoint, f"{folder.checkpoint}.bak")
                 return False
             logger.info(f"Resuming in epoch {len(checkpoint.state.history)}.")
         elif found:

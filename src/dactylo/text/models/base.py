@@ -54,8 +54,6 @@ class Architecture(StoredConfig):
     """Whether its embeddings can start from a GloVe file."""
     builds_vocabulary: ClassVar[bool] = True
     """Whether it knows only the words or characters of the texts that it first trains on."""
-    stores_library_version: ClassVar[bool] = False
-    """Whether the same backbone is stored differently after an upgrade of a library."""
     batch_tokens: ClassVar[int] = 256
     """The tokens in one batch of inference. More fall out of the processor's cache."""
 

@@ -101,11 +101,12 @@ def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
             _without_unlabelled(data, "only a pretrained backbone learns from them"),
             Stages(),
         )
-    elif options.always_fine_tune:
-        stages = Stages(samples=is_imbalanced(data.train))
     else:
-        data, stages = _choose_stages(data, run.options, start.old_counts)
         stored = run.stored_identity().get("plan", {}) if data.train else {}
+        if options.always_fine_tune or not stored.get("fits_frozen", True):
+            stages = Stages(samples=is_imbalanced(data.train))
+        else:
+            data, stages = _choose_stages(data, run.options, start.old_counts)
         stages = stages._replace(**{name: stored[name] for name in stored.keys() & Stages._fields})
     if not stages.fits_frozen:
         data = _without_unlabelled(data, "this run trains on labelled rows alone")

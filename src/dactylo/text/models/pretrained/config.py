@@ -33,7 +33,6 @@ class PretrainedArchitecture(Architecture):
 
     short_names: ClassVar[tuple[str, ...]] = tuple(CHECKPOINTS)
     builds_vocabulary: ClassVar[bool] = False
-    stores_library_version: ClassVar[bool] = True
 
     kind: Literal["pretrained"] = "pretrained"
     config: dict[str, Any]
