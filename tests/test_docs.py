@@ -54,6 +54,11 @@ def test_the_api_reference_has_every_public_name():
     assert {*dactylo.__all__, "TextClassifier"} <= set(headings)
 
 
+def test_a_broken_link_is_found(tmp_path):
+    (page := tmp_path / "a.md").write_text("# Top\n[a](#top) [b](#gone) [c](b.md)", "utf-8")
+    assert broken_links(page) == ["#gone", "b.md"]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_every_link_resolves(page):
     assert broken_links(page) == []
