@@ -18,6 +18,8 @@ class Kind(Enum):
     PARQUET = ".parquet .pq"
     WORKBOOK = ".xlsx .xlsm"
     OTHER_WORKBOOK = ".xls .xlsb .ods .numbers"
+    YAML = ".yaml .yml"
+    XML = ".xml"
     ARCHIVE = ".zip .tar .tgz .7z .rar .xz .zst"
     ARRAY = ".npy"
     PHOTO = ".jpg .jpeg .jfif .png .webp .bmp .tif .tiff .avif .heic .heif"
@@ -28,7 +30,7 @@ class Kind(Enum):
 
 
 _BY_SUFFIX = {suffix: kind for kind in Kind for suffix in kind.value.split()}
-_TEXT = {Kind.DELIMITED, Kind.JSON, Kind.JSON_LINES, Kind.UNKNOWN}
+_TEXT = {Kind.DELIMITED, Kind.JSON, Kind.JSON_LINES, Kind.YAML, Kind.XML, Kind.UNKNOWN}
 _SIGNATURES = {
     Kind.PARQUET: re.compile(rb"PAR1\x15"),
     Kind.ARRAY: re.compile(rb"\x93NUMPY"),
@@ -55,6 +57,14 @@ def kind_of(path: Path, start: bytes | None = None) -> Kind:
 def inner_suffix(path: Path) -> str:
     """Return the suffix in lower case, which is `.csv` for `a.csv.gz` too."""
     return (Path(path.stem) if path.suffix.lower() in DECOMPRESSORS else path).suffix.lower()
+
+
+def max_unpacked_bytes(path: Path) -> int:
+    """Return how large a file that is read whole may be once unpacked.
+
+    Real tables shrink about tenfold, and a file that is made to fill the memory far more.
+    """
+    return max(20_000_000, 100 * path.stat().st_size)
 
 
 def first_bytes(path: Path) -> bytes:

@@ -14,7 +14,7 @@ from dactylo.api.train import train_text
 from dactylo.errors import DactyloError, require_extra
 from dactylo.tables.cells import as_text, non_empty_cells
 from dactylo.tables.memory import Rows, cells_of, read_grid
-from dactylo.text.labels import guess_separator, label_key
+from dactylo.text.labels import are_measurements, guess_separator, label_key
 from dactylo.text.models.registry import DEFAULT_BACKBONE
 from dactylo.training.config import (
     DEFAULT_BATCH_SIZE,
@@ -133,4 +133,4 @@ def _label_names(classes: NDArray[Any]) -> list[str]:
     """Name the classes for dactylo, which would merge `Spam` with `spam`, and split `a|b`."""
     names = [as_text(each).strip() for each in classes.tolist()]
     are_plain = len(set(map(label_key, names))) == len(names) and not guess_separator(names)
-    return names if are_plain else list(map(str, range(len(names))))
+    return names if are_plain and not are_measurements(names) else list(map(str, range(len(names))))

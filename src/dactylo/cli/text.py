@@ -1,11 +1,15 @@
 """`dactylo classify` and `review`: the commands that label a table's texts."""
 
+import io
 import json
 import sys
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain, tee
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import Annotated, cast
 
 import typer
 
@@ -16,9 +20,9 @@ from dactylo.cli import flags
 from dactylo.cli.terminal import printable, show_styled
 from dactylo.errors import logger, pluralize
 from dactylo.files import file_id, refuse_replacing_inputs
-from dactylo.tables.delimited import stream_lines
+from dactylo.tables.delimited import TextFile, stream_lines
 from dactylo.tables.options import TableOptions, check_table_options, encoding_of, named_columns
-from dactylo.text.data.columns import is_header
+from dactylo.text.data.columns import starts_table
 from dactylo.text.decide import DecidingOptions
 from dactylo.text.explain import format_explanation
 from dactylo.training.config import DEFAULT_DEVICE, DEVICES
@@ -49,7 +53,6 @@ def classify(
     path = None if file == "-" else file
     _check_streams(sys.stdin if file == "-" else path, output, prints=as_json or not output)
     classifier = load_classifier(model)
-    batches = [text] if text else _standard_input(classifier, table)
 
     def show(result: Classification) -> None:
         if as_json:
@@ -57,21 +60,29 @@ def classify(
         else:
             _show_line(classifier, result)
 
-    if output:
-        source: str | Iterable[str] = path or chain.from_iterable(batches)
-        watch = show if as_json else None
-        rows = classifier.write_labelled(
-            source, output, watch=watch, top=top, explain=explain, **deciding, **table
-        )
-        logger.info(f"Wrote {pluralize(rows, 'row')} to {output}.")
-    elif path:
-        for result in classifier.classify_file(path, top=top, explain=explain, **deciding, **table):
-            show(result)
-    else:
-        for texts in batches:
-            for result in classifier.classify_each(texts, top=top, explain=explain, **deciding):
+    with ExitStack() as stack:
+        source = path or ([text] if text else _standard_input(classifier, table, stack))
+        if output:
+            rows = classifier.write_labelled(
+                source if isinstance(source, str | TextFile) else chain.from_iterable(source),
+                output,
+                watch=show if as_json else None,
+                top=top,
+                explain=explain,
+                **deciding,
+                **table,
+            )
+            logger.info(f"Wrote {pluralize(rows, 'row')} to {output}.")
+        elif isinstance(source, str | TextFile):
+            for result in classifier.classify_file(
+                source, top=top, explain=explain, **deciding, **table
+            ):
                 show(result)
-            sys.stdout.flush()
+        else:
+            for texts in source:
+                for result in classifier.classify_each(texts, top=top, explain=explain, **deciding):
+                    show(result)
+                sys.stdout.flush()
 
 
 def _check_streams(source: object, output: Path | None, prints: bool) -> None:
@@ -82,18 +93,23 @@ def _check_streams(source: object, output: Path | None, prints: bool) -> None:
         raise DactyloError("Standard output goes to the input. Redirect it to another file.")
 
 
-def _standard_input(classifier: Classifier, options: TableOptions) -> Iterator[list[str]]:
-    """Yield its lines in batches, with a note if the first looks like a table's header."""
-    batches = filter(None, stream_lines(sys.stdin.buffer, encoding_of(options)))
-    if not (first := next(batches, None)):
-        return
-    if is_header(first[0], [*named_columns(options, "text"), *classifier.manifest.columns.texts]):
-        logger.warning(
-            "Standard input is read as one text a line, but its first line looks like a header. "
-            "To read it as a table, save it as a .csv file, and name that file in place of -."
-        )
-    yield first
-    yield from batches
+def _standard_input(
+    classifier: Classifier, options: TableOptions, stack: ExitStack
+) -> TextFile | Iterable[list[str]]:
+    """Return its lines in batches as they arrive, or a copy that `stack` keeps if it is a table."""
+    read = partial(cast(io.BufferedReader, sys.stdin.buffer).read1, 1 << 16)
+    (blocks, ahead), encoding = tee(iter(read, b"")), encoding_of(options)
+    named = named_columns(options, "text")
+    is_split = options.get("delimiter") or options.get("quote") or any(map(str.isdigit, named))
+    lines = chain.from_iterable(stream_lines(ahead, encoding))
+    names = [*named, *classifier.manifest.columns.texts]
+    if not is_split and (options.get("no_header") or not starts_table(lines, names)):
+        return filter(None, stream_lines(blocks, encoding))
+    del ahead, lines  # `tee` would hold every block for them
+    copy = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)), "input.csv")
+    with copy.open("wb") as file:
+        file.writelines(blocks)
+    return TextFile(Path("Standard input"), encoding, copy=copy)
 
 
 def _show_line(classifier: Classifier, result: Classification) -> None:

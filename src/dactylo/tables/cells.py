@@ -82,6 +82,22 @@ def numbered_column(index: int) -> str:
     return f"column{index + 1}"
 
 
+def escape_formula(text: str) -> str:
+    """Prefix a quote to a text that a spreadsheet would run as a formula.
+
+    A text that looks escaped already gets one too, so that it reads back as it was.
+    """
+    start = text.lstrip("'").lstrip()
+    number = start.rstrip().removesuffix("%")
+    is_formula = start.startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(number)
+    return f"'{text}" if is_formula else text
+
+
+def unescape_formula(text: str) -> str:
+    """Undo `escape_formula`."""
+    return text[1:] if text.startswith("'") and escape_formula(text[1:]) == text else text
+
+
 def arrow_cells(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     """Return a column's cells. Timestamps become text if `datetime` cannot hold one of them."""
     with suppress(ValueError, OverflowError):  # nanoseconds without pandas, or a year past 9999

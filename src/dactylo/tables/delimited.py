@@ -3,7 +3,6 @@
 import codecs
 import csv
 import io
-import math
 import re
 import zlib
 from collections.abc import Generator, Iterable, Iterator
@@ -11,24 +10,22 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib import import_module
-from itertools import islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from dactylo.errors import DactyloError, arg, require_file
 from dactylo.kinds import DECOMPRESSORS, Kind, kind_of
-from dactylo.tables.cells import MAX_CHARACTERS, Record
+from dactylo.tables.cells import MAX_CHARACTERS, Record, unescape_formula
 
 _MAX_LINE_CHARACTERS = 20 * MAX_CHARACTERS
 """A file with no line ends is refused at this length, before it fills the memory."""
-_CHUNK_CHARACTERS = 1 << 16
 _MAX_HELD_BYTES = 1 << 20
-_OTHER_ENCODINGS = {
-    "utf-8": "cp1252 or utf-16",
-    "cp1252": "utf-8, utf-16 or latin-1",
-    "utf-16": "utf-8, utf-16-le or cp1252",
-}
-"""What to suggest when an encoding fails."""
+_SAMPLE_BYTES = 1 << 18
+_CONTEXT_BYTES = 1 << 12
+"""The ASCII before the first other byte shows the language, and so the likely encoding."""
+_MAX_SKIPPED_SAMPLES = 1 << 10
+"""A file that is ASCII for this long, which is 268 MB, is taken for UTF-8."""
 _FENCE = re.compile(r"\s*```[\w-]* *\n")
 
 
@@ -41,25 +38,35 @@ class TextFile:
 
     path: Path
     encoding: str | None = None
-    """None means UTF-8, for a caller that offers the user no `encoding` argument."""
+    """What the user says that it is. See `_codec_of`."""
     remedy: str = "Save it as UTF-8"
     fence_lines: int = 0
     """The lines up to the end of a Markdown code fence that opens the file, which is not read."""
     content: bytes | None = field(default=None, repr=False)
+    copy: Path | None = None
+    """Where the bytes of a stream are kept. `path` is then only what messages call it."""
 
     def __post_init__(self) -> None:
         if self.content is None:
-            require_file(self.path)
-            if self.path.stat().st_size <= _MAX_HELD_BYTES:
-                object.__setattr__(self, "content", self.path.read_bytes())
+            require_file(stored := Path(self))
+            if stored.stat().st_size <= _MAX_HELD_BYTES:
+                object.__setattr__(self, "content", stored.read_bytes())
+
+    def __fspath__(self) -> str:
+        return str(self.copy or self.path)
 
     @cached_property
     def kind(self) -> Kind:
-        return kind_of(self.path, self.content)
+        return kind_of(Path(self), self.content)
+
+    @cached_property
+    def codec(self) -> str:
+        with self._open_bytes() as data:
+            return _codec_of(data, self.encoding)
 
     @contextmanager
     def _open_bytes(self) -> Iterator[Any]:
-        with self.path.open("rb") if self.content is None else io.BytesIO(self.content) as file:
+        with Path(self).open("rb") if self.content is None else io.BytesIO(self.content) as file:
             if not (decompressor := DECOMPRESSORS.get(self.path.suffix.lower())):
                 yield file
                 return
@@ -74,42 +81,36 @@ class TextFile:
 
     @contextmanager
     def _open(self, newline: str | None = None) -> Iterator[TextIO]:
-        name = self.encoding or "utf-8"
         try:
             with (
                 self._open_bytes() as data,
-                io.TextIOWrapper(data, _codec(name), newline=newline) as file,
+                io.TextIOWrapper(data, self.codec, None, newline) as file,
             ):
-                if "\0" in file.read(4):
-                    raise UnicodeError  # UTF-16 without a BOM decodes as UTF-8, but to nonsense
-                file.seek(0)
                 yield file
         except UnicodeError as error:
-            others = _OTHER_ENCODINGS.get(codecs.lookup(name).name, "utf-8, cp1252 or utf-16")
-            hint = f", or give {arg('encoding')}, such as {others}" if self.encoding else ""
+            remedy = f"Leave out {arg('encoding')}" if self.encoding else self.remedy
             raise DactyloError(
-                f"Cannot read {self.path}: it is not {name.upper()}. {self.remedy}{hint}."
+                f"Cannot read {self.path}: it is not all text in {self.codec}. {remedy}."
             ) from error
-
-    def has_byte_order_mark(self) -> bool:
-        with self._open_bytes() as data:
-            marks = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
-            return bool(data.read(3).startswith(marks))
 
     def unfenced(self) -> "TextFile":
         """Return the file without the code fence around it, if it was copied from Markdown."""
         fence = _FENCE.match(self.read(100))
         return replace(self, fence_lines=fence[0].count("\n")) if fence else self
 
-    def read(self, limit: int) -> str:
-        """Return up to `limit` characters from the start."""
-        size = min(limit, _CHUNK_CHARACTERS)  # `read` allocates all that it is asked for
+    def read(self, limit: int = -1) -> str:
+        """Return the text, or up to `limit` characters from its start."""
         with self._open() as file:
-            chunks = islice(iter(partial(file.read, size), ""), math.ceil(limit / size))
-            text = "".join(chunks)[:limit]
+            text = file.read(limit)
         if self.fence_lines:
             return "".join(_inside_fence(io.StringIO(text), self.fence_lines))
         return text
+
+    def is_longer(self, limit: int) -> bool:
+        """Return whether it has more than `limit` bytes once unpacked, without holding them."""
+        with self._open_bytes() as data:
+            data.seek(limit)
+            return bool(data.read(1))
 
     def lines(self) -> Iterator[str]:
         """Yield the lines without their line ends."""
@@ -142,31 +143,64 @@ def _inside_fence(lines: Iterable[str], opening: int) -> Iterator[str]:
             yield line
 
 
-def _codec(encoding: str) -> str:
-    """Return the codec for an encoding. UTF-8's skips the BOM that Windows programs write."""
-    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+def _is_ascii(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data[:2]  # UTF-16 has zeros between its letters
+
+
+def _codec_of(data: BinaryIO, given: str | None) -> str:
+    """Return the codec for some bytes, which is the `given` one unless they are plainly Unicode.
+
+    That is because one `encoding` serves all of a command's files.
+    """
+    blocks = islice(iter(partial(data.read, _SAMPLE_BYTES), b""), _MAX_SKIPPED_SAMPLES)
+    block = next(filterfalse(_is_ascii, blocks), b"")
+    # chardet reads only the start of what it is given, so most of the ASCII is skipped.
+    if not (first := re.search(rb"(?s)\A.?\0|[\x80-\xff]", block)):
+        return given or "utf-8"
+    import chardet  # slow to import
+
+    sample = block[block.rfind(b"\n", 0, max(first.start() - _CONTEXT_BYTES, 0)) + 1 :] + data.read(
+        _SAMPLE_BYTES
+    )
+    found = chardet.detect(sample, prefer_superset=True, compat_names=False)["encoding"]
+    return found if found and found.startswith("utf") else given or found or "utf-8"
 
 
 def read_text(path: Path) -> str:
-    """Read a UTF-8 file."""
+    """Read a text file in any encoding."""
     return "".join(TextFile(path).ended_lines())
 
 
-def stream_lines(stream: Any, encoding: str) -> Iterator[list[str]]:
-    """Yield a binary stream's lines in batches of all that have arrived, so a pipe never waits."""
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_codec(encoding))(), True)
-    rest, block = "", b"start"
+def stream_lines(blocks: Iterable[bytes], encoding: str | None) -> Iterator[list[str]]:
+    """Yield a stream's lines in batches of all that have arrived, so a pipe never waits."""
+    newlines, rest = io.IncrementalNewlineDecoder(None, translate=True), ""
     try:
-        while block:
-            block = stream.read1(1 << 16)
-            *lines, rest = (rest + decoder.decode(block, final=not block)).split("\n")
-            if rest and (not block or len(rest) > MAX_CHARACTERS):
+        for text in _decoded(iter(blocks), encoding):
+            *lines, rest = (rest + newlines.decode(text)).split("\n")
+            if len(rest) > MAX_CHARACTERS:
                 lines, rest = [*lines, rest], ""
             yield lines
     except UnicodeError as error:
         raise DactyloError(
-            f"Standard input is not {encoding.upper()}. Name its encoding with {arg('encoding')}."
+            f"Standard input is not all in one encoding. Name it with {arg('encoding')}, or give "
+            "it as UTF-8."
         ) from error
+    if newlines.decode("", final=True) or rest:
+        yield [rest]
+
+
+def _decoded(blocks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
+    """Decode a stream. Its codec is chosen at the first whole line that is not ASCII."""
+    start = b""
+    for block in blocks:
+        start += block
+        lines, ended, _ = start.rpartition(b"\n")
+        if _is_ascii(start) and not encoding:
+            yield start.decode()
+            start = b""
+        elif (ended and encoding) or not _is_ascii(lines) or len(start) > _SAMPLE_BYTES:
+            break
+    yield from codecs.iterdecode(chain([start], blocks), _codec_of(io.BytesIO(start), encoding))
 
 
 @dataclass(frozen=True)
@@ -190,12 +224,19 @@ class Delimited:
         )
 
     def records(self) -> Iterator[Record]:
-        """Yield the rows as they are in the file, ragged and empty ones included."""
+        """Yield the rows as they are in the file, ragged and empty ones included.
+
+        The quote that keeps a spreadsheet from running a cell is no part of it.
+        """
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
         with closing(self.file.ended_lines(newline="")) as lines:
             reader, lines_read = self.reader(lines), 0
             try:
                 for record in reader:
+                    for cell in record:
+                        if "'" <= cell < "(":  # quicker than `startswith`
+                            record = list(map(unescape_formula, record))
+                            break
                     yield record
                     lines_read = reader.line_num
             except csv.Error as error:

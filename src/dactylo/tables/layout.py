@@ -36,9 +36,13 @@ class Layout:
         self._announced = False
         header = sample[start.row] if start.is_header else []
         self._names = [as_text(cell).strip() for cell in header[: _width(header)]]
-        self._first_row = start.row + 1 if header else 0
+        self._first_row = start.below_header
         if header and (titles := sum(not is_blank(record) for record in sample[: start.row])):
             logger.info(f"{path}: skipped {pluralize(titles, 'row')} above the header.")
+        if start.header_rows > 1:
+            logger.info(
+                f"{path}: the header has {start.header_rows} rows, of which the first is read."
+            )
         if len(self._names) > 1 and self._first_row < len(sample):
             self._first_row += _is_rule(sample[self._first_row])
         width = named = len(self._names)

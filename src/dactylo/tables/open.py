@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from operator import length_hint
@@ -38,7 +38,13 @@ from dactylo.tables.options import (
     encoding_of,
     named_columns,
 )
-from dactylo.tables.parquet import parquet_blocks, parquet_records, parquet_schema
+from dactylo.tables.parquet import (
+    ClassNames,
+    class_names_in,
+    parquet_blocks,
+    parquet_records,
+    parquet_schema,
+)
 from dactylo.tables.records import (
     FASTTEXT_COLUMNS,
     FASTTEXT_PREFIX,
@@ -48,6 +54,7 @@ from dactylo.tables.records import (
     is_fasttext,
     is_json_document,
     is_json_lines,
+    json_columns,
     json_objects,
     text_files,
 )
@@ -89,7 +96,8 @@ class Table:
     is_delimited: bool = False
     header_in_doubt: bool = False
     """Whether `has_header` is a guess that the user should hear of."""
-    has_byte_order_mark: bool = False
+    encoding: str = "utf-8"
+    class_names: ClassNames = field(default_factory=dict)
 
     def blocks(self, max_rows: int) -> Iterator[Block]:
         """Yield the rows from the top, in blocks that each take little memory."""
@@ -121,7 +129,7 @@ class _Request:
 
 
 def open_table(
-    source: TableSource | TextFile,
+    source: TableSource,
     names: Collection[str],
     options: TableOptions | None = None,
     lines: bool = False,
@@ -134,9 +142,9 @@ def open_table(
     suffix or first line has one text a line.
     """
     keys = {name_key(name) for name in names}
-    encoding = None if options is None else encoding_of(options)
+    encoding = encoding_of(options or {})
     check_table_options(options or {})
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike) and not isinstance(source, TextFile):
         if (path := Path(source)).is_dir():
             rows = partial(folder_records, text_files(path), encoding)
             return _checked(Table(path, FOLDER_COLUMNS, rows))
@@ -155,7 +163,8 @@ def _open_file(file: TextFile, request: _Request) -> Table:
     if file.kind is Kind.PARQUET:
         schema = parquet_schema(path)
         rows, blocks = partial(parquet_records, path), partial(parquet_blocks, path)
-        return Table(path, schema.names, rows, types=lambda: schema.types, stored_blocks=blocks)
+        table = Table(path, schema.names, rows, types=lambda: schema.types, stored_blocks=blocks)
+        return replace(table, class_names=class_names_in(schema))
     if file.kind is Kind.WORKBOOK:
         return _open_workbook(path, request)
     if file.kind is Kind.OTHER_WORKBOOK:
@@ -163,7 +172,10 @@ def _open_file(file: TextFile, request: _Request) -> Table:
     if file.kind is Kind.ARCHIVE:
         raise DactyloError(f"Cannot read {path} as it is. Unpack it, and name the table inside.")
     table = _open_text(file.unfenced(), request)
-    return replace(table, has_byte_order_mark=file.has_byte_order_mark())
+    if not (file.encoding or file.codec.startswith("utf")):
+        hint = f" If that is wrong, give {arg('encoding')}." * bool(request.options)
+        logger.info(f"{path} is read as {file.codec}.{hint}")
+    return replace(table, encoding=file.codec)
 
 
 def _open_workbook(path: Path, request: _Request) -> Table:
@@ -171,7 +183,7 @@ def _open_workbook(path: Path, request: _Request) -> Table:
     sample = first_records(path, iter(sheet.unmerged()))
     start = _overruled(find_start(sample, request.names), request.options)
     # A name that is merged over two rows of a header is no cell of the table.
-    records = sheet.unmerged(skipped_rows=start.row + 1 if start.is_header else 0)
+    records = sheet.unmerged(skipped_rows=start.below_header)
     layout = Layout(path, lambda: iter(records), sample, start, is_sheet=True)
     return _laid_out(path, layout, start)
 
@@ -186,6 +198,12 @@ def _open_text(file: TextFile, request: _Request) -> Table:
     lines = list(islice(filter(str.strip, file.lines()), _SAMPLE_LINES))
     if not lines:
         raise DactyloError(f"{path} is empty.")
+    is_flat = request.lines and not any(line[0] in " <" for line in lines)  # as a list of labels is
+    if file.kind in {Kind.YAML, Kind.XML} and not is_flat:
+        raise DactyloError(
+            f"{path} is {file.kind.name}, and not a table. Save it as CSV or JSON Lines, with a "
+            "row for each text."
+        )
     if may_be_any and is_json_lines(lines):
         return _open_json(file)
     if may_be_any and is_fasttext(lines):
@@ -207,7 +225,7 @@ def _open_text(file: TextFile, request: _Request) -> Table:
 
 
 def _open_json(file: TextFile) -> Table:
-    columns = list(dict.fromkeys(name for row in json_objects(file) for name in row))
+    columns = json_columns(file)
     return Table(file.path, columns, lambda: ([*map(r.get, columns)] for r in json_objects(file)))
 
 
@@ -231,7 +249,8 @@ def _table_in_memory(data: Rows, keys: Set[str]) -> Table:
         return [_arrow_type([row[index] for row in rows]) for index in range(len(columns))]
 
     source = f"The {type(data).__name__}"
-    return Table(source, columns, lambda: iter(rows), has_header=names is not None, types=types)
+    table = Table(source, columns, lambda: iter(rows), has_header=names is not None, types=types)
+    return replace(table, class_names=class_names_in(getattr(data, "schema", None)))
 
 
 def _arrow_type(cells: list[Any]) -> pa.DataType:

@@ -26,7 +26,7 @@ class TableOptions(TypedDict, total=False):
     no_header: Annotated[bool, Option("The first row is data.", False)]
     delimiter: Annotated[str | None, Option("One character, or 'tab'.", None, "CHAR")]
     quote: Annotated[str | None, Option("The mark around a cell, or 'none'.", None, "CHAR")]
-    encoding: Annotated[str, Option("Such as cp1252 or utf-16.", "utf-8", "NAME")]
+    encoding: Annotated[str | None, Option("Such as cp1252. Default: detected.", None, "NAME")]
     sheet: Annotated[str | None, Option("A workbook's sheet, by name or number.", None, "NAME")]
 
 
@@ -44,7 +44,7 @@ def check_table_options(options: TableOptions) -> None:
     if options.get("single_label") and options.get("multi_label") is not None:
         raise DactyloError(f"Give {arg('single_label', True)} or {arg('multi_label')}, not both.")
     try:
-        "".encode(codecs.lookup(encoding := encoding_of(options)).name)
+        "".encode(codecs.lookup(encoding := encoding_of(options) or "utf-8").name)
     except LookupError as error:
         raise DactyloError(f"There is no {arg('encoding')} '{encoding}'. Try cp1252.") from error
 
@@ -54,8 +54,8 @@ def delimiter_of(options: TableOptions) -> str | None:
     return "\t" if delimiter in {"\\t", "tab"} else delimiter
 
 
-def encoding_of(options: TableOptions) -> str:
-    return options.get("encoding") or "utf-8"
+def encoding_of(options: TableOptions) -> str | None:
+    return options.get("encoding") or None
 
 
 def named_columns(options: TableOptions, *roles: Literal["text", "label"]) -> list[str]:

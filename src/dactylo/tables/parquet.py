@@ -1,7 +1,8 @@
 """Reading Parquet files, whole or a block at a time."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,38 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, require_file
-from dactylo.tables.cells import Block, Record, to_rows
+from dactylo.tables.cells import MAX_CHARACTERS, Block, Record, to_rows
 
 _BUFFER_BYTES = 1 << 20
 _BLOCK_BYTES = 4 << 20
 _BATCH_ROWS = 1024
+_MAX_ROW_BYTES = 20 * MAX_CHARACTERS
+
+ClassNames = Mapping[str, Sequence[str]]
+"""For each column whose numbers stand for classes, the names of those classes from 0."""
 
 
 def parquet_schema(path: Path) -> pa.Schema:
     with _open_parquet(path) as file:
         return file.schema_arrow
+
+
+def class_names_in(schema: pa.Schema) -> ClassNames:
+    """Return the names that Hugging Face's `ClassLabel` keeps in an Arrow schema."""
+    found = {}
+    with suppress(AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        for column, feature in features.items():
+            item = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if isinstance(item, dict) and item.get("_type") == "ClassLabel":
+                found[column] = list(map(str, item["names"]))
+    return found
+
+
+def class_metadata(names: ClassNames) -> dict[str, str] | None:
+    """Undo `class_names_in`."""
+    features = {column: {"names": each, "_type": "ClassLabel"} for column, each in names.items()}
+    return {"huggingface": json.dumps({"info": {"features": features}})} if names else None
 
 
 def parquet_columns(path: Path) -> list[str]:
@@ -52,6 +75,11 @@ def parquet_blocks(path: Path, max_rows: int) -> Iterator[Block]:
         row_bytes = max(
             (each.total_byte_size // max(each.num_rows, 1) for each in groups), default=0
         )
+        if row_bytes > _MAX_ROW_BYTES:
+            raise DactyloError(
+                f"{path}: a row is over {_MAX_ROW_BYTES // 10**6} MB. "
+                f"A text may have {MAX_CHARACTERS:,} characters."
+            )
         rows = min(max_rows, 1 + _BLOCK_BYTES // max(row_bytes, 1))
         for batch in file.iter_batches(rows, use_threads=False):
             yield batch.columns

@@ -3,18 +3,21 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from dactylo.errors import DactyloError, abbreviate, logger
 from dactylo.files import is_hidden, is_within
-from dactylo.kinds import Kind, kind_of
+from dactylo.kinds import Kind, kind_of, max_unpacked_bytes
 from dactylo.tables.cells import MAX_CHARACTERS, Record
 from dactylo.tables.delimited import TextFile
 from dactylo.tables.layout import Records
 
 _MAX_JSON_BYTES = 500_000_000
+_MAX_JSON_DEPTH = 100
+_NESTED = frozenset([list, dict])
 _DOCUMENT_START = re.compile(r'\s*(\[\s*\{|\{ *\n)\s*"')
 
 
@@ -33,6 +36,29 @@ def _is_object(line: str) -> bool:
         return line.lstrip().startswith("{") and bool(json.loads(line))
     except (ValueError, RecursionError):
         return False
+
+
+def json_columns(file: TextFile) -> list[str]:
+    """Return the names of all the rows' cells, and check that none is nested too deeply."""
+    columns: dict[str, Any] = {}
+    for number, row in enumerate(json_objects(file), 1):
+        columns.update(row)
+        if not _NESTED.isdisjoint(map(type, row.values())) and _is_too_deep(row):
+            raise _too_deep(f"{file.path}, row {number}")
+    return list(columns)
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_MAX_JSON_DEPTH):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [each for some in members for each in some if type(each) in _NESTED]):
+            return False
+    return True
+
+
+def _too_deep(where: str) -> DactyloError:
+    return DactyloError(f"{where}: its JSON is nested over {_MAX_JSON_DEPTH} deep. Flatten it.")
 
 
 def json_objects(file: TextFile) -> Iterator[dict[str, Any]]:
@@ -56,23 +82,27 @@ def _json_values(file: TextFile) -> Iterator[Any]:
         for number, line in enumerate(file.lines(), 1):  # noqa: B007
             if line.strip():
                 yield json.loads(line)
-    except json.JSONDecodeError as error:
-        number = file.fence_lines + (number or error.lineno)
+    except (ValueError, RecursionError) as error:
+        number = number or getattr(error, "lineno", 0)
+        where = f"{file.path}, line {file.fence_lines + number}" if number else str(file.path)
+        if isinstance(error, RecursionError):
+            raise _too_deep(where) from error
+        if isinstance(error, json.JSONDecodeError):
+            raise DactyloError(f"{where}: this is not JSON ({error.msg}).") from error
         raise DactyloError(
-            f"{file.path}, line {number}: this is not JSON ({error.msg})."
+            f"{where}: a number is over {sys.get_int_max_str_digits():,} digits. Put it in quotes."
         ) from error
 
 
 def _whole_text(file: TextFile) -> str:
-    # A compressed file's size shows only as it is read.
-    if file.path.stat().st_size <= _MAX_JSON_BYTES:
-        text = file.read(_MAX_JSON_BYTES + 1)
-        if len(text) <= _MAX_JSON_BYTES:
-            return text
-    raise DactyloError(
-        f"{file.path} is over {_MAX_JSON_BYTES // 10**6} MB, and a .json file is read whole. "
-        "Save it as JSON Lines, named .jsonl."
-    )
+    limit = min(_MAX_JSON_BYTES, max_unpacked_bytes(Path(file)))
+    if file.is_longer(limit):
+        remedy = "Save it" if limit == _MAX_JSON_BYTES else "Unpack it first, or save it"
+        raise DactyloError(
+            f"{file.path} holds over {limit // 10**6} MB, and a .json file is read whole. "
+            f"{remedy} as JSON Lines, named .jsonl."
+        )
+    return file.read()
 
 
 def _rows_of(document: Any) -> list[Any]:

@@ -20,6 +20,7 @@ from dactylo.tables.options import NO_QUOTE, TableOptions, delimiter_of
 _SEARCHED_ROWS = 30
 """How far from the top a header with known names is looked for."""
 _MAX_TITLE_ROWS = 3
+_MAX_HEADER_ROWS = 3
 _SENTENCE_WORDS = 5
 """A cell with this many words is more likely a text than a column's name."""
 _MIN_REPEATS = 5
@@ -44,6 +45,12 @@ class FirstRow(NamedTuple):
     is_header: bool
     in_doubt: bool = False
     """Whether `is_header` is a guess that the user should hear of."""
+    header_rows: int = 1
+
+    @property
+    def below_header(self) -> int:
+        """The index of the first record that holds data, or may."""
+        return self.row + self.header_rows if self.is_header else 0
 
 
 class _Sign(Enum):
@@ -73,6 +80,22 @@ def first_records(path: Path, records: Iterator[Record]) -> list[Record]:
 def find_start(sample: Sequence[Record], names: Names) -> FirstRow:
     """Find where a table starts in its first rows."""
     rows = [[as_text(cell).strip() for cell in record] for record in sample]
+    start = _find_first_row(rows, names)
+    header, *below = rows[start.row : start.row + _MAX_HEADER_ROWS + 1]
+    # Surveys put each question's wording, and then its settings, below its name.
+    more = [i for i, row in enumerate(below[:-1], 1) if _goes_on(header, row, below[-1])]
+    return FirstRow(start.row, True, header_rows=more[-1] + 1) if more else start
+
+
+def _goes_on(header: Row, row: Row, data: Row) -> bool:
+    """Return whether a row spells out some of a header's names, or holds nothing but settings."""
+    if all(cell.startswith('{"') for cell in row or [""]):
+        return len(row) > 1 and not any(cell.startswith('{"') for cell in [*header, *data])
+    pairs = zip(header, row, strict=False)
+    return sum(" " in b and a.lower() == b.lower().replace(" ", "") for a, b in pairs) > 1
+
+
+def _find_first_row(rows: Sequence[Row], names: Names) -> FirstRow:
     widths = [sum(map(bool, row)) for row in rows]
     top = _first_full_row(rows, widths)
     for row, cells in enumerate(rows[:_SEARCHED_ROWS]):
@@ -242,7 +265,7 @@ def find_dialect(
         or _guess_delimiter(file, lines, quote)
     )
     source = Delimited(file, delimiter, quote)
-    if delimiter == "\t" and not options.get("quote") and not _has_quoting(source):
+    if delimiter == "\t" and not options.get("quote") and not _has_quoting(source, lines):
         source = replace(source, quote=None)
     source = replace(source, spaced=f"{delimiter} " in lines[0])
     sample = first_records(file.path, source.records())
@@ -269,13 +292,23 @@ def _looks_like_header(cells: list[str], keys: Set[str], quote: str | None) -> b
     )
 
 
-def _has_quoting(source: Delimited) -> bool:
+def _has_quoting(source: Delimited, lines: Sequence[str]) -> bool:
     """Return whether a TSV file's quotes pair up, and no quoted cell swallows other rows.
 
     TSV has no quoting by definition, yet spreadsheets write some.
     """
+    tabs = next((line.count("\t") for line in lines if "\t" in line), 0)
+
+    def holds_rows(row: Record) -> bool:
+        own = list(filter(str.strip, "\t".join(row).split("\n")))
+        return sum(line.count("\t") >= tabs for line in own) > len(own) / 2
+
     try:
-        return not any("\t" in cell and "\n" in cell for row in source.records() for cell in row)
+        return not any(
+            "\t" in cell and "\n" in cell and holds_rows(row)
+            for row in source.records()
+            for cell in row
+        )
     except DactyloError:
         return False
 

@@ -6,17 +6,27 @@ openpyxl gives a cell's format but does not apply it. Month and day names are in
 import re
 import warnings
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.parsers import expat
+from zipfile import ZipFile
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger
-from dactylo.tables.cells import Formatted, Record, is_blank
+from dactylo.kinds import max_unpacked_bytes
+from dactylo.tables.cells import MAX_CHARACTERS, Formatted, Record, is_blank
 from dactylo.tables.options import TableOptions
+
+MAX_ROWS = 1_048_576
+_MAX_COLUMNS = 16_384
+"""These two are Excel's own limits."""
+_MAX_CELLS = 30_000_000
+"""Counted up to the last cell of each row, as the empty ones before it are held too."""
+_MAX_TEXT_BYTES = 10 * MAX_CHARACTERS
+"""XML takes up to ten bytes for a character."""
 
 
 class _Range(NamedTuple):
@@ -62,6 +72,7 @@ def read_sheet(path: Path, options: TableOptions, offers_sheet: bool) -> Sheet:
             # `load_workbook` does the same, but keeps the archive to itself.
             reader = ExcelReader(path, read_only=True, data_only=True)
             with closing(reader.archive):
+                _check_size(path, reader.archive)
                 reader.read()
                 workbook = reader.wb
                 titles = abbreviate([repr(each.title) for each in workbook.worksheets], 20)
@@ -71,17 +82,39 @@ def read_sheet(path: Path, options: TableOptions, offers_sheet: bool) -> Sheet:
                 advice = f"{way}: {titles}."
                 sheet = _choose_sheet(path, workbook, options.get("sheet"), advice)
                 sheet.reset_dimensions()  # some programs record too few rows
-                records, merged = _records(path, sheet), _merged_ranges(reader, sheet.title)
+                outline = _outline(path, reader, sheet.title)
+                records = _records(path, sheet, outline.formulas)
     except DactyloError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise DactyloError(f"Cannot read {path}: it is not a whole xlsx workbook.") from error
+    spans = ((min(end, len(records)) - top) * (left + 1) for left, top, end in outline.merged)
+    if sum(max(span, 0) for span in spans) > _MAX_CELLS:
+        raise _too_large(path, f"has merged ranges that span over {_MAX_CELLS:,} cells")
     if len(workbook.worksheets) > 1:
         if not records:
             raise DactyloError(f"{path}: the sheet {sheet.title!r} is empty. {advice}")
         if options.get("sheet") is None:
             logger.warning(f"{path} has several sheets. Reading {sheet.title!r}. {advice}")
-    return Sheet(records, merged)
+    return Sheet(records, outline.merged)
+
+
+def _check_size(path: Path, archive: ZipFile) -> None:
+    """Refuse what would fill the memory, before openpyxl holds any of it."""
+    limit, size = max_unpacked_bytes(path), 0
+    for name in archive.namelist():
+        with archive.open(name) as part:
+            for block in iter(partial(part.read, _MAX_TEXT_BYTES), b""):
+                if len(block) == _MAX_TEXT_BYTES and b"<" not in block:
+                    raise DactyloError(
+                        f"{path}: a cell is over {MAX_CHARACTERS:,} characters. Split it."
+                    )
+                if (size := size + len(block)) > limit:
+                    raise _too_large(path, f"unpacks to over {limit // 10**6:,} MB")
+
+
+def _too_large(path: Path, problem: str) -> DactyloError:
+    return DactyloError(f"{path} {problem}, and a workbook is read whole. Save it as CSV.")
 
 
 def _choose_sheet(path: Path, workbook: Any, name: str | None, advice: str) -> Any:
@@ -102,14 +135,24 @@ def _choose_sheet(path: Path, workbook: Any, name: str | None, advice: str) -> A
     return sheets[0]
 
 
-def _records(path: Path, sheet: Any) -> list[Record]:
+def _records(path: Path, sheet: Any, formulas: set[str]) -> list[Record]:
     """Return the rows, without the cells at their ends and below them that have only a style."""
     records: list[Record] = []
     errors: list[str] = []
-    length = 0
-    for cells in sheet.iter_rows():
+    unsolved: list[str] = []
+    length = size = 0
+    for cells in sheet.iter_rows():  # it makes up the rows and cells that the file skips
+        if len(records) == MAX_ROWS:
+            raise DactyloError(
+                f"{path} has a row past Excel's last, which is {MAX_ROWS:,}. Save it as CSV."
+            )
+        if (size := size + len(cells)) > _MAX_CELLS:
+            raise _too_large(path, f"spans over {_MAX_CELLS:,} cells")
         record = list(map(_shown, cells))
         failed = [f"{cell.value} in {cell.coordinate}" for cell in cells if cell.data_type == "e"]
+        if formulas:  # a cell that the file lacks has no coordinate
+            blanks = (getattr(cell, "coordinate", "") for cell in cells if cell.value is None)
+            unsolved += filter(formulas.__contains__, blanks)
         while record and record[-1] is None:
             record.pop()
         records.append(record)
@@ -117,6 +160,11 @@ def _records(path: Path, sheet: Any) -> list[Record]:
         length = len(records) if failed or not is_blank(record) else length
     if errors:
         logger.warning(f"{path}: read Excel's errors as blank cells: {abbreviate(errors)}.")
+    if unsolved:
+        logger.warning(
+            f"{path}: read formulas with no stored value as blank cells: {abbreviate(unsolved)}. "
+            "To compute them, open it in Excel or LibreOffice, and save it."
+        )
     return records[:length]
 
 
@@ -137,23 +185,45 @@ def _unescaped(text: str) -> str:
     return str(unescape(text)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _merged_ranges(reader: Any, title: str) -> list[_Range]:
-    """Read the merged ranges from a sheet's XML, as openpyxl's read-only mode drops them."""
-    from openpyxl.utils import range_boundaries
+@dataclass
+class _Outline:
+    """What openpyxl's read-only mode drops of a sheet, or would act on before it can be checked."""
 
-    ranges: list[str] = []
+    path: Path
+    merged: list[_Range] = field(default_factory=list)
+    formulas: set[str] = field(default_factory=set)
+    """The cells that have one, except those whose stored value is a text, which may be empty."""
+    _cell: dict[str, str] = field(default_factory=dict)
+    _row_cells: int = 0
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        if tag.endswith("mergeCell"):
-            ranges.append(attributes["ref"])
+    def start(self, name: str, attributes: dict[str, str]) -> None:
+        """Take note of an XML element."""
+        tag = name.rpartition(":")[2]
+        if tag == "c":
+            self._cell, self._row_cells = attributes, self._row_cells + 1
+            if self._row_cells > _MAX_COLUMNS:
+                raise _too_large(self.path, f"has a row of over {_MAX_COLUMNS:,} cells")
+        elif tag == "row":
+            self._row_cells = 0
+        elif tag == "f" and "r" in self._cell:
+            self.formulas.add(self._cell["r"])
+        elif tag == "v" and self._cell.get("t") == "str":
+            self.formulas.discard(self._cell.get("r", ""))
+        elif tag == "mergeCell":
+            from openpyxl.utils import range_boundaries
 
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = start
+            left, top, _, bottom = bounds = range_boundaries(attributes["ref"])
+            if all(bounds):  # a whole row or column has none
+                self.merged.append(_Range(left - 1, top - 1, bottom))
+
+
+def _outline(path: Path, reader: Any, title: str) -> _Outline:
+    outline, parser = _Outline(path), expat.ParserCreate()
+    parser.StartElementHandler = outline.start
     parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
     with reader.archive.open(parts[title]) as xml:
         parser.ParseFile(xml)
-    bounded = filter(all, map(range_boundaries, ranges))  # a whole row or column has no bounds
-    return [_Range(left - 1, top - 1, bottom) for left, top, _, bottom in bounded]
+    return outline
 
 
 _LOCAL_FORMATS = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}

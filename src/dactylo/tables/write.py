@@ -19,21 +19,25 @@ import pyarrow.parquet as pq
 from dactylo.errors import DactyloError, arg, logger
 from dactylo.files import atomic_file
 from dactylo.tables.cells import (
-    NUMBER,
     Block,
     Column,
     Formatted,
     as_text,
+    escape_formula,
     from_cells,
     name_key,
     to_cells,
     to_rows,
 )
 from dactylo.tables.open import Table
+from dactylo.tables.parquet import class_metadata
+from dactylo.tables.workbook import MAX_ROWS
 
-_XLSX_ROWS = 1_048_575
+_XLSX_ROWS = MAX_ROWS - 1
 """Excel's limit, less the header."""
 _XLSX_CHARACTERS = 32_767
+_XLSX_ESCAPED = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+"""What XML forbids or changes, and an underscore that Excel may take for the start of an escape."""
 _PARQUET_GROUP_ROWS = 8192
 
 
@@ -43,7 +47,7 @@ class _Output:
     types: Sequence[pa.DataType]
     delimiter: str
     blocks: Iterable[Block]
-    has_byte_order_mark: bool
+    source: Table
 
 
 def check_output(table: Table, path: Path) -> None:
@@ -87,9 +91,7 @@ def write_with_columns(
     types = [*_column_types(table), *added.values()] if suffix == ".parquet" else []
     delimiter = "\t" if suffix == ".tsv" else table.delimiter
     with atomic_file(path) as file:
-        _WRITERS[suffix](
-            _Output(columns, types, delimiter, blocks, table.has_byte_order_mark), file
-        )
+        _WRITERS[suffix](_Output(columns, types, delimiter, blocks, table), file)
 
 
 def _unused_name(name: str, taken: Iterable[str]) -> str:
@@ -113,7 +115,7 @@ def _text_writer(file: BinaryIO) -> io.TextIOWrapper:
 
 
 def _write_delimited(table: _Output, file: BinaryIO) -> None:
-    if table.has_byte_order_mark:  # without it, Excel takes the file for another encoding
+    if table.source.encoding != "utf-8":  # as Excel saves them, and it needs the mark to read UTF-8
         file.write(codecs.BOM_UTF8)
     file.write(delimited_lines([[name] for name in table.columns], table.delimiter))
     for block in table.blocks:
@@ -174,7 +176,8 @@ def _common_type(seen: set[type]) -> pa.DataType:
 
 
 def _write_parquet(table: _Output, file: BinaryIO) -> None:
-    schema = pa.schema(zip(_distinct_names(table.columns), table.types, strict=True))
+    fields = zip(_distinct_names(table.columns), table.types, strict=True)
+    schema = pa.schema(fields, class_metadata(table.source.class_names))
     with pq.ParquetWriter(file, schema) as writer:
         group: list[pa.RecordBatch] = []
         for block in table.blocks:
@@ -197,12 +200,10 @@ def _as_type(column: Column, kind: pa.DataType) -> pa.Array:
 
 def _write_workbook(table: _Output, file: BinaryIO) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     workbook = Workbook(write_only=True)
     sheet = workbook.create_sheet()
-    # An underscore is escaped where Excel would take it for the start of an escape.
-    needs_escape = re.compile(ILLEGAL_CHARACTERS_RE.pattern + "|_(?=x[0-9A-Fa-f]{4}_)")
 
     def to_cell(value: Any) -> Any:
         if isinstance(value, Formatted) and not isinstance(value.value, str):
@@ -215,8 +216,9 @@ def _write_workbook(table: _Output, file: BinaryIO) -> None:
         )
         if value is None or is_number or is_naive_time:
             return value
-        escaped = needs_escape.sub(lambda c: f"_x{ord(c[0]):04X}_", _as_valid_text(value))
-        cell = WriteOnlyCell(sheet, escaped)
+        cell = WriteOnlyCell(sheet)
+        # openpyxl would cut a long `value`, as it counts each escape as seven characters.
+        cell._value = _XLSX_ESCAPED.sub(lambda c: f"_x{ord(c[0]):04X}_", _as_valid_text(value))
         cell.data_type = "s"  # never a formula
         return cell
 
@@ -239,19 +241,6 @@ _WRITERS: dict[str, Callable[[_Output, BinaryIO], None]] = {
 def _as_valid_text(cell: Any) -> str:
     """Return a cell as text that is valid UTF-8. JSON can hold half of a surrogate pair."""
     return as_text(cell).encode(errors="backslashreplace").decode()
-
-
-def escape_formula(text: str) -> str:
-    """Prefix a quote to a text that a spreadsheet would run as a formula."""
-    start = text.lstrip()
-    number = start.rstrip().removesuffix("%")
-    is_formula = start.startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(number)
-    return f"'{text}" if is_formula else text
-
-
-def unescape_formula(text: str) -> str:
-    """Undo `escape_formula`."""
-    return text[1:] if text and escape_formula(text[1:]) == text else text
 
 
 def delimited_lines(block: Block, delimiter: str) -> pa.Buffer:

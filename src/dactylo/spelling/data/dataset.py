@@ -35,7 +35,6 @@ from dactylo.spelling.data.landmarks import FPS, POINTS, no_hands
 from dactylo.tables.cells import name_key
 from dactylo.tables.delimited import read_text
 from dactylo.tables.open import Row, open_table, read_table
-from dactylo.tables.write import unescape_formula
 
 INDEX_FILE = "train.csv"
 SUPPLEMENTAL_FILE = "supplemental_metadata.csv"
@@ -239,12 +238,12 @@ def _parse_entry(row: Row, fps: float, aspect: float) -> Entry:
         raise row.error("the path is empty.")
     row_fps = _parse_number(row, "fps", row["fps"].replace(",", "."), FPS_RANGE)
     width, height = _parse_pixels(row, "width"), _parse_pixels(row, "height")
-    signer = as_id(unescape_formula(row["participant_id"]))
+    signer = as_id(row["participant_id"])
     return Entry(
         row,
         path,
         as_id(row["sequence_id"]),
-        normalize_phrase(unescape_formula(row["phrase"])),
+        normalize_phrase(row["phrase"]),
         None if signer is None else str(signer),
         row_fps or fps,
         width / height if width and height else aspect,
@@ -278,7 +277,7 @@ def alphabet_of(entries: Sequence[Entry]) -> str:
         numbers = json.loads(read_text(path))
         listed = sorted(numbers, key=numbers.get)
         characters = [c if len(c) == 1 else unicodedata.normalize("NFC", c) for c in listed]
-    except (ValueError, AttributeError, TypeError):
+    except (ValueError, AttributeError, TypeError, RecursionError):
         characters = []
     if not characters or any(len(char) != 1 for char in characters):
         raise DactyloError(f'{path} must number single characters, as in {{"a": 0, "b": 1}}.')

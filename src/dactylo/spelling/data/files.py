@@ -1,5 +1,6 @@
 """Files of landmarks: Kaggle's Parquet, NumPy arrays, and the live page's downloaded takes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -53,7 +54,7 @@ def as_id(value: object) -> ClipId:
     if value is None or value == "":
         return None
     text = str(value).removesuffix(".0")
-    return int(text) if text.removeprefix("-").isdecimal() else str(value)
+    return int(text) if re.fullmatch(r"-?\d{1,100}", text) else str(value)
 
 
 def read_landmarks(path: Path, body: bool = False) -> dict[ClipId, Clip]:

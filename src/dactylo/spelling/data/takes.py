@@ -15,6 +15,7 @@ from dactylo.spelling.alphabet import normalize_phrase
 from dactylo.spelling.data.dataset import INDEX_FILE
 from dactylo.spelling.data.files import resample_take, write_landmarks
 from dactylo.spelling.data.landmarks import FPS, Floats, detected
+from dactylo.tables.cells import escape_formula
 from dactylo.tables.open import read_table
 
 _COLUMNS = ("path", "sequence_id", "participant_id", "phrase", "fps", "origin", "key")
@@ -98,7 +99,7 @@ class TakeStore:
         text = io.StringIO()
         table = csv.DictWriter(text, list(rows[0] if rows else _COLUMNS), lineterminator="\n")
         table.writeheader()
-        table.writerows(rows)
+        table.writerows({name: escape_formula(row[name]) for name in row} for row in rows)
         write_atomically(self.folder / INDEX_FILE, text.getvalue())
 
 

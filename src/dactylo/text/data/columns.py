@@ -1,7 +1,8 @@
 """Opening a table with the columns that hold its texts, its labels and its ids."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -28,7 +29,13 @@ from dactylo.tables.memory import TableSource
 from dactylo.tables.open import SAMPLE_ROWS, Table, open_table
 from dactylo.tables.options import TableOptions, named_columns
 from dactylo.text.data.label_columns import LabelColumns, is_indicator
-from dactylo.text.labels import label_key, split_labels
+from dactylo.text.labels import (
+    LABEL_NAMES,
+    UnclearLabelsError,
+    is_structure,
+    label_key,
+    split_labels,
+)
 
 
 class Columns(StoredConfig):
@@ -80,7 +87,26 @@ class TextTable:
 
 
 def _join(*cells: Any) -> str:
-    return as_text(cells[0]) if len(cells) == 1 else "\n".join(non_empty_cells(list(cells)))
+    if len(cells) == 1:
+        return cell if isinstance(cell := cells[0], str) else as_text(_text_in(cell))
+    return "\n".join(non_empty_cells(list(map(_text_in, cells))))
+
+
+def _text_in(cell: Any) -> Any:
+    """Return an object's only member, or the one with a text's usual name, or else the cell."""
+    if not isinstance(cell, dict):
+        return cell
+    named = [v for k, v in cell.items() if len(cell) == 1 or name_key(k) in USUAL_NAMES["text"]]
+    return named[0] if len(named) == 1 and isinstance(named[0], str) else cell
+
+
+def _gist(cell: Any) -> Any:
+    """Return the text or the labels in a cell, without the structure around them."""
+    if is_structure(cell := _text_in(cell)):
+        with suppress(UnclearLabelsError):
+            labels = split_labels(cell, None)
+            return list(labels) if len(labels) > 1 else next(iter(labels), "")
+    return cell
 
 
 def open_texts(
@@ -193,10 +219,7 @@ USUAL_NAMES = {
         *("text", "texts", "sentence", "question", "question_text", "message", "review"),
         *("comment", "comment_text", "review_text", "content", "body", "tweet", "utterance"),
     },
-    "label": {
-        *("label", "labels", "target", "class", "category", "sentiment", "intent", "topic"),
-        *("tags", "emotion"),
-    },
+    "label": LABEL_NAMES,
 }
 """The column names that suggest each role."""
 _MAX_SAMPLE_STRIDE = 100
@@ -216,7 +239,7 @@ class ColumnChooser:
         table = self._table
         stride = min(1 + table.size // SAMPLE_ROWS, _MAX_SAMPLE_STRIDE)
         rows = list(islice(table.rows(), 0, _MAX_SAMPLE_STRIDE * SAMPLE_ROWS, stride))
-        return [non_empty_cells([row[index] for row in rows]) for index in range(len(self._keys))]
+        return [non_empty_cells([_gist(row[i]) for row in rows]) for i in range(len(self._keys))]
 
     def _requested(self, role: str, names: Sequence[str]) -> tuple[int, ...]:
         """Return the columns that the user asked for."""
@@ -274,7 +297,7 @@ class ColumnChooser:
         has_blanks = len(free) == 1 and len(self._cells[free[0]]) < max(map(len, self._cells))
         plausible = matching = self.label_like(free) or (free if has_blanks else [])
         if keys := set(map(label_key, labels)):
-            found = ({x for cell in self._cells[i] for x in split_labels(cell, mark)} for i in free)
+            found = (_labels_among(self._cells[i], mark) for i in free)
             matching = [
                 i for i, own in zip(free, found, strict=True) if keys & set(map(label_key, own))
             ]
@@ -325,7 +348,7 @@ class ColumnChooser:
         lengths = {
             i: fmean(map(len, cells))
             for i in indices
-            if (cells := self._cells[i]) and any(" " in c or not c.isascii() for c in cells)
+            if (cells := self._cells[i]) and any(map(_has_words, cells))
         }
         return [i for i, length in lengths.items() if length > max(lengths.values()) / 2]
 
@@ -367,6 +390,20 @@ class ColumnChooser:
         )
 
 
+def _has_words(cell: str) -> bool:
+    """Return whether a cell may be a text, as a date and time, an id or a list is not."""
+    is_spaced = " " in cell and re.search("[A-Za-z]", cell)
+    return bool(is_spaced or not cell.isascii()) and not is_structure(cell)
+
+
+def _labels_among(cells: Iterable[str], separator: str | None) -> set[str]:
+    labels = set[str]()
+    for cell in cells:
+        with suppress(UnclearLabelsError):
+            labels.update(split_labels(cell, separator))
+    return labels
+
+
 _ID_NAME = re.compile(r"(?i:^file|(^|[\s_.-])(id|qid|uid|uuid|guid|idx))$|[a-z]I[dD]$")
 """Matches `qid`, `Ticket id`, `textID` and a folder's `file`, but not `valid` or `PAID`."""
 
@@ -393,12 +430,27 @@ def has_columns(path: Path, names: Collection[str]) -> bool:
     return set(map(name_key, names)) <= set(map(name_key, _header(path, names)))
 
 
-def is_header(line: str, expected: Collection[str]) -> bool:
-    """Return whether a line looks like a CSV header, which may have the `expected` names."""
-    names = set(map(name_key, expected)).union(*USUAL_NAMES.values())
-    header = _header(TextFile(Path("line.csv"), content=line.encode(errors="replace")), names)
-    is_prose = re.search(r"[,;|] |\d,\d", line)
-    return not names.isdisjoint(map(name_key, header)) or (len(header) > 1 and not is_prose)
+def starts_table(lines: Iterator[str], expected: Collection[str]) -> bool:
+    """Return whether a stream is a table, whose header may have the `expected` names.
+
+    The second line is read only if the first looks like a header, as it may be long in coming.
+    """
+    first = next(lines, "")
+    if re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:', first):
+        return True
+    if first.strip() == "[":
+        return next(lines, "").lstrip().startswith("{")
+    names = {"text", *map(name_key, expected)}
+    usual = names.union(*USUAL_NAMES.values())
+    file = TextFile(Path("line.csv"), content=first.encode(errors="replace"))
+    keys = set(map(name_key, header := _header(file, usual)))
+    if len(header) < 2:  # `question` or `message` may well be a text
+        return bool(keys & names) and next(lines, None) is not None
+    is_prose = re.search(r"[,;|] |\d,\d", first)
+    if keys & usual and not is_prose:
+        return True
+    marks = set(",;|\t") & set(first)
+    return bool(keys & names or not is_prose) and not marks.isdisjoint(next(lines, ""))
 
 
 def _header(file: Path | TextFile, names: Collection[str]) -> Sequence[str]:

@@ -12,6 +12,7 @@ from dactylo.tables.memory import TableSource, is_table
 from dactylo.tables.open import Table, open_table
 from dactylo.tables.options import TableOptions
 from dactylo.text.data.columns import USUAL_NAMES
+from dactylo.text.data.examples import Example
 from dactylo.text.labels import label_key
 
 _LABEL_COLUMNS = {*USUAL_NAMES["label"], "name", "label_name", "queue", "team"}
@@ -21,7 +22,7 @@ _LONE_HEADERS = {"label", "labels", "label_name", "category", "class", "intent"}
 """Above a single column, any other word is more likely to be a label."""
 
 
-def read_descriptions(source: TableSource, encoding: str) -> dict[str, str]:
+def read_descriptions(source: TableSource, encoding: str | None) -> dict[str, str]:
     """Return each listed label with its description, which may be empty."""
     table = _open(_as_rows(source), TableOptions(encoding=encoding))
     spellings: dict[str, str] = {}
@@ -38,6 +39,29 @@ def read_descriptions(source: TableSource, encoding: str) -> dict[str, str]:
         f"{table.source} lists {len(descriptions):,} labels, from {next(iter(descriptions))!r} on."
     )
     return descriptions
+
+
+def as_rows_name_them(
+    descriptions: dict[str, str], examples: Iterable[Example], old: Iterable[str]
+) -> dict[str, str]:
+    """Undo the splitting of each typed line that is itself a label of the rows, or an `old` one.
+
+    `1. Poor` and `Billing - late` may be whole names, which only the rows can show.
+    """
+    if not descriptions:
+        return descriptions
+    used = {*old, *(label for example in examples for label in example.labels)}
+    keys = {label_key(label): label for label in sorted(used)}
+    lines = {
+        (label_key(name), text): label
+        for label in keys.values()
+        for name, text in [_split_line(_without_bullet(label), _MARK), (_without_bullet(label), "")]
+        if label_key(name) not in keys
+    }
+    pairs = (
+        (lines.get((label_key(name), text)), name, text) for name, text in descriptions.items()
+    )
+    return {line or name: "" if line else text for line, name, text in pairs}
 
 
 def label_as_text(label: str, description: str = "") -> str:
@@ -78,11 +102,15 @@ def _pairs(table: Table) -> Iterable[tuple[str, str]]:
     """Return each row's label and description."""
     keys = list(map(name_key, table.columns))
     rows = [[_cell_text(cell) for cell in row] for row in table.rows()]
-    is_json = isinstance(table.source, Path) and kind_of(table.source, b"") is Kind.JSON
-    if is_json and len(rows) == 1 and len(keys) > 1 and not set(keys) <= _KNOWN_COLUMNS:
+    kind = kind_of(table.source, b"") if isinstance(table.source, Path) else None
+    if kind is Kind.JSON and len(rows) == 1 and len(keys) > 1 and not set(keys) <= _KNOWN_COLUMNS:
         return zip(table.columns, rows[0], strict=True)  # one object, from label to description
     if len(keys) == 1:
-        return _split_lines([line for (line,) in rows])
+        lines = [line for (line,) in rows]
+        is_typed = kind not in {None, Kind.JSON, Kind.JSON_LINES, Kind.PARQUET}
+        return _typed_pairs(lines) if is_typed else ((line, "") for line in lines)
+    if kind and len(rows) == 1 and len(keys) > 2 and not table.has_header:
+        return ((_name(cell), "") for cell in rows[0])
     label = next((i for i, key in enumerate(keys) if key in _LABEL_COLUMNS), None)
     description = next((i for i, key in enumerate(keys) if key in _DESCRIPTION_COLUMNS), None)
     if len(keys) == 2:  # a column that has no known name has the other role
@@ -102,13 +130,46 @@ def _cell_text(cell: Any) -> str:
     return ", ".join(map(as_text, cell)) if isinstance(cell, list) else as_text(cell).strip()
 
 
-def _split_lines(lines: list[str]) -> Iterable[tuple[str, str]]:
-    """Split lines at a tab, or at a mark that follows a different name in every one of them."""
-    filled = list(filter(None, lines))
-    marks = (
-        mark
-        for mark in (": ", ",", ";")
-        if len({line.partition(mark)[0] for line in filled if mark in line}) == len(filled) > 1
-    )
-    mark = "\t" if any("\t" in line for line in lines) else next(marks, "\t")
-    return ((name.strip(), text.strip()) for name, _, text in (x.partition(mark) for x in lines))
+_BULLET = re.compile(r"([-*+\u2022\u2013\u00b7\u25e6]|\(?\d{1,4}[.)])\s+|\u2022")
+_MARK = re.compile(r"\t|:\*{0,2}\s|\s(?:--?|[\u2013\u2014=]|[-=]>)\s")
+"""What people type between a name and its description."""
+
+
+def _typed_pairs(lines: list[str]) -> list[tuple[str, str]]:
+    """Read a list as people type it: with a heading, bullets and descriptions, or on one line."""
+    lines = [line for line in lines if line and not re.match(r"#+\s|-{3,}$", line)]
+    if len(lines) > 1 and lines[0].endswith(":") and not lines[1].endswith(":"):
+        is_heading = _BULLET.match(lines[1]) or not any(map(_MARK.search, lines[1:]))
+        lines = lines[1:] if is_heading else lines
+    lines = list(map(_without_bullet, lines))
+    if len(lines) == 1 and (lines[0].count("\t") > 1 or not _MARK.search(lines[0])):
+        return [(_name(name), "") for name in re.split(r"[,;|\t](?: and )?", lines[0].strip("[]"))]
+    pairs = [_split_line(line, _MARK) for line in lines]
+    if _name_each(pairs) and any(text for _, text in pairs):
+        return pairs
+    # A name may hold a comma, so that splits only if every line has one.
+    pairs = [_split_line(line, re.compile("[,;]")) for line in lines]
+    if _name_each(pairs) and all(text for _, text in pairs):
+        return pairs
+    return [_split_line(line, re.compile("\t")) for line in lines]
+
+
+def _name_each(pairs: list[tuple[str, str]]) -> bool:
+    """Return whether the names differ. If they repeat, as in `Bill: late`, they are categories."""
+    return len({name for name, _ in pairs}) == len(set(pairs))
+
+
+def _without_bullet(line: str) -> str:
+    return line[bullet.end() :] if (bullet := _BULLET.match(line)) else line
+
+
+def _split_line(line: str, mark: re.Pattern[str]) -> tuple[str, str]:
+    name, *text = line.split("\t", 1) if "\t" in line else mark.split(line, 1)
+    return _name(name), "".join(text).strip()
+
+
+def _name(typed: str) -> str:
+    """Return a name without the quotes, emphasis and punctuation that a list put around it."""
+    name = re.sub(r"(?<=.)[,;:]$|^([^.]+)\.$", r"\1", typed.strip())
+    quoted = re.fullmatch(r"""(["'`])(.+)\1|\*\*(.+?)(?:\*\*)?""", name)
+    return (quoted[2] or quoted[3] if quoted else name).strip()

@@ -16,6 +16,7 @@ from dactylo.text.data.columns import TextTable, id_reader, open_texts
 from dactylo.text.decide import DecisionRule
 from dactylo.text.labels import (
     LIST_SEPARATOR,
+    are_measurements,
     check_label_count,
     distinct_labels,
     guess_separator,
@@ -71,12 +72,17 @@ def iter_examples(
     blank label cell instead means that no label applies.
     """
     path, has_labels = source.table.source, source.label is not None
-    no_text = no_label = usable = 0
+    no_text = no_label = rejected = usable = 0
     id_of = id_reader(source.table)
     for number, row in enumerate(source.table.rows(), 1):
         text, labels = source.text_of(row), source.labels_of(row, separator)
         if not text.strip():
             no_text += 1
+            continue
+        if not labels and source.label and source.label.is_rejected(row):
+            rejected += 1
+            if unlabelled is not None:
+                unlabelled.append(text)
             continue
         no_label += not (labels or (separator and source.denies_all_labels(row)))
         if labels or (separator and has_labels):
@@ -86,6 +92,11 @@ def iter_examples(
             unlabelled.append(text)
     if no_text:
         logger.warning(f"{path}: skipped {pluralize(no_text, 'row')} with a blank text.")
+    if rejected:
+        logger.warning(
+            f"{path}: left out the label of {pluralize(rejected, 'row')} whose answer is not "
+            "'accept'."
+        )
     rows = pluralize(no_label, "row")
     if not has_labels:
         logger.info(f"{path} has no label column, so its texts are unlabelled.")
@@ -218,6 +229,8 @@ def respell(
     distinct = dict.fromkeys(example.labels for example in examples)
     typed = {label for labels in distinct for label in labels}
     if source:
+        if not separator:
+            _check_not_measured(source, typed)
         _check_not_joined(source, distinct, separator, old, listed)
     found = distinct_labels([*(label for each in examples for label in each.labels), *listed])
     old_keys = set(map(label_key, old))
@@ -231,6 +244,23 @@ def respell(
         for each in examples
     ]
     return respelled, names
+
+
+def _check_not_measured(source: TextTable, labels: Collection[str]) -> None:
+    """Refuse to make a class of each value of a rating or a price, unless the user asked for it."""
+    column = source.label
+    if column and not column.single_label and are_measurements(labels):
+        if all(label_key(label) in column.expected for label in labels):
+            return
+        lists = f" If they are lists, use {arg('multi_label', ',')}."
+        raise DactyloError(
+            f"{source.table.source}: {column.names[0]!r} holds {len(labels):,} different numbers, "
+            f"such as {abbreviate(sorted(labels)[:3])}. A classifier would learn each as a class, "
+            "and not their order. Round or group them into a few classes, or use "
+            f"{arg('single_label', True)} if each is one."
+            + lists
+            * any("," in label for label in labels)
+        )
 
 
 def _check_not_joined(

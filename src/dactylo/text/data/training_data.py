@@ -21,7 +21,7 @@ from dactylo.text.data.columns import (
     open_text_table,
     open_texts,
 )
-from dactylo.text.data.descriptions import label_as_text, read_descriptions
+from dactylo.text.data.descriptions import as_rows_name_them, label_as_text, read_descriptions
 from dactylo.text.data.examples import (
     Example,
     check_labels,
@@ -121,6 +121,7 @@ def load_training_data(
         unlabelled += map(more.text_of, more.table.rows())
         columns = columns if columns.texts else more.columns
         name = more.table.name if sources.keeps_labels else name
+    descriptions = as_rows_name_them(descriptions, examples, start.labels if start else ())
     is_trusted = bool(known_labels) or bool(named_columns(table_options, "label"))
     examples, rule = infer_rule(examples, separator, source, list(descriptions), start, is_trusted)
 
