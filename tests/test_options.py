@@ -32,6 +32,6 @@ def test_a_signature_lists_the_keywords_of_its_groups():
     parameters = inspect.signature(dactylo.train_text).parameters
     assert [parameters[name].default for name in ("seed", "encoding", "out")] == [
         0,
-        "utf-8",
+        None,
         inspect.Parameter.empty,
     ]

@@ -56,18 +56,44 @@ def test_a_pipe_is_labelled_line_by_line_and_without_torch(topics):
 @pytest.mark.parametrize(
     "header", ["id,text", '"id";"Remark"', "id\tremark", "id, Remark", "Name,Feedback"]
 )
-def test_a_table_on_standard_input_gets_a_note_whose_advice_works(topics, tmp_path, header):
+def test_a_table_on_standard_input_is_read_as_one(topics, header):
     mark = next(each for each in ",;\t" if each in header)
     table = f"{header}\n1{mark}it was an otter\n2{mark}it was the drill\n"
-    result = run("classify", topics, "-", stdin=table)
-    assert len(result.stdout.splitlines()) == 3
-    assert result.stderr.count("save it as a .csv file") == 1
-    (tmp_path / "t.csv").write_text(table)
-    assert run("classify", topics, "t.csv").stdout == "animal\ntool\n"
+    assert run("classify", topics, "-", stdin=table).stdout == "animal\ntool\n"
+    assert len(run("classify", topics, "-", "--no-header", stdin=table).stdout.splitlines()) == 3
 
 
 @pytest.mark.parametrize(
-    "first", ["", "an otter", "Hello, world", "1,000 pears", '"a saw', "yes,the text was here."]
+    "table",
+    [
+        'id,text\n7,"an\notter é"\n'.encode("utf-16"),
+        '{"id": 7, "text": "an\\notter é"}\n',
+        json.dumps([{"id": 7, "text": "an\notter é"}], indent=1),
+    ],
+)
+def test_a_table_on_standard_input_keeps_its_columns(topics, tmp_path, table):
+    run("classify", topics, "-", "--output", "o.jsonl", stdin=table)
+    row = json.loads((tmp_path / "o.jsonl").read_bytes())
+    assert (int(row["id"]), row["text"], row["prediction"]) == (7, "an\notter é", "animal")
+
+
+def test_a_fault_on_standard_input_is_said_to_be_there(topics):
+    assert "Standard input, row 1" in run("classify", topics, "-", stdin="id,text\n1,a,b\n").stderr
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "",
+        "an otter",
+        "Hello, world",
+        "1,000 pears",
+        '"a saw',
+        "yes,the text was here.",
+        "question",
+        "text, please",
+        "a,b",
+    ],
 )
 def test_plain_lines_on_standard_input_get_no_note(topics, first):
     result = run("classify", topics, "-", stdin=f"{first}\nthe drill\n")

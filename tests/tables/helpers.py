@@ -25,8 +25,8 @@ def opened(*arguments, **options):
     return list(table.columns), rows
 
 
-def copy(source, output, encoding="utf-8"):
-    table = table_of(source, encoding=encoding)
+def copy(source, output):
+    table = table_of(source)
     check_output(table, output)
     blocks = ([*block, pa.repeat(0.5, len(block[0]))] for block in table.blocks(2))
     write_with_columns(table, {"score": pa.float64()}, blocks, output)

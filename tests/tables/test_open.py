@@ -1,10 +1,8 @@
 import bz2
-import codecs
 import csv
 import gzip
 import io
 import json
-import re
 import tempfile
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dactylo import DactyloError
-from dactylo.tables.delimited import stream_lines
+from dactylo.tables.delimited import read_text, stream_lines
 from dactylo.tables.open import open_table, read_table
 from tests.tables.helpers import opened, workbook_of
 
@@ -168,17 +166,41 @@ def test_options_that_cannot_work_are_refused(options):
         open_table(["a text"], (), options)
 
 
+FRENCH = [["Où est ma commande ? Je l\u2019attends depuis février.", "livraison"], ["5 €", "reçu"]]
+RUSSIAN = [["Где мой заказ? Я жду уже целый месяц.", "доставка"]]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+
+
 @pytest.mark.parametrize(
-    ("saved", "given"),
-    [("cp1252", "utf-8"), ("utf-8", "cp1252"), ("utf-16", "windows-1252"), ("utf-16-le", "utf-16")],
+    ("rows", "encoding"), [(RUSSIAN, "cp1251"), *((FRENCH, each) for each in ["cp1252", *UNICODE])]
 )
-def test_an_encoding_that_fails_suggests_others(tmp_path, saved, given):
-    with pytest.raises(DactyloError) as error:
-        opened(tmp_path / "t.csv", "text\nÍ\n".encode(saved), encoding=given)
-    suggested = re.findall(r"[\w-]*\d[\w-]*", str(error.value).partition("such as")[2])
-    assert saved in suggested
-    assert codecs.lookup(given).name not in suggested
-    assert opened(tmp_path / "t.csv", encoding=saved)[1] == [["Í"]]
+def test_each_file_s_encoding_is_detected(tmp_path, rows, encoding):
+    content = delimited([NAMES, *rows], "\t").encode(encoding)
+    assert opened(tmp_path / "t.txt", content) == (NAMES, rows)
+    assert opened(tmp_path / "t.gz", gzip.compress(content)) == (NAMES, rows)
+    assert read_table(tmp_path / "t.txt", NAMES)[0]["text"] == rows[0][0]
+    assert read_text(tmp_path / "t.txt").split()[:3] == [*NAMES, rows[0][0].split()[0]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_megabyte_of_ascii_does_not_hide_the_encoding(tmp_path, encoding):
+    rows = [["where is my parcel? " * 50, "late"]] * 1100 + FRENCH
+    assert opened(tmp_path / "t.csv", delimited([NAMES, *rows]).encode(encoding))[1] == rows
+
+
+@pytest.mark.parametrize("encoding", UNICODE)
+def test_an_encoding_for_one_file_does_not_garble_another(tmp_path, encoding):
+    content = delimited([NAMES, *FRENCH]).encode(encoding)
+    assert opened(tmp_path / "t.csv", content, encoding="cp1252")[1] == FRENCH
+
+
+def test_a_given_encoding_settles_a_doubt_and_a_wrong_one_is_named(tmp_path):
+    for encoding in "cp1251", "cp1253":
+        assert opened(tmp_path / "t.csv", b"text\n\xe1\n", encoding=encoding)[1] == [
+            [b"\xe1".decode(encoding)]
+        ]
+    with pytest.raises(DactyloError, match="Leave out `encoding`"):
+        opened(tmp_path / "t.csv", encoding="utf-8")
 
 
 def test_flags_overrule_what_is_seen(tmp_path):
@@ -192,8 +214,15 @@ def test_flags_overrule_what_is_seen(tmp_path):
     [
         ("t.csv", "\n ,\n", "is empty"),
         ("t.json", "[]", "is empty"),
-        ("t.csv", b"text,label\n" + b"a,b\n" * 9000 + b"\xe9,b\n", "`encoding`"),
-        ("t.csv", "text,label\na,b\n".encode("utf-16-le"), "`encoding`"),
+        ("t.csv", b"text,label\n" + "é,b\n".encode() * 60_000 + b"\xe9,b\n", "as UTF-8"),
+        ("t.csv", bytes(range(256)) * 9, "not all text"),
+        ("t.yml", "nlu:\n- intent: a\n  examples: |\n    - hi\n", r"is YAML, .* each text\.$"),
+        ("t.xml", "<rows>\n<row>a,b</row>\n</rows>", "is XML"),
+        ("t.json", "[" * 100_000, "nested over 100 deep"),
+        ("t.jsonl", '{"text": ' + "[" * 200 + "]" * 200 + "}", "row 1: .* nested over 100 deep"),
+        ("t.jsonl", '{"text": "a"}\n{"n": ' + "9" * 5000 + "}", "line 2: a number is over"),
+        ("t.json", '[{"n": ' + "9" * 5000 + "}]", "a number is over"),
+        ("t.json.gz", gzip.compress(b"[" + b"{}," * 7_000_000), "over 20 MB.* Unpack it"),
         ("t.csv", 'text,label\na,b\n"c,d\ne,f\n', "line 3: a quote"),
         ("t.csv", "text,label\n" + "a" * 1_000_001 + ",b\n", "1,000,000 characters"),
         ("t.jsonl", json.dumps({"text": "a" * 1_000_001}), "row 1: .* 1,000,000 characters"),
@@ -212,14 +241,27 @@ def test_a_broken_file_names_the_cause(tmp_path, name, content, cause):
         opened(tmp_path / name, content)
 
 
-@given(st.lists(st.text("aé ,\t")), st.sampled_from(["\n", "\r\n"]), st.integers(1, 9))
-def test_lines_from_a_pipe_are_whole_however_they_arrive(lines, end, size):
-    class Trickle(io.BytesIO):
-        def read1(self, _):
-            return self.read(size)
+@given(
+    st.lists(st.text("aé ,\t")),
+    st.sampled_from(["\n", "\r\n"]),
+    st.integers(2, 9),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_lines_from_a_pipe_are_whole_however_they_arrive(lines, end, size, encoding):
+    data = "".join(line + end for line in lines).encode(encoding)
+    blocks = (data[start : start + size] for start in range(0, len(data), size))
+    assert [line for some in stream_lines(blocks, None) for line in some] == lines
 
-    stream = Trickle("".join(line + end for line in lines).encode("utf-8-sig"))
-    assert [line for some in stream_lines(stream, "utf-8") for line in some] == lines
+
+def test_a_pipe_s_encoding_shows_at_its_first_line_that_is_not_ascii():
+    blocks = [b"hello\n", FRENCH[0][0].encode("cp1252")]
+    assert [*filter(None, stream_lines(blocks, None))] == [["hello"], [FRENCH[0][0]]]
+
+
+def test_a_huge_cell_of_parquet_is_refused_from_its_size(tmp_path):
+    pq.write_table(pa.table({"text": ["a" * 21_000_000]}), tmp_path / "t.pq", compression="zstd")
+    with pytest.raises(DactyloError, match="a row is over 20 MB"):
+        opened(tmp_path / "t.pq")
 
 
 @pytest.mark.parametrize(
@@ -273,8 +315,6 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         (b"file,text\na,b\n", "names path and phrase. Its first row is: file, text"),
         (b'path,phrase\na,"hi\nb,ho\n', "quote"),
         (b"path,phrase,Phrase\na,b,c\n", "two columns named 'phrase'"),
-        ("path,phrase\na,café\n".encode("cp1252"), "UTF-8"),
-        (joined().encode("utf-16"), "UTF-8"),
         (b"path,phrase\na.mp4,hi\nb.mp4,hi, there\n", "row 2: .* more cells than the header"),
     ],
 )

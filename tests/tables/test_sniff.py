@@ -94,3 +94,14 @@ def test_cells_that_spill_into_unnamed_columns_are_kept(tmp_path, caplog):
     assert columns == ["label", "text", "column3", "column4"]
     assert rows == [["a", "hi", "", ""], ["b", "Well", " yes", " no"]]
     assert "beyond its named columns in 1 row" in caplog.text
+
+
+WORDING = "Start Date,Response ID,Which team?,What happened?\n"
+SETTINGS = ",".join(['"{""ImportId"":""x""}"'] * 4) + "\n"
+
+
+@pytest.mark.parametrize("more", [WORDING + SETTINGS, WORDING, "a,b,c,d\n" + SETTINGS])
+def test_a_survey_s_header_has_several_rows(tmp_path, more):
+    rows = [["2024-01-01 10:00", f"R_{n}", "billing", "I paid twice"] for n in range(3)]
+    content = "StartDate,ResponseId,Q1,Q2\n" + more + "\n".join(map(",".join, rows))
+    assert opened(tmp_path / "t.csv", content) == (["StartDate", "ResponseId", "Q1", "Q2"], rows)

@@ -1,4 +1,5 @@
 from datetime import date, datetime, time, timedelta
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
 import pytest
@@ -108,3 +109,47 @@ def test_a_sheet_is_chosen_by_name_or_number_and_a_chart_is_no_sheet(tmp_path, c
         with pytest.raises(DactyloError, match=f"{cause}.*`sheet` from: 'Sheet', 'Test data'"):
             opened(path, sheet=name)
     assert opened(path, sheet="test DATA")[1] == opened(path, sheet="2")[1] == [["The second one."]]
+
+
+def with_sheet(path, rows, after=""):
+    """A workbook whose sheet has this XML."""
+    workbook_of(["text"]).save(path)
+    with ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    parts["xl/worksheets/sheet1.xml"] = (
+        '<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">'
+        f'<dimension ref="A1"/><sheetData>{rows}</sheetData>{after}</worksheet>'
+    )
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=3) as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return path
+
+
+def test_a_formula_without_a_stored_value_is_named(tmp_path, caplog):
+    cells = '<c r="B1"><f>1+1</f><v>2</v></c><c r="C1" t="str"><f>""</f><v></v></c>'
+    cells += '<c r="D1"><f>B1</f><v/></c><c r="E1" t="str"><f>"a"</f></c>'
+    path = with_sheet(tmp_path / "t.xlsx", f"<row>{cells}</row>")
+    assert opened(path, no_header=True)[1] == [["", "2"]]
+    assert "no stored value as blank cells: D1, E1. " in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("before", "repeated", "times", "after", "cause"),
+    [
+        ('<row r="2000000000">', "<c/>", 1, "</row>", "past Excel's last"),
+        ("<row><c><v>", "a", 21_000_000, "</v></c></row>", "a cell is over"),
+        ("", "<row>" + " " * 1000 + "</row>", 21_000, "", "unpacks to over 20 MB"),
+        ("<row>", "<c/>", 20_000, "</row>", "a row of over"),
+    ],
+    ids=["row", "cell", "size", "width"],
+)
+def test_a_small_workbook_cannot_fill_the_memory(tmp_path, before, repeated, times, after, cause):
+    with pytest.raises(DactyloError, match=cause):
+        opened(with_sheet(tmp_path / "t.xlsx", before + repeated * times + after))
+
+
+def test_nor_can_its_merged_ranges(tmp_path):
+    merged = '<mergeCells><mergeCell ref="XFD1:XFD2000"/></mergeCells>'
+    with pytest.raises(DactyloError, match="merged ranges"):
+        opened(with_sheet(tmp_path / "t.xlsx", "<row><c><v>1</v></c></row>" * 2000, merged))

@@ -14,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dactylo import DactyloError
-from dactylo.tables.cells import as_text, to_blocks, to_rows
+from dactylo.tables.cells import as_text, escape_formula, to_blocks, to_rows
 from dactylo.tables.open import open_table
-from dactylo.tables.write import delimited_lines, escape_formula
+from dactylo.tables.write import delimited_lines
 from tests.tables.helpers import copy
 from tests.text.helpers import read_csv, write_csv
 
@@ -24,7 +24,10 @@ from tests.text.helpers import read_csv, write_csv
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"])
 def test_what_is_written_reads_back_with_its_own_columns_kept(tmp_path, suffix):
     rows = [['a, "b"\nc', "007"], ["", "NA"], ["שלום 🙂", "1"]]
-    source = write_csv(tmp_path / "in.csv", rows, ["text", "Score"])
+    rows += [["+44 20 7946 0958", "+ve"], ["'=a", "''@b"], ["'tis", " -x"], ["a\tb\nc", "'-1"]]
+    rows += [["\ufffe\uffff\r\n\r", "_x0041\x01"], ["\r." * 9000, "#N/A"]]
+    source = tmp_path / "in.json"
+    source.write_text(json.dumps([{"text": text, "Score": score} for text, score in rows]))
     table = open_table(copy(source, tmp_path / f"out{suffix}"), ["text"])
     assert list(table.columns) == ["text", "Score", "score_2"]
     assert [list(map(as_text, row)) for row in table.rows()] == [[*row, "0.5"] for row in rows]
@@ -47,12 +50,13 @@ def test_parquet_keeps_its_types(tmp_path):
     assert written.drop_columns("score").equals(source)
 
 
-@pytest.mark.parametrize(("encoding", "has_mark"), [("utf-8", 0), ("utf-8-sig", 1), ("utf-16", 1)])
-def test_a_byte_order_mark_is_kept_for_excel_and_not_put_into_json(tmp_path, encoding, has_mark):
-    (tmp_path / "in.csv").write_bytes("text\né\n".encode(encoding))
-    written = copy(tmp_path / "in.csv", tmp_path / "o.csv", encoding).read_bytes()
-    assert written == codecs.BOM_UTF8 * has_mark + "text,score\r\né,0.5\r\n".encode()
-    assert copy(tmp_path / "in.csv", tmp_path / "o.json", encoding).read_bytes().startswith(b"[")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_what_came_from_excel_gets_a_byte_order_mark_but_not_in_json(tmp_path, encoding):
+    (tmp_path / "in.csv").write_bytes("text\nun café\n".encode(encoding))
+    written = copy(tmp_path / "in.csv", tmp_path / "o.csv").read_bytes()
+    mark = codecs.BOM_UTF8 * (encoding != "utf-8")
+    assert written == mark + "text,score\r\nun café,0.5\r\n".encode()
+    assert copy(tmp_path / "in.csv", tmp_path / "o.json").read_bytes().startswith(b"[")
 
 
 def test_json_gets_null_for_the_numbers_that_it_lacks(tmp_path):

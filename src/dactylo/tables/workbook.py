@@ -142,10 +142,6 @@ def _records(path: Path, sheet: Any, formulas: set[str]) -> list[Record]:
     unsolved: list[str] = []
     length = size = 0
     for cells in sheet.iter_rows():  # it makes up the rows and cells that the file skips
-        if len(records) == MAX_ROWS:
-            raise DactyloError(
-                f"{path} has a row past Excel's last, which is {MAX_ROWS:,}. Save it as CSV."
-            )
         if (size := size + len(cells)) > _MAX_CELLS:
             raise _too_large(path, f"spans over {_MAX_CELLS:,} cells")
         record = list(map(_shown, cells))
@@ -205,6 +201,8 @@ class _Outline:
                 raise _too_large(self.path, f"has a row of over {_MAX_COLUMNS:,} cells")
         elif tag == "row":
             self._row_cells = 0
+            if float(attributes.get("r", 0)) > MAX_ROWS:
+                raise _too_large(self.path, f"has a row past Excel's last, which is {MAX_ROWS:,}")
         elif tag == "f" and "r" in self._cell:
             self.formulas.add(self._cell["r"])
         elif tag == "v" and self._cell.get("t") == "str":

@@ -5,11 +5,14 @@ import re
 from datetime import date
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dactylo import DactyloError
+from dactylo.tables.cells import as_text
 from dactylo.tables.options import TableOptions
 from dactylo.text.data.columns import Columns, open_texts
 from dactylo.text.data.examples import examples_for_model
@@ -20,7 +23,7 @@ from dactylo.text.labels import split_labels
 from dactylo.text.review import read_rows
 from dactylo.training.config import TrainingOptions
 from tests.helpers import refusal, run
-from tests.tables.helpers import workbook_of
+from tests.tables.helpers import copy, workbook_of
 from tests.text.helpers import labelled, write_csv
 
 KEEP_ALL = TrainingOptions(
@@ -73,7 +76,7 @@ def test_any_labels_survive_being_printed(labels):
         assert split_labels(printed, "|") == tuple(labels)
 
 
-@pytest.mark.parametrize("cells", [["['a' 'b']", "['a']"], ["{a,b}", "{a}"], ["('a', 'b')", "a"]])
+@pytest.mark.parametrize("cells", [["{a,b}", "{a}"], ["('a', 'b')", "a"]])
 def test_printed_lists_name_the_flag_that_reads_them(cells):
     with pytest.raises(DactyloError, match=r"`multi_label='\|'`"):
         learned(with_texts(cells))
@@ -86,7 +89,7 @@ def test_a_label_that_looks_joined_can_be_one():
     with pytest.raises(DactyloError, match="`single_label=True`"):
         learned(with_texts(cells))
     assert learned(with_texts(cells), single_label=True) == (None, each)
-    assert learned(with_texts([[cell] for cell in cells])) == ("|", each)
+    assert learned(with_texts([[cell] for cell in cells])) == (None, each)
     assert learned(with_texts([repr([cell]) for cell in cells]), multi_label="|") == ("|", each)
     assert learned(with_texts([*cells, "refund|x"]), multi_label="|")[1][:3] == each
     assert scored(with_texts(cells), cells) == each
@@ -104,7 +107,7 @@ def test_vectors_of_zeros_and_ones_are_labels_by_position(caplog, form):
     assert scored(table, ("0", "1", "2"), "|") == labels
 
 
-@pytest.mark.parametrize("cells", [[[0, 1], [1, 0]], [[0, 1, 2], [0, 1, 3]], [[0, 1, 1], [1]]])
+@pytest.mark.parametrize("cells", [[[0, 1], [0, 1]], [[0, 1, 2], [0, 1, 3]], [[0, 1, 1], [1]]])
 def test_lists_of_ids_keep_their_meaning(cells):
     assert learned(with_texts(cells))[1] == [tuple(sorted({*map(str, ids)})) for ids in cells]
 
@@ -132,8 +135,8 @@ def test_a_task_of_one_label_takes_lists_of_one_and_refuses_more():
     assert scored(with_texts([["a"], []]), ("a", "b")) == [("a",)]
     table = with_texts(["a", ["a", "b"]])
     with pytest.raises(DactyloError, match=r"the labels 'a', 'b'.*`multi_label='\|'`"):
-        learned(table)
-    assert learned(table, multi_label="|")[1] == [("a",), ("a", "b")]
+        scored(table, ("a", "b"))
+    assert learned(table) == ("|", [("a",), ("a", "b")])
 
 
 def test_each_label_may_have_a_column_which_a_model_remembers(caplog):
@@ -232,3 +235,112 @@ def test_the_command_takes_the_same_options(topics, tmp_path):
     path.write_text("text,label\n'a saw, then',tool\n")
     assert '--quote "\'"' in refusal("evaluate", topics, path)
     assert json.loads(run("evaluate", topics, path, "--json", "--quote", "'").stdout)["rows"] == 1
+
+
+def annotated(labels):
+    return [{"id": 4, "notes": {}, "result": [{"type": "choices", "value": {"choices": labels}}]}]
+
+
+STRUCTURES = [
+    list,
+    lambda labels: str(np.array(labels)),
+    lambda labels: {label: float(label in labels) for label in "abc"},
+    lambda labels: {"choices": labels} if labels[1:] else labels[0],
+    lambda labels: [{"label": label, "score": 1} for label in labels],
+    lambda labels: [{"id": 3, "name": label} for label in labels],
+    annotated,
+]
+
+
+@pytest.mark.parametrize("printed", [lambda cell: cell, as_text, str])
+@pytest.mark.parametrize("structure", STRUCTURES)
+def test_labels_are_taken_out_of_structure(structure, printed):
+    for separator, rows in (None, ["a", "b"]), ("|", ["a", "bc"]):
+        table = with_texts([printed(structure(list(labels))) for labels in rows])
+        assert learned(table) == (separator, list(map(tuple, rows)))
+        assert scored(table, ("a", "b", "c"), separator) == list(map(tuple, rows))
+
+
+@pytest.mark.parametrize("options", [{}, {"multi_label": ","}, {"single_label": True}])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        {"a": 0.7, "b": 0.3},
+        {"topic": "a", "sentiment": "b"},
+        [[0, 5, "a"]],
+        annotated(["a"]) + annotated(["b"]),
+        '{"choices": ["a"',
+        "[" * 5000 + '"a"' + "]" * 5000,
+    ],
+    ids=range(6),
+)
+def test_structure_never_becomes_a_label_s_name(cell, options):
+    with pytest.raises(DactyloError, match="cannot tell which labels"):
+        learned(with_texts(["a", "b", cell]), **options)
+
+
+def test_columns_are_chosen_by_what_their_structure_holds():
+    rows = [
+        {"at": f"2024-01-01 10:00:{n:02}", "notes": annotated([label]), "data": {"text": text}}
+        for n, (text, label) in enumerate(labelled(12))
+    ]
+    data = load_training_data(Sources(rows), {}, KEEP_ALL)
+    assert sorted((each.text, *each.labels) for each in data.train) == sorted(labelled(12))
+
+
+def test_empty_lists_are_unlabelled_and_zeros_say_that_no_label_applies():
+    assert learned(with_texts([["a"], [], ["b"], "[]"])) == (None, [("a",), ("b",)])
+    cells = [{"a": 1, "b": 0}, {"a": 0, "b": 1}, {"a": 0, "b": 0}]
+    assert learned(with_texts(cells)) == ("|", [("a",), ("b",), ()])
+    assert learned(with_texts([[1, 0], [0, 1]]))[1] == [("0",), ("1",)]
+
+
+@pytest.mark.parametrize("options", [{}, {"multi_label": "|"}])
+def test_a_rejected_label_is_not_learned(options):
+    table = with_texts([*"abab"]) | {"answer": ["accept", "accept", "reject", "ignore"]}
+    data = load_training_data(Sources(table), options, KEEP_ALL)
+    assert (len(data.train), sorted(data.unlabelled)) == (2, ["text 2", "text 3"])
+    assert len(learned(table, label_column="answer")[1]) == 4
+    assert len(learned(table | {"answer": ["Yes", "No", "reject", "No"]})[1]) == 4
+
+
+def test_class_numbers_get_the_names_in_the_schema(tmp_path):
+    def saved(cells, feature):
+        metadata = {"huggingface": json.dumps({"info": {"features": {"label": feature}}})}
+        pq.write_table(pa.table(with_texts(cells), metadata=metadata), tmp_path / "t.parquet")
+        return tmp_path / "t.parquet"
+
+    feature = {"names": ["no", "yes"], "_type": "ClassLabel"}
+    path = saved([1, -1, 0], feature)
+    assert learned(path) == learned(copy(path, tmp_path / "o.pq.parquet"))
+    assert learned(path) == learned(pq.read_table(path)) == (None, [("yes",), ("no",)])
+    assert scored(path, ("0", "1")) == [("1",), ("0",)]
+    path = saved([[0, 1], [1]], {"feature": feature, "_type": "List"})
+    assert learned(path) == ("|", [("no", "yes"), ("yes",)])
+
+
+def test_a_hash_joins_labels_unless_it_ends_one():
+    table = with_texts(["a", "b", "a#b"])
+    with pytest.raises(DactyloError, match="`multi_label='#'`"):
+        learned(table)
+    assert learned(table, multi_label="#")[1][2] == ("a", "b")
+    assert learned(with_texts(["C", "C#", "F#"]))[1] == [("C",), ("C#",), ("F#",)]
+
+
+def test_a_full_stop_or_a_formula_s_quote_makes_no_second_label():
+    cells = ["billing.", "billing", "+ve", "+ve", "'+ve"]
+    assert learned(with_texts(cells))[1] == [("billing",)] * 2 + [("+ve",)] * 3
+    assert scored(with_texts(["a.", "a"]), ("a", "a.")) == [("a.",), ("a",)]
+
+
+@pytest.mark.parametrize("form", [float, lambda number: str(number).replace(".", ",")])
+def test_ratings_in_tenths_are_refused_unless_each_is_said_to_be_a_class(form):
+    table = with_texts([form(tenths / 10) for tenths in range(10, 51)] * 2)
+    with pytest.raises(DactyloError, match=r"41 different numbers.*group.*`single_label=True`"):
+        learned(table, label_column="label")
+    assert len(set(learned(table, single_label=True)[1])) == 41
+
+
+@pytest.mark.parametrize("cells", [[halves / 2 for halves in range(11)], [*map(float, range(77))]])
+def test_half_stars_and_many_ids_are_classes(cells):
+    assert len(set(learned(with_texts(cells * 2))[1])) == len(cells)
