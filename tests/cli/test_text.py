@@ -67,6 +67,7 @@ def test_a_table_on_standard_input_is_read_as_one(topics, header):
     "table",
     [
         'id,text\n7,"an\notter é"\n'.encode("utf-16"),
+        'Tickets of May\n\nid,text\n7,"an\notter é"\n',
         '{"id": 7, "text": "an\\notter é"}\n',
         json.dumps([{"id": 7, "text": "an\notter é"}], indent=1),
     ],

@@ -101,7 +101,7 @@ def _standard_input(
     (blocks, ahead), encoding = tee(iter(read, b"")), encoding_of(options)
     named = named_columns(options, "text")
     is_split = options.get("delimiter") or options.get("quote") or any(map(str.isdigit, named))
-    lines = chain.from_iterable(stream_lines(ahead, encoding))
+    lines = filter(None, stream_lines(ahead, encoding))
     names = [*named, *classifier.manifest.columns.texts]
     if not is_split and (options.get("no_header") or not starts_table(lines, names)):
         return filter(None, stream_lines(blocks, encoding))

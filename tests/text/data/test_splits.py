@@ -56,7 +56,7 @@ def test_a_model_s_own_columns_come_before_usual_names(tmp_path):
         ([["a"], ["b"]], ["text"], {}, "one column"),
         ([["", "a"], ["b", " "]], ["text", "label"], {}, "no row with both"),
         ([["a", "joy|love"], ["b", "joy"], ["c", "love"]], ["text", "label"], {}, r"label='\|'"),
-        ([["a", "['x', 'y']"], ["b", "['x']"]], ["text", "label"], {}, "`multi_label"),
+        ([["a", "{x,y}"], ["b", "{x}"]], ["text", "label"], {}, "`multi_label"),
         ([["a", n % 10_001] for n in range(10_002)], ["text", "label"], {}, "takes 10,000"),
         ([["a", n] for n in range(30)], ["text", "label"], {}, "no two rows share a label"),
     ],

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -28,6 +28,7 @@ from dactylo.tables.delimited import TextFile
 from dactylo.tables.memory import TableSource
 from dactylo.tables.open import SAMPLE_ROWS, Table, open_table
 from dactylo.tables.options import TableOptions, named_columns
+from dactylo.tables.sniff import is_header_line
 from dactylo.text.data.label_columns import LabelColumns, is_indicator
 from dactylo.text.labels import (
     LABEL_NAMES,
@@ -430,27 +431,37 @@ def has_columns(path: Path, names: Collection[str]) -> bool:
     return set(map(name_key, names)) <= set(map(name_key, _header(path, names)))
 
 
-def starts_table(lines: Iterator[str], expected: Collection[str]) -> bool:
-    """Return whether a stream is a table, whose header may have the `expected` names.
+_MAX_TITLE_LINES = 10
 
-    The second line is read only if the first looks like a header, as it may be long in coming.
+
+def starts_table(batches: Iterator[list[str]], expected: Collection[str]) -> bool:
+    """Return whether a stream of lines is a table, whose header may have the `expected` names.
+
+    A second batch is read only after what looks like a header, as it may be long in coming.
     """
-    first = next(lines, "")
+    arrived = next(batches, [""])
+    first, names = arrived[0], {"text", *map(name_key, expected)}
+    rest = chain(arrived[1:], chain.from_iterable(batches))
     if re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:', first):
         return True
     if first.strip() == "[":
-        return next(lines, "").lstrip().startswith("{")
-    names = {"text", *map(name_key, expected)}
+        return next(rest, "").lstrip().startswith("{")
+    for line, below in pairwise(arrived[: _MAX_TITLE_LINES + 2]):  # a title may come first
+        if _marks_in(line) & _marks_in(below) and is_header_line(line, names):
+            return True
     usual = names.union(*USUAL_NAMES.values())
     file = TextFile(Path("line.csv"), content=first.encode(errors="replace"))
     keys = set(map(name_key, header := _header(file, usual)))
     if len(header) < 2:  # `question` or `message` may well be a text
-        return bool(keys & names) and next(lines, None) is not None
+        return bool(keys & names) and next(rest, None) is not None
     is_prose = re.search(r"[,;|] |\d,\d", first)
     if keys & usual and not is_prose:
         return True
-    marks = set(",;|\t") & set(first)
-    return bool(keys & names or not is_prose) and not marks.isdisjoint(next(lines, ""))
+    return bool((keys & names or not is_prose) and _marks_in(first) & _marks_in(next(rest, "")))
+
+
+def _marks_in(line: str) -> set[str]:
+    return set(",;|\t").intersection(line)
 
 
 def _header(file: Path | TextFile, names: Collection[str]) -> Sequence[str]:
