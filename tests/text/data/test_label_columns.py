@@ -320,7 +320,7 @@ def test_class_numbers_get_the_names_in_the_schema(tmp_path):
 
 
 def test_a_hash_joins_labels_unless_it_ends_one():
-    table = with_texts(["a", "b", "a#b"])
+    table = with_texts(["a", "b", "a#b", "[]"])
     with pytest.raises(DactyloError, match="`multi_label='#'`"):
         learned(table)
     assert learned(table, multi_label="#")[1][2] == ("a", "b")

@@ -58,14 +58,15 @@ class LabelColumns:
         """Whether their form gives rows several labels or none, with no separator to be named."""
         if len(self.indices) > 1 or self._by_position:
             return True
-        cells = self._cells() if self._holds_structure else ()
+        cells = self._cells() if any(self._structured) else ()
         return any(len(set(self._parse(cell, None))) > 1 or self._is_none(cell) for cell in cells)
 
     @property
     def may_hide_a_separator(self) -> bool:
         """Whether a mark in a label may be a separator that the user forgot to name."""
-        is_plain = len(self.indices) == 1 and not (self._holds_structure or self._class_names)
-        return is_plain and not (self.single_label or self._by_position)
+        if self.single_label or self._class_names or self.allow_several:
+            return False
+        return not all(self._structured)
 
     @property
     def are_printed_lists(self) -> bool:
@@ -145,8 +146,9 @@ class LabelColumns:
         return None
 
     @cached_property
-    def _holds_structure(self) -> bool:
-        return any(map(is_structure, islice(self._cells(), SAMPLE_ROWS)))
+    def _structured(self) -> list[bool]:
+        """Whether each of the first cells holds structure."""
+        return list(map(is_structure, islice(self._cells(), SAMPLE_ROWS)))
 
     @cached_property
     def _cached_parse(self) -> Callable[[Any, str | None], tuple[str, ...]]:
