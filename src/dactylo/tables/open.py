@@ -8,7 +8,6 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
-from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -290,14 +289,12 @@ def _checked(table: Table) -> Table:
             return replace(table, size=sum(rows for rows, _ in sizes))
     number = 0
     for number, row in enumerate(table.rows(), 1):
-        may_be_long = max(map(length_hint, row)) > MAX_CHARACTERS  # a quicker test, for most rows
-        if may_be_long and any(
-            isinstance(cell, str) and len(cell) > MAX_CHARACTERS for cell in row
-        ):
-            raise DactyloError(
-                f"{table.source}, row {number}: a cell is over {MAX_CHARACTERS:,} characters. "
-                "Split it."
-            )
+        for cell in row:
+            if isinstance(cell, str) and len(cell) > MAX_CHARACTERS:
+                raise DactyloError(
+                    f"{table.source}, row {number}: a cell is over {MAX_CHARACTERS:,} characters. "
+                    "Split it."
+                )
     return replace(table, size=number)
 
 

@@ -17,6 +17,7 @@ from dactylo.tables.layout import Records
 
 _MAX_JSON_BYTES = 500_000_000
 _MAX_JSON_DEPTH = 100
+_decode = json.JSONDecoder().decode  # quicker than `json.loads` for short lines
 _NESTED = frozenset([list, dict])
 _DOCUMENT_START = re.compile(r'\s*(\[\s*\{|\{ *\n)\s*"')
 
@@ -81,7 +82,7 @@ def _json_values(file: TextFile) -> Iterator[Any]:
                     raise
         for number, line in enumerate(file.lines(), 1):  # noqa: B007
             if line.strip():
-                yield json.loads(line)
+                yield _decode(line)
     except (ValueError, RecursionError) as error:
         number = number or getattr(error, "lineno", 0)
         where = f"{file.path}, line {file.fence_lines + number}" if number else str(file.path)
