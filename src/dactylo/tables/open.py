@@ -1,5 +1,6 @@
 """Opening a table of any format. `docs/tables.md` lists what is accepted."""
 
+import csv
 import json
 import os
 import tempfile
@@ -53,7 +54,7 @@ from dactylo.tables.records import (
     is_fasttext,
     is_json_document,
     is_json_lines,
-    json_columns,
+    json_cells,
     json_objects,
     text_files,
 )
@@ -224,8 +225,11 @@ def _open_text(file: TextFile, request: _Request) -> Table:
 
 
 def _open_json(file: TextFile) -> Table:
-    columns = json_columns(file)
-    return Table(file.path, columns, lambda: ([*map(r.get, columns)] for r in json_objects(file)))
+    names: dict[str, Any] = {}
+    size, columns = _count(file.path, json_cells(file, names)), list(names)
+    return Table(
+        file.path, columns, lambda: ([*map(r.get, columns)] for r in json_objects(file)), size=size
+    )
 
 
 def _overruled(start: FirstRow, options: TableOptions) -> FirstRow:
@@ -282,20 +286,29 @@ def _checked(table: Table) -> Table:
     """Count the rows. Reading them all finds a fault in the last one before any long work."""
     if not table.columns:
         raise DactyloError(f"{table.source} is empty.")
+    if table.size:  # finding its columns took a whole pass
+        return table
+    if table.is_delimited and csv.field_size_limit() == MAX_CHARACTERS:  # `csv` checks the cells
+        return replace(table, size=sum(1 for _ in table.rows()))
     if table.stored_blocks:
         blocks = table.stored_blocks(BLOCK_ROWS)
         sizes = [(len(block[0]), max(map(longest_text, block))) for block in blocks]
         if all(longest <= MAX_CHARACTERS for _, longest in sizes):
             return replace(table, size=sum(rows for rows, _ in sizes))
+    return replace(table, size=_count(table.source, table.rows()))
+
+
+def _count(source: Path | str, rows: Iterable[Iterable[Any]]) -> int:
+    """Return the number of rows, and refuse a cell that is too long."""
     number = 0
-    for number, row in enumerate(table.rows(), 1):
+    for number, row in enumerate(rows, 1):
         for cell in row:
             if isinstance(cell, str) and len(cell) > MAX_CHARACTERS:
                 raise DactyloError(
-                    f"{table.source}, row {number}: a cell is over {MAX_CHARACTERS:,} characters. "
+                    f"{source}, row {number}: a cell is over {MAX_CHARACTERS:,} characters. "
                     "Split it."
                 )
-    return replace(table, size=number)
+    return number
 
 
 @dataclass(frozen=True)

@@ -39,14 +39,13 @@ def _is_object(line: str) -> bool:
         return False
 
 
-def json_columns(file: TextFile) -> list[str]:
-    """Return the names of all the rows' cells, and check that none is nested too deeply."""
-    columns: dict[str, Any] = {}
+def json_cells(file: TextFile, columns: dict[str, Any]) -> Iterator[Iterable[Any]]:
+    """Yield each row's cells, check their depth, and add their names to `columns`."""
     for number, row in enumerate(json_objects(file), 1):
         columns.update(row)
         if not _NESTED.isdisjoint(map(type, row.values())) and _is_too_deep(row):
             raise _too_deep(f"{file.path}, row {number}")
-    return list(columns)
+        yield row.values()
 
 
 def _is_too_deep(value: Any) -> bool:
