@@ -1,8 +1,9 @@
-"""Count the notes of a sideways hand and of two spellers, on real clips and altered copies."""
+"""Count how often turned copies of real clips are read upright, and two spellers are noted."""
 
 import argparse
 import logging
-from itertools import pairwise
+from collections import Counter
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from real_signers import recorded
 
 import dactylo
 from dactylo.spelling.data.landmarks import Floats, no_hands, upper_hand
-from dactylo.spelling.input_checks import SIDEWAYS, TWO_SPELLERS, turned
+from dactylo.spelling.input_checks import SIDEWAYS, TWO_SPELLERS
+from dactylo.spelling.orientation import turned
 
 
 def side_by_side(first: Floats, second: Floats) -> Floats:
@@ -26,14 +28,18 @@ def main() -> None:
     clips = [clip.frames for path in parser.parse_args().data for clip in recorded(path)]
     logging.getLogger("dactylo").setLevel(logging.ERROR)
     model = dactylo.load_transcriber()
-    for name, inputs, wanted in [
-        ("as recorded", clips, ""),
-        ("turned", [turned(clip, quarters) for clip in clips for quarters in (1, 2, 3)], SIDEWAYS),
-        ("in pairs", [side_by_side(*pair) for pair in pairwise(clips)], TWO_SPELLERS),
-    ]:
-        with_text = [result for result in map(model.transcribe, inputs) if result.text]
-        noted = sum(bool(each.note and wanted in each.note) for each in with_text)
-        print(f"{name}: a note on {noted} of the {len(with_text)} clips that give text")
+    results = [(clip, result) for clip in clips if (result := model.transcribe(clip)).text]
+    print(f"as recorded: a note on {sum(bool(each.note) for _, each in results)} of {len(results)}")
+    outcomes = Counter[str]()
+    for (clip, upright), quarters in product(results, (1, 2, 3)):
+        result = model.transcribe(turned(clip, quarters))
+        is_noted = not result.text or SIDEWAYS in (result.note or "")
+        is_same = result.text == upright.text
+        outcomes["the same text" if is_same else "a note" if is_noted else "another text"] += 1
+    print(f"turned: {dict(outcomes)} of {outcomes.total()}")
+    pairs = (model.transcribe(side_by_side(*pair)) for pair in pairwise(clips))
+    noted = [TWO_SPELLERS in (each.note or "") for each in pairs if each.text]
+    print(f"in pairs: a note on {sum(noted)} of the {len(noted)} clips that give text")
 
 
 if __name__ == "__main__":

@@ -152,6 +152,14 @@ def is_hidden(path: Path) -> bool:
     return path.name.startswith(".") or path.name.lower() in _SYSTEM_NAMES
 
 
+def portable_name(name: str) -> str:
+    """Make a text fit to name a file on any system, and to be listed in a table.
+
+    What is not printable includes the bytes of a name that are not UTF-8.
+    """
+    return "".join("_" if char in '/\\:*?"<>|' or not char.isprintable() else char for char in name)
+
+
 def is_within(path: Path, other: Path) -> bool:
     """Return whether `path` is the existing `other`, or inside it.
 

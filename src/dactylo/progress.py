@@ -30,9 +30,24 @@ def raise_if_cancelled() -> None:
         raise DactyloError("The work was stopped.")
 
 
+# What a launcher, such as torchrun or mpirun, tells each process, in accelerate's order.
+_SIZE_VARIABLES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
+_RANK_VARIABLES = ("RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK")
+
+
+def is_launched() -> bool:
+    """Return whether a launcher started this process as one of several."""
+    return _first_number(_SIZE_VARIABLES) > 1
+
+
 def is_secondary_process() -> bool:
     """Return whether this is a process of a distributed run other than rank 0, which prints."""
-    return "LOCAL_RANK" in os.environ and os.environ.get("RANK", "0") != "0"
+    return is_launched() and _first_number(_RANK_VARIABLES) > 0
+
+
+def _first_number(variables: tuple[str, ...]) -> int:
+    values = (os.environ.get(name, "") for name in variables)
+    return next((int(value) for value in values if value.isdecimal()), 0)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_
 from dactylo.files import has_files, refuse_replacing_inputs, write_atomically
 from dactylo.modeldir import ModelFolder
 from dactylo.options import takes_options
+from dactylo.progress import is_launched
 from dactylo.tables.memory import TableSource
 from dactylo.tables.open import check_exists
 from dactylo.tables.records import refuse_writing_among_texts
@@ -41,7 +42,7 @@ from dactylo.training.config import (
     default_epochs,
     differing_option,
 )
-from dactylo.training.run import Run, is_launched, locked_folder, locks_out
+from dactylo.training.run import Run, locked_folder, locks_out
 
 BASELINE = "tfidf"
 RECORD = "comparison.json"

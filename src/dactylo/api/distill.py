@@ -11,6 +11,7 @@ from dactylo.api.train import report_run, warn_if_no_better_than_guessing
 from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.options import takes_options
+from dactylo.progress import is_launched
 from dactylo.tables.memory import TableSource
 from dactylo.tables.open import check_exists
 from dactylo.tables.records import refuse_writing_among_texts
@@ -27,7 +28,7 @@ from dactylo.training.config import (
     TextTrainingArguments,
 )
 from dactylo.training.results import TrainingResult
-from dactylo.training.run import Run, is_launched, locks_out
+from dactylo.training.run import Run, locks_out
 
 STUDENT_BATCH_SIZE = 128
 _SUSPICIOUS_GAIN = 0.03

@@ -13,10 +13,12 @@ from dactylo.files import (
     atomic_file,
     has_files,
     keeping_backup,
+    portable_name,
     refuse_replacing_inputs,
     write_atomically,
 )
 from dactylo.kinds import Kind, kind_of
+from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.dataset import (
     INDEX_FILE,
     Entry,
@@ -29,9 +31,12 @@ from dactylo.spelling.data.folders import letter_of, list_files
 from dactylo.spelling.data.hand_slots import order_left_right
 from dactylo.spelling.data.landmarks import FPS, detected, no_hands
 from dactylo.spelling.input_checks import low_rate_note
+from dactylo.spelling.orientation import Orientation, may_be_asl
 from dactylo.spelling.synth.harvest import collect_handshapes
+from dactylo.spelling.video.photos import is_photo
 from dactylo.spelling.video.tracker import open_video
 from dactylo.tables.write import delimited_lines
+from dactylo.training.run import locked_folder
 
 
 class _Input(NamedTuple):
@@ -69,13 +74,18 @@ def track(
         raise DactyloError(f"{landmarks} already holds landmarks. Give videos or photos.")
     tables = [path / INDEX_FILE if path.is_dir() else path for path in given]
     refuse_replacing_inputs([out, out / INDEX_FILE], [*tables, *files, model])
+    if kind_of(out, b"") is Kind.PARQUET:
+        _write_handshapes(files, out, model, overwrite)
+    else:
+        with locked_folder(out):
+            _check_free(out, overwrite)
+            _write_dataset(found, out, model, on_error)
+    return out
+
+
+def _check_free(out: Path, overwrite: bool) -> None:
     if (out.is_file() or has_files(out)) and not overwrite:
         raise DactyloError(f"{out} already exists. {overwrite_advice()}")
-    if kind_of(out, b"") is Kind.PARQUET:
-        _write_handshapes(files, out, model)
-    else:
-        _write_dataset(found, out, model, on_error)
-    return out
 
 
 def _expand(path: Path) -> list[_Input]:
@@ -88,10 +98,13 @@ def _expand(path: Path) -> list[_Input]:
     return [_Input(path, path.name)]
 
 
-def _write_handshapes(files: Sequence[Path], out: Path, hand_model: Path | None) -> None:
+def _write_handshapes(
+    files: Sequence[Path], out: Path, hand_model: Path | None, overwrite: bool
+) -> None:
+    _check_free(out, overwrite)
     if out.is_dir():
         raise DactyloError(f"{out} is a folder. Choose another {arg('out')}.")
-    if not any(kind_of(file) is Kind.PHOTO or (letter_of(file) or "").isalpha() for file in files):
+    if not any(is_photo(file) or (letter_of(file) or "").isalpha() for file in files):
         raise DactyloError(
             f"Videos are tracked into a data set, which is a folder. Use "
             f"{arg('out', str(out.with_suffix('')))}."
@@ -100,6 +113,7 @@ def _write_handshapes(files: Sequence[Path], out: Path, hand_model: Path | None)
     out.parent.mkdir(parents=True, exist_ok=True)
     with atomic_file(out) as file:
         pq.write_table(table, file)
+        _check_free(out, overwrite)  # another run may have written it meanwhile
     takes, letters = (len(table[name].unique()) for name in ("take", "label"))
     logger.info(
         f"Wrote {pluralize(takes, 'handshape')} of {pluralize(letters, 'letter')} to {out}."
@@ -112,19 +126,18 @@ def _write_dataset(
     hand_model: Path | None,
     on_error: Callable[[Exception], object] | None,
 ) -> None:
-    if photo := next((each.path for each in videos if kind_of(each.path) is Kind.PHOTO), None):
+    if photo := next((each.path for each in videos if is_photo(each.path)), None):
         raise DactyloError(
             f"{photo} is a photo. Photos are tracked apart from videos of words, into a "
             f"handshapes file, as with {arg('out', f'{out}.parquet')}."
         )
-    if out.is_file():
-        raise DactyloError(f"{out} is a file. Name a folder for {arg('out')}.")
+    is_asl = may_be_asl(each.entry.phrase for each in videos if each.entry)
     rows: list[dict[str, object]] = []
     taken: set[str] = set()
     for video in videos:
         try:
             path = _free_path(video, taken)
-            rows.append(_write_clip(video, len(rows) + 1, out, path, hand_model))
+            rows.append(_write_clip(video, len(rows) + 1, out, path, hand_model, is_asl))
         except (DactyloError, OSError) as error:
             if not on_error:
                 raise
@@ -146,7 +159,7 @@ def _write_dataset(
 
 def _free_path(video: _Input, taken: set[str]) -> str:
     """Name a video's landmark file after it, with a number if another has that name."""
-    stem = video.path.stem
+    stem = portable_name(video.path.stem)
     names = (f"landmarks/{stem}{f'-{n}' if n > 1 else ''}.parquet" for n in count(1))
     path = next(name for name in names if name.casefold() not in taken)
     taken.add(path.casefold())
@@ -154,7 +167,7 @@ def _free_path(video: _Input, taken: set[str]) -> str:
 
 
 def _write_clip(
-    video: _Input, number: int, out: Path, path: str, hand_model: Path | None
+    video: _Input, number: int, out: Path, path: str, hand_model: Path | None, is_asl: bool
 ) -> dict[str, object]:
     """Track a video into the file `path` of the data set, and return its row."""
     with open_video(video.path, hand_model) as tracked:
@@ -162,7 +175,10 @@ def _write_clip(
     note = low_rate_note(tracked.fps) if detected(frames).any() else "no hand was found"
     if note:
         logger.warning(f"{video.path}: {note}.")
-    entry, aspect = video.entry, tracked.width / tracked.height
+    orientation, size = Orientation(is_asl), (tracked.width, tracked.height)
+    frames = orientation.upright(Clip(frames), tracked.aspect).frames
+    width, height = size[::-1] if orientation.quarters % 2 else size
+    entry, aspect = video.entry, width / height
     number = entry.id if entry and isinstance(entry.id, int) else number
     (out / path).parent.mkdir(parents=True, exist_ok=True)
     # As MediaPipe gives them: the left hand first, and y in picture heights.
@@ -173,8 +189,8 @@ def _write_clip(
         "participant_id": entry.signer if entry else None,
         "phrase": entry.phrase if entry else "",
         "fps": FPS,
-        "width": tracked.width,
-        "height": tracked.height,
+        "width": width,
+        "height": height,
         "source": video.name,
     }
     others = entry.row.cells if entry else {}

@@ -7,7 +7,7 @@ from itertools import groupby, islice, takewhile
 from pathlib import Path
 
 from dactylo.errors import DactyloError, arg, logger, pluralize, require_extra
-from dactylo.files import keeping_backup, refuse_replacing_inputs, write_atomically
+from dactylo.files import keeping_backup, portable_name, refuse_replacing_inputs, write_atomically
 from dactylo.spelling.data.dataset import INDEX_FILE, clip_files
 from dactylo.spelling.data.files import has_landmarks
 from dactylo.spelling.outputs import to_csv, to_eaf, to_srt, to_vtt
@@ -131,8 +131,7 @@ def _by_file(
 
 def _filled(output: Path, name: str) -> Path:
     # A clip's id is any text, and must not lead into another folder.
-    safe = "".join("_" if char in '/\\:*?"<>|' or not char.isprintable() else char for char in name)
-    return Path(str(output).replace(_NAME, safe))
+    return Path(str(output).replace(_NAME, portable_name(name)))
 
 
 def _needs_name(output: Path) -> DactyloError:

@@ -7,7 +7,7 @@ import typer
 
 from dactylo.cli.deploy import export, serve
 from dactylo.cli.evaluate import evaluate
-from dactylo.cli.flags import expand_groups
+from dactylo.cli.flags import Command, Group, expand_groups
 from dactylo.cli.inspect import inspect
 from dactylo.cli.spelling import compose, track, transcribe
 from dactylo.cli.terminal import (
@@ -19,8 +19,10 @@ from dactylo.cli.terminal import (
 from dactylo.cli.text import classify, review
 from dactylo.cli.train import compare, distill, ensemble, spelling, text
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-train = typer.Typer(no_args_is_help=True, help="Train a model.")
+app = typer.Typer(
+    cls=Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+train = typer.Typer(cls=Group, no_args_is_help=True, help="Train a model.")
 for command in (
     transcribe,
     track,
@@ -35,9 +37,9 @@ for command in (
     compose,
     serve,
 ):
-    app.command()(with_error_handling(expand_groups(command)))
+    app.command(cls=Command)(with_error_handling(expand_groups(command)))
 for task in spelling, text:
-    train.command()(with_error_handling(expand_groups(task)))
+    train.command(cls=Command)(with_error_handling(expand_groups(task)))
 app.add_typer(train, name="train")
 
 

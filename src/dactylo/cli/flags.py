@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, is_typeddict
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from dactylo.options import options_of
 
@@ -40,6 +41,27 @@ HandModel = Annotated[
 _BATCH_SIZE = typer.Option(help="Examples in each step.", rich_help_panel="Training")
 BatchSize = Annotated[int, _BATCH_SIZE]
 PresetBatchSize = Annotated[int | None, _BATCH_SIZE]
+
+
+class Command(TyperCommand):
+    """Lists a switch without a value. typer would write `<bool>` after it, and then refuse one."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_switch_values(super().get_params(ctx))
+
+
+class Group(TyperGroup):
+    """The same, for a command that has subcommands."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_switch_values(super().get_params(ctx))
+
+
+def _without_switch_values(parameters: list[Any]) -> list[Any]:
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
 
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -2,31 +2,17 @@
 
 import numpy as np
 
-from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, PAUSE_FRAMES, Clip
-from dactylo.spelling.data.landmarks import (
-    FPS,
-    TIPS,
-    Floats,
-    detected,
-    handedness,
-    no_hands,
-    palm_size,
-)
+from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, PAUSE_FRAMES
+from dactylo.spelling.data.landmarks import Floats, detected
 from dactylo.spelling.decoding.decoder import Decoder
+from dactylo.spelling.orientation import SIDEWAYS_LETTERS, hands_in, is_upright, sure_letters
 
-SIDEWAYS = "the hand lies sideways or upside down. If the picture is turned, turn it upright"
+SIDEWAYS = "the hand lies sideways, and too few letters show which way is up. Turn the picture"
 TWO_SPELLERS = "two hands spell at once, and only one is read. Crop the picture to one person"
 
 _MAX_LOW_FPS = 8.5
-_UPRIGHT_DEGREES = (-35, 50)
-"""How far a spelling hand leans. It leans further towards the body's midline, which is positive."""
-_LOW_SHARE, _HIGH_SHARE = 0.2, 0.6
-"""Of a phrase's frames, in which the hand is upright. Between them, the reading decides."""
-_SIDEWAYS_LETTERS = set("ghpq")
-_MIN_FRAMES = FPS // 2
-"""A hand that is seen for fewer frames is not judged."""
-_SURE = 0.8
-"""An idle hand gives letters too, but not two different ones with this confidence."""
+_LOW_SHARE = 0.2
+"""A hand that is upright in less of a phrase than this is idle, or lies sideways."""
 
 
 def low_rate_note(fps: float) -> str | None:
@@ -63,15 +49,15 @@ class InputChecker:
 
     def add_phrase(self, frames: Floats) -> None:
         """Judge frames `[n, 2, 21, 3]`, of which a model reads only one hand."""
-        slots = np.flatnonzero(detected(frames).sum(axis=0) >= _MIN_FRAMES).tolist()
-        if not slots:
+        if not (hands := hands_in(frames)):
             return
-        hands = [frames[:, slot] for slot in slots]
-        speller = max(hands, key=_shape_change)
         self._judged_frames += len(frames)
-        self._sideways_frames += len(frames) if self._is_sideways(speller) else 0
-        if len(hands) == 2 and all(_upright_share(hand) > _LOW_SHARE for hand in hands):
-            self._has_two_spellers |= all(len(self._sure_letters(hand)) > 1 for hand in hands)
+        upright = [is_upright(hand).mean() > _LOW_SHARE for hand in hands]
+        letters = (sure_letters(self._decoder, hand) for hand in hands)
+        if not upright[0] and next(letters) - SIDEWAYS_LETTERS:
+            self._sideways_frames += len(frames)
+        if upright == [True, True]:
+            self._has_two_spellers |= all(len(each) > 1 for each in letters)
 
     def note(self, fps: float) -> str | None:
         """Say why the text that was read from input at `fps` may be wrong, or return None."""
@@ -82,44 +68,3 @@ class InputChecker:
             low_rate_note(fps) if self._judged_frames else None,
         ]
         return "; ".join(filter(None, notes)) or None
-
-    def _is_sideways(self, hand: Floats) -> bool:
-        """Judge a hand, `[frames, 21, 3]`. Leaning is not enough, as some letters lean."""
-        if (share := _upright_share(hand)) > _HIGH_SHARE:
-            return False
-        upright = max((turned(hand, quarters) for quarters in (1, 2, 3)), key=_upright_share)
-        letters = self._sure_letters(hand)
-        if share < _LOW_SHARE and not letters <= _SIDEWAYS_LETTERS:
-            return True
-        gain = len(self._sure_letters(upright)) - len(letters)
-        return _upright_share(upright) > share and gain >= (1 if share < _LOW_SHARE else 2)
-
-    def _sure_letters(self, hand: Floats) -> set[str]:
-        frames = no_hands(len(hand))
-        frames[:, 1] = hand
-        characters = self._decoder.read(Clip(frames)).characters
-        return {each.char for each in characters if each.confidence > _SURE} - {" "}
-
-
-def turned(hand: Floats, quarters: int) -> Floats:
-    """Turn points `[..., 3]` clockwise by so many right angles."""
-    points = (hand[..., 0] + 1j * hand[..., 1]) * 1j**quarters
-    return np.stack([points.real, points.imag, hand[..., 2]], axis=-1)
-
-
-def _normalised(hands: Floats) -> Floats:
-    """Return the detected hands of `[frames, 21, 3]`, centred on the wrist and in palm lengths."""
-    hands = hands[detected(hands)]
-    return np.asarray((hands - hands[:, :1]) / np.maximum(palm_size(hands), 1e-6)[:, None, None])
-
-
-def _shape_change(hand: Floats) -> float:
-    reach = np.linalg.norm(_normalised(hand)[:, TIPS], axis=-1)
-    return float(reach.std(axis=0).mean() * len(reach) ** 0.5)
-
-
-def _upright_share(hand: Floats) -> float:
-    points = _normalised(hand)
-    side = 1 if handedness(points).sum() >= 0 else -1
-    lean = np.degrees(np.arctan2(side * points[:, 9, 0], -points[:, 9, 1]))
-    return float(((_UPRIGHT_DEGREES[0] < lean) & (lean < _UPRIGHT_DEGREES[1])).mean())

@@ -1,7 +1,7 @@
 """`Transcriber`, which reads fingerspelling from videos, photos, landmark files and arrays."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, Self, Unpack
@@ -14,6 +14,7 @@ from dactylo.kinds import Kind, kind_of
 from dactylo.modeldir import ModelFolder
 from dactylo.options import takes_options
 from dactylo.progress import progress
+from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.arrays import as_clip, check_fps, preprocess
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.dataset import Entry, is_dataset, read_clips, read_entries
@@ -26,7 +27,7 @@ from dactylo.spelling.data.files import (
 )
 from dactylo.spelling.data.folders import list_files
 from dactylo.spelling.data.hand_slots import assign_slots, order_left_right
-from dactylo.spelling.data.landmarks import FPS, POINTS, detected
+from dactylo.spelling.data.landmarks import FPS, Floats, detected
 from dactylo.spelling.decoding.decoder import Decoded, Decoder
 from dactylo.spelling.decoding.only_words import NOTHING_FITS
 from dactylo.spelling.decoding.options import (
@@ -45,14 +46,17 @@ from dactylo.spelling.decoding.vocabulary import (
 from dactylo.spelling.inference import load_decoder
 from dactylo.spelling.input_checks import InputChecker
 from dactylo.spelling.metrics import evaluate_predictions, score_prediction
+from dactylo.spelling.orientation import Orientation
 from dactylo.spelling.replay import Replay, make_replay
 from dactylo.spelling.results import Evaluation, Prediction, Transcript, words_of
 from dactylo.spelling.streaming import Stream
-from dactylo.spelling.video.photos import PhotoReader
+from dactylo.spelling.video.photos import PhotoReader, is_photo
 from dactylo.spelling.video.tracker import open_video
 
 _NO_HAND = "no hand was found"
 _NO_LETTER = "no letter was read"
+_LOOKAHEAD_FRAMES = 4 * MAX_WINDOW_FRAMES
+"""So much of a video is tracked before it is read, as its first word may not show what is up."""
 
 
 class Source(NamedTuple):
@@ -70,7 +74,7 @@ class Transcriber:
 
     def __init__(self, folder: ModelFolder, hand_model: Path | None = None) -> None:
         self.folder, self._decoder = folder, load_decoder(folder)
-        self._hand_model = hand_model
+        self._hand_model, self._is_asl = hand_model, folder.read(SpellingManifest).is_asl
 
     @property
     def alphabet(self) -> str:
@@ -154,7 +158,7 @@ def open_reader(
 ) -> "Reader":
     """Return a model's reader with these options, or refuse them."""
     decoder = configure_decoder(transcriber._decoder, alternatives, **options)
-    return Reader(decoder, transcriber._hand_model)
+    return Reader(decoder, transcriber._hand_model, transcriber._is_asl)
 
 
 class _Reading(NamedTuple):
@@ -167,15 +171,15 @@ class _Reading(NamedTuple):
 class Reader:
     """Reads sources with one decoder. Use it in a `with` block, which frees the hand tracker."""
 
-    def __init__(self, decoder: Decoder, hand_model: Path | None) -> None:
-        self._decoder, self._hand_model = decoder, hand_model
+    def __init__(self, decoder: Decoder, hand_model: Path | None, is_asl: bool) -> None:
+        self._decoder, self._hand_model, self._is_asl = decoder, hand_model, is_asl
         self._photos = PhotoReader(hand_model)
 
     def read(self, source: Source) -> Transcript:
         """Transcribe a source. If its text is empty or in doubt, note why and log a warning."""
         if source.clip:
             decoded, why_empty, doubt = self._read_landmarks(self.load(source), source.fps)
-        elif source.path and kind_of(source.path) is not Kind.PHOTO:
+        elif source.path and not is_photo(source.path):
             decoded, why_empty, doubt = self._read_video(source.path)
         else:
             decoded, why_empty, doubt = self._read_photo(self.load(source))
@@ -196,17 +200,19 @@ class Reader:
         return Transcript(path, source.id, "", 0.0, (), note, alternatives)
 
     def load(self, source: Source) -> Clip:
-        """Return a preprocessed clip. Of a video, that is its first window and one frame more."""
+        """Return a preprocessed, upright clip. Of a video, that is one window and a frame more."""
         stable_slots = self._decoder.architecture.stable_slots
+        orientation = Orientation(self._is_asl, self._decoder)
         if source.clip:
-            return preprocess(source.clip, source.fps, source.aspect, stable_slots)
+            clip = preprocess(source.clip, source.fps, source.aspect, stable_slots)
+            return orientation.upright(clip, source.aspect)
         assert source.path
-        if kind_of(source.path) is Kind.PHOTO:
+        if is_photo(source.path):
             hands = self._photos.read(source.path).held().frames
         else:
             with open_video(source.path, self._hand_model) as video:
-                frames = islice(chain.from_iterable(video.frames()), MAX_WINDOW_FRAMES + 1)
-                hands = np.array(list(frames)).reshape(-1, 2, POINTS, 3)
+                first = next(_in_blocks(video.frames(), MAX_WINDOW_FRAMES + 1))
+            hands = orientation.upright(first, video.aspect).frames
         return Clip(hands if stable_slots else order_left_right(hands))
 
     def read_entries(self, entries: Sequence[Entry]) -> Iterator[Transcript]:
@@ -289,7 +295,9 @@ class Reader:
         with open_video(path, self._hand_model) as video:
             segmenter.skip(video.first_frame)
             for recording in video.recordings():
-                for frames in recording:
+                orientation = Orientation(self._is_asl, self._decoder)
+                for block in _in_blocks(recording, _LOOKAHEAD_FRAMES):
+                    frames = orientation.upright(block, video.aspect).frames
                     segmenter.push(frames)
                     checker.push(frames)
                 segmenter.end_phrase()
@@ -302,6 +310,13 @@ class Reader:
         if not detected(held.frames).any():
             return _Reading(Decoded(), _NO_HAND, None)
         return _Reading(self._decoder.read_letter(held), _NO_LETTER, None)
+
+
+def _in_blocks(parts: Iterable[Floats], size: int) -> Iterator[Clip]:
+    """Gather a video's frames in clips of `size`, and a shorter last one."""
+    frames = chain.from_iterable(parts)
+    while block := list(islice(frames, size)):
+        yield Clip(np.array(block))
 
 
 def _as_phrase(listed: str, phrase: str, alphabet: str) -> str:

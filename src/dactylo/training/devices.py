@@ -17,7 +17,7 @@ from accelerate.utils import parse_flag_from_env, recursively_apply, send_to_dev
 from torch import Tensor, nn
 
 from dactylo.errors import DactyloError, arg, first_sentence, logger
-from dactylo.training.run import is_launched
+from dactylo.progress import is_launched
 
 CPU = torch.device("cpu")
 

@@ -1,24 +1,45 @@
 """Data parallelism through accelerate, and prefetching of batches in worker processes."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict
 from datetime import timedelta
+from threading import Thread
 from typing import Generic, TypeVar
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from accelerate.state import GradientState
+from accelerate.utils.environment import get_cpu_distributed_information
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from dactylo.training.run import is_launched
+from dactylo.errors import DactyloError
+from dactylo.progress import is_launched
 
 T = TypeVar("T")
 
 _TIMEOUT = timedelta(hours=4)
 """Long, because the other processes wait while the first one prepares a corpus."""
+
+
+def export_ranks() -> None:
+    """Set torchrun's variables from mpirun's. accelerate does so only on a CPU."""
+    if not is_launched():
+        return
+    ranks = get_cpu_distributed_information()
+    if ranks.local_world_size == ranks.world_size:
+        os.environ.setdefault("MASTER_ADDR", "127.0.0.1")
+    elif "MASTER_ADDR" not in os.environ:
+        raise DactyloError(
+            "The processes cannot find each other. Set MASTER_ADDR to the first one's host in all "
+            "of them, as with: mpirun env MASTER_ADDR=HOST dactylo ..."
+        )
+    os.environ.setdefault("MASTER_PORT", "29500")
+    os.environ.update({name.upper(): str(value) for name, value in asdict(ranks).items()})
 
 
 def init_process_group(device: torch.device) -> "ProcessGroup":
@@ -75,6 +96,10 @@ class _DistributedGroup(ProcessGroup):
         )
         self._accelerator.native_amp = False  # the device sets the precision, not the launcher
         self.rank, self.count = self._accelerator.process_index, self._accelerator.num_processes
+        if self.count == 1:  # each would take itself for the first, and write the folder
+            raise DactyloError(
+                f"Several processes cannot train together on {device.type}. Start only one."
+            )
 
     def shard(self, items: Iterable[T]) -> list[T]:
         with self._accelerator.split_between_processes(list(items)) as local:
@@ -128,8 +153,22 @@ def prefetch(load: Callable[[int], T], indices: range, device: torch.device) -> 
         multiprocessing_context="fork",
         collate_fn=lambda batch: batch,
         generator=torch.Generator(),  # the default is the global one, which dropout uses
+        worker_init_fn=lambda _: Thread(target=_exit_on_parent_sigterm, daemon=True).start(),
     )
-    return iter(loader)
+    # A SIGTERM to the whole job reaches the workers too, which must live until the run has saved.
+    # They inherit this mask.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        return iter(loader)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _exit_on_parent_sigterm() -> None:
+    """End a worker when its parent terminates it, as Python does at exit before it waits."""
+    while signal.sigwaitinfo({signal.SIGTERM}).si_pid != os.getppid():
+        pass
+    os._exit(0)
 
 
 class _FunctionDataset(Dataset[T], Generic[T]):

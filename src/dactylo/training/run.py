@@ -5,7 +5,6 @@ Nothing here needs torch, so a mistake is reported before that is imported.
 
 import errno
 import json
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,6 +20,7 @@ from safetensors import SafetensorError, safe_open
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice
 from dactylo.migrations import upgrade_run
 from dactylo.modeldir import FORMAT, Manifest, ModelFolder
+from dactylo.progress import is_secondary_process
 from dactylo.training.config import (
     TrainingArguments,
     TrainingConfig,
@@ -193,7 +193,7 @@ def locked_folder(folder: Path) -> Iterator[None]:
     if folder.exists() and not folder.is_dir():
         raise DactyloError(f"{folder} is a file. Name a folder for {arg('out')}.")
     with ExitStack() as stack:
-        if _launcher_rank() == 0:  # the other processes of a run write nothing
+        if not is_secondary_process():  # the other processes of a run write nothing
             missing = [each for each in (folder, *folder.parents) if not each.exists()]
             stack.callback(_remove_empty, missing)
             folder.mkdir(parents=True, exist_ok=True)
@@ -232,23 +232,3 @@ def _remove_empty(folders: list[Path]) -> None:
     for folder in folders:
         with suppress(OSError):
             folder.rmdir()
-
-
-# What a launcher, such as torchrun or mpirun, tells each process, in accelerate's order.
-_SIZE_VARIABLES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
-_RANK_VARIABLES = ("RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK")
-
-
-def is_launched() -> bool:
-    """Return whether a launcher started this process as one of several."""
-    return _first_number(_SIZE_VARIABLES) > 1
-
-
-def _launcher_rank() -> int:
-    """Return this process's number within its run, which is 0 without a launcher."""
-    return _first_number(_RANK_VARIABLES) if is_launched() else 0
-
-
-def _first_number(variables: tuple[str, ...]) -> int:
-    values = (os.environ.get(name, "") for name in variables)
-    return next((int(value) for value in values if value.isdecimal()), 0)

@@ -25,7 +25,7 @@ from dactylo.training.devices import (
     describe_device,
     trim_heap,
 )
-from dactylo.training.distributed import ProcessGroup, init_process_group
+from dactylo.training.distributed import ProcessGroup, export_ranks, init_process_group
 from dactylo.training.optimizers import EMA
 from dactylo.training.results import Epoch, TrainingResult, history_lines
 from dactylo.training.run import Run, TrainerState
@@ -50,6 +50,7 @@ class Hardware(NamedTuple):
 
 def set_up(run: Run) -> Hardware:
     """Choose the device, join the run's other processes, and seed torch."""
+    export_ranks()
     device = choose_device(run.device)
     check_exporter()  # now, and not after hours of training
     hardware = Hardware(device, init_process_group(device.device))

@@ -20,7 +20,6 @@ from pydantic import BaseModel
 
 from dactylo.errors import DactyloError, abbreviate, pluralize, require_file
 from dactylo.files import atomic_file, write_atomically
-from dactylo.kinds import Kind, kind_of
 from dactylo.progress import progress
 from dactylo.spelling.data.arrays import clean_landmarks, preprocess
 from dactylo.spelling.data.clip import MAX_TRAINING_FRAMES, Clip, frames_at_model_rate
@@ -35,11 +34,12 @@ from dactylo.spelling.data.files import (
 from dactylo.spelling.data.hand_slots import order_left_right
 from dactylo.spelling.data.landmarks import COLUMNS, FPS, HAND_COLUMNS, detected, no_hands
 from dactylo.spelling.models.base import Architecture
-from dactylo.spelling.video.photos import PhotoReader
+from dactylo.spelling.orientation import Orientation, may_be_asl
+from dactylo.spelling.video.photos import PhotoReader, is_photo
 from dactylo.spelling.video.tracker import Tracker, open_video
 
 _VERSION = 1
-_TRACKING_VERSION = 2
+_TRACKING_VERSION = 3
 _BYTES_PER_VALUE = np.dtype(np.float32).itemsize
 
 
@@ -95,19 +95,19 @@ class ClipCache:
         location = Path(folder) if folder else platformdirs.user_cache_path("dactylo") / "clips"
         return cls(location, Path(hand_model) if hand_model else None)
 
-    def open(self, source: Path) -> tuple[CachedFile, dict[ClipId, Span]]:
+    def open(self, source: Path, is_asl: bool = True) -> tuple[CachedFile, dict[ClipId, Span]]:
         """Return a source's cached file and clips. It is read only if it is new or has changed."""
         require_file(source)
         status = source.stat()
         # A copy may keep the size and the modification time, but never the inode's change time.
         stamp: tuple[int, ...] = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         if not has_landmarks(source):
-            stamp += (_TRACKING_VERSION, *self._hand_model_stamp)
+            stamp += (_TRACKING_VERSION, is_asl, *self._hand_model_stamp)
         rows = self.folder / f"{hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]}.f32"
         if not (index := _read_index(rows, stamp)):
             if not has_landmarks(source) and self.tracker_error:
                 raise DactyloError(self.tracker_error)
-            index = _write_entry(source, rows, stamp, self.hand_model)
+            index = _write_entry(source, rows, stamp, self.hand_model, is_asl)
         return CachedFile(rows, index.width, index.digest, index.lacking), dict(index.spans)
 
     @cached_property
@@ -135,19 +135,20 @@ def _read_index(rows: Path, stamp: tuple[int, ...]) -> _Index | None:
 
 
 def _write_entry(
-    source: Path, rows: Path, stamp: tuple[int, ...], hand_model: Path | None
+    source: Path, rows: Path, stamp: tuple[int, ...], hand_model: Path | None, is_asl: bool
 ) -> _Index:
     """Read or track a source, and write its rows and then its index."""
     rows.parent.mkdir(parents=True, exist_ok=True)
     if has_landmarks(source):
         clips = read_landmark_file(source, body=True)
         lacking = lacking_columns(source, next(iter(clips.values())))
-    elif kind_of(source) is Kind.PHOTO:
+    elif is_photo(source):
         with closing(PhotoReader(hand_model)) as photos:
             clips, lacking = {None: photos.read(source).held()}, []
     else:
         with open_video(source, hand_model) as video:
-            clips, lacking = {None: Clip(np.concatenate(list(video.frames())))}, []
+            clip = Clip(np.concatenate(list(video.frames())))
+        clips, lacking = {None: Orientation(is_asl).upright(clip, video.aspect)}, []
     layout = HAND_COLUMNS if next(iter(clips.values())).body is None else COLUMNS
     digest, spans, start = hashlib.sha256(), [], 0
     with atomic_file(rows) as file:
@@ -227,12 +228,13 @@ def load_corpus(entries: Sequence[Entry], cache: ClipCache) -> Corpus:
     corpus, by_position, files = Corpus(), {}, group_by_file(entries)
     if cache.hand_model and not all(map(has_landmarks, files)) and cache.tracker_error:
         raise DactyloError(cache.tracker_error)
+    is_asl = may_be_asl(entry.phrase for entry in entries)
     with progress("Preparing clips") as advance:
         for done, (path, positions) in enumerate(files.items()):
             advance(done / len(files), f"{done:,} of {pluralize(len(files), 'file')}")
             try:
                 check_clip_lengths(path, max(entries[position].fps for position in positions))
-                file, spans = cache.open(path)
+                file, spans = cache.open(path, is_asl)
             except DactyloError as error:
                 names = tuple(_clip_name(entries[position]) for position in positions)
                 corpus.problems.append(Problem(f"unread, as {str(error).rstrip('.')}", names))

@@ -7,9 +7,10 @@ from itertools import chain
 from pathlib import Path
 
 from dactylo.errors import DactyloError, abbreviate, logger, pluralize
-from dactylo.files import is_hidden
+from dactylo.files import is_hidden, portable_name
 from dactylo.kinds import Kind, kind_of
 from dactylo.spelling.alphabet import as_letter
+from dactylo.spelling.video.photos import is_photo
 from dactylo.tables.parquet import parquet_columns
 
 _LISTED = {Kind.VIDEO, Kind.PHOTO, Kind.PARQUET, Kind.ARRAY}
@@ -62,8 +63,9 @@ def _natural_order(path: Path) -> tuple[str, str]:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name.lower()), path.name
 
 
-_TAKE_NUMBER = re.compile(r"(?<=[^\W\d_])[\s_-]*\(?\d{1,2}\)?$")
-"""What follows the name in `ana2`, `ana-2` and `ana (2)`."""
+_COUNTERS = re.compile(r"[\d\s_().-]+")
+"""What surrounds the name in `ana2`, `07-ana` and `ana (2)`."""
+_CAMERA_PREFIXES = {"", "img", "image", "dsc", "pxl", "vid", "photo", "frame"}
 
 
 def letter_of(path: Path) -> str | None:
@@ -87,7 +89,7 @@ def has_letter_folders(folder: Path) -> bool:
     """
     subfolders = chain(folder.glob("*/"), folder.glob("*/*/"))
     return any(
-        each.is_dir() and (not letter.isdigit() or Kind.PHOTO in map(kind_of, each.iterdir()))
+        each.is_dir() and (not letter.isdigit() or any(map(is_photo, each.iterdir())))
         for each in subfolders
         if (letter := as_letter(each.name))
     )
@@ -96,15 +98,16 @@ def has_letter_folders(folder: Path) -> bool:
 def signers_of(paths: Sequence[Path]) -> list[str | None]:
     """Name the person in each file, where the names tell.
 
-    In `PERSON/LETTER/*`, that is the outer folder. Otherwise it is the file's own name, without a
-    take's number, if that name recurs for half of the letters. `IMG_2041.jpg` names nobody.
+    In `PERSON/LETTER/*`, that is the outer folder. Otherwise it is the file's own name, without its
+    numbers, if that recurs for half of the letters. `0.jpg` and `IMG_2041.jpg` name nobody.
     """
     outer = [path.absolute().parent.parent for path in paths]
     if len(set(outer)) > 1:
-        return [folder.name for folder in outer]
-    names = [_TAKE_NUMBER.sub("", path.stem).lower() for path in paths]
+        return [portable_name(folder.name) for folder in outer]
+    names = [portable_name(_COUNTERS.sub(" ", path.stem).strip().lower()) for path in paths]
     letters = defaultdict(set)
     for name, path in zip(names, paths, strict=True):
         letters[name].add(letter_of(path))
     needed = max(2, len({letter_of(path) for path in paths}) / 2)
-    return [name if len(letters[name]) >= needed else None for name in names]
+    people = {name for name in names if len(letters[name]) >= needed} - _CAMERA_PREFIXES
+    return [name if name in people else None for name in names]

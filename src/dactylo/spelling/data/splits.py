@@ -130,10 +130,8 @@ def hold_out_photos(
     }
     if len(complete) >= _MIN_TO_HOLD_OUT:
         people = hold_out(complete, share, rng)
-        logger.info(
-            f"Validating on clips composed from the photos of {abbreviate(sorted(people))}. They "
-            "show an unseen person only if the files are named after people."
-        )
+        names = abbreviate(sorted(people))
+        logger.info(f"Validating on clips composed from the photos of {names}.")
         return shapes.only(shapes.takes.keys() - people), shapes.only(people)
 
     spare = set()

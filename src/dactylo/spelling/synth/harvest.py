@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from dactylo.errors import DactyloError, abbreviate, logger, pluralize
-from dactylo.kinds import Kind, kind_of
 from dactylo.progress import progress
 from dactylo.spelling.alphabet import BLANK
 from dactylo.spelling.data.clip import FRAMES_PER_STEP, MAX_WINDOW_FRAMES, Clip
@@ -27,7 +26,7 @@ from dactylo.spelling.data.landmarks import (
 from dactylo.spelling.decoding.decoder import Decoder, StepOutputs
 from dactylo.spelling.synth import pose as p
 from dactylo.spelling.synth.handshapes import POINT_COLUMNS, UNKNOWN_SIGNER, Handshapes, Takes
-from dactylo.spelling.video.photos import PhotoReader
+from dactylo.spelling.video.photos import PhotoReader, is_photo
 from dactylo.spelling.video.tracker import open_video
 
 
@@ -43,7 +42,7 @@ def collect_handshapes(files: Sequence[Path], hand_model: Path | None) -> pa.Tab
     with closing(PhotoReader(hand_model)) as photos, progress("Finding hands") as advance:
         for number, (file, signer) in enumerate(zip(files, signers_of(files), strict=True)):
             advance(number / len(files), f"{number:,} of {pluralize(len(files), 'file')}")
-            kind = "photo" if kind_of(file) is Kind.PHOTO else "video"
+            kind = "photo" if is_photo(file) else "video"
             hands, aspect = (
                 _in_photo(file, photos) if kind == "photo" else _in_video(file, hand_model)
             )
@@ -78,7 +77,7 @@ def _in_photo(path: Path, photos: PhotoReader) -> tuple[Floats, float]:
 def _in_video(path: Path, hand_model: Path | None) -> tuple[Floats, float]:
     with open_video(path, hand_model) as video:
         hands = upper_hand(np.concatenate(list(video.frames())))
-    return hands[detected(hands)], video.width / video.height
+    return hands[detected(hands)], video.aspect
 
 
 _MOVING_LETTERS = "jz"

@@ -16,11 +16,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 from dactylo.errors import DactyloError
 from dactylo.files import atomic_file
-from dactylo.kinds import Kind, kind_of
 from dactylo.spelling.data.landmarks import FPS, KNUCKLES, PARENTS, POINTS, Floats, palm_size
 from dactylo.spelling.outputs import Span, cues, span_of
 from dactylo.spelling.results import Transcript
-from dactylo.spelling.video.photos import PhotoReader
+from dactylo.spelling.video.photos import PhotoReader, is_photo
 from dactylo.spelling.video.tracker import open_video
 
 _BONES = [*enumerate(PARENTS, 1), *pairwise(KNUCKLES)]
@@ -70,7 +69,7 @@ def _pictures(
     source: Path, hand_model: Path | None
 ) -> Generator[tuple[NDArray[np.uint8], Floats, float], None, None]:
     """Yield each picture with its hands, `[0 to 2, 21, 3]`, and its time."""
-    if kind_of(source) is Kind.PHOTO:
+    if is_photo(source):
         with closing(PhotoReader(hand_model)) as photos:
             rgb, hand = photos.read(source)
         hands = np.empty((0, POINTS, 3)) if hand is None else hand[None]

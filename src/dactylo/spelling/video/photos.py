@@ -1,13 +1,16 @@
-"""Finds the hand in a photo."""
+"""Decodes photos and animations with Pillow, and finds the hand in a photo."""
 
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dactylo.errors import DactyloError, require_file
-from dactylo.kinds import HEIC, first_bytes
+from dactylo.errors import DactyloError, has_extra, require_file
+from dactylo.kinds import HEIC, Kind, first_bytes, kind_of
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.landmarks import FPS, Floats, no_hands
 from dactylo.spelling.video.landmarker import (
@@ -17,8 +20,17 @@ from dactylo.spelling.video.landmarker import (
     open_landmarker,
     require_landmarker,
 )
+from dactylo.spelling.video.truncation import lacks_bytes
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "AVIF")
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_ANIMATED_FORMATS = ("PNG", "WEBP", "AVIF", "GIF")
+_FORMATS = ("JPEG", "BMP", "TIFF", *_ANIMATED_FORMATS)
+_DEFAULT_MILLISECONDS = 100
+"""How long browsers show a frame of an animation that gives it no time."""
+_PILLOW_ERRORS = OSError, SyntaxError, ValueError, EOFError, LookupError, RuntimeError, struct.error
+"""What its formats raise for a damaged file."""
 _GREY = 128
 _MARGINS = (0.0, 0.6)
 """Grey margins to try in turn, in picture sizes. The detector misses a hand that fills the view."""
@@ -50,7 +62,10 @@ class PhotoReader:
 
     def read(self, path: Path) -> Photo:
         """Decode a photo, and find its hand. Of two, that is the one that reaches higher."""
-        rgb = _decode(path)
+        require_file(path)
+        require_landmarker("Reading a photo")
+        with _open_image(path) as image:
+            rgb = _to_rgb(image)
         for margin in _MARGINS:
             pixels = round(margin * max(rgb.shape))
             padded = np.pad(
@@ -76,10 +91,30 @@ class PhotoReader:
         return hands
 
 
-def _decode(path: Path) -> NDArray[np.uint8]:
-    require_file(path)
-    require_landmarker("Reading a photo")
-    from PIL import Image, ImageOps
+def is_photo(path: Path) -> bool:
+    """Return whether a file is a still. A GIF may be one, and a WebP or a PNG may be a video."""
+    is_named_so = kind_of(path) is Kind.PHOTO
+    is_whole_gif = first_bytes(path).startswith(b"GIF8") and not lacks_bytes(path, "gif")
+    if (is_named_so or is_whole_gif) and has_extra("video"):
+        with suppress(DactyloError, OSError), _open_image(path) as image:  # reading it says why
+            return not (image.format in _ANIMATED_FORMATS and getattr(image, "is_animated", False))
+    return is_named_so
+
+
+def animation_frames(path: Path) -> Iterator[tuple[NDArray[np.uint8], float, float]]:
+    """Yield each picture `[height, width, 3]`, its time in seconds, and the progress to 1."""
+    with _open_image(path) as image:
+        count, milliseconds = getattr(image, "n_frames", 1), 0
+        for number in range(count):
+            image.seek(number)
+            yield _to_rgb(image), milliseconds / 1000, (number + 1) / count
+            milliseconds += image.info.get("duration") or _DEFAULT_MILLISECONDS
+
+
+@contextmanager
+def _open_image(path: Path) -> Iterator["Image"]:
+    """Open a file, and turn Pillow's errors into messages that name the cause."""
+    from PIL import Image
 
     if HEIC.match(first_bytes(path)):
         raise DactyloError(f"{path} is a HEIC photo, which cannot be read. Export it as JPEG.")
@@ -89,18 +124,24 @@ def _decode(path: Path) -> NDArray[np.uint8]:
             image.draft(None, (MAX_SIDE, MAX_SIDE))  # a JPEG then decodes at a smaller size
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            if image.format in ("PNG", "WEBP", "AVIF") and getattr(image, "is_animated", False):
-                raise DactyloError(f"{path} is an animation. Save it as MP4 or GIF.")
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I;16"):  # Pillow would clip these to white
-                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-            rgba = upright.convert("RGBA")
+            yield image
     except Image.DecompressionBombError as error:
         raise DactyloError(f"{path} has too many pixels. Scale it down.") from error
     except PermissionError:
         raise
-    except (OSError, SyntaxError, ValueError) as error:
-        raise DactyloError(f"{path} is not a whole photo. Use a JPEG, PNG or WebP file.") from error
+    except _PILLOW_ERRORS as error:
+        raise DactyloError(
+            f"{path} is not a whole photo or animation. Use a JPEG, PNG or WebP file."
+        ) from error
+
+
+def _to_rgb(image: "Image") -> NDArray[np.uint8]:
+    from PIL import Image, ImageOps
+
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode.startswith("I;16"):  # Pillow would clip these to white
+        upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+    rgba = upright.convert("RGBA")
     rgba.thumbnail((MAX_SIDE, MAX_SIDE))
     backdrop = Image.new("RGBA", rgba.size, (_GREY,) * 3)
     return np.array(Image.alpha_composite(backdrop, rgba).convert("RGB"))

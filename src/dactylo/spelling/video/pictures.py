@@ -1,17 +1,14 @@
-"""Decoding a video's pictures with PyAV, upright and with their times, after checking its file.
-
-FFmpeg reads what there is of a Matroska, AVI or WMV file, and gives no error where it breaks off.
-"""
+"""Decoding a video's pictures with PyAV, upright and with their times, after checking its file."""
 
 import math
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -19,56 +16,13 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, logger
-from dactylo.kinds import first_bytes
+from dactylo.kinds import Kind, first_bytes, kind_of
 from dactylo.progress import raise_if_cancelled
 from dactylo.spelling.data.clip import MAX_SECONDS
 from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.video.landmarker import MAX_PIXELS, MAX_SIDE
-
-_MATROSKA = bytes.fromhex("1a45dfa3")
-_MATROSKA_SEGMENT = 0x18538067
-_ASF = bytes.fromhex("3026b275")
-_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
-_ASF_SIZE_OFFSET = 40
-_HEADER_BYTES = 1 << 16
-
-
-def _lacks_bytes(path: Path) -> bool:
-    """Return whether a file ends before it says that it does."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        header, stated = file.read(_HEADER_BYTES), 0
-        if header.startswith(_MATROSKA):
-            stated = _matroska_end(file, size)
-        elif header.startswith(b"RIFF") and header[4:8] != b"\xff" * 4:  # as a pipe's writer sets
-            stated = int.from_bytes(header[4:8], "little")
-        elif header.startswith(_ASF) and _ASF_FILE_PROPERTIES in header:
-            at = header.index(_ASF_FILE_PROPERTIES) + _ASF_SIZE_OFFSET
-            stated = int.from_bytes(header[at : at + 8], "little")
-    return size < stated
-
-
-def _matroska_end(file: BinaryIO, size: int) -> int:
-    """Return where the last element ends. Those of a live recording's unknown size are entered."""
-    end = file.seek(0)
-    while end < size:
-        (name, _), (number, length) = _read_number(file), _read_number(file)
-        if not length:  # FFmpeg finds its way past other damage, and reports it
-            break
-        unknown = 2 ** (7 * length) - 1
-        is_known = number & unknown != unknown
-        end = file.seek(number & unknown if is_known else 0, 1)
-        if is_known and name == _MATROSKA_SEGMENT:
-            break
-    return end
-
-
-def _read_number(file: BinaryIO) -> tuple[int, int]:
-    """Read an EBML number and its length, which its first set bit gives, or `(0, 0)`."""
-    first = int.from_bytes(file.read(1))
-    length = 9 - first.bit_length() if first else 0
-    return int.from_bytes(bytes([first]) + file.read(max(length - 1, 0))), length
-
+from dactylo.spelling.video.photos import animation_frames
+from dactylo.spelling.video.truncation import lacks_bytes
 
 DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS)}
 
@@ -88,6 +42,8 @@ _MAX_STEP_AHEAD_SECONDS = 600
 """In a transport stream, a longer step is another recording's clock, and not a pause."""
 _UNKNOWN_AVI_FRAMES = 2**30
 _UNCHANGED_PICTURE_BYTES = 200
+_FFMPEG_COLOUR_SPACES, _YCGCO = {0, 1, 2, 4, 5, 6, 7, 9}, 8
+"""As ITU-T H.273 numbers them."""
 _SIGNATURES = re.compile(rb"....(ftyp|moov|mdat|wide)|\x1a\x45\xdf\xa3|RIFF....AVI ", re.DOTALL)
 """How MP4, MOV, Matroska, WebM and AVI files begin."""
 
@@ -163,11 +119,11 @@ class _Scan(NamedTuple):
 def _find_track(path: Path) -> Track:
     """Return the track that holds the video, or refuse a file that is cut short or has none."""
     with _open_container(path) as container:
-        stated = _stated_seconds(container)
-        _check_length(path, stated or 0)
+        kind = container.format.name.partition(",")[0]
+        stated = _stated_seconds(container, kind)
+        _check_length(path, stated)
         tracks, end, is_partial = _scan(path, container)
-        is_short = stated is not None and (is_partial or stated > end + _MAX_MISSING_SECONDS)
-        if is_short or _lacks_bytes(path):
+        if is_partial or stated > end + _MAX_MISSING_SECONDS or lacks_bytes(path, kind):
             raise _cut_short(path)
         videos = [each for each in tracks if len(each.sizes) > 1]
         if container.streams.audio and not videos:
@@ -181,13 +137,13 @@ def _find_track(path: Path) -> Track:
     return chosen
 
 
-def _stated_seconds(container: InputContainer) -> float | None:
-    """Return the duration in the header, 0 if it is blank, or None for a format without one."""
-    kind = container.format.name.partition(",")[0]
+def _stated_seconds(container: InputContainer, kind: str) -> float:
+    """Return the duration in the header, or 0 if it has none."""
     if kind == "avi":  # FFmpeg's own figure is scaled to the bytes that are there
         counted = (s for s in container.streams.video if s.frames < _UNKNOWN_AVI_FRAMES)
         return max((s.frames * float(s.time_base or 0) for s in counted), default=0)
-    return (container.duration or 0) / av.time_base if kind in ("mov", "matroska", "flv") else None
+    has_duration = kind in ("mov", "matroska", "flv", "mxf")
+    return (container.duration or 0) / av.time_base if has_duration else 0
 
 
 def _check_length(path: Path, seconds: float) -> None:
@@ -248,6 +204,23 @@ class Picture:
 
 def pictures(path: Path) -> Generator[Picture, None, None]:
     """Yield a video's pictures, at most 30 per second, which is all that a model takes."""
+    next_due = 0.0
+    with closing(_of_animation(path) if kind_of(path) is Kind.PHOTO else _of_video(path)) as every:
+        for picture in every:
+            _check_length(path, picture.seconds)
+            # Drop pictures that come faster than 30 fps, with some slack for uneven timestamps.
+            if picture.seconds >= next_due - 0.25 / FPS:
+                next_due = max(next_due + 1 / FPS, picture.seconds + 0.5 / FPS)
+                yield picture
+
+
+def _of_animation(path: Path) -> Generator[Picture, None, None]:
+    """Pillow reads these, as FFmpeg has no decoder for an animated WebP."""
+    for rgb, seconds, share in animation_frames(path):
+        yield Picture(rgb.view, seconds, share, recording=0)
+
+
+def _of_video(path: Path) -> Generator[Picture, None, None]:
     track = _find_track(path)
     with _open_container(path) as container:
         stream = container.streams[track.index]
@@ -256,17 +229,10 @@ def pictures(path: Path) -> Generator[Picture, None, None]:
             raise DactyloError(f"{path} has pictures in a codec that cannot be read. Use H.264.")
         stream.codec_context.thread_type = "AUTO"
         stream.codec_context.options = dict(DECODER_LIMITS)
-        clock, next_due = Clock(container, stream), 0.0
-        to_rgb = partial(
-            _to_rgb, av.video.reformatter.VideoReformatter(), float(stream.sample_aspect_ratio or 1)
-        )
+        clock, scaler = Clock(container, stream), av.video.reformatter.VideoReformatter()
+        to_rgb = partial(_to_rgb, path, scaler, float(stream.sample_aspect_ratio or 1))
         for frame, timestamp in _decode(container, stream):
             seconds = clock.seconds(timestamp)
-            _check_length(path, seconds)
-            # Drop pictures that come faster than 30 fps, with some slack for uneven timestamps.
-            if seconds < next_due - 0.25 / FPS:
-                continue
-            next_due = max(next_due + 1 / FPS, seconds + 0.5 / FPS)
             share = min(seconds / track.seconds, 1) if track.seconds else 1
             yield Picture(partial(to_rgb, frame), seconds, share, clock.restarts)
 
@@ -289,11 +255,25 @@ def _decode(
 
 
 def _to_rgb(
-    scaler: av.video.reformatter.VideoReformatter, pixel_aspect: float, frame: av.VideoFrame
+    path: Path,
+    scaler: av.video.reformatter.VideoReformatter,
+    pixel_aspect: float,
+    frame: av.VideoFrame,
 ) -> NDArray[np.uint8]:
     scale = min(1, MAX_SIDE / max(frame.width * pixel_aspect, frame.height))
     width, height = round(frame.width * pixel_aspect * scale), round(frame.height * scale)
-    rgb = scaler.reformat(frame, max(width, 1), max(height, 1), "rgb24").to_ndarray()
+    convert = partial(scaler.reformat, frame, max(width, 1), max(height, 1))
+    # FFmpeg refuses the rarer colour spaces. All but YCgCo are near enough to BT.709.
+    space = None if frame.colorspace in _FFMPEG_COLOUR_SPACES else "ITU709"
+    try:
+        if frame.colorspace == _YCGCO:
+            planes = convert("yuv444p", space, space, dst_color_range="JPEG").to_ndarray()
+            y, green, orange = planes - np.array([0, 128, 128], np.int16)[:, None, None]
+            rgb = np.dstack([y - green + orange, y + green, y - green - orange]).clip(0, 255)
+        else:
+            rgb = convert("rgb24", space).to_ndarray()
+    except av.FFmpegError as error:
+        raise DactyloError(f"{path} has pixels that cannot be read. Save it as H.264.") from error
     return _upright(rgb, frame)
 
 

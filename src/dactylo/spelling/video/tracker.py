@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -76,6 +77,7 @@ class TrackedVideo:
         self, first: "Picture", rest: Iterable["Picture"], tracker: Tracker, advance: UpdateProgress
     ) -> None:
         self.height, self.width, _ = first.rgb.shape
+        self.aspect = self.width / self.height
         self.first_frame = round(first.seconds * FPS)
         """The number of frames before the first picture, in which a player has only sound."""
         self._pictures, self._tracker, self._advance = chain([first], rest), tracker, advance
@@ -133,5 +135,8 @@ def open_video(path: Path, hand_model: Path | None = None) -> Iterator[TrackedVi
     with closing(pictures(path)) as source:
         if (first := next(source, None)) is None:
             raise DactyloError(f"{path} has no picture that can be read.")
+        # A lone picture is held for a second, as a photo is.
+        held = (replace(first, seconds=first.seconds + frame / FPS) for frame in range(1, FPS))
+        rest = chain([second], source) if (second := next(source, None)) else held
         with Tracker(hand_model) as tracker, progress(path.name) as advance:
-            yield TrackedVideo(first, source, tracker, advance)
+            yield TrackedVideo(first, rest, tracker, advance)
