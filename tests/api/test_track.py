@@ -1,3 +1,4 @@
+import sys
 import unicodedata
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from dactylo.spelling.data.dataset import read_clips, read_dataset, read_entries
 from dactylo.spelling.data.folders import signers_of
 from dactylo.spelling.data.landmarks import upper_hand
 from dactylo.spelling.synth.handshapes import read_handshapes
+from dactylo.spelling.video.tracker import Tracker
 from tests.helpers import grey, refusal, run, write_video
 from tests.spelling.video.drawn import HEIGHT, WIDTH, draw
 
@@ -51,6 +53,35 @@ def test_videos_become_a_data_set_with_their_phrases_and_no_pictures():
         upper_hand(frames)[-1, 0, :2], [320 / WIDTH, 290 / HEIGHT], atol=0.06
     )
     assert "--overwrite" in refusal("track", "in", "--out", "out")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_any_name_is_listed_as_a_file_that_exists():
+    names = "caf\udce9.mp4", "caf\udce8.mp4", "a\\b.mp4"  # two are Latin-1
+    for name in names:
+        write_video(Path("a.mp4"), grey(2)).rename(name)
+    entries = read_entries(dactylo.track(names, out="out"))
+    assert [each.path.stem for each in entries] == ["caf_", "caf_-2", "a_b"]
+    assert all(each.path.is_file() for each in entries)
+
+
+@pytest.mark.parametrize(
+    ("out", "cause"), [("out", "Another run is writing"), ("out.parquet", "already exists")]
+)
+def test_of_two_runs_into_one_place_one_is_refused(monkeypatch, out, cause):
+    Path("z").mkdir()
+    video, results, find = write_video(Path("z/a.mp4"), [draw((WRIST, 0))] * 2), [], Tracker.find
+
+    def start_another(*arguments):
+        monkeypatch.setattr(Tracker, "find", find)
+        results.append(run("track", video, "--out", out))
+        return find(*arguments)
+
+    monkeypatch.setattr(Tracker, "find", start_another)
+    results.append(run("track", video, "--out", out))
+    done, refused = sorted(results, key=lambda each: each.exit_code)
+    assert (done.exit_code, refused.exit_code) == (0, 2)
+    assert cause in refused.stderr
 
 
 def test_a_tracked_real_video_reads_as_the_video_does(reader, real):
@@ -94,7 +125,10 @@ def test_numbered_folders_of_videos_are_not_digits():
 @pytest.mark.parametrize(
     ("names", "signers"),
     [
-        ("a/1.jpg a/2.jpg b/1.jpg b/2.jpg", ["1", "2", "1", "2"]),
+        ("a/0.jpg a/1.jpg b/0.jpg b/1.jpg", [None] * 4),
+        ("a/me_001.jpg a/me_002.jpg b/me_001.jpg b/me_002.jpg", ["me"] * 4),
+        ("a/1-ana.jpg a/2-ben.jpg b/3-ana.jpg b/4-ben.jpg", ["ana", "ben"] * 2),
+        ("a/jos\udce9.jpg b/jos\udce9.jpg", ["jos_"] * 2),
         ("a/ana-1.jpg a/Ana(2).jpg b/ana.jpg", ["ana"] * 3),
         ("a/IMG_2041.jpg b/IMG_2042.jpg", [None, None]),
         ("ana/a/1.jpg ben/a/1.jpg", ["ana", "ben"]),

@@ -126,3 +126,10 @@ def test_a_missing_extra_is_named_once(tmp_path, command, extra):
     (message,) = result.stderr.splitlines()
     assert result.returncode == 2
     assert f'pip install ".[{extra}]"' in message
+
+
+@pytest.mark.parametrize("command", ["", "track", "train", "train text"])
+def test_help_shows_no_value_after_a_switch(command):
+    shown = run(*command.split(), "--help").stdout
+    assert "Show this message" in shown
+    assert "bool" not in shown.lower()

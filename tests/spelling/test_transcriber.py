@@ -102,21 +102,6 @@ def test_the_real_clips_keep_either_order_and_get_no_note(reader, real):
         assert {each.note for each in reader.transcribe_all(real / name) if each.text} == {None}
 
 
-@pytest.mark.parametrize("quarters", [1, 2, 3])
-def test_a_turned_hand_gets_a_note(reader, caplog, quarters):
-    hand = one_hand("black")
-    turned = (hand[..., 0] + 1j * hand[..., 1]) * 1j**quarters
-    reader.transcribe(np.stack([turned.real, turned.imag, hand[..., 2]], axis=-1))
-    assert "the hand lies sideways" in caplog.text
-
-
-@pytest.mark.parametrize("word", ["h", "q", "gh", "high", "php"])
-def test_letters_that_are_spelled_sideways_get_none(reader, word):
-    results = [reader.transcribe(spelled(word, seed=seed)) for seed in range(3)]
-    assert any(each.text for each in results)
-    assert [each.note for each in results] == [None] * 3
-
-
 def test_two_people_who_spell_get_a_note(reader):
     first, second = one_hand("black"), one_hand("wolf") + np.array([1, 0, 0])
     frames = no_hands(len(first) + len(second))

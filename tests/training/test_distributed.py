@@ -1,15 +1,22 @@
 import json
+import multiprocessing
 import os
 import socket
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import pytest
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file
 
-from tests.helpers import spelled, write_dataset
+import dactylo
+from dactylo.progress import is_secondary_process
+from dactylo.spelling.train.task import SpellingTask
+from dactylo.training import distributed, trainer
+from tests.helpers import TINY_SMALL, spelled, with_preset, write_dataset
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 from tests.training import launched
 from tests.training.helpers import without_export
@@ -80,3 +87,67 @@ def test_one_process_speaks_and_writes(runs):
     assert result.stderr.count("Using the CPU in float32, in 2 processes.") == 1
     assert (two / "text" / "report.html").is_file()
     assert not (two / "text" / "checkpoint").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux alone")
+def test_a_sigterm_that_also_reaches_the_workers_saves_the_run(tmp_path, monkeypatch):
+    data = write_dataset(tmp_path / "data", [("ab", 1, spelled("ab", 0.2))] * 90)
+    before, batch, workers = set(multiprocessing.active_children()), SpellingTask.batch, []
+
+    def stop_the_job(task, epoch, step):
+        if (epoch, step) == (1, 2):
+            workers.extend(set(multiprocessing.active_children()) - before)
+            pids = " ".join(str(each) for each in [os.getpid(), *(w.pid for w in workers)])
+            subprocess.run(["sh", "-c", f"kill -TERM {pids}"], check=True)
+            workers[0].join(0.3)
+            assert all(each.is_alive() for each in workers)
+        return batch(task, epoch, step)
+
+    monkeypatch.setattr(distributed, "num_workers", lambda _: 2)
+    monkeypatch.setattr(SpellingTask, "batch", stop_the_job)
+    with (
+        with_preset("tiny", TINY_SMALL, batch_size=2),
+        without_export(),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        dactylo.train_spelling(data, out=tmp_path / "m", preset="tiny")
+    with safe_open(tmp_path / "m/checkpoint/state.safetensors", "numpy") as file:
+        assert json.loads(file.metadata()["position"])["steps"] == 3
+    assert workers
+    for worker in workers:  # as Python does at exit, which would otherwise hang
+        worker.terminate()
+        worker.join(30)
+        assert worker.exitcode == 0
+
+
+def join_on_a_gpu(local_size=2, **variables):
+    """Set up mpirun's second process, and return its rank, its GPU and whether it is silent."""
+
+    def accelerator(**_):
+        """On GPUs, accelerate and torch read only torchrun's variables."""
+        if "LOCAL_RANK" not in os.environ or "MASTER_PORT" not in os.environ:
+            return Mock(process_index=0, num_processes=1)
+        assert os.environ["MASTER_ADDR"]
+        return Mock(
+            process_index=int(os.environ["RANK"]), num_processes=int(os.environ["WORLD_SIZE"])
+        )
+
+    ranks = {"RANK": 1, "SIZE": 2, "LOCAL_RANK": local_size - 1, "LOCAL_SIZE": local_size}
+    variables |= {f"OMPI_COMM_WORLD_{name}": str(value) for name, value in ranks.items()}
+    with (
+        patch.dict(os.environ, variables),
+        patch.object(distributed, "Accelerator", accelerator),
+        patch.object(trainer, "check_exporter"),
+        patch.object(trainer.DeviceChoice, "verified", lambda choice, _: choice),
+        patch.multiple(torch.cuda, is_available=lambda: True, device_count=lambda: 2),
+    ):
+        is_silent = is_secondary_process()
+        choice, processes = trainer.set_up(Mock(device="cuda", options=Mock(seed=0)))
+    return processes.rank, str(choice.device), is_silent
+
+
+def test_under_mpirun_each_process_has_its_own_rank_and_gpu():
+    assert join_on_a_gpu() == (1, "cuda:1", True)
+    assert join_on_a_gpu(local_size=1, MASTER_ADDR="localhost") == (1, "cuda:0", True)
+    with pytest.raises(dactylo.DactyloError, match="Set MASTER_ADDR"):
+        join_on_a_gpu(local_size=1)

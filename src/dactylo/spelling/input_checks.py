@@ -5,7 +5,13 @@ import numpy as np
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, PAUSE_FRAMES
 from dactylo.spelling.data.landmarks import Floats, detected
 from dactylo.spelling.decoding.decoder import Decoder
-from dactylo.spelling.orientation import SIDEWAYS_LETTERS, hands_in, is_upright, sure_letters
+from dactylo.spelling.orientation import (
+    SIDEWAYS_LETTERS,
+    hands_in,
+    is_upright,
+    sure_letters,
+    turned,
+)
 
 SIDEWAYS = "the hand lies sideways, and too few letters show which way is up. Turn the picture"
 TWO_SPELLERS = "two hands spell at once, and only one is read. Crop the picture to one person"
@@ -53,10 +59,10 @@ class InputChecker:
             return
         self._judged_frames += len(frames)
         upright = [is_upright(hand).mean() > _LOW_SHARE for hand in hands]
-        letters = (sure_letters(self._decoder, hand) for hand in hands)
-        if not upright[0] and next(letters) - SIDEWAYS_LETTERS:
+        if not upright[0] and self._spells_sideways(hands[0]):
             self._sideways_frames += len(frames)
         if upright == [True, True]:
+            letters = (sure_letters(self._decoder, hand) for hand in hands)
             self._has_two_spellers |= all(len(each) > 1 for each in letters)
 
     def note(self, fps: float) -> str | None:
@@ -68,3 +74,10 @@ class InputChecker:
             low_rate_note(fps) if self._judged_frames else None,
         ]
         return "; ".join(filter(None, notes)) or None
+
+    def _spells_sideways(self, hand: Floats) -> bool:
+        """Judge a leaning hand, `[frames, 21, 3]`, that `Orientation` could not turn."""
+        if (letters := sure_letters(self._decoder, hand)) - SIDEWAYS_LETTERS:
+            return True
+        upright = max((turned(hand, n) for n in (1, 2, 3)), key=lambda each: is_upright(each).sum())
+        return len(sure_letters(self._decoder, upright)) > len(letters)

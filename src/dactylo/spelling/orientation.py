@@ -29,8 +29,8 @@ from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.inference import load_decoder
 
 SIDEWAYS_LETTERS = set("ghpq")
-_UPRIGHT_LETTERS = set("abcefimnostwy03456789")
-"""Those that no sideways letter becomes when it is turned, as `h` becomes `u`."""
+_UPRIGHT_LETTERS = set("abefimnostwy03456789")
+"""Those that no sideways letter becomes when it is turned, as `h` becomes `u` and `q` a `c`."""
 
 _UPRIGHT_DEGREES = (-35, 50)
 """How far a spelling hand leans. It leans further towards the body's midline, which is positive."""
@@ -40,7 +40,7 @@ _POINTING = 0.5
 """The index finger of a sideways letter outreaches the last two fingers by this many palms."""
 _MIN_UPRIGHT_FRAMES = 4
 _MIN_GAIN = 4
-"""A turn must make this many times more frames upright."""
+"""A turn must make this many times more frames upright, of those that do not point."""
 _MIN_FRAMES = FPS // 2
 """A hand that is seen for fewer frames is not judged."""
 _SURE = 0.8
@@ -87,7 +87,7 @@ class Orientation:
             return None
         if best == 0:
             return 0
-        if counts[best] <= _MIN_GAIN * counts[0] or upright[best].mean() <= share:
+        if counts[best] <= _MIN_GAIN * counts[0] or upright[best].mean() <= 2 * share:
             return None
         decoder = self._decoder or _builtin_decoder()
         before, after = (sure_letters(decoder, each) for each in (hand, turned(hand, best)))

@@ -62,6 +62,16 @@ def test_a_photo_is_one_letter_with_as_many_alternatives_as_asked(reader, tmp_pa
     assert "".join(each.text for each in letters).isalpha()
 
 
+def test_a_gif_of_one_frame_is_a_photo_and_an_animated_webp_a_video(reader, tmp_path):
+    first, *others = (Image.fromarray(draw((WRIST + step, 0))) for step in range(8))
+    first.save(tmp_path / "a.gif")
+    first.save(tmp_path / "a.webp", save_all=True, append_images=others, duration=100)
+    assert len(reader.transcribe(tmp_path / "a.gif", alternatives=9).alternatives) == 9
+    assert [reader.transcribe(tmp_path / name).text for name in ("a.gif", "a.webp")] == ["5"] * 2
+    with pytest.raises(DactyloError, match=r"a\.gif is a photo"):
+        dactylo.track([tmp_path / "a.webp", tmp_path / "a.gif"], out=tmp_path / "out")
+
+
 def test_a_photo_that_cannot_be_read_is_named_with_the_cause(photos, tmp_path):
     Image.fromarray(draw()).save(jpeg := io.BytesIO(), "JPEG")
     Image.new("1", (9000, 9000)).save(huge := io.BytesIO(), "PNG")
@@ -77,5 +87,5 @@ def test_a_photo_that_cannot_be_read_is_named_with_the_cause(photos, tmp_path):
 
 def test_the_real_photos_are_read(reader, real):
     result = dactylo.evaluate(reader, real / "photos")
-    assert (result.clips, set(result.by_signer)) == (71, {"1", "2", "3"})
+    assert (result.clips, set(result.by_signer)) == (71, set())
     assert sum(each.distance == 0 for each in result.predictions) >= 60

@@ -3,6 +3,7 @@ import wave
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from dactylo import DactyloError
 from dactylo.spelling.video.pictures import pictures
@@ -103,18 +104,47 @@ def times_of(video):
         ("live.webm", "libvpx"),
         ("a.avi", "mpeg4"),
         ("a.wmv", "wmv2"),
+        ("a.ts", "h264"),
+        ("a.m2ts", "h264"),
+        ("a.mpg", "mpeg2video"),
+        ("a.ogv", "libvpx"),
+        ("a.ivf", "libvpx"),
     ],
 )
 def test_a_file_that_is_cut_short_is_refused_before_any_picture(tmp_path, name, codec, share):
     options = {"movflags": "faststart", "live": str(int("live" in name))}
     video = write_tracks(tmp_path / name, (noise(60), 0), codec=codec, options=options)
     assert len(times_of(video)) == 60
-    video.write_bytes(video.read_bytes()[: int(share * video.stat().st_size)])
+    video.write_bytes(video.read_bytes()[: int(share * video.stat().st_size) | 1])
     with pytest.raises(DactyloError, match=f"{name} is cut short"):
         next(pictures(video))
 
 
-@pytest.mark.parametrize("name", ["a.mkv", "a.avi"])
+@pytest.mark.parametrize("name", ["a.gif", "a.webp", "a.png"])
+def test_an_animation_keeps_its_times_and_is_refused_if_cut(tmp_path, name):
+    first, *others = map(Image.fromarray, noise(4))
+    video = tmp_path / name
+    first.save(video, save_all=True, append_images=others, duration=[50, 200, 70, 70])
+    assert times_of(video) == pytest.approx([0, 0.05, 0.25, 0.32])
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 2 // 3])
+    with pytest.raises(DactyloError, match=f"{name} is (cut short|not a whole)"):
+        times_of(video)
+
+
+@pytest.mark.parametrize(("space", "stored"), [(8, (149, 124, 163)), (10, (152, 109, 148))])
+def test_colour_spaces_that_ffmpeg_refuses_are_converted(tmp_path, space, stored):
+    """YCgCo, and BT.2020 with constant luminance."""
+    planes = np.tile(np.uint8(stored)[:, None, None], (1, 48, 64))
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("h264", 30, width=64, height=48, pix_fmt="yuv444p")
+        stream.codec_context.colorspace = space
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(planes, "yuv444p"))])
+        container.mux(stream.encode())
+    (picture,) = pictures(tmp_path / "a.mkv")
+    np.testing.assert_allclose(picture.rgb[9, 9], [200, 150, 120], atol=4 if space == 8 else 10)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.avi", "a.ts"])
 def test_a_download_that_is_still_mostly_zeros_is_refused(tmp_path, name):
     whole = write_tracks(tmp_path / name, (noise(90), 0)).read_bytes()
     (tmp_path / name).write_bytes(whole[: len(whole) // 3].ljust(len(whole), b"\0"))

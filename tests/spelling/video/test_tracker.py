@@ -29,9 +29,10 @@ def test_a_real_video_reads_the_same_mirrored_sideways_and_at_60_fps(reader, rea
     copies = [
         write_video(tmp_path / "mirrored.avi", [each[:, ::-1] for each in original]),
         write_video(tmp_path / "phone.mov", [np.rot90(each) for each in original], rotation=-90),
+        write_video(tmp_path / "untagged.mp4", [np.rot90(each) for each in original]),
         write_video(tmp_path / "fast.mp4", [each for each in original for _ in range(2)], fps=60),
     ]
-    assert [reader.transcribe(copy).text for copy in copies] == ["bear"] * 3
+    assert [reader.transcribe(copy).text for copy in copies] == ["bear"] * 4
 
 
 def test_joined_recordings_are_two_phrases_with_a_player_s_times(reader, real, tmp_path):
@@ -49,6 +50,10 @@ def test_joined_recordings_are_two_phrases_with_a_player_s_times(reader, real, t
 def test_a_video_of_few_pictures_a_second_gets_a_note(tmp_path):
     video = write_video(tmp_path / "slow.mp4", [draw((320 + 300j, 0))] * 5, fps=6)
     assert "slow.mp4: at 6 frames a second" in run("transcribe", video).stderr
+
+
+def test_a_video_of_one_picture_is_read_as_a_held_letter(reader, tmp_path):
+    assert reader.transcribe(write_video(tmp_path / "a.mp4", [draw((320 + 290j, 0))])).text == "5"
 
 
 def test_a_missing_system_library_is_named(empty, monkeypatch):

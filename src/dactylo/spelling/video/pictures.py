@@ -264,7 +264,11 @@ def _to_rgb(
     width, height = round(frame.width * pixel_aspect * scale), round(frame.height * scale)
     convert = partial(scaler.reformat, frame, max(width, 1), max(height, 1))
     # FFmpeg refuses the rarer colour spaces. All but YCgCo are near enough to BT.709.
-    space = None if frame.colorspace in _FFMPEG_COLOUR_SPACES else "ITU709"
+    space = (
+        None
+        if frame.colorspace in _FFMPEG_COLOUR_SPACES
+        else av.video.reformatter.Colorspace.ITU709
+    )
     try:
         if frame.colorspace == _YCGCO:
             planes = convert("yuv444p", space, space, dst_color_range="JPEG").to_ndarray()
