@@ -144,8 +144,9 @@ def prefetch(load: Callable[[int], T], indices: range, device: torch.device) -> 
     workers = min(num_workers(device), len(indices))
     if not workers:
         return map(load, indices)
+    dataset = _FunctionDataset(load)
     loader = DataLoader(
-        _FunctionDataset(load),
+        dataset,
         batch_size=None,
         sampler=indices,
         num_workers=workers,
@@ -162,6 +163,9 @@ def prefetch(load: Callable[[int], T], indices: range, device: torch.device) -> 
         return iter(loader)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        # Only the workers need it. Here it would form a cycle with the task, and the garbage
+        # collector would close their queues first, and then wait five seconds for each.
+        del dataset.load
 
 
 def _exit_on_parent_sigterm() -> None:
@@ -173,7 +177,7 @@ def _exit_on_parent_sigterm() -> None:
 
 class _FunctionDataset(Dataset[T], Generic[T]):
     def __init__(self, load: Callable[[int], T]) -> None:
-        self._load = load
+        self.load = load
 
     def __getitem__(self, index: int) -> T:
-        return self._load(index)
+        return self.load(index)
