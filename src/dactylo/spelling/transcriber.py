@@ -1,4 +1,7 @@
-"""`Transcriber`, which reads fingerspelling from videos, photos, landmark files and arrays."""
+"""`Transcriber`, which reads fingerspelling from videos, photos, landmark files and arrays.
+
+It checks a call's options, and a `Reader` does the work. A video's road is `Reader._read_video`.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,6 +1,7 @@
 """The options of a training run, and its learning-rate schedules.
 
-They take progress instead of a step, so that a run with a time budget also finishes its decay.
+A user passes `TrainingArguments`. Those that shape the run are checked as `TrainingOptions`, and
+become a `TrainingConfig` once the task has filled in its defaults.
 """
 
 import math
@@ -125,6 +126,7 @@ _MIN_TRAINING_SHARE = 0.25
 def fraction_done(config: TrainingConfig, epochs: float, seconds: float, overhead: float) -> float:
     """Return a run's progress from 0 to 1, by its epochs or its time, whichever is further on.
 
+    Schedules take this and not a step, so that a run with a time budget finishes its decay.
     `seconds` counts from the first step. `overhead` is the seconds of the budget that go to work
     before the first step and after the last.
     """

@@ -1,4 +1,4 @@
-"""A run and its folder: what identifies it, whether it may resume, and the lock that it holds.
+"""A run and its folder: its identity, its stored state, whether it may resume, and its lock.
 
 Nothing here needs torch, so a mistake is reported before that is imported.
 """

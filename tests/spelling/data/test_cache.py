@@ -9,7 +9,7 @@ import dactylo
 from dactylo.spelling.data import cache as caching
 from dactylo.spelling.data.arrays import as_clip
 from dactylo.spelling.data.cache import ClipCache
-from dactylo.spelling.data.files import read_landmarks, write_landmarks
+from dactylo.spelling.data.files import read_parquet_clips, write_landmarks
 from dactylo.spelling.data.landmarks import COLUMNS
 from tests.helpers import grey, write_video
 
@@ -68,6 +68,6 @@ def test_real_full_width_files_give_their_named_columns_by_every_road(real, tmp_
     named = np.stack([table[name].to_numpy() for name in COLUMNS], 1)
     whole = np.stack([table[n].to_numpy() for n in table.column_names if n[1] == "_"], 1)
     file, spans = ClipCache(tmp_path).open(path)
-    for clip in file.clip(spans[1001]), read_landmarks(path, body=True)[1001], as_clip(whole):
+    for clip in file.clip(spans[1001]), read_parquet_clips(path, body=True)[1001], as_clip(whole):
         np.testing.assert_equal(clip.columns(COLUMNS), named)
     assert dactylo.inspect(real / "words").with_body == 32

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dactylo import DactyloError
-from dactylo.spelling.data.files import read_landmarks, write_landmarks
+from dactylo.spelling.data.files import read_parquet_clips, write_landmarks
 
 CLIPS = {key: np.random.default_rng(key).random((key, 2, 21, 3), np.float32) for key in (9, 4)}
 
@@ -15,7 +15,7 @@ def changed(tmp_path):
         path = tmp_path / "clips.parquet"
         write_landmarks(path, CLIPS)
         pq.write_table(change(pq.read_table(path)), path)
-        return {name: clip.frames for name, clip in read_landmarks(path).items()}
+        return {name: clip.frames for name, clip in read_parquet_clips(path).items()}
 
     return read
 

@@ -57,8 +57,8 @@ def as_id(value: object) -> ClipId:
     return int(text) if re.fullmatch(r"-?\d{1,100}", text) else str(value)
 
 
-def read_landmarks(path: Path, body: bool = False) -> dict[ClipId, Clip]:
-    """Read each raw clip, in the order of the file. With `body`, read any lips and arms too."""
+def read_parquet_clips(path: Path, body: bool = False) -> dict[ClipId, Clip]:
+    """Read a Parquet file's raw clips, in its order. With `body`, read any lips and arms too."""
     names = _column_names(path)
     _check_hands(path, names)
     layout = COLUMNS if body and not names.keys().isdisjoint(BODY_COLUMNS) else HAND_COLUMNS
@@ -264,7 +264,7 @@ def read_landmark_file(path: Path, body: bool = False) -> dict[ClipId, Clip]:
     if kind_of(path) is Kind.JSON_LINES:
         return _read_take_clips(path)
     if kind_of(path) is Kind.PARQUET:
-        return read_landmarks(path, body)
+        return read_parquet_clips(path, body)
     array = _map_array(path)
     try:
         return {None: as_clip(np.array(array, np.float32))}

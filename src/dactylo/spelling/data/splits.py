@@ -1,4 +1,7 @@
-"""The clips that a run trains and validates on: recorded ones, or ones composed from handshapes."""
+"""The clips that a run trains and validates on. Start at `load_training_data`, at the end.
+
+`RecordedSplits` makes them from a data set, and `ComposedSplits` from handshapes or photos.
+"""
 
 import hashlib
 import math
@@ -407,13 +410,13 @@ def shows_letters(path: Path) -> bool:
 
 def load_training_data(
     options: DataOptions,
-    config: TrainingOptions,
+    settings: TrainingOptions,
     architecture: Architecture,
     start: KnownAlphabet | None = None,
 ) -> TrainingData:
     """Read the data. Without `options.valid`, some of its signers are held out to validate on."""
-    path, rng = options.path, np.random.default_rng(config.seed)
-    cache, limit = options.cache, config.limit
+    path, rng = options.path, np.random.default_rng(settings.seed)
+    cache, limit = options.cache, settings.limit
     composed = ComposedSplits(architecture, cache.hand_model, rng, limit, start)
     recorded = RecordedSplits(architecture, cache, rng, limit, start.characters if start else "")
     supplemental = read_supplemental(path, wanted=options.supplemental)
@@ -423,7 +426,7 @@ def load_training_data(
         valid, valid_shapes = composed.load_validation(options.valid)
     elif options.valid:
         valid = recorded.load_validation(options.valid)
-    share = 0 if options.valid else config.valid_share
+    share = 0 if options.valid else settings.valid_share
     if shows_letters(path):
         data = composed.from_photos(path, valid, share)
     elif is_handshapes(path):

@@ -1,4 +1,4 @@
-"""What decoding returns: the best text's characters, and the n-best list behind it."""
+"""`Decoder`, the interface between a family's network and all that reads, and what it returns."""
 
 import heapq
 import math

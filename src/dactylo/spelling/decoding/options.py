@@ -1,4 +1,4 @@
-"""The options with which a user steers decoding."""
+"""The options with which a user steers decoding, and the restriction to letters or digits."""
 
 from dataclasses import replace
 from pathlib import Path

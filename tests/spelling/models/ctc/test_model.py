@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from dactylo.api.load import find_model
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.files import read_landmarks
+from dactylo.spelling.data.files import read_parquet_clips
 from dactylo.spelling.data.landmarks import COLUMNS, mirrored, no_hands, to_columns
 from dactylo.spelling.inference import load_decoder
 from dactylo.spelling.models.ctc.config import CtcArchitecture
@@ -98,7 +98,9 @@ def test_lips_and_arms_count_whatever_their_side_place_size_and_neighbours():
 
 
 def test_the_lips_partners_are_mirror_images_on_real_faces(real):
-    clip = next(iter(read_landmarks(real / "words/train_landmarks/1.parquet", body=True).values()))
+    clip = next(
+        iter(read_parquet_clips(real / "words/train_landmarks/1.parquet", body=True).values())
+    )
     x = np.nanmedian(clip.body[:, :40, 0] - clip.body[:, :4, 0].mean(1, keepdims=True), axis=0)
     assert np.corrcoef(x[4:22], -x[22:40])[0, 1] > 0.95
 
