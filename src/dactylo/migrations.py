@@ -19,14 +19,19 @@ _BUILTIN_WIDTHS = {
 }
 """0.1.0 named the built-in model that a run started from by the hash of its weights."""
 _WARM_UP_MARKS = {None: "", "double": " 2.0", "tenfold": " 10.0"}
+_OWN_VOCABULARIES = ("scratch", "transformer-xl", "tfidf", "student")
 
 
 def upgrade_manifest(manifest: Json) -> Json:
-    """Upgrade a `dactylo.json`. 0.1.0 stored a text model's single column without a list."""
+    """Upgrade a `dactylo.json`.
+
+    0.1.0 stored a text model's single column without a list, and put any word in a vocabulary.
+    """
     if not isinstance(columns := manifest.get("columns"), dict):
         return manifest
     lists = {k: [v] if isinstance(v, str) else v or [] for k, v in columns.items()}
-    return manifest | {"columns": lists}
+    has_rare_words = manifest.get("backbone") in _OWN_VOCABULARIES
+    return {"has_rare_words": has_rare_words} | manifest | {"columns": lists}
 
 
 def upgrade_run(run: Json, current: Json | None = None, is_derived: bool = False) -> Json:
@@ -38,6 +43,7 @@ def upgrade_run(run: Json, current: Json | None = None, is_derived: bool = False
     """
     if not isinstance(fingerprint := run.get("fingerprint"), str):
         return run
+    run = {name: value for name, value in run.items() if name != "fingerprint"}
     data, _, start = fingerprint.partition(" ")
     if current and not start:
         known = (f"{current['data']} {each}".encode() for each in _starts(current))
@@ -52,7 +58,7 @@ def upgrade_run(run: Json, current: Json | None = None, is_derived: bool = False
             "It goes on with the data as it is read now."
         )
         return run | {"identity": current, "may_restart": "fits_frozen" in current["plan"]}
-    return run | {"identity": _readable_part(start, run)}
+    return run | {"identity": _readable_part(data, start, run)}
 
 
 def _starts(identity: Json) -> list[str]:
@@ -64,7 +70,7 @@ def _starts(identity: Json) -> list[str]:
         return [each + _WARM_UP_MARKS[plan["warm_up"]] for each in starts]
     if plan:  # text
         return [f"2:{start}" + ":sampled" * plan["samples"] + ":frozen" * plan["fits_frozen"]]
-    return [start]  # a student
+    return []  # a student, whose vocabulary is now another
 
 
 def _is_same_start(start: str, current: Json) -> bool:
@@ -84,11 +90,15 @@ def _is_same_start(start: str, current: Json) -> bool:
     return start in _starts(current)
 
 
-def _readable_part(start: str, run: Json) -> Json:
+def _readable_part(data: str, start: str, run: Json) -> Json:
     """Return what a run needs to know in order to plan as 0.1.0 did."""
     if width := _BUILTIN_WIDTHS.get(start):
         return {"start": "builtin", "plan": {"architecture": {"width": width}}}
-    plan = {"samples": ":sampled" in start or "sampled" in run}
+    plan = {"samples": ":sampled" in start or "sampled" in run, "adapts": False}
     if not (start.endswith(":frozen") or "names" in run):
         plan |= {"fits_frozen": False, "fine_tunes": True, "calibrates": True, "holds_out": True}
-    return {"plan": plan}
+    elif "folds" in run or (run.get("history") and not run["history"][0]["validation"]):
+        plan["holds_out"] = False  # it fine-tuned on every row of a small table
+    # A student's checkpoint has the rare words in its vocabulary, and cannot go on without them.
+    is_student = re.fullmatch("[0-9a-f]{64}", start)
+    return {"plan": plan, "outdated_student_of": data if is_student else None}

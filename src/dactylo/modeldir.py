@@ -97,6 +97,10 @@ class ModelFolder:
         return self.path / "history.jsonl"
 
     @property
+    def seen(self) -> Path:
+        return self.path / "seen.safetensors"
+
+    @property
     def report(self) -> Path:
         return self.path / "report.html"
 
@@ -203,9 +207,11 @@ class ModelFolder:
         weights: bytes | None,
         tokenizer: str | None = None,
         history: str | bytes | None = None,
+        seen: bytes | None = None,
     ) -> None:
         """Write the model. If this is cut short, the checkpoint is still there to resume."""
         optional = {self.weights: weights, self.tokenizer: tokenizer, self.history: history}
+        optional[self.seen] = seen
         present = {path: content for path, content in optional.items() if content}
         self._replace_with({self.graph: graph, **present}, manifest)
 
@@ -231,7 +237,7 @@ class ModelFolder:
 
     @property
     def _model_files(self) -> list[Path]:
-        return [self.graph, self.weights, self.tokenizer, self.history]
+        return [self.graph, self.weights, self.tokenizer, self.history, self.seen]
 
     def _members(self) -> Iterator["ModelFolder"]:
         return takewhile(lambda each: each.path.is_dir(), map(self.member, count()))

@@ -15,7 +15,6 @@ from dactylo.errors import DactyloError, require_extra
 from dactylo.tables.cells import as_text, non_empty_cells
 from dactylo.tables.memory import Rows, cells_of, read_grid
 from dactylo.text.labels import are_measurements, guess_separator, label_key
-from dactylo.text.models.registry import DEFAULT_BACKBONE
 from dactylo.training.config import (
     DEFAULT_BATCH_SIZE,
     DEFAULT_DEVICE,
@@ -42,7 +41,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        backbone: str | Path = DEFAULT_BACKBONE,
+        backbone: str | Path | None = None,
         *,
         descriptions: Mapping[Any, str] | None = None,
         max_length: int | None = None,

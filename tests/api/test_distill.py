@@ -40,8 +40,8 @@ def manifest(folder):
 
 
 def altered(model, out, **fields):
-    """A slim copy of a model, with other fields in its manifest."""
-    dactylo.export(model, out=out, slim=True)
+    """A copy of a model, with other fields in its manifest."""
+    shutil.copytree(model, out)
     (out / "dactylo.json").write_text(json.dumps(manifest(out) | fields))
     return out
 

@@ -63,6 +63,17 @@ def test_random_labels_are_not_flattered_even_if_every_row_has_copies(tmp_path, 
     assert fmean(each.confidence for each in fresh) < 0.65
 
 
+def test_fine_tuning_on_a_small_table_is_scored_as_it_is_written(tmp_path, bert):
+    # This rate wrecks the model, which the scores of the head before it would not show.
+    options = {"backbone": bert, "epochs": 1, "lr": 1, "overwrite": True}
+    result = dactylo.train_text(labelled(90), out=tmp_path, **options)
+    assert result.history[-1].validation["accuracy"] < 0.7
+    assert result.validation["accuracy"] == pytest.approx(accuracy(tmp_path), abs=0.15)
+    dactylo.train_text(labelled(90), out=tmp_path, valid_share=0, **options)
+    manifest = dactylo.load(tmp_path).manifest
+    assert (manifest.validation, manifest.precision_curves, manifest.scale) == ({}, (), 1)
+
+
 def test_descriptions_alone_give_a_model_and_misleading_ones_are_left_out(tmp_path, bert):
     described = {str(n): " ".join(words) for n, words in enumerate(CLUES.values())}
     result = dactylo.train_text(labels=described, out=tmp_path / "m", backbone=bert)
@@ -133,8 +144,9 @@ def test_an_added_label_of_a_multi_label_model_leaves_the_others_scores(tmp_path
 
 def test_a_model_of_the_first_release_is_trained_on_and_gains_what_it_lacked(tmp_path):
     rows = [(text, int(label == "tool")) for text, label in labelled(150)]
+    valid = [(text, int(label == "tool")) for text, label in labelled(30, seed=4)]
     assert "Train it again" in refusal("classify", FORMAT_1, "--text", "a", "--reject-unfamiliar")
-    dactylo.train_text(rows, from_model=FORMAT_1, out=tmp_path / "m", epochs=1)
+    dactylo.train_text(rows, from_model=FORMAT_1, out=tmp_path / "m", epochs=1, valid=valid)
     found = dactylo.load(tmp_path / "m").classify(["the saw", "the pear"])
     assert [each.label for each in found] == ["1", "0"]
     assert None not in [each.familiarity for each in found]

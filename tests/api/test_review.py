@@ -66,6 +66,13 @@ def test_with_no_label_at_all_each_kind_of_text_is_offered_once():
     assert {(each.suggestion, each.confidence) for each in found} == {(None, None)}
 
 
+def test_a_label_of_two_rows_is_suspect_only_if_they_are_typical_of_another():
+    right = [("any jobs going", "jobs"), ("hiring this month", "jobs")]
+    mistyped = [("the apple pear", "Friut"), ("a saw drill", "Friut")]
+    found = dactylo.review(labelled(180) + right + mistyped, backbone="tfidf")
+    assert {each.row for each in found} == {183, 184}
+
+
 def test_a_missing_label_of_a_multi_label_row_is_suggested():
     rng = random.Random(0)
     chosen = [rng.sample(list(CLUES), rng.randint(1, 2)) for _ in range(200)]

@@ -56,7 +56,7 @@ def test_each_family_trains_saves_exports_and_classifies(tmp_path, family):
 def test_real_minilm_learns_from_sixty_rows_with_no_flag_but_the_length(tmp_path):
     result = run("train", "text", TICKETS, "--out", tmp_path / "m", "--epochs", 2)
     assert "Always guessing the commonest label" in result.stdout
-    assert "Training on 60 rows" in result.stderr
+    assert "Validating on 6." in result.stderr
     assert "Epoch 2" in result.stderr
     dactylo.export(tmp_path / "m", out=tmp_path / "int8", precision="int8")
     texts = ["You billed me too much", "Nothing came in the post", "I can't log in to my profile"]

@@ -14,6 +14,7 @@ from dactylo.spelling.data.cache import CachedClip
 from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL, with_preset
 from tests.shortcuts import with_shortcuts
+from tests.text.helpers import labelled
 from tests.training.helpers import without_export
 
 
@@ -27,6 +28,15 @@ def train_spelling(data, out, name, architecture, **options):
         dactylo.train_spelling(data, out=out / name, preset="tiny", cache=out / "cache", **options)
     loaded = [call.args[0].name for call in load.call_args_list]
     (out / f"{name}-loaded-{os.environ.get('RANK', 0)}.json").write_text(json.dumps(loaded))
+
+
+def train_by_different_clocks(data, out):
+    """Time runs out for one process alone, while they encode the unlabelled texts."""
+    rows = labelled(30) + [(text, None) for text, _ in labelled(400, seed=1)]
+    share = 0 if os.environ["RANK"] == "1" else 1
+    with patch("dactylo.text.train.fit._UNLABELLED_TIME_SHARE", share), without_export() as results:
+        dactylo.train_text(rows, out=out / "clocks", backbone=data / "bert", epochs=1, minutes=9)
+    (out / f"steps-{os.environ['RANK']}.txt").write_text(str(results[0].history[-1].steps))
 
 
 def main(data, out):
@@ -45,6 +55,8 @@ def main(data, out):
             dactylo.train_text(
                 table, out=out / "bert", backbone=data / "bert", resume=True, **options
             )
+        if os.environ.get("RANK"):
+            train_by_different_clocks(data, out)
         flags = f"--backbone scratch --epochs 2 --batch-size 7 --max-length 8 --out {out / 'text'}"
         app(["train", "text", str(table), *flags.split()], standalone_mode=False)
 

@@ -79,6 +79,11 @@ def test_each_process_loads_only_its_share_and_each_clip_counts_once(runs):
     assert len(second) <= len(first) < 0.6 * len(alone)
 
 
+def test_processes_whose_clocks_differ_train_on_the_same_unlabelled_texts(runs):
+    first, second = (int((runs[1] / f"steps-{rank}.txt").read_text()) for rank in (0, 1))
+    assert first == second > 10  # more than the one chunk of texts that the second had time for
+
+
 def test_one_process_speaks_and_writes(runs):
     _, two, result = runs
     assert result.stdout.count("Wrote") == 1

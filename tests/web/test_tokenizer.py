@@ -107,7 +107,7 @@ TOKENIZERS = {
     "words": helpers.tokenizer,
     "scratch": lambda: word_tokenizer(most_common_words(SEEN, 1000), lowercase=True),
     "cased": lambda: word_tokenizer([UNKNOWN, "A", "a", "__proto__", "!"], lowercase=False),
-    "tfidf": lambda: _character_tokenizer(SEEN),
+    "tfidf": lambda: _character_tokenizer(SEEN, 1),
     "student": lambda: student_tokenizer(SEEN, []),
 }
 

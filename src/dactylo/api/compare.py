@@ -196,7 +196,7 @@ def _finished_models(
 
 def _describe_backbone(options: ModelOptions) -> str:
     """Return a backbone's name as the comparison shows it, without the path to a folder."""
-    name = options.backbone
+    name = str(options.backbone)
     name = Path(name).resolve().name if name not in short_names() and Path(name).is_dir() else name
     return name + (f" with {options.vectors.name}" if options.vectors else "")
 

@@ -8,14 +8,15 @@ from typing import Unpack
 
 from dactylo.api.load import find_model
 from dactylo.api.train import report_run, warn_if_no_better_than_guessing
-from dactylo.errors import DactyloError, arg, logger, require_extra
-from dactylo.modeldir import Manifest, ModelFolder
+from dactylo.errors import DactyloError, require_extra
+from dactylo.modeldir import ModelFolder
 from dactylo.options import takes_options
 from dactylo.progress import is_launched
 from dactylo.tables.memory import TableSource
 from dactylo.tables.open import check_exists
 from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.text.config import member_folders
+from dactylo.text.data.seen import SeenTexts
 from dactylo.text.data.training_data import (
     Sources,
     TrainingData,
@@ -31,7 +32,6 @@ from dactylo.training.results import TrainingResult
 from dactylo.training.run import Run, locks_out
 
 STUDENT_BATCH_SIZE = 128
-_SUSPICIOUS_GAIN = 0.03
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class ModelFigures:
     """How good, fast and large one model is."""
 
     score: float | None
-    """On the held-out rows, or None if they have no labels."""
+    """On the held-out rows, or None if no labelled row was new to the teacher."""
     speed: float
     """Texts scored per second, on this machine."""
     size: int
@@ -86,13 +86,9 @@ def distill(
     refuse_writing_among_texts(Path(out), [data, valid, unlabelled])
     run = Run.open(out, batch_size, options, [source, data, unlabelled])
     require_extra("train", "Distilling")
-    # The teacher's seed splits its own table as before, so it has not seen the held-out rows.
-    split_seed = member_folders(source)[0].read(Manifest).training.get("seed", run.options.seed)
-    rows = load_training_data(
-        Sources(data, valid, unlabelled=unlabelled, start=teacher.manifest, keeps_labels=True),
-        options,
-        run.options.model_copy(update={"seed": split_seed}),
-    )
+    seen = SeenTexts.read(source)
+    sources = Sources(data, valid, None, unlabelled, teacher.manifest, keeps_labels=True, seen=seen)
+    rows = load_training_data(sources, options, run.options)
     rows, held_out = with_held_out_texts(rows, run.options.valid_share)
     from dactylo.text.distill.run import run_distillation
 
@@ -121,7 +117,6 @@ def _beside_teacher(
     folder = ModelFolder(result.folder)
     student_figures, student_labels = measure(folder, Scorer.load(folder))
     teacher_figures, teacher_labels = measure(source, teacher)
-    _warn_if_teacher_saw_the_rows(teacher_figures.score, teacher.manifest.validation.get("score"))
     return Distillation(
         **vars(result),
         student=student_figures,
@@ -139,11 +134,3 @@ def _inference_bytes(folder: ModelFolder) -> int:
         for path in (each.graph, each.tokenizer, each.manifest)
     }
     return sum(path.stat().st_size for path in files | {folder.manifest})
-
-
-def _warn_if_teacher_saw_the_rows(score: float | None, stored: float | None) -> None:
-    if score is not None and stored is not None and score > stored + _SUSPICIOUS_GAIN:
-        logger.warning(
-            f"The teacher scores {score:.3f} here, but {stored:.3f} in its own validation, so it "
-            f"may have been trained on these rows. For a fair comparison, give {arg('valid')}."
-        )

@@ -15,6 +15,7 @@ from dactylo.tables.options import TableOptions
 from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.text.config import ClassifierManifest, member_folders
 from dactylo.text.data.examples import read_examples
+from dactylo.text.data.seen import SeenTexts
 from dactylo.text.ensemble import ensemble_manifest, tune_ensemble
 from dactylo.text.inference import Scorer
 from dactylo.text.results import TextEvaluation
@@ -43,9 +44,8 @@ def ensemble(
 ) -> Ensemble:
     """Copy text models with the same labels into the folder `out`, which averages their scores.
 
-    An ensemble among `models` adds its members. `valid` is a labelled table that none of them was
-    trained on, to tune the thresholds on.
-    `overwrite` replaces what is at `out`.
+    An ensemble among `models` adds its members. `valid` is a labelled table to tune the
+    thresholds on, without the rows that any of them learned. `overwrite` replaces what is at `out`.
     """
     if isinstance(models, str) or len(models) < 2:
         raise DactyloError("An ensemble needs two or more models.")
@@ -63,7 +63,7 @@ def ensemble(
 
     result = None
     if valid is not None:
-        examples = read_examples(valid, manifest, table)
+        examples = SeenTexts.read(*sources).new_rows(read_examples(valid, manifest, table), valid)
         manifest, result = tune_ensemble(manifest, members, examples)
         if manifest.thresholds:
             logger.info(f"Tuned the thresholds on {pluralize(len(examples), 'row')}.")

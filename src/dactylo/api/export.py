@@ -10,6 +10,7 @@ from dactylo.api.load import find_model, load
 from dactylo.api.site import check_site_folder, code_files, write_site
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, pluralize, require_extra
 from dactylo.files import is_within, refuse_replacing_inputs, write_all_atomically
+from dactylo.migrations import upgrade_run
 from dactylo.modeldir import PRECISIONS, Manifest, ModelFolder
 from dactylo.options import takes_options
 from dactylo.spelling.config import SpellingManifest
@@ -18,6 +19,7 @@ from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.examples import Example, read_examples
+from dactylo.text.data.seen import SeenTexts
 from dactylo.text.ensemble import tune_ensemble
 from dactylo.training.run import locked_folder
 
@@ -74,8 +76,8 @@ def export(
     `precision` is 'fp32', which is the default, 'fp16' or 'int8'. `slim` writes only what inference
     needs. Without `precision`, it and a site copy the stored graph, which needs no torch.
 
-    `valid` is a labelled table on which to calibrate a text model and tune its thresholds.
-    `overwrite` replaces what is at `out`.
+    `valid` is a labelled table on which to calibrate a text model and tune its thresholds. Rows
+    that the model learned are left out. `overwrite` replaces what is at `out`.
     """
     asked = "fp32" if precision is None else precision
     for name, value, choices in ("format", format, FORMATS), ("precision", asked, PRECISIONS):
@@ -127,8 +129,10 @@ def _export_onnx(
         require_extra("train", "Exporting")
 
     if is_text:
-        manifest = source.read(ClassifierManifest)
-        examples = [] if valid is None else read_examples(valid, manifest, table)
+        examples = []
+        if valid is not None:
+            given = read_examples(valid, source.read(ClassifierManifest), table)
+            examples = SeenTexts.read(source).new_rows(given, valid)
         return _export_text(source, out, precision, examples, slim)
     if precision:
         from dactylo.spelling.export.onnx import export_onnx
@@ -214,7 +218,14 @@ def _text_graph(
         from dactylo.text.export import recalibrate
 
         manifest = recalibrate(folder, manifest, graph, examples)
-    return manifest, graph, difference
+    if manifest.has_rare_words:
+        logger.warning(
+            f"The vocabulary of {folder.path} may hold rare words of its texts, such as names and "
+            "numbers. If those are private, train or distil a new model to share."
+        )
+    # The run's identity is a hash of the table, with which a guess at it could be confirmed.
+    training = {k: v for k, v in upgrade_run(manifest.training).items() if k != "identity"}
+    return manifest.model_copy(update={"training": training}), graph, difference
 
 
 def _export_tflite(
@@ -285,11 +296,11 @@ def _write_model(
         contents = zip(files, [graph, manifest.as_json(), tokenizer], strict=True)
         write_all_atomically({path: content for path, content in contents if content})
         return
-    weights, history = (
+    weights, history, seen = (
         path.read_bytes() if path.is_file() and not slim else None
-        for path in (source.weights, source.history)
+        for path in (source.weights, source.history, source.seen)
     )
-    ModelFolder(out).finish(manifest, graph, weights, tokenizer, history)
+    ModelFolder(out).finish(manifest, graph, weights, tokenizer, history, seen)
 
 
 def _write_ensemble(out: Path, manifest: Manifest, members: list[ModelFolder]) -> None:

@@ -77,17 +77,17 @@ def review(
             "labels."
         )
 
-    name = normalize_backbone_name(backbone or _backbone_of(loaded))
+    name = normalize_backbone_name(backbone) if backbone else _backbone_of(loaded)
     items = run_review(found, loaded.scorer if loaded else None, name, rows, device, DEFAULT_SEED)
     if output:
         _write(source.table, items, Path(output))
     return items
 
 
-def _backbone_of(model: Classifier | None) -> str:
+def _backbone_of(model: Classifier | None) -> str | None:
     """Return the backbone that a model was trained from, if that can be had again."""
     if not model:
-        return DEFAULT_BACKBONE
+        return None
     if hub_names := [name for name in model.scorer.backbones if "/" in name]:
         return hub_names[0]
     logger.info(

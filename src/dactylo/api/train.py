@@ -22,9 +22,9 @@ from dactylo.tables.memory import TableSource
 from dactylo.tables.open import check_exists
 from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.text.config import ModelOptions
+from dactylo.text.data.seen import SeenTexts
 from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
 from dactylo.text.models.registry import (
-    DEFAULT_BACKBONE,
     backbone_files,
     normalize_backbone_name,
     short_names,
@@ -113,7 +113,7 @@ def train_text(
     labels: TableSource | None = None,
     unlabelled: TableSource | None = None,
     from_model: str | Path | None = None,
-    backbone: str | Path = DEFAULT_BACKBONE,
+    backbone: str | Path | None = None,
     vectors: str | Path | None = None,
     max_length: int | None = None,
     pooling: str | None = None,
@@ -127,24 +127,27 @@ def train_text(
     texts, like the rows of `data` whose label is blank. `from_model` is a trained model to go on
     from, which keeps its labels and gains any new ones. See `docs/routing.md`.
 
-    `backbone` is a short name, a Hugging Face Hub name or a folder. `vectors` is a GloVe text file
-    for a backbone that is trained from scratch. Texts of over `max_length` tokens are read in
+    `backbone` is a short name, a Hugging Face Hub name or a folder. The default is 'minilm', or
+    'minilm-multilingual' for texts that are not English. `vectors` is a GloVe text file for a
+    backbone that is trained from scratch. Texts of over `max_length` tokens are read in
     windows. `pooling` replaces the backbone's own way to turn tokens into one vector.
     See `docs/text.md`, which also says how a small table is validated.
     """
     if data is None and labels is None:
         raise DactyloError(f"Give a table to train on, or list the labels with {arg('labels')}.")
     model = ModelOptions(
-        normalize_backbone_name(backbone),
+        normalize_backbone_name(backbone) if backbone else None,
         Path(vectors) if vectors else None,
         max_length,
         pooling,
         find_model(from_model) if from_model else None,
     )
     model.check()
-    sources = Sources(data, options["valid"], labels, unlabelled, model.start_manifest())
+    start, seen = model.start_manifest(), SeenTexts.read(*filter(None, [model.start]))
+    sources = Sources(data, options["valid"], labels, unlabelled, start, seen=seen)
     check_exists(data, sources.valid, labels, unlabelled, model.vectors)
-    if model.backbone not in short_names() and Path(out).resolve() == Path(backbone).resolve():
+    is_path = model.backbone not in short_names()
+    if backbone and is_path and Path(out).resolve() == Path(backbone).resolve():
         raise DactyloError(
             f"{arg('backbone')} and {arg('out')} name the same folder. Choose another {arg('out')}."
         )

@@ -29,7 +29,7 @@ from dactylo.spelling.data.dataset import SUPPLEMENTAL_FILE
 from dactylo.spelling.models.registry import DEFAULT_PRESET, all_presets
 from dactylo.tables.options import TableOptions
 from dactylo.text.config import POOLINGS
-from dactylo.text.models.registry import DEFAULT_BACKBONE, short_names
+from dactylo.text.models.registry import DEFAULT_BACKBONE, MULTILINGUAL_BACKBONE, short_names
 from dactylo.text.results import METRIC_NAMES
 from dactylo.training.config import DEFAULT_BATCH_SIZE, WARMUP_GROWTH, TrainingArguments
 
@@ -100,8 +100,12 @@ def text(
         str | None, typer.Option("--from", help="Go on from this model, and keep its labels.")
     ] = None,
     backbone: Annotated[
-        str, typer.Option(help=f"A hub name, a folder, or one of: {', '.join(short_names())}.")
-    ] = DEFAULT_BACKBONE,
+        str | None,
+        typer.Option(
+            help=f"A hub name, a folder, or one of: {', '.join(short_names())}. "
+            f"Default: {DEFAULT_BACKBONE}, or {MULTILINGUAL_BACKBONE} for other languages."
+        ),
+    ] = None,
     vectors: flags.Vectors = None,
     max_length: Annotated[
         int | None, typer.Option(help="Tokens read at once. Longer texts are read in windows.")

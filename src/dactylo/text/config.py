@@ -13,7 +13,7 @@ from dactylo.text.data.columns import Columns
 from dactylo.text.decide import DecisionRule
 from dactylo.text.models.base import Architecture
 from dactylo.text.models.pretrained.config import CHECKPOINTS
-from dactylo.text.models.registry import DEFAULT_BACKBONE, FAMILIES, names_taking_vectors
+from dactylo.text.models.registry import FAMILIES, names_taking_vectors
 
 MIN_WINDOW = 8
 POOLINGS = ("first", "mean", "last", "attention")
@@ -44,6 +44,8 @@ class TextManifest(ClassifierManifest):
     """Whether the pooled vector is scaled to unit length."""
     familiarity_quantiles: tuple[float, ...] = ()
     """Measured on held-out rows, to turn the graph's `similarity` into familiarity."""
+    has_rare_words: bool = False
+    """Whether its vocabulary may hold words that few of its texts share, and so are private."""
 
     def diagram(self, shapes: WeightShapes) -> list[Stage]:
         """List the model's layers in the order that its input passes them."""
@@ -66,7 +68,8 @@ def member_folders(folder: ModelFolder) -> list[ModelFolder]:
 class ModelOptions:
     """The model that a user asks for. None means the backbone's default."""
 
-    backbone: str
+    backbone: str | None
+    """None chooses one that can read the texts."""
     vectors: Path | None = None
     max_length: int | None = None
     pooling: str | None = None
@@ -79,7 +82,7 @@ class ModelOptions:
         """Raise an error that names the first option that cannot be used."""
         if self.vectors and self.backbone not in (vector_backbones := names_taking_vectors()):
             raise DactyloError(
-                f"{self.backbone} has its own embeddings. "
+                f"{self.backbone or 'The default backbone'} has its own embeddings. "
                 f"{arg('vectors')} needs {arg('backbone', vector_backbones[0])}."
             )
         if (length := self.max_length) is not None and length < MIN_WINDOW:
@@ -101,16 +104,15 @@ class ModelOptions:
             )
         manifest = start.read(TextManifest)
         start.require_weights()
-        backbone = CHECKPOINTS.get(self.backbone, Path(self.backbone).name)
+        name = self.backbone or manifest.backbone
         differs = {
-            "backbone": self.backbone not in {DEFAULT_BACKBONE, manifest.backbone}
-            and backbone != manifest.backbone,
+            "backbone": manifest.backbone not in {name, CHECKPOINTS.get(name), Path(name).name},
             "vectors": self.vectors is not None,
             "max_length": self.max_length not in {None, manifest.window},
             "pooling": self.pooling not in {None, manifest.pooling},
         }
-        if name := next(filter(differs.get, differs), None):
+        if option := next(filter(differs.get, differs), None):
             raise DactyloError(
-                f"{arg('from_model')} keeps the model's own network. Leave out {arg(name)}."
+                f"{arg('from_model')} keeps the model's own network. Leave out {arg(option)}."
             )
         return manifest

@@ -64,6 +64,8 @@ class Network:
 
     def __init__(self, graph: bytes, architecture: Architecture) -> None:
         self._session, self._batch_tokens = Session(graph, threads=1), architecture.batch_tokens
+        share = _MAX_PADDING_SHARE if architecture.heeds_padding_mask else 0
+        self._max_padding = share * self._batch_tokens
         self._outputs = OUTPUTS[: len(self._session.get_outputs())]
         self.has_similarity = self._outputs == OUTPUTS
 
@@ -75,9 +77,7 @@ class Network:
 
     def _run(self, texts: Sequence[Windows]) -> Matrix:
         packed, tokens = WindowedTexts.of(texts), self._batch_tokens
-        run = partial(
-            run_in_batches, packed, self._forward, tokens, max_padding=tokens * _MAX_PADDING_SHARE
-        )
+        run = partial(run_in_batches, packed, self._forward, tokens, max_padding=self._max_padding)
         if packed.ids.size <= tokens:  # threads would only cost time
             return run()
         pool = ThreadPoolExecutor(_core_count())

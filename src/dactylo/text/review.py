@@ -4,12 +4,14 @@ import heapq
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional as F
 
 from dactylo.errors import DactyloError, logger, pluralize
 from dactylo.text.data.columns import TextTable
@@ -19,7 +21,7 @@ from dactylo.text.data.windows import Windower
 from dactylo.text.decide import DecisionRule, Matrix
 from dactylo.text.inference import Scorer
 from dactylo.text.models.model import TextModel
-from dactylo.text.models.registry import load_backbone
+from dactylo.text.models.registry import check_readable, choose_backbone, load_backbone
 from dactylo.text.models.tfidf.model import random_projection
 from dactylo.text.results import ReviewItem
 from dactylo.text.train.features import embed, on_device
@@ -95,12 +97,14 @@ class HeadScores:
     """The labelled rows that could be cross-validated."""
     scores: Matrix
     """`[judged rows, labels]`, out of fold."""
+    excused: NDArray[np.bool_]
+    """`[judged rows, labels]`: the labels whose low scores say nothing against them."""
     unlabelled_scores: Matrix
     """`[unlabelled rows, labels]`."""
 
 
 def run_review(
-    rows: ReviewRows, model: Scorer | None, backbone: str, count: int, device: str, seed: int
+    rows: ReviewRows, model: Scorer | None, backbone: str | None, count: int, device: str, seed: int
 ) -> list[ReviewItem]:
     """Return up to `count` rows, the most useful first.
 
@@ -140,12 +144,13 @@ def _suspects(rows: ReviewRows, head: HeadScores, count: int) -> list[list[Revie
         [numbered[i][1] for i in head.judged],
     )
     plain = rule.model_copy(update={"thresholds": {}})  # suspects are found at a score of a half
+    believed = np.where(head.excused, 1, head.scores)
     return [
         [
             _item(numbers[i], examples[i].text, "suspect", plain, head.scores[i])
             for i in group[:count]
         ]
-        for group in _find_suspects(rule, head.scores, label_matrix(rule, examples))
+        for group in _find_suspects(rule, believed, label_matrix(rule, examples))
     ]
 
 
@@ -162,16 +167,20 @@ def _item(
     return ReviewItem(row, text, reason, suggestion or None, confidence)
 
 
-def _frozen_vectors(backbone_name: str, texts: Sequence[str], device: str, seed: int) -> Tensor:
+def _frozen_vectors(name: str | None, texts: Sequence[str], device: str, seed: int) -> Tensor:
     """Return a unit vector for each text, `[texts, width]`.
 
     A trained model's own would not do: it has learned the wrong labels along with the rest.
     A backbone that is not pretrained knows nothing, so character n-grams stand in for it.
     """
     torch.manual_seed(seed)
-    device_choice, backbone = choose_device(device), load_backbone(backbone_name, texts)
+    device_choice, backbone = (
+        choose_device(device),
+        load_backbone(choose_backbone(name, texts), texts),
+    )
     if not backbone.pretrained:
         backbone = random_projection(texts)
+    check_readable(backbone, texts)
     model = TextModel(backbone.encoder, backbone.pooling, num_labels=1, normalize=True)
     windower = Windower(backbone.tokenizer, backbone.window)
     with on_device(model, windower, device_choice):
@@ -185,6 +194,11 @@ _MAX_FITTED_SCORES = 5_000_000
 _MAX_FITTED_ROWS = 50_000
 _MIN_ROWS_PER_LABEL = 5
 """If labels average this many rows, one that has a single row is likely to be a typing error."""
+_MIN_ROWS_TO_LEARN = 5
+_ROWS_TO_RIVAL = 20
+"""With fewer rows, a label loses its own to any label that has twice as many."""
+_TYPICAL_QUANTILE = 0.25
+"""A row is typical of a label if it is closer to the centroid than this share of its rows are."""
 
 
 def _score_with_head(
@@ -206,7 +220,36 @@ def _score_with_head(
     unlabelled_logits = logits[:0]
     if len(unlabelled):
         unlabelled_logits = fitter.fit(order).head((unlabelled - centre) / spread).numpy()
-    return HeadScores(rule, judged, rule.scores(logits), rule.scores(unlabelled_logits))
+    scores = rule.scores(logits)
+    excused = _excused(rule, rows, judged, scores.argmax(axis=1).tolist())
+    return HeadScores(rule, judged, scores, excused, rule.scores(unlabelled_logits))
+
+
+def _excused(
+    rule: DecisionRule, rows: Rows, judged: list[int], likeliest: list[int]
+) -> NDArray[np.bool_]:
+    """Mark the labels of `judged` rows that have too few other rows for a head to learn them.
+
+    Such a row is still doubted if it is typical of its `likeliest` label, and less like its own.
+    """
+    truth, counts = rows.targets.bool(), rows.targets.sum(dim=0)
+    enough = (counts[likeliest, None] / 2).clamp(_MIN_ROWS_TO_LEARN, _ROWS_TO_RIVAL)
+    excused = truth[judged] & (counts > 1) & (counts < enough)
+    sums = rows.targets.T @ rows.features
+
+    def closeness(features: Tensor, label: int) -> Tensor:
+        """Return the cosines of some of a label's rows to the centroid of its other rows."""
+        return F.cosine_similarity(features, sums[label] - features)
+
+    @cache
+    def typical(label: int) -> float:
+        return float(closeness(rows.features[truth[:, label]], label).quantile(_TYPICAL_QUANTILE))
+
+    for index, label in [] if rule.multi_label else excused.nonzero().tolist():
+        row, other = rows.features[judged[index], None], likeliest[index]
+        bar = max(typical(other), float(closeness(row, label)))
+        excused[index, label] = F.cosine_similarity(row, sums[other, None]).item() < bar
+    return excused.numpy()
 
 
 T = TypeVar("T")

@@ -192,7 +192,11 @@ class _Trainer:
             validation_seconds = time.monotonic() - started
             training_metrics = self._task.training_metrics(self._stepper.model)
             best = state.history[state.best_epoch].validation if state.history else {}
-            if not best or self._task.keep_last_epoch or metrics["score"] >= best["score"]:
+            if (
+                not (best and metrics)
+                or self._task.keep_last_epoch
+                or metrics["score"] >= best["score"]
+            ):
                 state.best_epoch = len(state.history)
                 checkpoint.best = {
                     name: t.to("cpu", copy=True) for name, t in checkpoint.weights().items()

@@ -12,7 +12,7 @@ def test_vectors_set_the_width_and_the_start_and_the_rest_is_drawn_like_them(tmp
     path = tmp_path / "glove.txt"
     path.write_text(". . . 11 9 11\ncat 9 11 9\nDog 11 11 9\nowl 9 9 11\n")
     torch.manual_seed(0)
-    backbone = load_backbone("scratch", ["Cat dog", *(f"w{n}" for n in range(500))], path)
+    backbone = load_backbone("scratch", [f"Cat dog w{n}" for n in range(500)], path)
     table, place = backbone.encoder.words.weight.detach(), backbone.tokenizer.token_to_id
     assert table[[place("cat"), place("dog")]].tolist() == [[9, 11, 9], [11, 11, 9]]
     assert (table.mean(), table.std()) == pytest.approx((10, 1), abs=0.1)

@@ -8,7 +8,8 @@ from dactylo.text.models.tfidf.config import TfIdfArchitecture
 from dactylo.text.models.tfidf.model import TfIdfEncoder
 
 
-def test_its_features_are_scikit_learn_s():
+def test_its_features_are_scikit_learn_s(monkeypatch):
+    monkeypatch.setattr("dactylo.text.models.tfidf.model._MIN_TEXTS", 1)
     texts = ["The  banana", "a bandana", "the end", "n"]
     backbone = load_backbone("tfidf", texts, None)
     (used,) = backbone.encoder.idf.nonzero(as_tuple=True)

@@ -5,8 +5,9 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
 from dactylo.kinds import Kind, kind_of
@@ -30,6 +31,7 @@ from dactylo.text.data.examples import (
     iter_examples,
     label_separator,
 )
+from dactylo.text.data.seen import SeenTexts
 from dactylo.text.data.splits import hold_out, text_key
 from dactylo.text.decide import DecisionRule
 from dactylo.text.labels import label_key
@@ -53,6 +55,8 @@ class Sources:
     """The model that the run goes on from."""
     keeps_labels: bool = False
     """Whether the run learns just the labels of `start`, for which it needs no labelled row."""
+    seen: SeenTexts = field(default_factory=SeenTexts)
+    """What `start` has seen."""
 
 
 @dataclass(frozen=True)
@@ -69,11 +73,27 @@ class TrainingData:
     is_default_split: bool = False
     """Whether `valid` was held out unasked, so that a run may train on those rows instead."""
     from_workbook: bool = False
+    has_valid_table: bool = False
+    seen: SeenTexts = field(default_factory=SeenTexts)
+    """What the model that the run goes on from has seen. It has learned no row of `valid`."""
+    given_split: tuple[list[Example], list[Example]] | None = None
+    """`train` and `valid` before the learned rows left `valid`."""
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the labelled rows and their split."""
-        return hashlib.sha256(ascii((self.train, self.valid)).encode()).hexdigest()
+        split = self.given_split or (self.train, self.valid)
+        return hashlib.sha256(ascii(split).encode()).hexdigest()
+
+    def without_validation(self) -> Self:
+        """Return the data with its held-out rows among the training rows."""
+        train, valid = self.given_split or (self.train, self.valid)
+        return replace(self, train=train + valid, valid=[], given_split=None)
+
+    def seen_record(self, also_learned: Sequence[str] = ()) -> bytes:
+        """Return what the folder of a model that was trained on this records of it."""
+        held_out = () if self.has_valid_table else (example.text for example in self.valid)
+        return self.seen.record([*(each.text for each in self.train), *also_learned], held_out)
 
     @property
     def texts(self) -> list[str]:
@@ -85,6 +105,12 @@ class TrainingData:
     def label_texts(self) -> list[str]:
         """Each label's name and description as one text, or "" if they say nothing."""
         return [label_as_text(each, self.descriptions.get(each, "")) for each in self.rule.labels]
+
+    @property
+    def names_as_examples(self) -> list[Example]:
+        """A row for each label that the user listed."""
+        pairs = zip(self.rule.labels, self.label_texts, strict=True)
+        return [Example(text, (x,)) for x, text in pairs if text and x in self.descriptions]
 
 
 def load_training_data(
@@ -125,16 +151,15 @@ def load_training_data(
     is_trusted = bool(known_labels) or bool(named_columns(table_options, "label"))
     examples, rule = infer_rule(examples, separator, source, list(descriptions), start, is_trusted)
 
+    is_default_split = sources.valid is None and options.valid_share == DEFAULT_VALID_SHARE
     if sources.valid is None:
         share = min(options.valid_share, MAX_VALIDATION_ROWS / max(len(examples), 1))
-        train, valid = hold_out(examples, share, options.seed)
+        given_split = hold_out(examples, share, options.seed)
+        train, valid = sources.seen.fair_split(*given_split, reuses=is_default_split)
     else:
         valid_source = open_texts(sources.valid, table_options, columns, labelled=True)
-        train, valid = examples, list(examples_for_model(valid_source, rule, table_options))
-        seen = {text_key(example.text) for example in train}
-        if shared := sum(text_key(example.text) in seen for example in valid):
-            path = valid_source.table.source
-            logger.warning(f"{path} has {pluralize(shared, 'text')} that training sees too.")
+        given_split = examples, list(examples_for_model(valid_source, rule, table_options))
+        train, valid = examples, sources.seen.new_rows(given_split[1], sources.valid, examples)
     by_key = {label_key(label): text for label, text in descriptions.items()}
     data = TrainingData(
         source.table.name if source else name,
@@ -146,11 +171,14 @@ def load_training_data(
         _limited(
             _new_texts(unlabelled, [*train, *valid], options.seed), options, "unlabelled texts"
         ),
-        sources.valid is None and options.valid_share == DEFAULT_VALID_SHARE,
+        is_default_split,
         any(
             isinstance(each, str | Path) and kind_of(Path(each), b"") is Kind.WORKBOOK
             for each in (sources.data, sources.valid)
         ),
+        sources.valid is not None,
+        sources.seen,
+        given_split,
     )
     _check_labels_without_rows(data, start)
     return data
@@ -162,8 +190,11 @@ def with_held_out_texts(data: TrainingData, share: float) -> tuple[TrainingData,
         raise DactyloError(f"{data.name} has no text for the student to learn from.")
     if data.valid:
         return data, [example.text for example in data.valid]
-    count = min(int(share * len(data.unlabelled)), MAX_VALIDATION_ROWS)
-    return replace(data, unlabelled=data.unlabelled[count:]), data.unlabelled[:count]
+    # On a text that it has learned, the teacher is more confident than it will ever be again.
+    new = list(compress(data.unlabelled, ~data.seen.has_learned(data.unlabelled)))
+    held_out = new[: min(int(share * len(data.unlabelled)), MAX_VALIDATION_ROWS)]
+    taken = set(held_out)
+    return replace(data, unlabelled=[x for x in data.unlabelled if x not in taken]), held_out
 
 
 def _with_known_labels(

@@ -59,6 +59,11 @@ def run_distillation(
         f"Distilling on {pluralize(len(data.train), 'labelled row')} and "
         f"{pluralize(len(data.unlabelled), 'unlabelled text')}. {len(held_out):,} are held out."
     )
+    if (resume := run.resume) and run.stored_identity().get(
+        "outdated_student_of"
+    ) == data.fingerprint:
+        logger.warning("The student's vocabulary is now another, so it starts again.")
+        resume = False
     teacher = Teacher(source)
     tokenizer = student_tokenizer(
         [each.text for each in data.train] + data.unlabelled, teacher.tokenizers
@@ -79,13 +84,14 @@ def run_distillation(
     student.set_head(student.head.weight, rates.logit() if manifest.multi_label else rates.log())
     windower = Windower(tokenizer, manifest.window)
     validated = replace(data, rule=manifest, valid=data.valid or stand_ins.examples)
-    task = DistillationTask(student, validated, windower, options, _identity(source, data), targets)
+    identity = _identity(source, data, words)
+    task = DistillationTask(student, validated, windower, options, identity, targets)
     epochs = default_epochs(task.steps_per_epoch, _EPOCHS, _MIN_STEPS)
     config = with_default_budget(options, epochs, task.steps_per_epoch, _LR)
-    if run.resume and folder.manifest.is_file() and not folder.checkpoint.is_file():
+    if resume and folder.manifest.is_file() and not folder.checkpoint.is_file():
         model, result = _finished_run(folder, config, task)
     else:
-        result = train(task, config, hardware.device, folder, run.resume, run.seconds)
+        result = train(task, config, hardware.device, folder, resume, run.seconds)
         model = student.finished()
 
     real = task.examples[: len(task.examples) - targets.synthetic]
@@ -98,7 +104,9 @@ def run_distillation(
         exported = _calibrated_to_teacher(exported, windower, stand_ins)
     manifest, graph, evaluation = exported
     weights, history = save(model.state_dict()), history_lines(result.history)
-    folder.finish(manifest, graph, weights, tokenizer.to_str(), history)
+    folder.finish(
+        manifest, graph, weights, tokenizer.to_str(), history, data.seen_record(data.unlabelled)
+    )
     return replace(result, validation=manifest.validation), evaluation
 
 
@@ -127,9 +135,9 @@ def _finished_run(
     return load_model(folder), TrainingResult(folder.path, history, history[-1], {})
 
 
-def _identity(source: ModelFolder, data: TrainingData) -> Identity:
-    """Hash the teacher and the unlabelled texts, so that only the same run resumes."""
-    digest = hashlib.sha256(ascii(data.unlabelled).encode())
+def _identity(source: ModelFolder, data: TrainingData, words: list[str]) -> Identity:
+    """Hash the teacher, the unlabelled texts and the vocabulary, which a resumed run must have."""
+    digest = hashlib.sha256(ascii([data.unlabelled, words]).encode())
     for member in member_folders(source):
         digest.update(member.graph.read_bytes())
     return Identity(data=data.fingerprint, start=digest.hexdigest(), is_derived=data.from_workbook)

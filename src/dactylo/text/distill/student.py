@@ -5,8 +5,9 @@ grow with a multilingual teacher, and an ensemble's members need not share a tok
 """
 
 import string
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from dactylo.text.models.base import Regularization
 from dactylo.text.models.model import TextModel
 from dactylo.text.models.student.config import StudentArchitecture
 from dactylo.text.models.student.model import StudentEncoder
-from dactylo.text.models.word_vocabulary import UNKNOWN, count_words, split_words
+from dactylo.text.models.word_vocabulary import UNKNOWN, count_tokens, split_words
 from dactylo.text.train.fine_tune import Batch, TextTask
 from dactylo.text.train.head import log_loss
 from dactylo.training.config import TrainingOptions
@@ -35,6 +36,7 @@ MAX_TOKENS = 28_000
 CONTINUATION = "##"
 """Starts a token that goes on with a word."""
 
+_ASCII = string.ascii_lowercase + string.digits + string.punctuation
 _MAX_WORDS = 18_000
 _MAX_CHARACTERS = 6000
 _MAX_WORD_LENGTH = 24
@@ -46,27 +48,31 @@ _MAX_TEXTS = 100_000
 def student_tokenizer(texts: Sequence[str], teachers: Sequence[Tokenizer]) -> Tokenizer:
     """Build a tokenizer for texts like these. Id 0 is the unknown token."""
     splitter = _wordpiece([UNKNOWN])
-    words = count_words(splitter, texts[:: 1 + len(texts) // _MAX_TEXTS])
-    letters: Counter[str] = Counter()
-    for word, count in words.items():
-        for letter in word:
-            letters[letter] += count
-    alphabet = [letter for letter, _ in letters.most_common(_MAX_CHARACTERS)]
-    repeated = [word for word, count in words.most_common(_MAX_WORDS) if count > 1]
+    split, texts = partial(split_words, splitter), texts[:: 1 + len(texts) // _MAX_TEXTS]
+    words = _shared_tokens(texts, split)[:_MAX_WORDS]
+    letters = [*_shared_tokens(texts, lambda text: "".join(split(text))), *_ASCII]
 
     # The teacher's tokens cover words that these texts lack. Only those of their scripts can help.
-    known = {*alphabet, *string.printable}
-    inherited = (
-        prefix + word
-        for teacher in teachers
-        for prefix, word in _tokens_of(teacher, splitter)
-        if known.issuperset(word)
-    )
+    public = [token for teacher in teachers for token in _tokens_of(teacher, splitter)]
+    known, scripts = set(letters), set(map(_script, letters))
+    letters += [word for _, word in public if len(word) == 1 and _script(word) in scripts]
+    alphabet = list(dict.fromkeys(letters))[:_MAX_CHARACTERS]
+    inherited = (prefix + word for prefix, word in public if known.issuperset(word))
     inner = (
         CONTINUATION + letter for letter in alphabet if len(split_words(splitter, letter * 2)) == 1
     )
-    tokens = dict.fromkeys(chain([UNKNOWN], alphabet, inner, repeated, inherited))
+    tokens = dict.fromkeys(chain([UNKNOWN], alphabet, inner, words, inherited))
     return _wordpiece(list(islice(tokens, MAX_TOKENS)))
+
+
+def _shared_tokens(texts: Sequence[str], split: Callable[[str], Iterable[str]]) -> list[str]:
+    counts, shared = count_tokens(texts, split)
+    return [token for token, _ in counts.most_common() if token in shared]
+
+
+def _script(letter: str) -> str:
+    """Return the start of a character's name, such as LATIN or CJK."""
+    return unicodedata.name(letter, "").partition(" ")[0]
 
 
 def _wordpiece(tokens: Sequence[str]) -> Tokenizer:

@@ -50,7 +50,8 @@ class Teacher:
     def __init__(self, folder: ModelFolder) -> None:
         self._rule = folder.read(ClassifierManifest)
         self._members = [_Member(each, self._rule) for each in member_folders(folder)]
-        self.tokenizers = [member.windower.tokenizer for member in self._members]
+        self.tokenizers = [x.windower.tokenizer for x in self._members if not x.has_rare_words]
+        """Those whose tokens a student may take."""
         self.width = self._outputs(["a"]).vectors.shape[1]
 
     def __call__(self, texts: Sequence[str], deadline: float = math.inf) -> TeacherOutputs:
@@ -77,7 +78,7 @@ class Teacher:
 class _Member:
     def __init__(self, folder: ModelFolder, ensemble: ClassifierManifest) -> None:
         self._manifest = manifest = folder.read(TextManifest)
-        self._order = label_order(manifest, ensemble)
+        self._order, self.has_rare_words = label_order(manifest, ensemble), manifest.has_rare_words
         self._network = Network(_with_features(folder.graph.read_bytes()), manifest.architecture)
         self.windower = load_windower(folder, manifest.window)
 

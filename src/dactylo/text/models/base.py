@@ -41,6 +41,8 @@ class BackboneRequest:
     """The training texts, from which a backbone that is not pretrained takes its vocabulary."""
     num_labels: int
     vectors: Path | None
+    is_small: bool = False
+    """Whether a `LinearEncoder` would be fitted exactly, and so needs a channel for each label."""
 
 
 class Architecture(StoredConfig):
@@ -79,6 +81,11 @@ class Architecture(StoredConfig):
     @property
     def known_to_export(self) -> bool:
         """False if an export to ONNX should be tried before any time is spent on training."""
+        return True
+
+    @property
+    def heeds_padding_mask(self) -> bool:
+        """False if padding may change a text's scores, so that no text is scored with any."""
         return True
 
 

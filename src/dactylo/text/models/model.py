@@ -3,10 +3,11 @@
 `padding_mask` is 1 at real tokens and 0 at padding. `TextModel` calls it `attention_mask`, as
 transformers does, because its arguments name the inputs of the ONNX graph.
 
-They tell whether a text is familiar, and stand in for the old rows when a model is trained on.
+Its centroids tell whether a text is familiar, and stand in for the old rows when it goes on.
 """
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -15,12 +16,15 @@ from torch.nn import functional as F
 from dactylo.modeldir import STATISTICS_PREFIX
 from dactylo.nn.attention_hooks import AttentionRecorder
 from dactylo.nn.blocks import Pooling
+from dactylo.text.data.windows import Windows
 
 
 class Encoder(nn.Module):
     """Maps ids and a padding mask, both `[windows, tokens]`, to `[windows, tokens, width]`."""
 
     width: int
+    heeds_padding_mask = True
+    """False if padding may change the states of the real tokens."""
 
     def attention(self, ids: Tensor, padding_mask: Tensor) -> list[Tensor]:
         """Return each layer's attention weights, `[windows, heads, queries, keys]`."""
@@ -28,6 +32,18 @@ class Encoder(nn.Module):
         with torch.no_grad(), recorder:
             self(ids, padding_mask)
         return recorder.weights
+
+
+class LinearEncoder(Encoder, ABC):
+    """An encoder whose mean-pooled states are a fixed vector of the window, times a matrix."""
+
+    @abstractmethod
+    def inputs(self, texts: Sequence[Windows]) -> Tensor:
+        """Return the mean of each text's windows' vectors, as a sparse `[texts, inputs]`."""
+
+    @abstractmethod
+    def set_matrix(self, matrix: Tensor) -> None:
+        """Replace the matrix, `[inputs, width]`."""
 
 
 class TextModel(nn.Module):
@@ -132,16 +148,3 @@ class Centroids(nn.Module):
     def forward(self, vectors: Tensor) -> Tensor:
         """Return the cosine of each of `[rows, width]` to its nearest centroid, `[rows]`."""
         return (F.normalize(vectors, dim=-1) @ F.normalize(self.means, dim=-1).T).amax(dim=-1)
-
-
-def leave_one_out_similarity(vectors: Tensor, membership: Tensor) -> Tensor:
-    """Return each row's cosine to the nearest centroid of the other rows, `[rows]`.
-
-    `vectors` is `[rows, width]`, and `membership` is multi-hot, `[rows, labels]`.
-    """
-    sums, squares = membership.T @ vectors, vectors.square().sum(dim=1, keepdim=True)
-    dots = vectors @ sums.T
-    other_squares = sums.square().sum(dim=1) - membership * (2 * dots - squares)
-    cosines = (dots - membership * squares) / (squares * other_squares).clamp(min=1e-6).sqrt()
-    has_others = membership.sum(dim=0) > membership
-    return torch.where(has_others, cosines, -1).amax(dim=1)

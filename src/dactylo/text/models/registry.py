@@ -1,8 +1,10 @@
-"""The table of text families, and which of them loads the backbone that a user names."""
+"""The table of text families, which of them loads a backbone, and whether it can read the texts."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from dactylo.errors import DactyloError, arg, logger
+from dactylo.text.data.windows import clean_text
 from dactylo.text.models.base import Architecture, Backbone, BackboneRequest, read_checkpoint_config
 from dactylo.text.models.pretrained.config import PretrainedArchitecture
 from dactylo.text.models.scratch.config import ScratchArchitecture
@@ -20,6 +22,17 @@ FAMILIES: dict[str, type[Architecture]] = {
 """Each family by the `kind` that its model folders store. A new family is one more line here."""
 
 DEFAULT_BACKBONE = "minilm"
+MULTILINGUAL_BACKBONE = "minilm-multilingual"
+
+_SAMPLE_TEXTS = 500
+_SAMPLE_CHARACTERS = 500
+_MAX_FOREIGN_LETTERS = 0.005
+"""The share of letters outside ASCII in English texts. Italian has 0.007, and German 0.013."""
+_MIN_FOREIGN_LETTERS = 5
+_MAX_UNKNOWN_SHARE = 0.5
+_MAX_UNKNOWN_SHARE_OF_OWN_WORDS = 0.9
+"""A vocabulary of a table's shared words leaves out much of even a table that it can learn."""
+_MIN_TEXTS_OF_OWN_WORDS = 50
 
 
 def short_names() -> dict[str, type[Architecture]]:
@@ -38,16 +51,64 @@ def normalize_backbone_name(backbone: str | Path) -> str:
     return name.lower() if name.lower() in short_names() else name
 
 
-def backbone_files(name: str) -> list[Path]:
+def backbone_files(name: str | None) -> list[Path]:
     """Return the files of a backbone that is a folder, and none for any other."""
-    return list(Path(name).iterdir()) if name not in short_names() and Path(name).is_dir() else []
+    if not name or name in short_names() or not Path(name).is_dir():
+        return []
+    return list(Path(name).iterdir())
+
+
+def choose_backbone(name: str | None, texts: Sequence[str]) -> str:
+    """Return the backbone that a user named, or else the default one for these texts."""
+    letters = [char for text in _sample(texts) for char in text if char.isalpha()]
+    foreign = sum(not char.isascii() for char in letters)
+    if foreign < max(_MIN_FOREIGN_LETTERS, _MAX_FOREIGN_LETTERS * len(letters)):
+        return name or DEFAULT_BACKBONE
+    if name is None:
+        logger.info(f"These texts are not all English, so the backbone is {MULTILINGUAL_BACKBONE}.")
+    elif name == DEFAULT_BACKBONE:
+        logger.warning(
+            f"These texts may not be English, which is all that {name} knows. "
+            f"Leave out {arg('backbone')} to get one that knows other languages."
+        )
+    return name or MULTILINGUAL_BACKBONE
+
+
+def check_readable(backbone: Backbone, texts: Sequence[str], remedy: str = "Use") -> None:
+    """Refuse a backbone to which most of the texts' characters are in unknown tokens."""
+    tokenizer, is_own = backbone.tokenizer, backbone.architecture.builds_vocabulary
+    # Tokenizers name their unknown token in different ways, but give it to any Linear B letter.
+    one, other = (tokenizer.encode(each, add_special_tokens=False).ids[-1:] for each in "𐀀𐀁")
+    if one != other or (is_own and len(texts) < _MIN_TEXTS_OF_OWN_WORDS):
+        return
+    unknown = total = 0
+    for encoding in tokenizer.encode_batch(_sample(texts), add_special_tokens=False):
+        for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+            unknown, total = unknown + (end - start) * (token in one), total + end - start
+    if unknown > total * (_MAX_UNKNOWN_SHARE_OF_OWN_WORDS if is_own else _MAX_UNKNOWN_SHARE):
+        other_name = "tfidf" if "multilingual" in backbone.name else MULTILINGUAL_BACKBONE
+        raise DactyloError(
+            f"{backbone.name} cannot read these texts: {unknown / total:.0%} of their characters "
+            f"are in tokens that it does not know. {remedy} {arg('backbone', other_name)}."
+        )
+
+
+def _sample(texts: Sequence[str]) -> list[str]:
+    spaced = texts[:: 1 + len(texts) // _SAMPLE_TEXTS]
+    return [clean_text(text[:_SAMPLE_CHARACTERS]) for text in spaced]
 
 
 def load_backbone(
-    name: str, texts: Sequence[str] = (), vectors: Path | None = None, num_labels: int = 2
+    name: str,
+    texts: Sequence[str] = (),
+    vectors: Path | None = None,
+    num_labels: int = 2,
+    is_small: bool = False,
 ) -> Backbone:
     """Build or fetch the backbone that a user names. This imports torch."""
-    return _family_of(name).load_backbone(BackboneRequest(name, texts, num_labels, vectors))
+    return _family_of(name).load_backbone(
+        BackboneRequest(name, texts, num_labels, vectors, is_small)
+    )
 
 
 def _family_of(backbone: str) -> type[Architecture]:

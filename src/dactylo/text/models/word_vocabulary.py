@@ -1,7 +1,13 @@
-"""Vocabularies of whole words, and their vectors from a GloVe file."""
+"""Vocabularies of whole words, and their vectors from a GloVe file.
 
+A vocabulary goes wherever its model does. So it has only words that many distinct texts share, and
+no long run of digits: any other could be a name, a password or a card's number.
+"""
+
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -11,10 +17,16 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from dactylo.errors import DactyloError, logger
 from dactylo.tables.delimited import TextFile
+from dactylo.text.data.splits import text_key
 from dactylo.text.data.windows import clean_text
 
 UNKNOWN = "<unk>"
+MIN_TEXTS = 5
+"""The distinct texts that must share a word."""
+LONG_NUMBER_DIGITS = 4
+"""As in a PIN, or in each group of a card's number."""
 
+_UNUSED = "<unused "
 _MAX_VECTOR_VALUE = 1e6
 """No real embedding has a value this large, and training on one would overflow."""
 _SAMPLE_LINES = 100
@@ -39,12 +51,37 @@ def word_tokenizer(words: Sequence[str], lowercase: bool) -> Tokenizer:
 
 def most_common_words(texts: Iterable[str], max_words: int) -> list[str]:
     """Return `UNKNOWN`, followed by up to `max_words` words from the most common down."""
-    counts = count_words(word_tokenizer([UNKNOWN], lowercase=True), texts)
-    return [UNKNOWN, *(word for word, _ in counts.most_common(max_words))]
+    split = partial(split_words, word_tokenizer([UNKNOWN], lowercase=True))
+    return [UNKNOWN, *ranked_tokens(texts, split, max_words)]
 
 
-def count_words(tokenizer: Tokenizer, texts: Iterable[str]) -> Counter[str]:
-    return Counter(word for text in texts for word in split_words(tokenizer, clean_text(text)))
+def ranked_tokens(
+    texts: Iterable[str],
+    split: Callable[[str], Iterable[str]],
+    most: int,
+    min_texts: int = MIN_TEXTS,
+) -> list[str]:
+    """Return the `most` commonest tokens, with a name that no text gives for each private one.
+
+    So a token's id is its rank, whichever others are private.
+    """
+    counts, shared = count_tokens(texts, split, min_texts)
+    ranked = enumerate(counts.most_common(most), 1)
+    return [token if token in shared else f"{_UNUSED}{rank}>" for rank, (token, _) in ranked]
+
+
+def count_tokens(
+    texts: Iterable[str], split: Callable[[str], Iterable[str]], min_texts: int = MIN_TEXTS
+) -> tuple[Counter[str], set[str]]:
+    """Return how often each token occurs, and the tokens that a vocabulary may hold."""
+    counts, sharing, keys = Counter[str](), Counter[str](), set[str]()
+    for text in texts:
+        counts.update(tokens := list(split(clean_text(text))))
+        if (key := text_key(text)) not in keys:
+            keys.add(key)
+            sharing.update(set(tokens))
+    has_number = re.compile(rf"\d{{{LONG_NUMBER_DIGITS}}}").search
+    return counts, {x for x, count in sharing.items() if count >= min_texts and not has_number(x)}
 
 
 def split_words(tokenizer: Tokenizer, text: str) -> list[str]:
@@ -82,8 +119,9 @@ def read_vectors(path: Path, words: Sequence[str]) -> torch.Tensor:
         if word in wanted or (word.lower() in wanted and word.lower() not in found):
             found[word.lower()] = vector
     if not found:
-        raise DactyloError(f"{path} has a vector for none of the texts' words.")
-    logger.info(f"{path} has vectors for {len(found):,} of {len(words) - 1:,} words.")
+        raise DactyloError(f"{path} has a vector for none of the words that the texts share.")
+    real = sum(not word.startswith((UNKNOWN, _UNUSED)) for word in words)
+    logger.info(f"{path} has vectors for {len(found):,} of {real:,} words.")
 
     mean = total / count
     std = max(squares / count - mean**2, 0) ** 0.5

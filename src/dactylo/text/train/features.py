@@ -29,8 +29,12 @@ def predict(
     texts: Sequence[Windows],
     device: torch.device,
     window: int,
+    pads: bool,
 ) -> Matrix:
-    """Run `network`, and pool its first output over each text's windows by its second."""
+    """Run `network`, and pool its first output over each text's windows by its second.
+
+    Without `pads`, only windows of the same length share a batch.
+    """
 
     def forward(ids: Ids, padding_mask: Ids) -> list[Matrix]:
         padding = (0, min(padded_size(ids.shape[1], device), window) - ids.shape[1])
@@ -38,7 +42,7 @@ def predict(
             outputs = network(*(F.pad(torch.tensor(x), padding) for x in (ids, padding_mask)))
         return [output.cpu().numpy() for output in outputs]
 
-    return run_in_batches(texts, forward, _BATCH_TOKENS)
+    return run_in_batches(texts, forward, _BATCH_TOKENS, max_padding=math.inf if pads else 0)
 
 
 def embed(
@@ -56,7 +60,8 @@ def embed(
     with progress("Encoding the texts") as advance:
         for start in range(0, len(texts), _CHUNK_TEXTS):
             chunk = texts[start : start + _CHUNK_TEXTS]
-            chunks.append(torch.from_numpy(predict(features, chunk, device, window)))
+            vectors = predict(features, chunk, device, window, model.encoder.heeds_padding_mask)
+            chunks.append(torch.from_numpy(vectors))
             advance(start / len(texts), "")
             if time.monotonic() > deadline:
                 break

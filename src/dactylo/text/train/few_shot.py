@@ -295,15 +295,10 @@ def fit_frozen(
     most `seconds`.
     """
     train = _sample(data.train, len(data.rule.labels), seed)
-    valid = data.valid[:: 1 + len(data.valid) // _MAX_CHOOSING_ROWS]
+    valid, folds = validation_folds(data, train, seed, first_valid=len(train))
     examples = [*train, *valid]
     fitter = _encode(model, windower, data, examples, old, seed, seconds)
     training = range(len(train))
-    folds = (
-        [list(range(len(train), len(train) + len(valid)))]
-        if valid
-        else stratified_folds(train, seed)
-    )
     fitter, out_of_fold = fitter.with_useful_sources(training, folds)
     head, rows = fit = fitter.fit(training)
     model.set_head(*head)
@@ -322,6 +317,21 @@ def fit_frozen(
         for text, index in zip(data.unlabelled, guesses, strict=False)
     ]
     return FrozenResult(float(loss), pseudo_labelled, held_out, out_of_fold, record)
+
+
+def validation_folds(
+    data: TrainingData, train: Sequence[Example], seed: int, first_valid: int
+) -> tuple[list[Example], list[list[int]]]:
+    """Return a sample of the validation rows, and the folds of row indices to score heads on.
+
+    The sample is one fold, whose indices start at `first_valid`. Without one, the folds have the
+    rows of `train` that are new to the model.
+    """
+    if valid := data.valid[:: 1 + len(data.valid) // _MAX_CHOOSING_ROWS]:
+        return valid, [list(range(first_valid, first_valid + len(valid)))]
+    is_new = data.seen.are_new(train)
+    folds = ([row for row in fold if is_new[row]] for fold in stratified_folds(train, seed))
+    return [], list(filter(None, folds))
 
 
 def _sample(examples: list[Example], num_labels: int, seed: int) -> list[Example]:

@@ -194,9 +194,10 @@ class TextTask(Task):
     ) -> dict[str, float]:
         """Calibrate on these examples, and return the metrics on them and the loss."""
         shard, rule = self.processes.shard(texts), self._data.rule
+        pads = self.model.encoder.heeds_padding_mask
         logits = np.concatenate(
             self.processes.gather(
-                [predict(model, shard, self.device, self._window)] if shard else []
+                [predict(model, shard, self.device, self._window, pads)] if shard else []
             )
         )
         loss = self._loss(torch.from_numpy(logits), target_matrix(rule, examples)).mean()

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -11,13 +10,13 @@ import torch
 from dactylo.text.config import FINE_TUNING_EPOCHS, SCRATCH_EPOCHS, TextManifest
 from dactylo.text.data.examples import Example
 from dactylo.text.data.splits import sample_by_label
-from dactylo.text.data.training_data import TrainingData
 from dactylo.text.data.windows import Windower, Windows
-from dactylo.text.models.model import Centroids, TextModel, leave_one_out_similarity
+from dactylo.text.models.model import Centroids, TextModel
 from dactylo.text.train.features import embed, on_device
 from dactylo.text.train.few_shot import FrozenResult, fit_frozen
 from dactylo.text.train.fine_tune import TextTask, regularization_of, with_default_budget
 from dactylo.text.train.head import target_matrix
+from dactylo.text.train.linear import fit_linear
 from dactylo.text.train.plan import Plan
 from dactylo.training.config import TrainingConfig, default_epochs
 from dactylo.training.results import Epoch, TrainingResult
@@ -57,11 +56,16 @@ def fit(plan: Plan) -> Fitted:
 def _fit_head(plan: Plan) -> tuple[FrozenResult, str]:
     """Fit the head to the frozen backbone. Also return the kind of device that ran that."""
     start, options = plan.start, plan.run.options
+    if not start.backbone.pretrained:
+        return fit_linear(start.model, plan.windower, plan.data, options.seed), "cpu"
     seconds = 60 * _UNLABELLED_TIME_SHARE * (options.minutes or math.inf)
     with on_device(start.model, plan.windower, plan.hardware.device) as device:
         frozen = fit_frozen(
             start.model, plan.windower, plan.data, start.earlier, options.seed, seconds
         )
+    # Each process has encoded texts by its own clock, but all must go on with the same rows.
+    frozen, head = plan.hardware.processes.gather([(frozen, start.model.head.state_dict())])[0]
+    start.model.head.load_state_dict(head)
     return frozen, device.type
 
 
@@ -77,7 +81,7 @@ def _fine_tune(plan: Plan, frozen: FrozenResult | None) -> Fitted:
         run.options,
         plan.identity,
         plan.hardware.processes,
-        added=_names_as_examples(data) + (frozen.pseudo_labelled if frozen else []),
+        added=data.names_as_examples + (frozen.pseudo_labelled if frozen else []),
         probes=backbone.pretrained and not (frozen or plan.start.earlier),
         samples=plan.stages.samples,
     )
@@ -89,19 +93,7 @@ def _fine_tune(plan: Plan, frozen: FrozenResult | None) -> Fitted:
         model.centroids = fit_centroids(
             model, windower, plan.start.manifest, task.examples, config.seed
         )
-    if result.writes and frozen and frozen.out_of_fold and not data.valid:
-        # Fine-tuning has moved the cross-validated rows' similarities a lot.
-        texts = windower([example.text for example in frozen.examples])
-        vectors = embed(model, texts, windower.window) + model.origin
-        similarity = leave_one_out_similarity(vectors, target_matrix(data.rule, frozen.examples))
-        frozen = replace(frozen, out_of_fold=frozen.out_of_fold._replace(similarity=similarity))
     return Fitted(plan, config, result, frozen)
-
-
-def _names_as_examples(data: TrainingData) -> list[Example]:
-    """Return a row for each label that the user listed, for fine-tuning to learn from."""
-    pairs = zip(data.rule.labels, data.label_texts, strict=True)
-    return [Example(text, (label,)) for label, text in pairs if text and label in data.descriptions]
 
 
 def fit_centroids(

@@ -20,11 +20,11 @@ from dactylo.text.export import (
     quantize_to_int8,
     trace_to_onnx,
 )
-from dactylo.text.inference import Outputs
+from dactylo.text.inference import Network, Outputs
 from dactylo.text.models.model import TextModel
 from dactylo.text.results import TextEvaluation
-from dactylo.text.train.few_shot import FrozenResult
 from dactylo.text.train.fit import Fitted
+from dactylo.text.train.plan import Stages
 from dactylo.training.results import TrainingResult, history_lines
 
 MAX_INT8_SCORE_DROP = 0.005
@@ -51,14 +51,25 @@ def package(fitted: Fitted) -> tuple[TrainingResult, TextEvaluation | None]:
     record |= {"sampled": True} if stages.samples else {}
     record |= {"from": start.earlier_name} if start.earlier else {}
     manifest = start.manifest.model_copy(update={"training": record})
-    data = plan.data if stages.calibrates else replace(plan.data, valid=[])
-    exported = export_model(start.model, plan.windower, manifest, data, needs_validation=not frozen)
-    manifest, graph, evaluation = exported
-    if frozen and start.earlier and not stages.calibrates:
-        manifest, _, evaluation = _keep_calibration(exported, frozen, start.earlier)
-    elif frozen and frozen.out_of_fold and not data.valid:
-        outputs = Outputs(*(each.numpy() for each in frozen.out_of_fold))
-        manifest, evaluation = calibrate(manifest, outputs, frozen.examples)
+    data = plan.data
+    # Fine-tuning leaves behind the head that was cross-validated.
+    out_of_fold = frozen.out_of_fold if frozen and not (stages.fine_tunes or data.valid) else None
+    outputs = Outputs(*(each.numpy() for each in out_of_fold)) if out_of_fold else None
+    examples = frozen.examples if frozen and outputs else data.valid
+    if start.earlier and not (stages.calibrates and examples):
+        manifest = _with_calibration_of(start.earlier, manifest, stages)
+        data = replace(data, valid=[])
+    manifest, graph, evaluation = export_model(
+        start.model, plan.windower, manifest, data, needs_validation=not (frozen or start.earlier)
+    )
+    if examples and not stages.calibrates:
+        texts = plan.windower([example.text for example in examples])
+        logits = (outputs or Network(graph, manifest.architecture)(texts)).logits
+        manifest, evaluation = record_validation(manifest, manifest.scores(logits), examples)
+        manifest = manifest.model_copy(update={"precision_curves": ()})
+        logger.info("The scored rows lack some labels, so the calibration stays as it was.")
+    elif outputs:
+        manifest, evaluation = calibrate(manifest, outputs, examples)
 
     result = replace(result, validation=manifest.validation)
     if frozen and not result.best.validation:  # the trainer had no rows to validate on
@@ -67,7 +78,8 @@ def package(fitted: Fitted) -> tuple[TrainingResult, TextEvaluation | None]:
             result, best=best, history=result.history if stages.fine_tunes else (best,)
         )
     weights, tokenizer = save(start.model.state_dict()), plan.windower.tokenizer.to_str()
-    plan.run.folder.finish(manifest, graph, weights, tokenizer, history_lines(result.history))
+    history, seen = history_lines(result.history), plan.data.seen_record()
+    plan.run.folder.finish(manifest, graph, weights, tokenizer, history, seen)
     return result, evaluation
 
 
@@ -113,17 +125,14 @@ def export_model(
     return int8 if is_good else fp32
 
 
-def _keep_calibration(exported: Exported, frozen: FrozenResult, earlier: TextManifest) -> Exported:
-    """Score a model on rows that lack some of its labels, and so cannot calibrate it.
-
-    Its head already has the earlier model's temperature. It gets no precision curve.
-    """
-    manifest, evaluation = exported.manifest, None
+def _with_calibration_of(
+    earlier: TextManifest, manifest: TextManifest, stages: Stages
+) -> TextManifest:
+    """Keep what still holds of an earlier model's calibration. Its precision curves do not."""
     thresholds = {k: v for k, v in earlier.thresholds.items() if k in manifest.thresholded}
-    manifest = manifest.model_copy(update={"thresholds": thresholds})
-    if frozen.out_of_fold:
-        scores = manifest.scores(frozen.out_of_fold.logits.numpy())
-        manifest, evaluation = record_validation(manifest, scores, frozen.examples)
-        logger.info("The scores are on this table's labels alone. The calibration stays as it was.")
-    kept = {"precision_curves": (), "familiarity_quantiles": earlier.familiarity_quantiles}
-    return Exported(manifest.model_copy(update=kept), exported.graph, evaluation)
+    kept: dict[str, object] = {"thresholds": thresholds}
+    if not stages.fits_frozen:  # or else the head has taken in the temperature
+        kept |= {"scale": earlier.scale, "shifts": earlier.shifts}
+    if not stages.fine_tunes:
+        kept["familiarity_quantiles"] = earlier.familiarity_quantiles
+    return manifest.model_copy(update=kept)

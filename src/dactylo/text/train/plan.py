@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,11 +18,17 @@ from dactylo.text.data.windows import Windower
 from dactylo.text.export import trace_to_onnx
 from dactylo.text.inference import load_windower
 from dactylo.text.models.base import Backbone
-from dactylo.text.models.model import TextModel
-from dactylo.text.models.registry import load_backbone
+from dactylo.text.models.model import LinearEncoder, TextModel
+from dactylo.text.models.registry import (
+    DEFAULT_BACKBONE,
+    check_readable,
+    choose_backbone,
+    load_backbone,
+)
 from dactylo.text.network import load_model
 from dactylo.text.train.few_shot import max_frozen_rows
 from dactylo.text.train.fine_tune import is_imbalanced
+from dactylo.text.train.linear import MAX_LINEAR_LABELS, MAX_LINEAR_ROWS
 from dactylo.training.config import TrainingOptions
 from dactylo.training.run import Identity, Run
 from dactylo.training.trainer import Hardware, set_up
@@ -34,7 +41,10 @@ _MIN_UNLABELLED = 20
 _ROWS_TO_KEEP_A_LABEL = 10
 """Fine-tuning would forget an old label with fewer rows, unless it never had many more."""
 _MIN_SHARE_OF_LABELS = 0.9
-"""The share of the old labels that must be among the held-out rows, to calibrate on them."""
+"""The share of the old labels that must be among the held-out rows, to calibrate on them.
+
+In fine-tuning, each label counts as much as its rows.
+"""
 _HASHED_WEIGHTS = 4096
 """The number of values that are hashed from the start of each frozen tensor."""
 
@@ -88,21 +98,29 @@ class Plan:
 
 def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
     """Load the model to start from, choose the stages, and tell the user what they leave out."""
-    hardware = set_up(run)
+    hardware, stored = set_up(run), run.stored_identity().get("plan", {})
+    adapts = stored.get("adapts", True)  # whether defaults follow the texts and the checkpoint
+    is_small = adapts and _suits_exact_fit(data, options)
     with hardware.processes.main_process_first():
-        start = _load_start(data, options)
+        start = _load_start(data, options, adapts, is_small)
     if not (start.backbone.pretrained or data.train):
         raise DactyloError(
             "Only a pretrained backbone can learn from the labels' names. "
             f"Leave out {arg('backbone')}, or give labelled rows."
         )
+    remedy = "Train a new model with" if start.earlier else "Use"
+    check_readable(start.backbone, data.texts, remedy)
     if not start.backbone.pretrained:
         data, stages = (
             _without_unlabelled(data, "only a pretrained backbone learns from them"),
             Stages(),
         )
+        if is_small and isinstance(start.model.encoder, LinearEncoder):
+            fine_tunes = bool(options.always_fine_tune or run.options.epochs or run.options.lr)
+            holds_out = fine_tunes or not data.is_default_split
+            stages = Stages(fits_frozen=True, fine_tunes=fine_tunes, holds_out=holds_out)
     else:
-        stored = run.stored_identity().get("plan", {}) if data.train else {}
+        stored = stored if data.train else {}
         if options.always_fine_tune or not stored.get("fits_frozen", True):
             stages = Stages(samples=is_imbalanced(data.train))
         else:
@@ -110,21 +128,27 @@ def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
         stages = stages._replace(**{name: stored[name] for name in stored.keys() & Stages._fields})
     if not stages.fits_frozen:
         data = _without_unlabelled(data, "this run trains on labelled rows alone")
-    elif not start.earlier:
+    elif start.backbone.pretrained and not start.earlier:
         start.model.normalize = True
         start = replace(start, manifest=start.manifest.model_copy(update={"normalize": True}))
     if not stages.holds_out:
-        data = replace(data, train=data.train + data.valid, valid=[])
+        data = data.without_validation()
     _log_plan(data, stages)
     _check_exportable(start.model, start.manifest)
     identity = Identity(
         data=data.fingerprint,
         start=_hash_of_start(start, data, options.vectors),
-        plan=stages._asdict(),
+        plan=stages._asdict() | {"adapts": adapts},
         is_derived=data.from_workbook,
     )
     windower = Windower(start.backbone.tokenizer, start.manifest.window)
     return Plan(run, hardware, data, start, windower, stages, identity)
+
+
+def _suits_exact_fit(data: TrainingData, options: ModelOptions) -> bool:
+    """Return whether a linear backbone could be fitted to the table without gradient descent."""
+    is_small = len(data.train) <= MAX_LINEAR_ROWS and len(data.rule.labels) <= MAX_LINEAR_LABELS
+    return is_small and options.pooling in {None, "mean"}
 
 
 def _choose_stages(
@@ -155,19 +179,21 @@ def _choose_stages(
         data = _without_unlabelled(data, "a multi-label task cannot use them")
     elif len(data.unlabelled) < _MIN_UNLABELLED or (not is_small and len(data.unlabelled) < rows):
         data = _without_unlabelled(data, "they are too few to help")
-    holds_out = not data.is_default_split or (fine_tunes and not is_small)
+    holds_out = fine_tunes or not data.is_default_split
     train, valid = (data.train, data.valid) if holds_out else (examples, [])
     adds_labels = 0 < len(old) < num_labels
     if old and not (train or data.unlabelled or adds_labels):
         raise DactyloError("There is nothing new to learn. Give rows, or list a new label.")
     if fine_tunes and not is_small:
         _warn_of_labels_without_rows(data, {*counts, *old})
-    can_cross_validate = {label for label, count in counts.items() if count > 1}
-    validated = {label for each in valid for label in each.labels} or can_cross_validate
+    scored = valid if valid or fine_tunes else compress(train, data.seen.are_new(train))
+    validated = {x for each in scored for x in each.labels if valid or counts[x] > 1}
+    weights = {label: counts[label] if fine_tunes else 1 for label in old}
+    covered = sum(weights[label] for label in validated & old.keys())
     return data, Stages(
         fits_frozen=is_small or not fine_tunes or adds_labels or bool(data.unlabelled),
         fine_tunes=fine_tunes,
-        calibrates=fine_tunes or len(validated & old.keys()) >= _MIN_SHARE_OF_LABELS * len(old),
+        calibrates=covered >= _MIN_SHARE_OF_LABELS * sum(weights.values()),
         samples=fine_tunes and is_imbalanced(train),
         holds_out=holds_out,
     )
@@ -176,7 +202,7 @@ def _choose_stages(
 def _log_plan(data: TrainingData, stages: Stages) -> None:
     if data.valid:
         validation = f"Validating on {len(data.valid):,}."
-    elif stages.fits_frozen and data.train:
+    elif not stages.fine_tunes and data.train:
         validation = "None is held out."
     else:
         validation = "Nothing is held out to calibrate on."
@@ -185,11 +211,6 @@ def _log_plan(data: TrainingData, stages: Stages) -> None:
         f"Training on {pluralize(len(data.train), 'row')} with {len(data.rule.labels):,} labels"
         f"{finding}. {validation}"
     )
-    if stages.fits_frozen and stages.fine_tunes and not data.valid:
-        logger.warning(
-            "The scores, the calibration and the precision curve describe the head before "
-            f"fine-tuning. For those of the finished model, give {arg('valid')}."
-        )
 
 
 def _hash_of_start(start: StartingModel, data: TrainingData, vectors: Path | None) -> str:
@@ -223,10 +244,16 @@ def _without_unlabelled(data: TrainingData, reason: str) -> TrainingData:
     return replace(data, unlabelled=[])
 
 
-def _load_start(data: TrainingData, options: ModelOptions) -> StartingModel:
+def _load_start(
+    data: TrainingData, options: ModelOptions, adapts: bool, is_small: bool
+) -> StartingModel:
     if options.start:
         return _from_trained(data, options.start)
-    backbone = load_backbone(options.backbone, data.texts, options.vectors, len(data.rule.labels))
+    name = options.backbone or (None if adapts else DEFAULT_BACKBONE)
+    name = choose_backbone(name, data.texts + data.unlabelled)
+    backbone = load_backbone(name, data.texts, options.vectors, len(data.rule.labels), is_small)
+    if backbone.pooling == "first" and not adapts:
+        backbone = replace(backbone, pooling="mean")
     window = options.max_length or backbone.window
     if window > backbone.max_window:
         raise DactyloError(
@@ -252,7 +279,9 @@ def _from_trained(data: TrainingData, folder: ModelFolder) -> StartingModel:
         max_window=earlier.window,
     )
     manifest = _manifest(data, backbone, earlier.window, earlier.pooling)
-    manifest = manifest.model_copy(update={"normalize": earlier.normalize})
+    manifest = manifest.model_copy(
+        update={"normalize": earlier.normalize, "has_rare_words": earlier.has_rare_words}
+    )
     _warn_of_limits(data, earlier, folder, has_centroids=model.centroids is not None)
     weights_hash = hashlib.sha256(folder.weights.read_bytes()).hexdigest()
     return StartingModel(backbone, model, manifest, earlier, folder.name, weights_hash)
@@ -288,11 +317,6 @@ def _warn_of_limits(
         logger.warning(
             f"{folder.path} has no class centroids, so its old labels are remembered less well. "
             "Evaluate the result on rows that have them."
-        )
-    if any(label in earlier.labels for each in data.train + data.valid for label in each.labels):
-        logger.warning(
-            f"If {folder.path} was trained on some of these rows, the validation flatters the "
-            f"result. {arg('valid')} with rows that are new to it avoids that."
         )
 
 

@@ -23,7 +23,8 @@ CHECKPOINTS = {
 }
 """Each short name's model on the Hugging Face hub. A new checkpoint is one more line here."""
 
-_KNOWN_TO_EXPORT = {"albert", "bart", "bert", "distilbert", "gpt2", "roberta", "xlm-roberta"}
+TESTED_TYPES = {"albert", "bart", "bert", "distilbert", "gpt2", "roberta", "xlm-roberta"}
+"""These export, and heed the padding mask. Some others mix padding in, as FNet and ConvBERT do."""
 _DEPTH_KEYS = ("num_hidden_layers", "n_layers", "n_layer", "encoder_layers", "num_layers")
 """What transformers' configurations call their number of layers."""
 
@@ -54,4 +55,8 @@ class PretrainedArchitecture(Architecture):
 
     @property
     def known_to_export(self) -> bool:
-        return self.config["model_type"] in _KNOWN_TO_EXPORT
+        return self.config["model_type"] in TESTED_TYPES
+
+    @property
+    def heeds_padding_mask(self) -> bool:
+        return self.config["model_type"] in TESTED_TYPES

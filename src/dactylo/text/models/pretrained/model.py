@@ -3,9 +3,10 @@
 `padding_mask` is transformers' `attention_mask`: 1 at real tokens and 0 at padding.
 """
 
+import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,13 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
-from transformers.utils import logging
+from transformers.utils import cached_file, logging
 
 from dactylo.errors import DactyloError, arg, first_sentence, logger
 from dactylo.progress import console
 from dactylo.text.models.base import Backbone, fine_tuning_lr
 from dactylo.text.models.model import Encoder
-from dactylo.text.models.pretrained.config import CHECKPOINTS, PretrainedArchitecture
+from dactylo.text.models.pretrained.config import CHECKPOINTS, TESTED_TYPES, PretrainedArchitecture
 from dactylo.text.models.pretrained.hub import from_hub
 
 MAX_PARAMETERS = 500_000_000
@@ -34,8 +35,14 @@ MAX_PARAMETERS = 500_000_000
 _WINDOW = 256
 _DEFAULT_MAX_POSITIONS = 4096
 """For a model whose configuration states no limit."""
-_LANGUAGE_SAMPLE_TEXTS = 500
-_LANGUAGE_SAMPLE_CHARACTERS = 500
+_POOLING_MODES = {
+    "cls": "first",
+    "cls_token": "first",
+    "mean": "mean",
+    "mean_tokens": "mean",
+    "lasttoken": "last",
+}
+"""What sentence-transformers calls our poolings, in its present and its older configurations."""
 # On a CPU, eager attention trains faster than the fused kernel, and it always exports.
 _MODEL_OPTIONS: dict[str, Any] = {
     "trust_remote_code": False,
@@ -57,6 +64,7 @@ class PretrainedEncoder(Encoder):
         if getattr(self.model, "pooler", None) is not None:
             self.model.pooler = None
         self.width = model.config.hidden_size
+        self.heeds_padding_mask = model.config.model_type in TESTED_TYPES
         # The embeddings are most of a multilingual model, and gain little from few rows.
         self.model.get_input_embeddings().requires_grad_(False)
 
@@ -75,11 +83,6 @@ class PretrainedEncoder(Encoder):
 def pretrained_backbone(request: BackboneRequest) -> Backbone:
     """Load a backbone from a local folder, or else from the Hugging Face hub."""
     source = CHECKPOINTS.get(request.name, request.name)
-    if source == CHECKPOINTS["minilm"] and not _looks_english(request.texts):
-        logger.warning(
-            "These texts may not be English, which is all that minilm knows. "
-            f"For other languages, use {arg('backbone', 'minilm-multilingual')}."
-        )
     with _quiet_transformers():
         logger.info(f"Loading {source}.")
         try:
@@ -91,14 +94,6 @@ def pretrained_backbone(request: BackboneRequest) -> Backbone:
         except Exception as error:  # each model's own code may raise anything
             cause = first_sentence(error)
             raise DactyloError(f"Cannot use {source} as a backbone: {cause}.") from error
-
-
-def _looks_english(texts: Sequence[str]) -> bool:
-    """Return whether at most 1% of the letters in a sample of the texts are outside ASCII."""
-    stride = 1 + len(texts) // _LANGUAGE_SAMPLE_TEXTS
-    sample = (text[:_LANGUAGE_SAMPLE_CHARACTERS] for text in texts[::stride])
-    letters = [char for text in sample for char in text if char.isalpha()]
-    return sum(not char.isascii() for char in letters) <= len(letters) / 100
 
 
 def _load(source: str, name: str) -> Backbone:
@@ -119,6 +114,11 @@ def _load(source: str, name: str) -> Backbone:
         )
 
     tokenizer = AutoTokenizer.from_pretrained(source, **source_options)
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise DactyloError(
+            f"{source} has only a tokenizer in Python, and a model folder needs one that the "
+            f"tokenizers library runs. Choose another {arg('backbone')}."
+        )
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # the stub made when files are missing
         raise DactyloError(f"{source} has no tokenizer. Save one beside the model.")
     # On a GPU, transformers would otherwise fetch compiled kernels from the hub, and run them.
@@ -138,8 +138,24 @@ def _load(source: str, name: str) -> Backbone:
         lr=fine_tuning_lr(encoder.width, config.num_hidden_layers),
         window=min(_WINDOW, max_window),
         max_window=max_window,
-        pooling="last" if _is_causal(encoder) else "mean",
+        pooling=_stated_pooling(source) or ("last" if _is_causal(encoder) else "mean"),
     )
+
+
+def _stated_pooling(source: str) -> str | None:
+    """Return the pooling that a sentence-transformers checkpoint names, if it is one of ours."""
+
+    def read(name: str) -> Any:
+        return json.loads(Path(cached_file(source, name)).read_bytes())
+
+    with suppress(OSError):  # other checkpoints have no such files
+        for module in read("modules.json"):
+            if module["type"].endswith(".Pooling"):
+                config = read(f"{module['path']}/config.json")
+                flags = (key.removeprefix("pooling_mode_") for key in config if config[key] is True)
+                modes = [str(config.get("pooling_mode")), *flags]
+                return next(filter(None, map(_POOLING_MODES.get, modes)), None)
+    return None
 
 
 def _max_positions(model: Any) -> int:

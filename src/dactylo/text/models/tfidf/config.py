@@ -28,7 +28,7 @@ class TfIdfArchitecture(Architecture):
     def load_backbone(cls, request: BackboneRequest) -> Backbone:
         from dactylo.text.models.tfidf.model import tfidf_backbone
 
-        return tfidf_backbone(request.texts, request.num_labels)
+        return tfidf_backbone(request)
 
     def build_encoder(self) -> "Encoder":
         from dactylo.text.models.tfidf.model import TfIdfEncoder
