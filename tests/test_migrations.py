@@ -191,6 +191,23 @@ def test_a_stored_run_is_not_finished_on_other_data(name):
     assert "had other data" in result.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("untraced")
+def test_an_unfinished_student_resumes_with_its_vocabulary():
+    earlier, table = history(Path("later/distilling")), "later/two-columns.csv"
+    result = dactylo.distill(
+        "later/few-labels", table, out="later/distilling", epochs=3, resume=True
+    )
+    assert history(result.folder)[:2] == earlier
+    assert result.history[-1].train_loss < earlier[-1]["train_loss"]
+    ours, theirs = (
+        json.loads(Path("later", name, "tokenizer.json").read_bytes())
+        for name in ("distilling", "student")
+    )
+    assert ours["model"]["vocab"] == theirs["model"]["vocab"]
+    assert dactylo.load(result.folder).manifest.has_rare_words
+
+
 def test_a_run_from_a_former_builtin_model_keeps_its_width():
     former = "d63b5f5d875ea3f83dc8ec9166cf22a7c71a97fff4ee82d738f682576903cec7"
     stored = {"fingerprint": f"rows {former}"}

@@ -1,12 +1,13 @@
 """Upgrades of what earlier releases stored. No other module knows of those releases.
 
-Each function takes the JSON of a file that has just been loaded, and returns it in today's form.
+Each upgrade takes the JSON of a file that has just been loaded, and returns it in today's form.
 Caches and takes need no upgrade. `tests/format-1` has a file of every kind that must open.
 """
 
 import hashlib
 import json
 import re
+from collections import Counter
 from typing import Any
 
 from dactylo.errors import arg, logger
@@ -58,7 +59,17 @@ def upgrade_run(run: Json, current: Json | None = None, is_derived: bool = False
             "It goes on with the data as it is read now."
         )
         return run | {"identity": current, "may_restart": "fits_frozen" in current["plan"]}
-    return run | {"identity": _readable_part(data, start, run)}
+    return run | {"identity": _readable_part(start, run)}
+
+
+def rare_vocabulary(counts: Counter[str]) -> tuple[list[str], list[str]]:
+    """Return the words and the letters that 0.1.0 gave a student, from its texts' word counts."""
+    letters = Counter[str]()
+    for word, count in counts.items():
+        for letter in word:
+            letters[letter] += count
+    words = [word for word, count in counts.most_common(18_000) if count > 1]
+    return words, [letter for letter, _ in letters.most_common(6000)]
 
 
 def _starts(identity: Json) -> list[str]:
@@ -68,9 +79,9 @@ def _starts(identity: Json) -> list[str]:
         start = start or json.dumps(plan["architecture"], separators=(",", ":"))
         starts = _BUILTIN_WIDTHS if start == "builtin" else [start]
         return [each + _WARM_UP_MARKS[plan["warm_up"]] for each in starts]
-    if plan:  # text
+    if "fits_frozen" in plan:  # text
         return [f"2:{start}" + ":sampled" * plan["samples"] + ":frozen" * plan["fits_frozen"]]
-    return []  # a student, whose vocabulary is now another
+    return [start]  # a student
 
 
 def _is_same_start(start: str, current: Json) -> bool:
@@ -90,7 +101,7 @@ def _is_same_start(start: str, current: Json) -> bool:
     return start in _starts(current)
 
 
-def _readable_part(data: str, start: str, run: Json) -> Json:
+def _readable_part(start: str, run: Json) -> Json:
     """Return what a run needs to know in order to plan as 0.1.0 did."""
     if width := _BUILTIN_WIDTHS.get(start):
         return {"start": "builtin", "plan": {"architecture": {"width": width}}}
@@ -99,6 +110,4 @@ def _readable_part(data: str, start: str, run: Json) -> Json:
         plan |= {"fits_frozen": False, "fine_tunes": True, "calibrates": True, "holds_out": True}
     elif "folds" in run or (run.get("history") and not run["history"][0]["validation"]):
         plan["holds_out"] = False  # it fine-tuned on every row of a small table
-    # A student's checkpoint has the rare words in its vocabulary, and cannot go on without them.
-    is_student = re.fullmatch("[0-9a-f]{64}", start)
-    return {"plan": plan, "outdated_student_of": data if is_student else None}
+    return {"plan": plan | {"has_rare_words": True}}  # a student's weights are for those words

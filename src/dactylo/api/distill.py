@@ -1,6 +1,6 @@
 """`distill`: train a small, fast student on a text model's scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import eq
 from pathlib import Path
 from statistics import fmean
@@ -9,7 +9,7 @@ from typing import Unpack
 from dactylo.api.load import find_model
 from dactylo.api.train import report_run, warn_if_no_better_than_guessing
 from dactylo.errors import DactyloError, require_extra
-from dactylo.modeldir import ModelFolder
+from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.options import takes_options
 from dactylo.progress import is_launched
 from dactylo.tables.memory import TableSource
@@ -88,8 +88,14 @@ def distill(
     require_extra("train", "Distilling")
     seen = SeenTexts.read(source)
     sources = Sources(data, valid, None, unlabelled, teacher.manifest, keeps_labels=True, seen=seen)
-    rows = load_training_data(sources, options, run.options)
-    rows, held_out = with_held_out_texts(rows, run.options.valid_share)
+    # With the teacher's seed, its own table is split as it was before.
+    seed = member_folders(source)[0].read(Manifest).training.get("seed", run.options.seed)
+    rows = load_training_data(sources, options, run.options.model_copy(update={"seed": seed}))
+    share = run.options.valid_share
+    if run.stored_plan().get("has_rare_words") and rows.given_split:
+        train, given_valid = rows.given_split  # that vocabulary comes from just these rows
+        rows, share = replace(rows, train=train), 0 if given_valid else share
+    rows, held_out = with_held_out_texts(rows, share)
     from dactylo.text.distill.run import run_distillation
 
     result = report_run(*run_distillation(source, rows, held_out, run))

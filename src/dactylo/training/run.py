@@ -114,6 +114,9 @@ class Run:
             dict(upgrade_run(_stored_run(self.folder)).get("identity", {})) if self.resume else {}
         )
 
+    def stored_plan(self) -> dict[str, Any]:
+        return dict(self.stored_identity().get("plan", {}))
+
 
 def check_same_run(
     folder: ModelFolder, settings: TrainingConfig, identity: Identity

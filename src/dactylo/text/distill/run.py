@@ -59,15 +59,10 @@ def run_distillation(
         f"Distilling on {pluralize(len(data.train), 'labelled row')} and "
         f"{pluralize(len(data.unlabelled), 'unlabelled text')}. {len(held_out):,} are held out."
     )
-    if (resume := run.resume) and run.stored_identity().get(
-        "outdated_student_of"
-    ) == data.fingerprint:
-        logger.warning("The student's vocabulary is now another, so it starts again.")
-        resume = False
-    teacher = Teacher(source)
-    tokenizer = student_tokenizer(
-        [each.text for each in data.train] + data.unlabelled, teacher.tokenizers
-    )
+    has_rare_words = run.stored_plan().get("has_rare_words", False)
+    teacher = Teacher(source, has_rare_words)
+    texts = [each.text for each in data.train] + data.unlabelled
+    tokenizer = student_tokenizer(texts, teacher.tokenizers, has_rare_words)
     words = [token.removeprefix(CONTINUATION) for token in tokens_by_id(tokenizer)]
     tokens = principal_components(torch.from_numpy(teacher(words).vectors).float())
     manifest = _manifest(source, data, architecture := StudentArchitecture(vocab_size=len(words)))
@@ -84,21 +79,21 @@ def run_distillation(
     student.set_head(student.head.weight, rates.logit() if manifest.multi_label else rates.log())
     windower = Windower(tokenizer, manifest.window)
     validated = replace(data, rule=manifest, valid=data.valid or stand_ins.examples)
-    identity = _identity(source, data, words)
+    identity = _identity(source, data, has_rare_words)
     task = DistillationTask(student, validated, windower, options, identity, targets)
     epochs = default_epochs(task.steps_per_epoch, _EPOCHS, _MIN_STEPS)
     config = with_default_budget(options, epochs, task.steps_per_epoch, _LR)
-    if resume and folder.manifest.is_file() and not folder.checkpoint.is_file():
+    if run.resume and folder.manifest.is_file() and not folder.checkpoint.is_file():
         model, result = _finished_run(folder, config, task)
     else:
-        result = train(task, config, hardware.device, folder, resume, run.seconds)
+        result = train(task, config, hardware.device, folder, run.resume, run.seconds)
         model = student.finished()
 
     real = task.examples[: len(task.examples) - targets.synthetic]
     model.centroids = fit_centroids(model, windower, manifest, real, options.seed)
     record = result.record(config, data.name, task.identity)
     record |= {"teacher": source.name, "synthetic_texts": targets.synthetic}
-    manifest = manifest.model_copy(update={"training": record})
+    manifest = manifest.model_copy(update={"training": record, "has_rare_words": has_rare_words})
     exported = export_model(model, windower, manifest, data, needs_validation=False)
     if stand_ins.examples:
         exported = _calibrated_to_teacher(exported, windower, stand_ins)
@@ -135,12 +130,15 @@ def _finished_run(
     return load_model(folder), TrainingResult(folder.path, history, history[-1], {})
 
 
-def _identity(source: ModelFolder, data: TrainingData, words: list[str]) -> Identity:
-    """Hash the teacher, the unlabelled texts and the vocabulary, which a resumed run must have."""
-    digest = hashlib.sha256(ascii([data.unlabelled, words]).encode())
+def _identity(source: ModelFolder, data: TrainingData, has_rare_words: bool) -> Identity:
+    """Hash the teacher and the unlabelled texts, which a resumed run must have."""
+    digest = hashlib.sha256(ascii(data.unlabelled).encode())
     for member in member_folders(source):
         digest.update(member.graph.read_bytes())
-    return Identity(data=data.fingerprint, start=digest.hexdigest(), is_derived=data.from_workbook)
+    plan = {"has_rare_words": has_rare_words}
+    return Identity(
+        data=data.fingerprint, start=digest.hexdigest(), plan=plan, is_derived=data.from_workbook
+    )
 
 
 def _calibrated_to_teacher(

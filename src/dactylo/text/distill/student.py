@@ -17,6 +17,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dactylo.migrations import rare_vocabulary
 from dactylo.text.data.training_data import TrainingData
 from dactylo.text.data.windows import Windower
 from dactylo.text.distill.teacher import TeacherTargets
@@ -45,8 +46,13 @@ _MAX_TEXTS = 100_000
 """The size of the sample in which words are counted."""
 
 
-def student_tokenizer(texts: Sequence[str], teachers: Sequence[Tokenizer]) -> Tokenizer:
-    """Build a tokenizer for texts like these. Id 0 is the unknown token."""
+def student_tokenizer(
+    texts: Sequence[str], teachers: Sequence[Tokenizer], has_rare_words: bool = False
+) -> Tokenizer:
+    """Build a tokenizer for texts like these. Id 0 is the unknown token.
+
+    `has_rare_words` is for a resumed run whose stored plan says so.
+    """
     splitter = _wordpiece([UNKNOWN])
     split, texts = partial(split_words, splitter), texts[:: 1 + len(texts) // _MAX_TEXTS]
     words = _shared_tokens(texts, split)[:_MAX_WORDS]
@@ -56,6 +62,9 @@ def student_tokenizer(texts: Sequence[str], teachers: Sequence[Tokenizer]) -> To
     public = [token for teacher in teachers for token in _tokens_of(teacher, splitter)]
     known, scripts = set(letters), set(map(_script, letters))
     letters += [word for _, word in public if len(word) == 1 and _script(word) in scripts]
+    if has_rare_words:
+        words, letters = rare_vocabulary(count_tokens(texts, split)[0])
+        known = {*letters, *string.printable}
     alphabet = list(dict.fromkeys(letters))[:_MAX_CHARACTERS]
     inherited = (prefix + word for prefix, word in public if known.issuperset(word))
     inner = (

@@ -47,10 +47,12 @@ class TeacherOutputs(NamedTuple):
 class Teacher:
     """A model or an ensemble that is known to load."""
 
-    def __init__(self, folder: ModelFolder) -> None:
+    def __init__(self, folder: ModelFolder, shares_rare_words: bool = False) -> None:
         self._rule = folder.read(ClassifierManifest)
         self._members = [_Member(each, self._rule) for each in member_folders(folder)]
-        self.tokenizers = [x.windower.tokenizer for x in self._members if not x.has_rare_words]
+        self.tokenizers = [
+            x.windower.tokenizer for x in self._members if shares_rare_words or not x.has_rare_words
+        ]
         """Those whose tokens a student may take."""
         self.width = self._outputs(["a"]).vectors.shape[1]
 

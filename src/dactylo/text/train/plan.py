@@ -98,7 +98,7 @@ class Plan:
 
 def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
     """Load the model to start from, choose the stages, and tell the user what they leave out."""
-    hardware, stored = set_up(run), run.stored_identity().get("plan", {})
+    hardware, stored = set_up(run), run.stored_plan()
     adapts = stored.get("adapts", True)  # whether defaults follow the texts and the checkpoint
     is_small = adapts and _suits_exact_fit(data, options)
     with hardware.processes.main_process_first():
