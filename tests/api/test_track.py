@@ -56,7 +56,8 @@ def test_videos_become_a_data_set_with_their_phrases_and_no_pictures():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
-def test_any_name_is_listed_as_a_file_that_exists():
+def test_any_name_is_listed_as_a_file_that_exists(caplog):
+    caplog.set_level("ERROR", "dactylo")  # xdist cannot pass on a log that has such names
     names = "caf\udce9.mp4", "caf\udce8.mp4", "a\\b.mp4"  # two are Latin-1
     for name in names:
         write_video(Path("a.mp4"), grey(2)).rename(name)

@@ -42,7 +42,7 @@ from dactylo.training.config import (
     default_epochs,
     differing_option,
 )
-from dactylo.training.run import Run, locked_folder, locks_out
+from dactylo.training.run import Run, locked_folder, locks_out_folder
 
 BASELINE = "tfidf"
 RECORD = "comparison.json"
@@ -51,7 +51,7 @@ HELD_OUT = "held-out.jsonl"
 
 
 @takes_options
-@locks_out
+@locks_out_folder
 def compare(
     data: TableSource,
     *,

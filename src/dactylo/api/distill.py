@@ -29,7 +29,7 @@ from dactylo.training.config import (
     TextTrainingArguments,
 )
 from dactylo.training.results import TrainingResult
-from dactylo.training.run import Run, locks_out
+from dactylo.training.run import Run, locks_out_folder
 
 STUDENT_BATCH_SIZE = 128
 
@@ -61,7 +61,7 @@ class Distillation(TrainingResult):
 
 
 @takes_options
-@locks_out
+@locks_out_folder
 def distill(
     model: str | Path,
     data: TableSource | None = None,

@@ -19,7 +19,7 @@ from dactylo.text.data.seen import SeenTexts
 from dactylo.text.ensemble import ensemble_manifest, tune_ensemble
 from dactylo.text.inference import Scorer
 from dactylo.text.results import TextEvaluation
-from dactylo.training.run import locks_out
+from dactylo.training.run import locks_out_folder
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Ensemble:
 
 
 @takes_options
-@locks_out
+@locks_out_folder
 def ensemble(
     models: Sequence[str | Path],
     *,

@@ -36,11 +36,11 @@ from dactylo.training.config import (
     TrainingArguments,
 )
 from dactylo.training.results import TrainingResult
-from dactylo.training.run import Run, locks_out
+from dactylo.training.run import Run, locks_out_folder
 
 
 @takes_options
-@locks_out
+@locks_out_folder
 def train_spelling(
     data: str | Path,
     *,
@@ -105,7 +105,7 @@ def _warn_if_no_better_than_empty_text(result: TrainingResult, fine_tuned: bool)
 
 
 @takes_options
-@locks_out
+@locks_out_folder
 def train_text(
     data: TableSource | None = None,
     *,

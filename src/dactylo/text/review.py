@@ -26,8 +26,8 @@ from dactylo.text.models.tfidf.model import random_projection
 from dactylo.text.results import ReviewItem
 from dactylo.text.train.features import embed, on_device
 from dactylo.text.train.head import (
+    FeatureRows,
     HeadFitter,
-    Rows,
     fit_calibration,
     standardization,
     target_matrix,
@@ -206,7 +206,7 @@ def _score_with_head(
 ) -> HeadScores:
     """Cross-validate a head on the examples' vectors, and apply one to the unlabelled vectors."""
     centre, spread = standardization(labelled, are_few=True)
-    rows = Rows.of((labelled - centre) / spread, target_matrix(rule, examples))
+    rows = FeatureRows.of((labelled - centre) / spread, target_matrix(rule, examples))
     most = min(_MAX_FITTED_ROWS, _MAX_FITTED_SCORES // len(rule.labels))
     order = random.Random(seed).sample(range(len(examples)), len(examples))
     fitter = HeadFitter(rule, rows, _PENALTY, max_rows=most)
@@ -226,7 +226,7 @@ def _score_with_head(
 
 
 def _excused(
-    rule: DecisionRule, rows: Rows, judged: list[int], likeliest: list[int]
+    rule: DecisionRule, rows: FeatureRows, judged: list[int], likeliest: list[int]
 ) -> NDArray[np.bool_]:
     """Mark the labels of `judged` rows that have too few other rows for a head to learn them.
 

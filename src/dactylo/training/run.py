@@ -175,7 +175,7 @@ _NO_LOCKS = {errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP}
 """How a file system without locks answers, as some network disks do."""
 
 
-def locks_out(function: Callable[P, T]) -> Callable[P, T]:
+def locks_out_folder(function: Callable[P, T]) -> Callable[P, T]:
     """Make a function hold the lock on the folder that its argument `out` names."""
 
     @wraps(function)

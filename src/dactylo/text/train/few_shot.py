@@ -1,4 +1,7 @@
-"""Fitting a head to few labelled rows, with label names, unlabelled texts and an earlier model."""
+"""Fitting a head to few labelled rows, on the frozen backbone. Start at `fit_frozen`.
+
+The head also learns from label names, from unlabelled texts and from an earlier model.
+"""
 
 import time
 from collections.abc import Sequence
@@ -19,11 +22,11 @@ from dactylo.text.decide import DecisionRule
 from dactylo.text.models.model import TextModel
 from dactylo.text.train.features import embed
 from dactylo.text.train.head import (
-    Fit,
+    FeatureRows,
     Head,
+    HeadFit,
     HeadFitter,
     OutOfFold,
-    Rows,
     base_rate_head,
     fit_logistic,
     log_loss,
@@ -63,11 +66,11 @@ class ReplayBuffer:
 
     head: Head
     """Its calibrated head. The new labels have no weights yet."""
-    rows: Rows
+    rows: FeatureRows
     """Synthetic features with its scores as their targets. They weigh as much as its rows did."""
     num_old: int
 
-    def balance(self, rows: Rows) -> Rows:
+    def balance(self, rows: FeatureRows) -> FeatureRows:
         """Weight the rows of each new label to match a typical old label's."""
         typical = self.rows.membership.sum(dim=0)[: self.num_old].median()
         factors = typical / rows.membership.sum(dim=0).clamp(min=1e-6)
@@ -76,7 +79,7 @@ class ReplayBuffer:
         return rows._replace(weights=torch.where(is_new, factor, 1) * rows.weights)
 
 
-def make_replay(
+def _make_replay_buffer(
     model: TextModel, old: DecisionRule, num_labels: int, new_features: Tensor, seed: int
 ) -> ReplayBuffer:
     """Draw the replay of `model`, which still has the `old` labels."""
@@ -108,7 +111,7 @@ def make_replay(
             F.pad(head.weight, (0, 0, 0, added)),
             F.pad(head.bias, (0, added), value=head.bias.mean().item()),
         ),
-        Rows(features, targets, counts[classes] / (2 * pairs)),
+        FeatureRows(features, targets, counts[classes] / (2 * pairs)),
         num_old,
     )
 
@@ -161,7 +164,7 @@ class NeighbourGraph:
 class FewShotFitter(HeadFitter):
     """Also learns from label names, unlabelled texts and an earlier model."""
 
-    names: Rows
+    names: FeatureRows
     """One row for each label whose name or description says something."""
     unlabelled: Tensor
     """`[texts, width]`."""
@@ -172,20 +175,22 @@ class FewShotFitter(HeadFitter):
     uses_names: bool = False
     uses_unlabelled: bool = False
 
-    def fit(self, indices: Sequence[int]) -> Fit:
+    def fit(self, indices: Sequence[int]) -> HeadFit:
         """Fit a head. If it uses the unlabelled texts, they are the last of the result's rows."""
         rows = self.labelled.take(list(indices))
-        rows = Rows.join(rows, self._name_rows(rows))
+        rows = FeatureRows.join(rows, self._name_rows(rows))
         if self.replay:
-            rows = Rows.join(self.replay.balance(rows), self.replay.rows)
+            rows = FeatureRows.join(self.replay.balance(rows), self.replay.rows)
         head, known = self.zero_shot or self._fit(rows, self.penalty), rows
         if self.uses_unlabelled and self.neighbours:
             for share in _ZERO_SHOT_NEIGHBOUR_SHARES if self.zero_shot else _NEIGHBOUR_SHARES:
                 scores = head(self.unlabelled).softmax(dim=1)
                 targets = self.neighbours.pseudo_labels(scores, known.membership.sum(dim=0), share)
-                rows = Rows.join(known, Rows.of(self.unlabelled, targets, _UNLABELLED_WEIGHT))
+                rows = FeatureRows.join(
+                    known, FeatureRows.of(self.unlabelled, targets, _UNLABELLED_WEIGHT)
+                )
                 head = self._fit(rows, _SELF_TRAINING_PENALTY, start=head)
-        return Fit(head, rows)
+        return HeadFit(head, rows)
 
     def with_useful_sources(
         self, training: Sequence[int], folds: Sequence[Sequence[int]]
@@ -208,7 +213,7 @@ class FewShotFitter(HeadFitter):
             best = better(best, replace(self, uses_names=True))
         return better(best, replace(best[0], uses_unlabelled=True)) if has_unlabelled else best
 
-    def _name_rows(self, rows: Rows) -> Rows:
+    def _name_rows(self, rows: FeatureRows) -> FeatureRows:
         """Return all the names as rows, or only those of the labels that have no other row."""
         names = self.names
         if len(rows.features) and len(names.features) > 1 and not self.replay:
@@ -219,7 +224,7 @@ class FewShotFitter(HeadFitter):
         has_no_row = names.targets @ rows.targets.sum(dim=0) == 0
         return names if self.uses_names else names.take(has_no_row)
 
-    def _fit(self, rows: Rows, penalty: float, start: Head | None = None) -> Head:
+    def _fit(self, rows: FeatureRows, penalty: float, start: Head | None = None) -> Head:
         if self.replay:
             prior = self.replay.head
         else:
@@ -366,7 +371,7 @@ def _encode(
     zero_shot = replay = None
     if old:
         new_features = torch.cat([labelled, names, unlabelled])
-        replay = make_replay(model, old, len(rule.labels), new_features, seed)
+        replay = _make_replay_buffer(model, old, len(rule.labels), new_features, seed)
     else:
         centre, spread = standardization(torch.cat([labelled, names]), are_few=True)
         model.load_state_dict({"centre": centre, "spread": spread}, strict=False)
@@ -376,10 +381,10 @@ def _encode(
     origin = model.origin.cpu()
     return FewShotFitter(
         rule,
-        Rows.of(labelled, target_matrix(rule, examples)),
+        FeatureRows.of(labelled, target_matrix(rule, examples)),
         _PENALTY,
         origin,
-        names=Rows.of(names, torch.eye(len(rule.labels))[named], NAME_WEIGHT),
+        names=FeatureRows.of(names, torch.eye(len(rule.labels))[named], NAME_WEIGHT),
         unlabelled=unlabelled,
         neighbours=NeighbourGraph(unlabelled + origin) if len(unlabelled) else None,
         zero_shot=zero_shot,

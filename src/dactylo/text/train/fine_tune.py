@@ -1,10 +1,6 @@
-"""Fine-tuning a text model, as a `Task` for the trainer.
+"""Fine-tuning a text model: `TextTask` for the trainer, its batches, and its default length.
 
-A padding mask is 1 at real tokens and 0 at padding.
-
-An epoch has every row of the rarer labels, and a sample of the others that favours the hard ones.
-Each row's loss is weighted by the inverse of its chance, so the expected loss stays that of the
-whole table, and the scores stay calibrated.
+A `padding_mask` is 1 at real tokens and 0 at padding.
 """
 
 import math
@@ -280,6 +276,9 @@ def is_imbalanced(examples: Sequence[Example]) -> bool:
 
 def sampling_rates(texts: WindowedTexts, examples: Sequence[Example]) -> NDArray[np.float64]:
     """Return each row's chance of being in an epoch, `[rows]`.
+
+    An epoch of imbalanced data has every rare row, and a sample of the others that favours the hard
+    ones. A row's loss is divided by its chance, so the expected loss and the calibration stay.
 
     The noise of the gradient is least if that chance is proportional to the gradient's size. For a
     row of the majority, that is about the square root of the odds that its like are not.

@@ -25,9 +25,6 @@ from dactylo.training.trainer import train
 
 _UNLABELLED_TIME_SHARE = 0.3
 """The share of the run's `minutes` in which unlabelled texts are encoded."""
-_CENTROID_ROWS = 600
-_MIN_CENTROID_ROWS_PER_LABEL = 30
-_MAX_CENTROID_TOKENS = 50_000
 
 
 class Fitted(NamedTuple):
@@ -94,6 +91,11 @@ def _fine_tune(plan: Plan, frozen: FrozenResult | None) -> Fitted:
             model, windower, plan.start.manifest, task.examples, config.seed
         )
     return Fitted(plan, config, result, frozen)
+
+
+_CENTROID_ROWS = 600
+_MIN_CENTROID_ROWS_PER_LABEL = 30
+_MAX_CENTROID_TOKENS = 50_000
 
 
 def fit_centroids(

@@ -50,9 +50,6 @@ def _minimize_lbfgs(loss: Callable[[], Tensor], parameters: Sequence[Tensor], st
     optimizer.step(closure)  # type: ignore[no-untyped-call]
 
 
-_LBFGS_STEPS = 40
-
-
 class Head(NamedTuple):
     """A linear classifier: `weight` is `[labels, width]`, and `bias` is `[labels]`."""
 
@@ -64,7 +61,7 @@ class Head(NamedTuple):
         return features @ self.weight.T + self.bias
 
 
-class Rows(NamedTuple):
+class FeatureRows(NamedTuple):
     """Features `[rows, width]`, soft or hard targets `[rows, labels]`, and weights `[rows]`."""
 
     features: Tensor
@@ -72,15 +69,15 @@ class Rows(NamedTuple):
     weights: Tensor
 
     @classmethod
-    def of(cls, features: Tensor, targets: Tensor, weight: float = 1.0) -> "Rows":
+    def of(cls, features: Tensor, targets: Tensor, weight: float = 1.0) -> "FeatureRows":
         return cls(features, targets, torch.full((len(features),), weight))
 
     @classmethod
-    def join(cls, *parts: "Rows") -> "Rows":
+    def join(cls, *parts: "FeatureRows") -> "FeatureRows":
         return cls(*map(torch.cat, zip(*parts, strict=True)))
 
-    def take(self, index: Tensor | slice | list[int]) -> "Rows":
-        return Rows(*(each[index] for each in self))
+    def take(self, index: Tensor | slice | list[int]) -> "FeatureRows":
+        return FeatureRows(*(each[index] for each in self))
 
     @property
     def membership(self) -> Tensor:
@@ -88,15 +85,18 @@ class Rows(NamedTuple):
         return self.targets * self.weights[:, None]
 
 
-def base_rate_head(rule: DecisionRule, rows: Rows) -> Head:
+def base_rate_head(rule: DecisionRule, rows: FeatureRows) -> Head:
     """Return the head that gives every text each label's frequency."""
     frequencies = (rows.membership.sum(dim=0) + 0.5) / (rows.weights.sum() + 1)
     bias = frequencies.logit() if rule.multi_label else frequencies.log()
     return Head(torch.zeros(len(bias), rows.features.shape[1]), bias)
 
 
+_LBFGS_STEPS = 40
+
+
 def fit_logistic(
-    rule: DecisionRule, rows: Rows, penalty: float, prior: Head, start: Head | None = None
+    rule: DecisionRule, rows: FeatureRows, penalty: float, prior: Head, start: Head | None = None
 ) -> Head:
     """Fit a head that `penalty` pulls towards `prior`. The search begins at `start`, or there.
 
@@ -127,9 +127,9 @@ def standardization(features: Tensor, are_few: bool) -> tuple[Tensor, Tensor]:
     return mean, std / (1 + smoothing) ** 0.5 if are_few else std
 
 
-class Fit(NamedTuple):
+class HeadFit(NamedTuple):
     head: Head
-    rows: Rows
+    rows: FeatureRows
     """All that it was fitted to."""
 
 
@@ -147,20 +147,20 @@ class HeadFitter:
     """Fits heads to some of the labelled rows, whose features are standardized."""
 
     rule: DecisionRule
-    labelled: Rows
+    labelled: FeatureRows
     penalty: float
     origin: Tensor | float = 0.0
     """As `TextModel.origin`."""
     max_rows: int | None = None
 
-    def fit(self, indices: Sequence[int]) -> Fit:
+    def fit(self, indices: Sequence[int]) -> HeadFit:
         """Fit a head to the rows at `indices`, or to the first `max_rows` of them."""
         rows = self.labelled.take(list(indices[: self.max_rows]))
-        return Fit(
+        return HeadFit(
             fit_logistic(self.rule, rows, self.penalty, base_rate_head(self.rule, rows)), rows
         )
 
-    def centroids(self, fit: Fit) -> Centroids:
+    def centroids(self, fit: HeadFit) -> Centroids:
         return Centroids.fit(fit.rows.features + self.origin, fit.rows.membership)
 
     def cross_validate(self, training: Sequence[int], folds: Sequence[Sequence[int]]) -> OutOfFold:
@@ -186,7 +186,7 @@ def fit_linear_probe(model: TextModel, rule: DecisionRule, features: Tensor, tru
     is `[texts, width]` and `truth` is `[texts, labels]`. The rows must be shuffled.
     """
     centre, spread = standardization(features, are_few=False)
-    rows, indices = Rows.of((features - centre) / spread, truth), range(len(truth))
+    rows, indices = FeatureRows.of((features - centre) / spread, truth), range(len(truth))
     fold = indices[: int(_PROBE_HELD_OUT_SHARE * len(indices))]
 
     def held_out_loss(fitter: HeadFitter) -> float:

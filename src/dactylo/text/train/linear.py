@@ -6,7 +6,7 @@ from dactylo.text.data.training_data import TrainingData
 from dactylo.text.data.windows import Windower
 from dactylo.text.models.model import Centroids, LinearEncoder, TextModel
 from dactylo.text.train.few_shot import FrozenResult, validation_folds
-from dactylo.text.train.head import HeadFitter, Rows, log_loss, target_matrix
+from dactylo.text.train.head import FeatureRows, HeadFitter, log_loss, target_matrix
 
 MAX_LINEAR_ROWS = 2000
 MAX_LINEAR_LABELS = 128
@@ -33,7 +33,7 @@ def fit_linear(model: TextModel, windower: Windower, data: TrainingData, seed: i
     gram = torch.cat([inputs @ inputs.index_select(0, each).t().to_dense() for each in chunks], 1)
     features = torch.linalg.cholesky(gram.double() + _JITTER * torch.eye(len(gram)))
 
-    rows = Rows.of(features.float(), target_matrix(rule, examples))
+    rows = FeatureRows.of(features.float(), target_matrix(rule, examples))
     fitter = HeadFitter(rule, rows, _PENALTY / len(examples))
     head, fitted = fitter.fit(training)
     shares = torch.linalg.solve_triangular(features.T, head.weight.T.double(), upper=True)

@@ -225,9 +225,9 @@ def _hash_of_start(start: StartingModel, data: TrainingData, vectors: Path | Non
         if not weights.requires_grad:
             digest.update(weights.flatten()[:_HASHED_WEIGHTS].numpy().tobytes())
     extras = [start.weights_hash, data.descriptions, data.unlabelled]
-    return digest.hexdigest() + f":{hashlib.sha256(ascii(extras).encode()).hexdigest()}" * any(
-        extras
-    )
+    if not any(extras):
+        return digest.hexdigest()
+    return f"{digest.hexdigest()}:{hashlib.sha256(ascii(extras).encode()).hexdigest()}"
 
 
 def _warn_of_labels_without_rows(data: TrainingData, learned: set[str]) -> None:
