@@ -52,7 +52,7 @@ def test_a_folder_that_is_being_trained_into_refuses_every_other_writer(monkeypa
     Path("link").symlink_to("o")
     monkeypatch.setattr(TextTask, "batch", start_others)
     with pytest.raises(KeyboardInterrupt):
-        dactylo.train_text("t.csv", out="o", backbone="tfidf")
+        dactylo.train_text("t.csv", out="o", backbone="scratch")
     expected = "Error: Another run is writing to link. Wait until it ends, or choose another --out."
     assert messages == [expected] * len(SECOND_RUNS)
     assert join().exit_code == 0
