@@ -35,22 +35,20 @@ from dactylo.spelling.results import (
 from dactylo.spelling.streaming import Stream
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.tables.options import TableOptions
+from dactylo.text.classification import Classification, Influence, ScoredLabel
 from dactylo.text.classifier import Classifier
 from dactylo.text.decide import DecidingOptions
 from dactylo.text.results import (
     Baseline,
     Candidate,
-    Classification,
     Comparison,
     Confusion,
     CurvePoint,
-    Influence,
     LabelScore,
     LengthScore,
     Mistake,
     ReviewItem,
     ScoreBin,
-    ScoredLabel,
     TextEvaluation,
     ThresholdCounts,
 )

@@ -22,6 +22,7 @@ class Kind(Enum):
     XML = ".xml"
     ARCHIVE = ".zip .tar .tgz .7z .rar .xz .zst"
     ARRAY = ".npy"
+    POSE = ".pose"
     PHOTO = ".jpg .jpeg .jfif .png .webp .bmp .tif .tiff .avif .heic .heif"
     VIDEO = (
         ".mp4 .m4v .mov .3gp .mkv .webm .avi .ts .mts .m2ts .mpg .mpeg .ogv .flv .wmv .gif .dv .mxf"

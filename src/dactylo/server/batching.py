@@ -11,8 +11,8 @@ from anyio import CapacityLimiter, to_thread
 
 from dactylo.progress import cancel_event
 from dactylo.server.schemas import Texts
+from dactylo.text.classification import Classification
 from dactylo.text.classifier import Classifier
-from dactylo.text.results import Classification
 
 _MAX_BATCHED_CHARACTERS = 10_000
 """A longer request runs by itself, so that it does not hold up the small ones."""

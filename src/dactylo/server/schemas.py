@@ -11,7 +11,7 @@ from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.data.takes import SavedTake
 from dactylo.spelling.results import Alternative, Character
 from dactylo.tables.cells import MAX_CHARACTERS
-from dactylo.text.results import Influence, ScoredLabel
+from dactylo.text.classification import Influence, ScoredLabel
 
 MAX_UPLOAD_BYTES = 200_000_000
 MAX_BODY_BYTES = 8_000_000

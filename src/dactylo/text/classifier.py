@@ -23,11 +23,11 @@ from dactylo.tables.open import temporary_table
 from dactylo.tables.options import TableOptions, check_table_options, named_columns
 from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.tables.write import check_output, write_with_columns
+from dactylo.text.classification import Classification
 from dactylo.text.data.columns import TextTable, has_columns, open_texts
 from dactylo.text.decide import Decider, DecidingOptions, Decisions
 from dactylo.text.explain import explain_by_occlusion, format_explanation
 from dactylo.text.inference import Scorer, map_ahead
-from dactylo.text.results import Classification
 
 _EXPLAINED_CHUNK_SIZE = 256
 """Explaining is slow, so its progress is shown in smaller steps."""

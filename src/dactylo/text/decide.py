@@ -16,8 +16,9 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 
 from dactylo.errors import DactyloError, arg, pluralize
 from dactylo.options import Option, given_options
+from dactylo.text.classification import Classification, ScoredLabel
 from dactylo.text.metrics import f1_score
-from dactylo.text.results import Classification, CurvePoint, ScoredLabel, ThresholdCounts
+from dactylo.text.results import CurvePoint, ThresholdCounts
 
 Matrix = NDArray[np.floating]
 RuleT = TypeVar("RuleT", bound="DecisionRule")

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from dactylo.text.classification import Influence
 from dactylo.text.inference import Scorer
-from dactylo.text.results import Influence
 
 _MAX_SPANS = 200
 _MIN_SPANS = 4

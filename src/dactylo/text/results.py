@@ -1,56 +1,16 @@
-"""The results of classifying texts, evaluating a model, and comparing backbones."""
+"""The results of evaluating a text model, reviewing a table, and comparing backbones."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from dactylo.bootstrap import Interval
+from dactylo.text.classification import ScoredLabel
 
 METRIC_NAMES = {"f1": "F1", "macro_f1": "macro-F1", "accuracy": "accuracy"}
 """The display name of each headline metric."""
 
 MistakeKind = Literal["false_positive", "false_negative", "wrong_label"]
 """The first two are of binary and multi-label tasks, and the last is of multi-class ones."""
-
-
-@dataclass(frozen=True)
-class Influence:
-    """One word's effect on a label: how much lower its score is without `text[start:end]`."""
-
-    word: str
-    start: int
-    end: int
-    label: str
-    effect: float
-
-
-@dataclass(frozen=True)
-class ScoredLabel:
-    """A label with its calibrated score."""
-
-    label: str
-    score: float
-
-
-@dataclass(frozen=True)
-class Classification:
-    """A model's prediction for one text. A blank text has no label, confidence or scores."""
-
-    label: str | None
-    """In a multi-label task, the likeliest of `labels`."""
-    labels: tuple[str, ...]
-    """Every label that applies, the likeliest first."""
-    confidence: float | None
-    """The score of `label`. In a multi-label task, that of the least confident yes or no."""
-    scores: dict[str, float]
-    explanation: tuple[Influence, ...] = ()
-    """With `explain`: each word's effect on each of `labels`, or on the top label if none."""
-    familiarity: float | None = None
-    """The share of validation rows that fitted the labels less well than this text does.
-
-    It is None if the model cannot tell.
-    """
-    top: tuple[ScoredLabel, ...] = ()
-    """With `top`: the labels with the highest scores, the highest first."""
 
 
 @dataclass(frozen=True)
