@@ -8,6 +8,7 @@ import sys
 from itertools import count, islice
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 import dactylo
@@ -39,6 +40,25 @@ def test_output_keeps_every_row_and_column_in_order(topics, tmp_path):
     assert sum(row[3] == label for row, (_, label) in zip(written, pairs, strict=True)) > 2450
     assert written[-2][3:] == ["", ""]
     assert "1 blank text" in result.stderr
+
+
+def test_output_columns_make_a_submission_that_the_next_one_replaces(topics, tmp_path):
+    out = tmp_path / "out.csv"
+    command = ["classify", topics, "new.csv", "--output", out, "--output-columns"]
+    for text, label in ("a pear", "Fruit"), ("the saw", "tool"):
+        rows = [["old", text, "007"], ["old", " ", "008"]]
+        write_csv(tmp_path / "new.csv", rows, ["prediction", "text", "qid"])
+        run(*command, "QID,prediction")
+        assert read_csv(out) == [["qid", "prediction"], ["007", label], ["008", ""]]
+    assert not list(tmp_path.glob("*.bak"))
+    run(*command, "prediction")
+    assert read_csv(out) == [["prediction"], ["tool"], [""]]
+    assert "'text', 'qid', 'confidence'" in refusal(*command, "id,prediction", notes=1)
+    assert "needs --output" in refusal("classify", topics, "new.csv", "--output-columns", "qid")
+
+    model, out = dactylo.load(topics), tmp_path / "out.parquet"
+    model.write_labelled({"n": [7], "text": ["a pear"]}, out, output_columns=["prediction", "n"])
+    assert pq.read_table(out).to_pylist() == [{"prediction": "Fruit", "n": 7}]
 
 
 def test_a_pipe_is_labelled_line_by_line_and_without_torch(topics):

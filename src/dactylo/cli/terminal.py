@@ -209,6 +209,7 @@ _VERBATIM = {
     "--delimiter",
     "--label-column",
     "--multi-label",
+    "--output-columns",
     "--quote",
     "--sheet",
     "--text",

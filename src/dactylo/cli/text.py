@@ -37,6 +37,9 @@ def classify(
     output: Annotated[
         Path | None, typer.Option(help="Write the rows here, with prediction and confidence.")
     ] = None,
+    output_columns: Annotated[
+        str | None, typer.Option(help="Write only these, as in qid,prediction.", metavar="A,B")
+    ] = None,
     top: Annotated[int, typer.Option(help="Add this many of the likeliest labels.")] = 0,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show which words moved each prediction.")
@@ -49,6 +52,8 @@ def classify(
     """Label texts, one line for each."""
     if (file is None) == (not text):
         raise DactyloError("Give one of: a FILE, - for standard input, or --text.")
+    if output_columns is not None and not output:
+        raise DactyloError("--output-columns needs --output, the file to write them to.")
     check_table_options(table)  # even with --text
     path = None if file == "-" else file
     _check_streams(sys.stdin if file == "-" else path, output, prints=as_json or not output)
@@ -66,6 +71,7 @@ def classify(
             rows = classifier.write_labelled(
                 source if isinstance(source, str | TextFile) else chain.from_iterable(source),
                 output,
+                output_columns=output_columns,
                 watch=show if as_json else None,
                 top=top,
                 explain=explain,

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from dactylo.errors import DactyloError, arg, logger
+from dactylo.errors import DactyloError, abbreviate, arg, logger
 from dactylo.files import atomic_file
 from dactylo.tables.cells import (
     Block,
@@ -77,9 +77,30 @@ def check_output(table: Table, path: Path) -> None:
 
 
 def write_with_columns(
-    table: Table, added: Mapping[str, pa.DataType], blocks: Iterable[Block], path: Path
+    table: Table,
+    added: Mapping[str, pa.DataType],
+    blocks: Iterable[Block],
+    path: Path,
+    only: Sequence[str] = (),
 ) -> None:
-    """Write `blocks`, which hold the table's columns and then the `added` ones."""
+    """Write `blocks`, which hold the table's columns and then the `added` ones, or `only` some."""
+    columns = [*table.columns, *added] if only else names_with_added(table, added)
+    kept = [_index_of(name, columns) for name in only] or range(len(columns))
+    suffix = path.suffix.lower()
+    types = [*_column_types(table), *added.values()] if suffix == ".parquet" else []
+    output = _Output(
+        [columns[index] for index in kept],
+        [types[index] for index in kept if types],
+        "\t" if suffix == ".tsv" else table.delimiter,
+        ([block[index] for index in kept] for block in blocks),
+        table,
+    )
+    with atomic_file(path) as file:
+        _WRITERS[suffix](output, file)
+
+
+def names_with_added(table: Table, added: Iterable[str]) -> list[str]:
+    """Return the table's column names and then the `added` ones, renamed where they clash."""
     columns = list(table.columns)
     for name in added:
         columns.append(_unused_name(name, columns))
@@ -87,11 +108,18 @@ def write_with_columns(
             logger.warning(
                 f"{table.source} has a column '{name}', so the new one is '{columns[-1]}'."
             )
-    suffix = path.suffix.lower()
-    types = [*_column_types(table), *added.values()] if suffix == ".parquet" else []
-    delimiter = "\t" if suffix == ".tsv" else table.delimiter
-    with atomic_file(path) as file:
-        _WRITERS[suffix](_Output(columns, types, delimiter, blocks, table), file)
+    return columns
+
+
+def _index_of(name: str, columns: Sequence[str]) -> int:
+    """Find a column. The last of its name wins, so an added one hides the table's own."""
+    indices = {name_key(column): index for index, column in enumerate(columns)}
+    if name_key(name) not in indices:
+        raise DactyloError(
+            f"The output has no column {name!r}. Choose {arg('output_columns')} from: "
+            f"{abbreviate([repr(column) for column in dict.fromkeys(columns)], 100)}."
+        )
+    return indices[name_key(name)]
 
 
 def _unused_name(name: str, taken: Iterable[str]) -> str:
@@ -244,11 +272,13 @@ def _as_valid_text(cell: Any) -> str:
 
 
 def delimited_lines(block: Block, delimiter: str) -> pa.Buffer:
-    """Format rows of two or more cells as Python's `csv` would, in UTF-8, with formulas escaped.
+    """Format rows as Python's `csv` would, in UTF-8, with formulas escaped.
 
     Arrow's own CSV writer would put quotes around every text.
     """
     cells = [_quoted(_without_formulas(_as_strings(column)), delimiter) for column in block]
+    if len(cells) == 1:  # readers skip an empty line
+        cells = [pc.if_else(pc.equal(cells[0], ""), _scalar('""'), cells[0])]
     lines = _join(_join(*cells, separator=delimiter), "\r\n")
     whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
     return pc.binary_join(whole, _scalar(""))[0].as_buffer()

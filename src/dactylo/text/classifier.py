@@ -87,6 +87,7 @@ class Classifier:
         source: TableSource,
         output: str | Path,
         *,
+        output_columns: str | Sequence[str] | None = None,
         watch: Callable[[Classification], object] | None = None,
         **options: Unpack[ClassifyOptions],
     ) -> int:
@@ -94,6 +95,7 @@ class Classifier:
 
         The suffix of `output` sets the format, and `watch` is called with each result. Returns the
         number of rows. With any option that can turn a text down, `top` is at least 1.
+        `output_columns` are the only ones to write, as a list or as in "qid,prediction".
 
         `output` may not be `source` or one of the model's files. An earlier output is replaced,
         and any other file is kept as `NAME.bak`.
@@ -105,6 +107,7 @@ class Classifier:
         request, explain = self._request(options), options["explain"]
         top = min(options["top"], len(self.labels))
         added = OutputColumns(top, options["reject_unfamiliar"], explain)
+        only = output_columns.split(",") if isinstance(output_columns, str) else output_columns
         source = with_rows_listed(source)
         with ExitStack() as stack:
             if isinstance(source, str | PathLike) or is_table(source):
@@ -112,7 +115,7 @@ class Classifier:
             else:
                 texts = TextTable(stack.enter_context(temporary_table(cells_of(source))), (0,))
             check_output(texts.table, output)
-            if not has_columns(output, RESULT_TYPES):
+            if not has_columns(output, only if only and "prediction" in only else RESULT_TYPES):
                 stack.enter_context(keeping_backup(output))
 
             def extend(block: Block, decisions: Decisions) -> Block:
@@ -124,7 +127,7 @@ class Classifier:
 
             decided = stack.enter_context(closing(self._decide_blocks(texts, request)))
             blocks = (extend(*each) for each in decided)
-            write_with_columns(texts.table, added.types(), blocks, output)
+            write_with_columns(texts.table, added.types(), blocks, output, only or ())
         return texts.table.size
 
     def joined(self, result: Classification) -> str:
