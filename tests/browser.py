@@ -1,8 +1,35 @@
 """A browser page that remembers what went wrong, and what it asked for."""
 
+import os
+import shutil
 from urllib.parse import urlsplit
 
-PHONE, DESKTOP = {"width": 375, "height": 720}, {"width": 1280, "height": 800}
+import pytest
+
+PHONE, DESKTOP = {"width": 320, "height": 640}, {"width": 1280, "height": 800}
+
+OVERFLOW = """() => {
+  const page = document.documentElement;
+  const found = [page, ...document.querySelectorAll("body *")].filter((box) => {
+    const { overflowX, textOverflow } = getComputedStyle(box);
+    const hides = box === page || /auto|scroll/.test(overflowX) || textOverflow === "ellipsis";
+    const isMeant = box.matches("nav, input, select, [tabindex], [title]");
+    return hides && !isMeant && box.scrollWidth > box.clientWidth + 1;
+  });
+  return found.map((box) => `${box.scrollWidth} px in ${box.outerHTML.slice(0, 120)}`);
+}"""
+"""Lists what is too wide: the page, a box that scrolls sideways, or a text that is cut short.
+
+A box may scroll if the keyboard can reach it, and a text may be cut if it has a title.
+"""
+
+
+def program(*names):
+    """Return the first of these programs that is on the PATH. Only in CI must there be one."""
+    if found := next(filter(None, map(shutil.which, names)), None):
+        return found
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    return give_up(f"{names[-1]} is not on the PATH")
 
 
 class Watched:
@@ -24,6 +51,14 @@ class Watched:
     def origins(self):
         urls = (urlsplit(url.removeprefix("blob:")) for url in self.requests)
         return {f"{url.scheme}://{url.netloc}" for url in urls}
+
+    def overflow(self):
+        """List what is too wide for a small phone, whatever the window's own size."""
+        size = self.page.viewport_size
+        self.page.set_viewport_size(PHONE)
+        found = self.page.evaluate(OVERFLOW)
+        self.page.set_viewport_size(size)
+        return found
 
     def fits(self):
         return self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -1,5 +1,4 @@
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ from playwright.sync_api import sync_playwright
 import dactylo
 from dactylo.spelling.data.cache import ClipCache
 from tests import traces
-from tests.browser import Watched
+from tests.browser import Watched, program
 from tests.servers import Server
 from tests.shortcuts import spare_the_collector, without_charts, without_tracing
 from tests.text.helpers import labelled, write_csv
@@ -124,10 +123,7 @@ def real():
 def chromium():
     """Starts the system's Chromium with some flags, and gives a page that is being watched."""
     # The headless shell opens a page in a quarter of the time, as it builds no window around it.
-    found = shutil.which("chromium-headless-shell") or shutil.which("chromium")
-    program = os.environ.get("CHROMIUM") or found
-    if not program:
-        pytest.skip("Chromium is not on the PATH, and CHROMIUM does not name it")
+    path = os.environ.get("CHROMIUM") or program("chromium-headless-shell", "chromium")
     browsers = {}
     with sync_playwright() as playwright:
 
@@ -135,7 +131,7 @@ def chromium():
             flags += ("--enable-unsafe-swiftshader",)  # WebGL for the tracker, without a GPU
             flags += ("--disable-gpu-compositing",)  # which would draw every page through that
             if flags not in browsers:
-                browsers[flags] = playwright.chromium.launch(executable_path=program, args=flags)
+                browsers[flags] = playwright.chromium.launch(executable_path=path, args=flags)
             return Watched(browsers[flags].new_page(**context))
 
         yield page

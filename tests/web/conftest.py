@@ -1,4 +1,3 @@
-import shutil
 from functools import cache
 from unittest.mock import patch
 
@@ -6,6 +5,7 @@ import pytest
 
 import dactylo
 from dactylo.web import packages
+from tests.browser import program
 from tests.servers import StaticHost
 from tests.web.page import SITE
 
@@ -13,8 +13,7 @@ from tests.web.page import SITE
 @pytest.fixture(scope="session")
 def npm():
     """Each package is fetched once, however many sites are exported."""
-    if not shutil.which("npm"):
-        pytest.skip("npm is not on the PATH")
+    program("npm")
     real_fetch = packages.fetch
     known = {
         each.name: each for each in vars(packages).values() if isinstance(each, packages.Package)
