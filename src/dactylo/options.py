@@ -20,6 +20,8 @@ class Option:
     metavar: str | None = None
     flag_type: object = None
     """What the command line takes, if that is less than Python does."""
+    parse_flag: Callable[[Any], object] | None = None
+    """Turns what the flag was given into what Python takes."""
 
 
 P = ParamSpec("P")

@@ -135,6 +135,12 @@ def test_a_threshold_lets_a_multi_class_model_abstain(topics):
     assert run("classify", topics, "--text", "we", "--threshold", 0.999).stdout == "\n"
 
 
+def test_a_label_s_own_threshold_goes_before_the_one_for_all(topics):
+    command = ["classify", topics, "--text", "a pear", "--text", "the saw", "--threshold"]
+    assert run(*command, "fruit=1").stdout == "\ntool\n"
+    assert run(*command, "fruit=0.1", "--threshold", 1).stdout == "Fruit\n\n"
+
+
 def test_evaluate_matches_spellings_and_counts_an_unknown_label_as_wrong(topics, tmp_path):
     rows = [["FRUIT ", "a pear"], ["tool", "a saw"], ["tool", "a drill"], ["[b]city", "a saw"]]
     write_csv(tmp_path / "test.csv", rows, ["kind", "remark"])
@@ -156,6 +162,9 @@ def test_evaluate_matches_spellings_and_counts_an_unknown_label_as_wrong(topics,
         ("classify MODEL gone.csv", "does not exist"),
         ("classify MODEL short.csv", "'hello' is a header or a text"),
         ("classify MODEL --text a --threshold 2", "from 0 to 1"),
+        ("classify MODEL --text a --threshold tool=nan", "from 0 to 1"),
+        ("classify MODEL --text a --threshold tool", "as in spam=0.8"),
+        ("classify MODEL --text a --threshold a=b=0.5", "'a=b', and the model's labels are"),
         ("classify MODEL - --delimiter ab", "one character"),
         ("classify builtin --text a", "is a spelling model"),
         ("transcribe a.mp4 --model MODEL", "is a text model"),
@@ -214,7 +223,13 @@ def test_a_threshold_adds_the_best_guess_as_the_other_deciding_flags_do(topics, 
 
 
 @pytest.mark.parametrize(
-    "flags", [["--threshold", 0.9], ["--target-precision", 0.9], ["--reject-unfamiliar"]]
+    "flags",
+    [
+        ["--threshold", 0.9],
+        ["--threshold", "tool=1"],
+        ["--target-precision", 0.9],
+        ["--reject-unfamiliar"],
+    ],
 )
 def test_evaluate_counts_what_classify_gives(topics, tmp_path, flags):
     rows = [*labelled(30, seed=3), (TORN, "tool"), ("so it was", "tool"), ("the saw", "Fruit")]

@@ -93,3 +93,24 @@ def test_familiarity_keeps_95_in_100_new_texts_however_few_rows_set_it(rows):
         quantiles = familiarity_quantiles(rng.beta(8, 3, rows))
         kept.append((to_familiarity(rng.beta(8, 3, 200), quantiles) >= MIN_FAMILIARITY).mean())
     assert np.mean(kept) == pytest.approx(0.95, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("task", "threshold", "expected"),
+    [
+        ({"positive": "1"}, {}, "0 1 1 1"),
+        ({"positive": "1"}, {1: 0.7}, "0 0 0 1"),
+        ({"positive": "1"}, {"0": 0.3}, "0 0 0 1"),
+        ({"positive": "1"}, {"0": 0.7, "1": 0.7}, "0 - - 1"),
+        ({"positive": "1"}, {"0": 0.1, "": 0.5}, "0 0 1 1"),
+        ({"multi_label": "|"}, {"0": 0.7}, "0 1 1 1"),
+        ({"multi_label": "|"}, {"0": 0.3, "": 0.7}, "0 0 0 1"),
+        ({"multi_label": "|"}, {"0": 0.5}, "0 01 1 1"),
+        ({"thresholds": {}}, {"1": 0.7}, "0 0 - 1"),
+    ],
+)
+def test_a_label_s_threshold_moves_only_what_it_names(task, threshold, expected):
+    rule = DecisionRule(**{"labels": ("0", "1"), "thresholds": {"1": 0.3}} | task)
+    scores = np.array([[0.8, 0.2], [0.6, 0.4], [0.4, 0.6], [0.2, 0.8]])
+    chosen = Decider(rule, {"threshold": threshold})(Scored(scores))
+    assert " ".join("".join(labels) or "-" for labels in rule.names(chosen)) == expected

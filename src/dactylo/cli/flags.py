@@ -70,22 +70,31 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
     The command passes it on with `**`, which mypy checks against the library's signature.
     """
     parameters: list[Parameter] = []
-    groups: dict[str, list[str]] = {}
+    groups: dict[str, type] = {}
     for name, parameter in signature(command).parameters.items():
         if is_typeddict(group := parameter.annotation):
-            groups[name] = list(options_of(group))
-            parameters += [_as_parameter(group, key) for key in groups[name]]
+            groups[name] = group
+            parameters += [_as_parameter(group, key) for key in options_of(group)]
         else:
             parameters.append(parameter)
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
-        grouped = {name: {key: values.pop(key) for key in keys} for name, keys in groups.items()}
+        grouped = {name: _take(group, values) for name, group in groups.items()}
         command(**values, **grouped)
 
     run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def _take(group: type, values: dict[str, Any]) -> dict[str, Any]:
+    """Remove a group's flags from `values`, and return them as the library takes them."""
+    taken = {}
+    for name, (_, option) in options_of(group).items():
+        value = values.pop(name)
+        taken[name] = option.parse_flag(value) if option.parse_flag and value else value
+    return taken
 
 
 def _as_parameter(group: type, name: str) -> Parameter:

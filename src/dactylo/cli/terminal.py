@@ -214,6 +214,7 @@ _VERBATIM = {
     "--sheet",
     "--text",
     "--text-column",
+    "--threshold",
     "--token",
 }
 """The flags whose values are not paths. typer's own expansion would rewrite those too."""

@@ -30,7 +30,9 @@ class Texts(_Request):
         max_length=MAX_TEXTS, fail_fast=True
     )
     model: str | None = Field(None, description="A served folder's name. Default: the first.")
-    threshold: float | None = Field(None, description="Replaces the stored thresholds.")
+    threshold: float | dict[str, float] | None = Field(
+        None, description="Replaces the stored thresholds: all, or those of the named labels."
+    )
     target_precision: float | None = Field(None, description="Give only labels this precise.")
     reject_unfamiliar: bool = Field(False, description="Turn down texts that fit no label.")
     top: int = Field(0, ge=0, description="How many of the likeliest labels to list.")

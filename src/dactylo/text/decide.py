@@ -5,18 +5,20 @@ A model stores a `DecisionRule`, which turns its logits into scores and its scor
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, repeat
-from typing import Annotated, NamedTuple, Self, TypedDict, TypeVar
+from numbers import Real
+from typing import Annotated, Any, NamedTuple, Self, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
-from dactylo.errors import DactyloError, arg, pluralize
+from dactylo.errors import DactyloError, abbreviate, arg, pluralize
 from dactylo.options import Option, given_options
 from dactylo.text.classification import Classification, ScoredLabel
+from dactylo.text.labels import label_finder
 from dactylo.text.metrics import f1_score
 from dactylo.text.results import CurvePoint, ThresholdCounts
 
@@ -24,6 +26,10 @@ Matrix = NDArray[np.floating]
 RuleT = TypeVar("RuleT", bound="DecisionRule")
 
 DEFAULT_THRESHOLD = 0.5
+Threshold = float | Mapping[Any, float] | None
+"""One number, or one for each of some labels."""
+OTHER_LABELS = ""
+"""Stands for the labels that a `Threshold` does not name. No label is blank."""
 
 
 _MAX_POINTS = 200
@@ -107,23 +113,36 @@ class DecisionRule(BaseModel):
         scores: Matrix = np.exp(calibrated - log_normalizer)
         return scores
 
-    def choose(self, scores: Matrix, threshold: float | None = None) -> NDArray[np.bool_]:
+    def limits(self, threshold: Threshold = None) -> dict[str, float]:
+        """Return the score from which each label is given. `threshold` replaces the stored ones.
+
+        A binary task may have one for only one of its labels.
+        """
+        given = _by_label(threshold)
+        rest = given.pop(OTHER_LABELS, None)
+        if self.positive and rest is None and given:
+            return given
+        default = DEFAULT_THRESHOLD if self.positive or self.multi_label else 0
+        return {
+            label: self.thresholds.get(label, default) if rest is None else rest
+            for label in ([self.positive] if self.positive else self.labels)
+        } | given
+
+    def choose(self, scores: Matrix, threshold: Threshold = None) -> NDArray[np.bool_]:
         """Return which labels each text gets, as booleans `[texts, labels]`.
 
-        `threshold` replaces the stored ones. A multi-class task stores none, and with `threshold`
-        a text whose best score is below it gets no label.
+        In a multi-class task, a text whose best score is below that label's limit gets no label.
         """
-        stored = np.array([self.thresholds.get(label, DEFAULT_THRESHOLD) for label in self.labels])
-        passed = scores >= (stored if threshold is None else threshold)
+        limits = self.limits(threshold)
+        passed = scores >= np.array([limits.get(label, np.inf) for label in self.labels])
         if self.multi_label:
             return passed
-        indices = np.arange(len(self.labels))
-        if self.positive:
-            positive = self.labels.index(self.positive)
-            # Choose the positive label where it passes, and the other label where it does not.
-            return np.asarray(passed[:, [positive]] == (indices == positive))
-        best = np.asarray(scores.argmax(axis=1)[:, None] == indices)
-        return best if threshold is None else best & passed
+        if not self.positive:
+            return passed & (scores.argmax(axis=1)[:, None] == np.arange(len(self.labels)))
+        # One label is given where it passes. The other gets the rest, unless it fails a limit too.
+        first = self.labels.index(self.positive if self.positive in limits else next(iter(limits)))
+        passed[:, 1 - first] = ~passed[:, first] & (passed[:, 1 - first] | (len(limits) == 1))
+        return passed
 
     def confidences(self, scores: Matrix, chosen: NDArray[np.bool_]) -> Matrix:
         """Return the score of each text's label, or of its least certain multi-label decision.
@@ -134,6 +153,12 @@ class DecisionRule(BaseModel):
             return np.asarray(np.where(chosen, scores, 1 - scores).min(axis=1))
         counted = chosen | ~chosen.any(axis=1, keepdims=True)
         return np.asarray((scores * counted).max(axis=1))
+
+
+def _by_label(threshold: Threshold) -> dict[Any, float]:
+    if isinstance(threshold, Mapping):
+        return dict(threshold)
+    return {} if threshold is None else {OTHER_LABELS: threshold}
 
 
 def tune_thresholds(rule: RuleT, scores: Matrix, truth: NDArray[np.bool_]) -> RuleT:
@@ -307,11 +332,28 @@ class Scored(NamedTuple):
     """`[texts]`, or None if the model cannot tell."""
 
 
+def _parse_thresholds(flags: Sequence[str]) -> Threshold:
+    """Read the values of the flag, each `P` or `LABEL=P`."""
+    try:
+        given = {label: float(p) for label, _, p in (each.rpartition("=") for each in flags)}
+    except ValueError:
+        raise DactyloError(
+            f"{arg('threshold')} takes a number, as in 0.8, or a label's, as in spam=0.8."
+        ) from None
+    return given[OTHER_LABELS] if set(given) == {OTHER_LABELS} else given
+
+
 class DecidingOptions(TypedDict, total=False):
     """Which texts get a label. It must pass every option that is given. See `docs/routing.md`."""
 
     threshold: Annotated[
-        float | None, Option("The score from which a label is given, in place of the stored ones.")
+        Threshold,
+        Option(
+            "The score from which a label is given: one for all, or one for each of some labels.",
+            metavar="[LABEL=]P",
+            flag_type=list[str] | None,
+            parse_flag=_parse_thresholds,
+        ),
     ]
     target_precision: Annotated[
         float | None,
@@ -334,8 +376,8 @@ class Decider:
         self.notes: list[str] = []
         """Warnings that the model cannot be relied on to do what the options ask."""
         self._floors = np.zeros(len(rule.labels))
-        if not 0 <= (threshold := options.get("threshold") or 0) <= 1:
-            raise DactyloError(f"{arg('threshold')} is {threshold}. It must be from 0 to 1.")
+        if given := _by_label(options.get("threshold")):
+            self._check_thresholds(given)
         if (target := options.get("target_precision")) is not None:
             self._set_floors(target)
         if options.get("reject_unfamiliar") and not has_familiarity:
@@ -366,6 +408,24 @@ class Decider:
         return Decisions(
             self.rule, texts, has_text, scored.scores, self(scored), scored.familiarity
         )
+
+    def _check_thresholds(self, given: Mapping[Any, float]) -> None:
+        """Check the numbers, and respell the labels as the model does."""
+        for value in given.values():
+            if not (isinstance(value, Real) and 0 <= value <= 1):
+                raise DactyloError(f"{arg('threshold')} is {value!r}. It must be from 0 to 1.")
+        if set(given) == {OTHER_LABELS}:
+            return
+        find = label_finder(self.rule.labels)
+        if unknown := [name for name in map(str, given) if name and not find(name)]:
+            raise DactyloError(
+                f"{arg('threshold')} names {unknown[0]!r}, and the model's labels are "
+                f"{abbreviate(list(map(repr, self.rule.labels)), 30)}."
+            )
+        self.options["threshold"] = {
+            name if name == OTHER_LABELS else find(str(name)): value
+            for name, value in given.items()
+        }
 
     def _set_floors(self, target: float) -> None:
         if not 0 < target < 1:

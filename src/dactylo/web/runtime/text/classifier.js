@@ -3,7 +3,7 @@
 import { Tensor } from "../../vendor/onnxruntime.js";
 import { openSession } from "../onnx.js";
 import { checkRange } from "../options.js";
-import { calibrate, decide, familiarityOf, softmax } from "./scores.js";
+import { calibrate, decide, familiarityOf, limitsOf, softmax } from "./scores.js";
 import { cleanText } from "./tokenizer.js";
 import { Windower } from "./windows.js";
 
@@ -48,7 +48,7 @@ export class Classifier {
    * @param {ClassifyOptions} options
    */
   async classify(texts, { threshold, top = 0 }) {
-    if (threshold !== undefined) checkRange("threshold", threshold, 0, 1);
+    const limits = limitsOf(this.#rule, threshold);
     checkRange("top", top, 0, Infinity);
     if (!Array.isArray(texts) || !texts.every((text) => text == null || typeof text === "string")) {
       throw new TypeError("Give the texts as an array of strings.");
@@ -62,17 +62,17 @@ export class Classifier {
       throw new RangeError("A text is over 1,000,000 characters. Split it.");
     }
     const results = [];
-    for (const text of texts) results.push(await this.#classify(text ?? "", threshold, top));
+    for (const text of texts) results.push(await this.#classify(text ?? "", limits, top));
     return results;
   }
 
   /**
    * @param {string} text
-   * @param {number | undefined} threshold
+   * @param {Map<string, number>} limits
    * @param {number} top
    * @returns {Promise<Classification>}
    */
-  async #classify(text, threshold, top) {
+  async #classify(text, limits, top) {
     const named = (/** @type {string[]} */ labels) =>
       this.#rule.multi_label ? { labels } : { label: labels[0] ?? null };
     if (!cleanText(text))
@@ -85,7 +85,7 @@ export class Classifier {
       for (const [at, score] of scored.scores.entries()) scores[at] += score / this.#members.length;
       familiarity += (scored.familiarity ?? NaN) / this.#members.length;
     }
-    const { ranked, chosen, confidence } = decide(this.#rule, scores, threshold);
+    const { ranked, chosen, confidence } = decide(this.#rule, scores, limits);
     return {
       ...named(chosen.map(({ label }) => label)),
       confidence,

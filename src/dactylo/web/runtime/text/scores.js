@@ -1,5 +1,6 @@
-// From a network's outputs to calibrated scores and labels, after text/decide.py and
-// text/decide.py.
+// From a network's outputs to calibrated scores and labels, after text/decide.py.
+
+import { checkRange } from "../options.js";
 
 /**
  * @typedef {object} Rule The part of dactylo.json that chooses labels.
@@ -56,24 +57,49 @@ export function familiarityOf({ multi_label, familiarity_quantiles }, similarity
 }
 
 /**
+ * Return the score from which each label is given. A binary task may have one for only one label.
+ * @param {Rule} rule
+ * @param {import("../../dactylo.js").ClassifyOptions["threshold"]} threshold Replaces stored ones.
+ */
+export function limitsOf({ labels, multi_label, positive, thresholds }, threshold = {}) {
+  const isTable = typeof threshold === "object" && threshold && !(Symbol.iterator in threshold);
+  const given = new Map(Object.entries(isTable ? threshold : { "": threshold }));
+  for (const [label, value] of given) {
+    checkRange("threshold", value, 0, 1);
+    if (label && !labels.includes(label)) {
+      throw new RangeError(`threshold names ${label}. The labels are: ${labels.join(", ")}.`);
+    }
+  }
+  const rest = given.get("");
+  given.delete("");
+  if (positive && rest === undefined && given.size) return given;
+  const fallback = positive || multi_label ? DEFAULT_THRESHOLD : 0;
+  for (const label of positive ? [positive] : labels) {
+    if (!given.has(label)) given.set(label, rest ?? lookUp(thresholds, label) ?? fallback);
+  }
+  return given;
+}
+
+/**
  * Choose a text's labels, the likeliest first, and say how sure that is.
  * @param {Rule} rule
  * @param {number[]} scores
- * @param {number} [threshold] Replaces the stored ones.
+ * @param {Map<string, number>} limits From `limitsOf`.
  */
-export function decide({ labels, multi_label, positive, thresholds }, scores, threshold) {
+export function decide({ labels, multi_label, positive }, scores, limits) {
   const ranked = labels.map((label, at) => ({ label, score: scores[at] }));
   ranked.sort((a, b) => b.score - a.score);
   const passes = (/** @type {typeof ranked[0]} */ { label, score }) =>
-    score >= (threshold ?? lookUp(thresholds, label) ?? DEFAULT_THRESHOLD);
+    score >= (limits.get(label) ?? 0);
   if (multi_label) {
     const sureness = ranked.map((each) => (passes(each) ? each.score : 1 - each.score));
     return { ranked, chosen: ranked.filter(passes), confidence: Math.min(...sureness) };
   }
-  let chosen = ranked.slice(0, 1).filter(({ score }) => score >= (threshold ?? 0));
+  let candidates = ranked.slice(0, 1);
   if (positive) {
-    const isPositive = ranked.some((each) => each.label === positive && passes(each));
-    chosen = ranked.filter(({ label }) => (label === positive) === isPositive);
+    const first = limits.has(positive) ? positive : [...limits.keys()][0];
+    candidates = ranked[0].label === first ? ranked : [ranked[1], ranked[0]];
   }
+  const chosen = candidates.filter(passes).slice(0, 1);
   return { ranked, chosen, confidence: (chosen[0] ?? ranked[0]).score };
 }
