@@ -19,6 +19,7 @@ _EXTRAS = {
     "report": _REPORT,
     "train": _TRAIN,
     "tflite": (*_TRAIN, "ai_edge_litert"),
+    "sentence-transformers": (*_TRAIN, "sentence_transformers"),
     "pose": ("pose_format",),
     "sklearn": ("sklearn",),  # a fitted estimator needs no torch
     # `require_landmarker` looks for the rest of this one, which depends on the platform.

@@ -1,6 +1,7 @@
 """The model folder and its manifest. `docs/export.md` describes the files."""
 
 import json
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,9 +16,11 @@ from dactylo.errors import DactyloError, arg, overwrite_advice
 from dactylo.files import (
     has_files,
     is_within,
+    keeping_backup,
     refuse_replacing_inputs,
     remove_partials,
     write_all_atomically,
+    write_atomically,
 )
 from dactylo.migrations import upgrade_manifest
 
@@ -74,7 +77,9 @@ class ModelFolder:
 
     @property
     def name(self) -> str:
-        return self.path.resolve().name
+        path = self.path.resolve()
+        repository = path.parent.parent.name  # the hub caches models--OWNER--NAME/snapshots/COMMIT
+        return repository.rpartition("--")[2] if path.match("models--*/snapshots/*") else path.name
 
     @property
     def manifest(self) -> Path:
@@ -105,6 +110,15 @@ class ModelFolder:
         return self.path / "report.html"
 
     @property
+    def card(self) -> Path:
+        return self.path / "README.md"
+
+    @property
+    def shared_files(self) -> list[Path]:
+        """The files that make up the model, the manifest first. The report quotes its data."""
+        return [self.manifest, self.graph, self.weights, self.tokenizer, self.history, self.seen]
+
+    @property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint" / "state.safetensors"
 
@@ -114,7 +128,7 @@ class ModelFolder:
 
     def files(self) -> list[Path]:
         """Return the paths of the model's own files, and of its members'. Some may not exist."""
-        own = [self.manifest, *self._model_files, self.checkpoint]
+        own = [*self.shared_files, self.checkpoint]
         return own + [path for member in self._members() for path in member.files()]
 
     def read(self, schema: type[ManifestT]) -> ManifestT:
@@ -213,41 +227,48 @@ class ModelFolder:
         optional = {self.weights: weights, self.tokenizer: tokenizer, self.history: history}
         optional[self.seen] = seen
         present = {path: content for path, content in optional.items() if content}
-        self._replace_with({self.graph: graph, **present}, manifest)
+        self.replace_with({self.graph: graph, **present, self.manifest: manifest.as_json()})
 
     def finish_ensemble(self, manifest: Manifest, members: Sequence["ModelFolder"]) -> None:
-        """Copy in the members, without their reports, which quote their data."""
+        """Copy in the members."""
         copies = {
             self.member(index).path / path.name: path
             for index, source in enumerate(members)
-            for path in filter(Path.is_file, [*source._model_files, source.manifest])
+            for path in filter(Path.is_file, source.shared_files)
         }
-        self._replace_with(copies, manifest)
+        self.replace_with({**copies, self.manifest: manifest.as_json()})
 
-    def _replace_with(self, files: Mapping[Path, bytes | str | Path], manifest: Manifest) -> None:
+    def replace_with(self, files: Mapping[Path, bytes | str | Path]) -> None:
         """Write a model's files. An earlier model stays whole until all of them are on the disk."""
-        write_all_atomically(
-            {**files, self.manifest: manifest.as_json()}, before_replace=self._remove_model
-        )
+        write_all_atomically(files, before_replace=self._remove_model)
         self.checkpoint.unlink(missing_ok=True)
         for folder in self.path, self.checkpoint.parent:
             remove_partials(folder)
         with suppress(OSError):  # there is none, or the user keeps files of their own there
             self.checkpoint.parent.rmdir()
 
-    @property
-    def _model_files(self) -> list[Path]:
-        return [self.graph, self.weights, self.tokenizer, self.history, self.seen]
+    def write_card(self, card: str) -> None:
+        """Add the model card. One that the user has edited or written is kept as a backup."""
+        with keeping_backup(self.card):
+            write_atomically(self.card, _sealed(card.encode()))
 
     def _members(self) -> Iterator["ModelFolder"]:
         return takewhile(lambda each: each.path.is_dir(), map(self.member, count()))
 
     def _remove_model(self) -> None:
         """Remove an earlier model, its manifest first. The user's own files stay."""
-        for path in self.manifest, self.report, *self._model_files:
+        for path in *self.shared_files, self.report:
             path.unlink(missing_ok=True)
+        card = self.card.read_bytes() if self.card.is_file() else b""
+        if card == _sealed(card.rpartition(b"<!--")[0]):
+            self.card.unlink()
         for member in self._members():
             member._remove_model()
             with suppress(OSError):
                 member.path.rmdir()
                 member.path.parent.rmdir()
+
+
+def _sealed(card: bytes) -> bytes:
+    """End a card with its checksum, which later tells whether anybody has edited it."""
+    return card + b"<!-- Written by dactylo: %08x -->\n" % zlib.crc32(card)

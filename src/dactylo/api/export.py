@@ -1,4 +1,4 @@
-"""`export`: write a model as ONNX, as TFLite, as a Kaggle submission or as a static site."""
+"""`export`: write a model in a form that other programs run."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Unpack
 
+from dactylo.api.card import model_card
 from dactylo.api.load import find_model, load
 from dactylo.api.site import check_site_folder, code_files, write_site
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, pluralize, require_extra
@@ -21,9 +22,10 @@ from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.examples import Example, read_examples
 from dactylo.text.data.seen import SeenTexts
 from dactylo.text.ensemble import tune_ensemble
+from dactylo.text.models.pretrained.config import PretrainedArchitecture
 from dactylo.training.run import locked_folder
 
-FORMATS = ("onnx", "tflite", "kaggle", "web")
+FORMATS = ("onnx", "tflite", "kaggle", "web", "sentence-transformers")
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,14 @@ class Export:
     path: Path
     precision: str
     size: int
-    """The graph's size in bytes."""
+    """The size in bytes of the graph, or for sentence-transformers of the folder."""
     difference: float
     """How far the export is from the model in torch.
 
-    For ONNX, the largest absolute difference between outputs in `fp32`, and the relative RMS
-    error in `fp16` and `int8`. For an encoder-decoder it is always the largest difference between
-    confidences. For TFLite, the share of the checked clips on which two texts nearly tied, and the
-    file returns the other one. It is 0 for a stored graph that was copied.
+    It is the largest absolute difference between outputs in `fp32`, and the relative RMS error in
+    `fp16` and `int8`. For an encoder-decoder it is always the largest difference between
+    confidences. For TFLite, it is the share of the checked clips on which two texts nearly tied,
+    and the file returns the other one. It is 0 for a stored graph that was copied.
     """
     validation: dict[str, float]
     """The metrics on `valid`, if that was given."""
@@ -73,8 +75,12 @@ def export(
     npm. `with_model` adds a model of the other task as it is stored, and `hand_model` is a
     MediaPipe `.task` file to track hands with, so that none is fetched. See `docs/web.md`.
 
+    With `format='sentence-transformers'`, a text model on a pretrained backbone becomes a folder
+    for that library, whose `encode` returns a calibrated logit for each label.
+
     `precision` is 'fp32', which is the default, 'fp16' or 'int8'. `slim` writes only what inference
-    needs. Without `precision`, it and a site copy the stored graph, which needs no torch.
+    needs, and a model card. Without `precision`, it and a site copy the stored graph, which needs
+    no torch.
 
     `valid` is a labelled table on which to calibrate a text model and tune its thresholds. Rows
     that the model learned are left out. `overwrite` replaces what is at `out`.
@@ -99,12 +105,17 @@ def export(
     for name, path in ("with_model", with_model), ("hand_model", hand_model):
         if path is not None:
             raise DactyloError(f"{arg(name)} is for {arg('format', 'web')}. Leave it out.")
+    if format == "sentence-transformers":
+        with locked_folder(out):
+            return _export_sentence_transformer(source, out, asked, valid, overwrite, table)
     if format != "onnx":
         return _export_tflite(source, out, format, asked, overwrite)
     with nullcontext() if _onnx_files(out) else locked_folder(out):
-        return _export_onnx(
-            source, out, precision if slim else asked, valid, slim, overwrite, table
-        )
+        precision = precision if slim else asked
+        result = _export_onnx(source, out, precision, valid, slim, overwrite, table)
+        if slim and not _onnx_files(out):
+            ModelFolder(out).write_card(model_card(ModelFolder(out)))
+        return result
 
 
 def _export_onnx(
@@ -129,11 +140,7 @@ def _export_onnx(
         require_extra("train", "Exporting")
 
     if is_text:
-        examples = []
-        if valid is not None:
-            given = read_examples(valid, source.read(ClassifierManifest), table)
-            examples = SeenTexts.read(source).new_rows(given, valid)
-        return _export_text(source, out, precision, examples, slim)
+        return _export_text(source, out, precision, _held_out(source, valid, table), slim)
     if precision:
         from dactylo.spelling.export.onnx import export_onnx
 
@@ -143,6 +150,66 @@ def _export_onnx(
         spelling, graph, difference = source.read(SpellingManifest), source.graph.read_bytes(), 0.0
     _write_model(out, source, spelling, graph, slim)
     return Export(out, spelling.precision, len(graph), difference, {})
+
+
+def _held_out(source: ModelFolder, valid: TableSource | None, table: TableOptions) -> list[Example]:
+    """Read the rows of `valid` that the model has not learned."""
+    if valid is None:
+        return []
+    given = read_examples(valid, source.read(ClassifierManifest), table)
+    return SeenTexts.read(source).new_rows(given, valid)
+
+
+def _export_sentence_transformer(
+    source: ModelFolder,
+    out: Path,
+    precision: str,
+    valid: TableSource | None,
+    overwrite: bool,
+    table: TableOptions,
+) -> Export:
+    manifest = _sentence_transformer_manifest(source)
+    if precision != "fp32":
+        raise DactyloError(f"sentence-transformers gets fp32. Leave out {arg('precision')}.")
+    _check_destination(out, [], source, overwrite, valid)
+    source.require_weights()
+    require_extra("sentence-transformers", "Exporting to sentence-transformers")
+    from dactylo.text.sentence_transformers import write_sentence_transformer
+
+    if examples := _held_out(source, valid, table):
+        manifest = _text_graph(source, precision, examples)[0]
+    with TemporaryDirectory() as temporary:
+        difference = write_sentence_transformer(source, manifest, Path(temporary))
+        staged = filter(Path.is_file, Path(temporary).rglob("*"))
+        files = {out / path.relative_to(temporary): path for path in staged}
+        ModelFolder(out).replace_with(files)
+    ModelFolder(out).write_card(model_card(ModelFolder(out), manifest))
+    logger.info(
+        f"sentence-transformers reads only a text's first {manifest.window:,} tokens, where "
+        "dactylo reads all of it in windows. The scores of longer texts differ."
+    )
+    size = sum(path.stat().st_size for path in files)
+    return Export(out, precision, size, difference, manifest.validation if examples else {})
+
+
+def _sentence_transformer_manifest(source: ModelFolder) -> TextManifest:
+    """Read a model's manifest, and refuse a model that is not made of that library's modules."""
+    if source.read(ClassifierManifest).members:
+        cause = "is an ensemble"
+    elif not isinstance(
+        (manifest := source.read(TextManifest)).architecture, PretrainedArchitecture
+    ):
+        cause = f"has the backbone {manifest.backbone}, which is dactylo's own"
+    elif manifest.architecture.is_encoder_decoder:
+        cause = f"has only the encoder of {manifest.backbone}"
+    elif manifest.pooling == "attention":
+        cause = "pools by attention"
+    else:
+        return manifest
+    raise DactyloError(
+        f"{source.path} {cause}, so sentence-transformers cannot run it. "
+        f"Use {arg('format', 'onnx')}."
+    )
 
 
 def _export_site(
@@ -163,11 +230,9 @@ def _export_site(
     code = code_files(tasks, Path(hand_model) if hand_model else None)
     with TemporaryDirectory() as temporary:
         first, *others = (Path(temporary, "models", task) for task in tasks)
-        result = export(
-            sources[0].path, out=first, precision=precision, valid=valid, slim=True, **table
-        )
+        result = _export_onnx(sources[0], first, precision, valid, True, False, table)
         for source, folder in zip(sources[1:], others, strict=True):
-            export(source.path, out=folder, slim=True)
+            _export_onnx(source, folder, None, None, True, False, table)
         names = {task: source.name for task, source in zip(tasks, sources, strict=True)}
         return replace(result, path=out, site_size=write_site(out, code, Path(temporary), names))
 

@@ -1,12 +1,16 @@
 """`load` and its typed variants: open a model for inference."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, overload
 
+from dactylo.errors import DactyloError, require_file
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.spelling.config import BUILTIN
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.text.classifier import Classifier
+from dactylo.text.config import member_folders
 
 
 @overload
@@ -20,11 +24,15 @@ def load(
 ) -> Transcriber | Classifier:
     """Open a model folder of either task, or the 'builtin' fingerspelling model.
 
+    Wherever a model is taken, 'hf://OWNER/NAME' is one on the Hugging Face hub, and
+    'hf://OWNER/NAME@REVISION' a branch, tag or commit of it.
+
     `hand_model` is a MediaPipe `.task` file to track hands with, so that none is fetched.
     """
-    if find_model(model).read(Manifest).task == "text":
-        return load_classifier(model)
-    return load_transcriber(model, hand_model=hand_model)
+    folder = find_model(model)
+    if folder.read(Manifest).task == "text":
+        return load_classifier(folder.path)
+    return load_transcriber(folder.path, hand_model=hand_model)
 
 
 def load_transcriber(
@@ -40,5 +48,36 @@ def load_classifier(model: str | Path) -> Classifier:
 
 
 def find_model(model: str | Path) -> ModelFolder:
-    """Return the folder at a path, or the packaged model's folder for the name 'builtin'."""
+    """Return the folder at a path, the packaged one for 'builtin', or a hub model's download."""
+    # A `Path` has made one slash of the two, and on Windows a backslash.
+    if address := re.fullmatch(r"hf:/+(.*?)/?(?:@(.+))?", str(model).replace("\\", "/")):
+        return _download(address[1], address[2] or "main")
     return ModelFolder(BUILTIN if model == "builtin" else Path(model))
+
+
+def _download(name: str, revision: str) -> ModelFolder:
+    """Bring a model's own files, and no others, into the hub's cache."""
+    from huggingface_hub import errors, hf_hub_download
+
+    from dactylo.hub import Wanted, from_hub
+
+    if name.count("/") != 1:
+        raise DactyloError(f"hf://{name} is not of the form hf://OWNER/NAME.")
+
+    def fetch(source: str) -> ModelFolder:
+        snapshot, is_cached = Path(source), source != name  # a snapshot is named by its commit
+        if not is_cached:
+            snapshot = Path(hf_hub_download(name, "dactylo.json", revision=revision)).parent
+        folder = ModelFolder(snapshot)
+        is_text = folder.read(Manifest).task == "text"
+        for each in member_folders(folder) if is_text else [folder]:
+            for path in each.shared_files:
+                file = path.relative_to(snapshot).as_posix()
+                with suppress(errors.EntryNotFoundError):  # a slim folder lacks some
+                    hf_hub_download(name, file, revision=snapshot.name, local_files_only=is_cached)
+            require_file(each.graph)
+            require_file(each.tokenizer if is_text else each.manifest)
+        return folder
+
+    hints = "Name a repository that holds a model folder.", "or name a local model folder."
+    return from_hub(Wanted(name, "dactylo", "dactylo.json", *hints, revision), fetch)

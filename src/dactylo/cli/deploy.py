@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import dactylo
+from dactylo.api.export import FORMATS
 from dactylo.cli import flags
 from dactylo.spelling.decoding.options import DecodingOptions
 from dactylo.tables.options import TableOptions
@@ -14,14 +15,14 @@ from dactylo.tables.options import TableOptions
 
 def export(
     model: flags.Model,
-    out: Annotated[Path, typer.Option(help="The file to write, or for onnx and web a folder.")],
-    format: Annotated[str, typer.Option(help="onnx, tflite, kaggle or web.")] = "onnx",
+    out: Annotated[Path, typer.Option(help="The file or folder to write.")],
+    format: Annotated[str, typer.Option(help=f"One of: {', '.join(FORMATS)}.")] = "onnx",
     precision: Annotated[
         str | None,
         typer.Option(help="fp32, fp16 or int8. Default: fp32, or for --slim and web as stored."),
     ] = None,
     slim: Annotated[
-        bool, typer.Option("--slim", help="Write only what inference needs: no weights or report.")
+        bool, typer.Option("--slim", help="Write only what inference needs, and a model card.")
     ] = False,
     valid: Annotated[Path | None, typer.Option(help="A table to tune the thresholds on.")] = None,
     with_model: Annotated[
@@ -32,7 +33,7 @@ def export(
     *,
     table: TableOptions,
 ) -> None:
-    """Export a model to ONNX, to TFLite, as a Kaggle submission or as a static site."""
+    """Export a model to ONNX, TFLite, a Kaggle submission, a site or sentence-transformers."""
     result = dactylo.export(
         model,
         out=out,
@@ -48,7 +49,7 @@ def export(
     difference = result.difference
     if not precision and (format == "web" or (format == "onnx" and slim)):
         check = "It is the stored graph."
-    elif format in {"onnx", "web"}:
+    elif format not in {"tflite", "kaggle"}:
         check = f"It agrees with the model to within {difference:.1g}."
     else:
         ties = f", but for {difference:.0%} on which the model is torn between two texts"

@@ -23,7 +23,7 @@ from dactylo.text.train.head import fit_calibration
 
 PARITY_TEXTS = 8
 """The number of a user's texts on which an export is compared with torch."""
-_SAMPLE_TEXTS = (
+SAMPLE_TEXTS = (
     "Why has my parcel not come yet? I paid for it two weeks ago.",
     "Thanks, I love it!",
     "The committee will publish its report on 3 March, according to people who have seen a draft.",
@@ -93,7 +93,7 @@ def export_onnx(
     """
     manifest = folder.read(TextManifest)
     windower, model = load_windower(folder, manifest.window), load_model(folder)
-    texts = [example.text for example in examples] or [*_SAMPLE_TEXTS, *manifest.labels[:20]]
+    texts = [example.text for example in examples] or [*SAMPLE_TEXTS, *manifest.labels[:20]]
     graph = trace_to_onnx(model)
     if precision == "int8":
         graph = quantize_to_int8(graph, manifest, windower, texts).graph

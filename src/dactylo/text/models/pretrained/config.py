@@ -54,6 +54,10 @@ class PretrainedArchitecture(Architecture):
         return transformer_stages(layers, width, pooling)
 
     @property
+    def is_encoder_decoder(self) -> bool:
+        return bool(self.config.get("is_encoder_decoder"))
+
+    @property
     def known_to_export(self) -> bool:
         return self.config["model_type"] in TESTED_TYPES
 

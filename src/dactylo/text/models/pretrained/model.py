@@ -12,8 +12,7 @@ from typing import Any
 
 from dactylo.text.models.base import BackboneRequest
 
-# Fetching a model should send no other requests. These must be set before the imports below.
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Fetching a model should send no other requests. This must be set before the imports below.
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
 import torch
@@ -23,11 +22,11 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.utils import cached_file, logging
 
 from dactylo.errors import DactyloError, arg, first_sentence, logger
+from dactylo.hub import Wanted, from_hub
 from dactylo.progress import console
 from dactylo.text.models.base import Backbone, fine_tuning_lr
 from dactylo.text.models.model import Encoder
 from dactylo.text.models.pretrained.config import CHECKPOINTS, TESTED_TYPES, PretrainedArchitecture
-from dactylo.text.models.pretrained.hub import from_hub
 
 MAX_PARAMETERS = 500_000_000
 """In float32, more would not fit the 2 GB of one ONNX file."""
@@ -75,7 +74,7 @@ class PretrainedEncoder(Encoder):
     @classmethod
     def untrained(cls, architecture: PretrainedArchitecture) -> "PretrainedEncoder":
         """Build the model with random weights, offline, to load a model folder's weights into."""
-        with _quiet_transformers():
+        with quiet_transformers():
             config = AutoConfig.for_model(**architecture.config)
             return cls(AutoModel.from_config(config, **_MODEL_OPTIONS))
 
@@ -83,12 +82,15 @@ class PretrainedEncoder(Encoder):
 def pretrained_backbone(request: BackboneRequest) -> Backbone:
     """Load a backbone from a local folder, or else from the Hugging Face hub."""
     source = CHECKPOINTS.get(request.name, request.name)
-    with _quiet_transformers():
+    with quiet_transformers():
         logger.info(f"Loading {source}.")
         try:
             if Path(source).is_dir():
                 return _load(source, Path(source).resolve().name)
-            return from_hub(source, lambda found: _load(found, source))
+            names = f"The short names are: {', '.join(CHECKPOINTS)}."
+            offline = f"or give {arg('backbone')} a local folder or 'scratch'."
+            wanted = Wanted(source, "transformers", "config.json", names, offline)
+            return from_hub(wanted, lambda found: _load(found, source))
         except DactyloError:
             raise
         except Exception as error:  # each model's own code may raise anything
@@ -175,7 +177,7 @@ def _is_causal(encoder: Encoder) -> bool:
 
 
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     """Silence transformers, which would list every head weight that a bare encoder leaves out."""
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

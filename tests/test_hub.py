@@ -1,19 +1,24 @@
-"""Backbones by name, from a mock hub on loopback."""
+"""Backbones and `hf://` models, from a mock hub on loopback."""
 
+import base64
 import hashlib
+import json
 import logging
+import shutil
 import socket
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Event, Thread
 
 import huggingface_hub
 import pytest
 from huggingface_hub import constants
 
+import dactylo
 from dactylo import DactyloError
 from dactylo.text.models.registry import load_backbone
-from tests.helpers import refusal
+from tests.helpers import refusal, run, spelled
 from tests.text.helpers import labelled, tiny_backbone, write_csv
 
 pytestmark = pytest.mark.slow
@@ -28,7 +33,9 @@ GATED = {"X-Error-Code": "GatedRepo"}
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub = self.server
-        file = hub.folder / self.path.rpartition("/")[2]
+        revision, _, name = self.path.partition("/resolve/")[2].partition("/")
+        file = hub.folder / name
+        hub.asked.append(name)
         status, headers, body = 200, {"X-Repo-Commit": hub.commit}, b""
         if hub.fault and hub.faulty(f"{self.command} {self.path}"):
             if hub.fault == SILENT:
@@ -36,16 +43,36 @@ class Handler(BaseHTTPRequestHandler):
             if hub.fault in (SILENT, HANGS_UP):
                 return
             status, headers = hub.fault
-        elif "/resolve/" in self.path and file.is_file():
+        elif revision not in {"", "main", hub.commit}:
+            status, headers["X-Error-Code"] = 404, "RevisionNotFound"
+        elif file.is_file():
             body = file.read_bytes()
             headers["ETag"] = hashlib.sha256(hub.commit.encode() + body).hexdigest()
         else:
             status, headers["X-Error-Code"] = 404, "EntryNotFound"
+        self.answer(status, headers, body)
+
+    def do_POST(self):
+        sent = self.rfile.read(int(self.headers["Content-Length"]))
+        reply = {"url": f"{self.server.url}/{NAME}", "commitOid": self.server.commit}
+        reply["commitUrl"] = f"{reply['url']}/commit/{self.server.commit}"
+        if "/preupload/" in self.path:
+            mode = {"uploadMode": "regular", "shouldIgnore": False}
+            reply = {"files": [file | mode for file in json.loads(sent)["files"]]}
+        elif "/commit/" in self.path:
+            for file in [json.loads(line)["value"] for line in sent.splitlines()][1:]:
+                (path := self.server.folder / file["path"]).parent.mkdir(
+                    parents=True, exist_ok=True
+                )
+                path.write_bytes(base64.b64decode(file["content"]))
+        self.answer(200, {}, json.dumps(reply).encode())
+
+    def answer(self, status, headers, body):
         self.send_response(status)
         for header in (headers | {"Content-Length": len(body)}).items():
             self.send_header(*header)
         self.end_headers()
-        self.wfile.write(body if self.command == "GET" else b"")
+        self.wfile.write(b"" if self.command == "HEAD" else body)
 
     do_HEAD = do_CONNECT = do_GET  # noqa: N815
 
@@ -58,6 +85,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder, self.commit, self.fault, self.closing = folder, "a" * 40, None, Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.asked = []
 
     def fail(self, fault, on=""):
         self.fault, self.faulty = fault, lambda request: all(w in request for w in on.split())
@@ -208,3 +236,61 @@ def test_a_mirror_that_has_only_files_is_enough(hub, caplog):
 def test_a_backbone_never_fetches_kernels_to_run(tmp_path):
     backbone = load_backbone(str(tiny_backbone(tmp_path, "bert")))
     assert not backbone.encoder.model.use_kernels
+
+
+@pytest.fixture
+def published(hub, topics, tmp_path):
+    """The hub, with a whole text model in its repository."""
+    hub.folder = shutil.copytree(topics, tmp_path / "repository")
+    return hub
+
+
+def test_a_slim_folder_is_uploaded_and_loaded_by_name(hub, topics, tmp_path, monkeypatch):
+    hub.folder = tmp_path / "repository"
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+    dactylo.ensemble([topics, topics], out=tmp_path / "pair")
+    dactylo.export(tmp_path / "pair", out=tmp_path / "slim", slim=True)
+    huggingface_hub.upload_folder(repo_id=NAME, folder_path=tmp_path / "slim")  # `hf upload`
+    assert huggingface_hub.ModelCard.load(NAME).data.library_name == "dactylo"
+    model = dactylo.load(f"hf://{NAME}")
+    assert model.classify("a pear") == dactylo.load(tmp_path / "pair").classify("a pear")
+    assert model.folder.name == "tiny"
+
+
+def test_every_command_takes_a_model_on_the_hub(published, tmp_path):
+    model, table = f"hf://{NAME}", write_csv(tmp_path / "t.csv", labelled(30, seed=5))
+    for command in (
+        ["classify", model, "--text", "a pear"],
+        ["evaluate", model, table],
+        ["inspect", model],
+        ["ensemble", model, model, "--out", tmp_path / "pair"],
+        ["export", model, "--slim", "--out", tmp_path / "slim"],
+    ):
+        assert run(*command).exit_code == 0, command
+    assert "report.html" not in published.asked
+    assert dactylo.inspect(Path(model)).parameters  # it has its weights
+
+
+def test_a_fingerspelling_model_is_loaded_by_name(hub, tmp_path):
+    hub.folder = dactylo.export("builtin", out=tmp_path / "slim", slim=True).path
+    assert dactylo.load(f"hf://{NAME}@{hub.commit}").transcribe(spelled("black")).text == "black"
+
+
+def test_a_model_comes_from_the_cache_once_it_is_whole(published, caplog):
+    published.fail(UNAVAILABLE, "tokenizer.json")
+    assert "server error" in refusal("inspect", f"hf://{NAME}")
+    published.fail(UNAVAILABLE)
+    assert "cached copy is incomplete" in refusal("inspect", f"hf://{NAME}")
+    published.fail(None)
+    fetched = dactylo.load(f"hf://{NAME}").classify("a pear")
+    published.fail(UNAVAILABLE)
+    assert dactylo.load(f"hf://{NAME}").classify("a pear") == fetched
+    assert "server error" in refusal("inspect", f"hf://{NAME}@v2")  # never another revision
+
+
+@pytest.mark.parametrize(
+    ("address", "told"),
+    [(NAME, "has no dactylo.json"), (f"{NAME}@v9", "no revision 'v9'"), ("tiny", "OWNER/NAME")],
+)
+def test_a_wrong_address_is_refused(hub, address, told):
+    assert told in refusal("classify", f"hf://{address}", "--text", "a")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from huggingface_hub import (
     constants,
@@ -14,29 +14,47 @@ from huggingface_hub import (
     scan_cache_dir,
 )
 
-from dactylo.errors import DactyloError, arg, logger
-from dactylo.text.models.pretrained.config import CHECKPOINTS
+from dactylo.errors import DactyloError, logger
 
 T = TypeVar("T")
 
-_SHORT_NAMES_HINT = f"The short names are: {', '.join(CHECKPOINTS)}."
 _TOKEN_HINT = "set HF_TOKEN to a token that may read it"
+
+constants.HF_HUB_DISABLE_TELEMETRY = True  # fetching a model should send no other requests
+
+
+class Wanted(NamedTuple):
+    """A repository to fetch, with what to tell a user who cannot get it."""
+
+    name: str
+    library: str
+    """What is to load it."""
+    config: str
+    """The file that each of that library's models has."""
+    names_hint: str
+    """A sentence on the names that work."""
+    offline_hint: str
+    """The end of a remedy: the choices that need no hub."""
+    revision: str = "main"
 
 
 class _HubError(errors.OfflineModeIsEnabled):
     """A failed request. The hub's client retries other errors for minutes, but never this type."""
 
 
-def from_hub(name: str, load: Callable[[str], T]) -> T:
+def from_hub(wanted: Wanted, load: Callable[[str], T]) -> T:
     """Return `load(name)`, or if the hub fails, `load(folder)` for a cached copy of the model."""
+    name = wanted.name
     try:
         with _without_retries():
-            _check_config_exists(name)
+            _check_config_exists(wanted)
             return load(name)
     except Exception as error:  # each model's own code may raise anything
         failure = _failed_request(error)
-        cause, remedy = _diagnose(failure) if failure else ("the hub's copy did not load", "")
-        copies = _cached_copies(name)
+        cause, remedy = (
+            _diagnose(failure, wanted) if failure else ("the hub's copy did not load", "")
+        )
+        copies = _cached_copies(wanted)
         for folder in copies:
             with suppress(Exception):  # only loading shows whether a copy is complete
                 loaded = load(folder)
@@ -45,15 +63,14 @@ def from_hub(name: str, load: Callable[[str], T]) -> T:
         if failure is None:
             raise
         cache_note = ", and its cached copy is incomplete" if copies else ""
-        raise DactyloError(
-            f"Cannot fetch the backbone {name}: {cause}{cache_note}. {remedy}"
-        ) from error
+        raise DactyloError(f"Cannot fetch {name}: {cause}{cache_note}. {remedy}") from error
 
 
-def _check_config_exists(name: str) -> None:
-    """Check that the hub has the `config.json`. transformers reports a missing one as damage."""
+def _check_config_exists(wanted: Wanted) -> None:
+    """Check that the hub has the configuration. transformers reports a missing one as damage."""
     try:
-        if get_hf_file_metadata(hf_hub_url(name, "config.json")).commit_hash is None:
+        url = hf_hub_url(wanted.name, wanted.config, revision=wanted.revision)
+        if get_hf_file_metadata(url).commit_hash is None:
             raise errors.FileMetadataError
     except (errors.HFValidationError, errors.HfHubHTTPError, errors.FileMetadataError) as error:
         raise _HubError from error
@@ -104,14 +121,14 @@ def _failed_request(error: BaseException | None) -> BaseException | None:
     return error and error.__cause__
 
 
-def _diagnose(error: BaseException) -> tuple[str, str]:
+def _diagnose(error: BaseException, wanted: Wanted) -> tuple[str, str]:
     """Return the cause of a failed request and its remedy, as parts of a message."""
     if isinstance(error, errors.HfHubHTTPError):
-        return _diagnose_http_error(error)
+        return _diagnose_http_error(error, wanted)
     if isinstance(error, errors.HFValidationError):
-        return "it is no folder, and no name of a model on the Hugging Face hub", _SHORT_NAMES_HINT
+        return "it is no folder, and no name of a model on the Hugging Face hub", wanted.names_hint
     if isinstance(error, errors.OfflineModeIsEnabled):
-        return "HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set", f"Unset it, {_or_work_offline()}"
+        return "HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set", f"Unset it, {wanted.offline_hint}"
     if isinstance(error, errors.FileMetadataError):
         return (
             f"what answers at {constants.ENDPOINT} is no Hugging Face hub",
@@ -119,14 +136,14 @@ def _diagnose(error: BaseException) -> tuple[str, str]:
         )
     detail = str(error).strip().split("\n")[0].rstrip(".") or type(error).__name__
     if type(error).__name__ == "ProxyError":  # of httpx or httpx2, by the client's release
-        return _diagnose_proxy(detail)
+        return _diagnose_proxy(detail, wanted)
     return (
         f"the Hugging Face hub cannot be reached ({detail})",
-        f"Check the network and try again, {_or_work_offline()}",
+        f"Check the network and try again, {wanted.offline_hint}",
     )
 
 
-def _diagnose_http_error(error: errors.HfHubHTTPError) -> tuple[str, str]:
+def _diagnose_http_error(error: errors.HfHubHTTPError, wanted: Wanted) -> tuple[str, str]:
     status, reason = error.response.status_code, error.response.headers.get("X-Error-Message")
     # To a request without a token, the hub answers 401 for a wrong name too.
     if status == 401 and "Authorization" in error.response.request.headers:
@@ -140,11 +157,16 @@ def _diagnose_http_error(error: errors.HfHubHTTPError) -> tuple[str, str]:
             f"Ask for access on its page at the Hugging Face hub, and {_TOKEN_HINT}.",
         )
     if isinstance(error, errors.RemoteEntryNotFoundError):
-        return "it has no config.json, so it is no model for transformers", _SHORT_NAMES_HINT
+        return (
+            f"it has no {wanted.config}, so it is no model for {wanted.library}",
+            wanted.names_hint,
+        )
+    if isinstance(error, errors.RevisionNotFoundError):
+        return f"it has no revision {wanted.revision!r}", "Name a branch, a tag or a commit."
     if status in {401, 404}:
         return (
             "it is no folder, and the Hugging Face hub shows no model of that name",
-            f"If it is private, {_TOKEN_HINT}. {_SHORT_NAMES_HINT}",
+            f"If it is private, {_TOKEN_HINT}. {wanted.names_hint}",
         )
     if status == 429:
         return (
@@ -154,32 +176,27 @@ def _diagnose_http_error(error: errors.HfHubHTTPError) -> tuple[str, str]:
     if status >= 500 or status == 408:
         return (
             f"the Hugging Face hub has a server error ({status})",
-            f"Try later, {_or_work_offline()}",
+            f"Try later, {wanted.offline_hint}",
         )
     if reason:
         cause = f"the Hugging Face hub refuses it ({status}: {reason.rstrip('.')})"
-        return cause, f"Set HF_TOKEN to a token that may read it, {_or_work_offline()}"
+        return cause, f"Set HF_TOKEN to a token that may read it, {wanted.offline_hint}"
     # The real hub would give a reason. This is a proxy, or a mirror that lacks the model.
-    cause, remedy = _diagnose_proxy(str(status))
-    return cause, f"{remedy} Check the name too. {_SHORT_NAMES_HINT}"
+    cause, remedy = _diagnose_proxy(str(status), wanted)
+    return cause, f"{remedy} Check the name too. {wanted.names_hint}"
 
 
-def _diagnose_proxy(answer: str) -> tuple[str, str]:
+def _diagnose_proxy(answer: str, wanted: Wanted) -> tuple[str, str]:
     return (
         f"a proxy or firewall blocks the Hugging Face hub ({answer})",
-        f"Have it allow {constants.ENDPOINT}, set HF_ENDPOINT to a mirror, {_or_work_offline()}",
+        f"Have it allow {constants.ENDPOINT}, set HF_ENDPOINT to a mirror, {wanted.offline_hint}",
     )
 
 
-def _or_work_offline() -> str:
-    """Return the end of a remedy: the choices that need no hub."""
-    return f"or give {arg('backbone')} a local folder or 'scratch'."
+def _cached_copies(wanted: Wanted) -> list[str]:
+    """List the cached snapshots of the revision, newest first.
 
-
-def _cached_copies(name: str) -> list[str]:
-    """List the cached snapshots of the main branch, newest first.
-
-    Older ones are included, because a broken download hides the last complete one.
+    For `main`, older ones are included, because a broken download hides the last complete one.
     """
     try:
         repos = scan_cache_dir(constants.HF_HUB_CACHE).repos
@@ -188,9 +205,9 @@ def _cached_copies(name: str) -> list[str]:
     copies = [
         copy
         for repo in repos
-        if (repo.repo_type, repo.repo_id) == ("model", name)
+        if (repo.repo_type, repo.repo_id) == ("model", wanted.name)
         for copy in repo.revisions
-        if "main" in copy.refs or not copy.refs
+        if wanted.revision in {copy.commit_hash, *(copy.refs or ["main"])}
     ]
     copies.sort(key=lambda copy: (bool(copy.refs), copy.last_modified), reverse=True)
     return [str(copy.snapshot_path) for copy in copies]
