@@ -208,6 +208,7 @@ def _cached_copies(wanted: Wanted) -> list[str]:
         if (repo.repo_type, repo.repo_id) == ("model", wanted.name)
         for copy in repo.revisions
         if wanted.revision in {copy.commit_hash, *(copy.refs or ["main"])}
+        and (copy.snapshot_path / wanted.config).exists()
     ]
     copies.sort(key=lambda copy: (bool(copy.refs), copy.last_modified), reverse=True)
     return [str(copy.snapshot_path) for copy in copies]
