@@ -6,12 +6,14 @@ A killed process leaves the old file or the new one, never half of one.
 import filecmp
 import io
 import os
+import re
 import shutil
 import stat
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from glob import glob
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
@@ -19,6 +21,7 @@ from typing import BinaryIO
 from dactylo.errors import DactyloError, logger
 
 _SYSTEM_NAMES = {"thumbs.db", "desktop.ini", "__macosx"}
+_TABLE_NAME = re.compile(r"(?i)[^\0]+\.([ct]sv|jsonl?|parquet|arrow|feather|xlsx)(\.gz|\.bz2)?")
 
 
 @contextmanager
@@ -169,15 +172,42 @@ def is_within(path: Path, other: Path) -> bool:
     return any(each.exists() and each.samefile(other) for each in ancestors)
 
 
+def named_paths(source: object) -> list[Path]:
+    """Return the paths that an argument names, or none if it is something else, such as texts.
+
+    It may be a path, a pattern with `*`, or a list of them. Strings in a list are paths only if all
+    end as tables' names do, and one is a file.
+    """
+    if isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+        if "*" not in name or os.path.lexists(name):
+            return [Path(name)]
+        pattern = os.path.expanduser(name).replace("[", "[[]")  # noqa: PTH111
+        return sorted(map(Path, glob(pattern, recursive=True))) or [Path(name)]  # noqa: PTH207
+    if not isinstance(source, list | tuple) or not all(map(_may_be_path, source)):
+        return []
+    paths = [path for each in source for path in named_paths(each)]
+    is_plain = any(isinstance(each, os.PathLike) for each in source) or any(map(file_id, paths))
+    return paths if is_plain else []
+
+
+def _may_be_path(item: object) -> bool:
+    return (
+        bool(_TABLE_NAME.fullmatch(item))
+        if isinstance(item, str)
+        else isinstance(item, os.PathLike)
+    )
+
+
 def refuse_replacing_inputs(output: Path | Iterable[Path], inputs: Iterable[object]) -> None:
     """Raise an error if a file that a command writes is one that it reads, under any name.
 
-    An input is a path or an open file, such as standard input. Anything else is ignored, so a
-    caller may pass an argument that can also be None or a table in memory.
+    An input is as for `named_paths`, or an open file. Anything else is ignored, so a caller
+    may pass an argument that can also be None or a table in memory.
     """
     outputs = {file_id(path): path for path in ([output] if isinstance(output, Path) else output)}
     outputs.pop(None, None)
-    for each in inputs if outputs else ():
+    for each in (x for given in inputs for x in named_paths(given) or [given]) if outputs else ():
         if path := outputs.get(file_id(each)):
             name = each if isinstance(each, str | os.PathLike) else "that is being read"
             raise DactyloError(

@@ -16,6 +16,7 @@ class Kind(Enum):
     JSON = ".json"
     JSON_LINES = ".jsonl .ndjson"
     PARQUET = ".parquet .pq"
+    ARROW = ".arrow .arrows .feather .ipc"
     WORKBOOK = ".xlsx .xlsm"
     OTHER_WORKBOOK = ".xls .xlsb .ods .numbers"
     YAML = ".yaml .yml"

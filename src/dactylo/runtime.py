@@ -1,12 +1,20 @@
 """The only module that imports ONNX Runtime, so that its telemetry is always off."""
 
 import os
+import sys
 
 # The official builds report usage to Microsoft. Only this switch, set before the import, stops
 # all of it: disable_telemetry_events() comes too late for the first event and the device id.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 from onnxruntime import InferenceSession, SessionOptions
+
+
+def available_cores() -> int:
+    """Return how many cores to work on. Ray and Spark give a worker's share as OMP_NUM_THREADS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores or 1, int(share) if share.isdecimal() and int(share) else sys.maxsize)
 
 
 class Session(InferenceSession):  # type: ignore[misc]

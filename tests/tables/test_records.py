@@ -42,8 +42,6 @@ def test_a_folder_has_a_folder_for_each_label(tmp_path, caplog):
     ("name", "cause", "remedy"),
     [
         ("train/pos/1.txt", "read .*train", "train"),
-        ("data/t.csv", r"such as .*t\.csv", "data/t.csv"),
-        ("t.csv", r"such as .*t\.csv", "t.csv"),
         ("1.txt", "Give each label a folder", "1.txt"),
     ],
 )

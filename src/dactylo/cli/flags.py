@@ -17,15 +17,17 @@ _FLAG_NAMES = {
     "with_model": "with",
     "backbones": "backbone",
     "source": "attention",
+    "overrides": "set",
 }
 """The library's arguments whose flags have another name."""
 
 
-TABLE_HELP = "A table: CSV, TSV, JSON, Parquet, xlsx, fastText or folders."
+TABLE_HELP = "A table, in one file or several: CSV, JSON, Parquet, Arrow, xlsx or folders."
 
 Model = Annotated[str, typer.Argument(help="A model folder, or 'builtin'.")]
 ModelOut = Annotated[Path, typer.Option(help="The model folder to write.")]
 LabelledTable = Annotated[Path, typer.Argument(help=TABLE_HELP)]
+Tables = Annotated[list[Path], typer.Argument(help=TABLE_HELP)]
 Unlabelled = Annotated[Path | None, typer.Option(help="More texts, without labels.")]
 Vectors = Annotated[Path | None, typer.Option(help="A GloVe text file, for scratch.")]
 Report = Annotated[Path | None, typer.Option(help="An HTML file to draw the result in.")]

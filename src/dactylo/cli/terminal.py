@@ -211,6 +211,7 @@ _VERBATIM = {
     "--multi-label",
     "--output-columns",
     "--quote",
+    "--set",
     "--sheet",
     "--text",
     "--text-column",
@@ -218,6 +219,8 @@ _VERBATIM = {
     "--token",
 }
 """The flags whose values are not paths. typer's own expansion would rewrite those too."""
+_PATTERNS = {"--valid", "--unlabelled"}
+"""The flags that take several files as one pattern, which the library expands."""
 
 
 def expand_wildcards(arguments: Sequence[str]) -> list[str]:
@@ -225,7 +228,11 @@ def expand_wildcards(arguments: Sequence[str]) -> list[str]:
     return [
         word
         for flag, argument in pairwise(["", *arguments])
-        for word in ([argument] if flag in _VERBATIM else _matches(argument))
+        for word in (
+            [argument]
+            if flag in _VERBATIM or (flag in _PATTERNS and "*" in argument)
+            else _matches(argument)
+        )
     ]
 
 

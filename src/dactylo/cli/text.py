@@ -19,7 +19,7 @@ from dactylo.api.review import DEFAULT_ROWS
 from dactylo.cli import flags
 from dactylo.cli.terminal import printable, show_styled
 from dactylo.errors import logger, pluralize
-from dactylo.files import file_id, refuse_replacing_inputs
+from dactylo.files import file_id, named_paths, refuse_replacing_inputs
 from dactylo.tables.delimited import TextFile, stream_lines
 from dactylo.tables.options import TableOptions, check_table_options, encoding_of, named_columns
 from dactylo.text.data.columns import starts_table
@@ -30,8 +30,9 @@ from dactylo.training.config import DEFAULT_DEVICE, DEVICES
 
 def classify(
     model: Annotated[str, typer.Argument(help="A text model's folder.")],
-    file: Annotated[
-        str | None, typer.Argument(help="A table, a text a line, or - for standard input.")
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(help="A table in one file or several, a text a line, or - for stdin."),
     ] = None,
     text: Annotated[list[str] | None, typer.Option(help="A text. Repeat it for more.")] = None,
     output: Annotated[
@@ -50,13 +51,13 @@ def classify(
     table: TableOptions,
 ) -> None:
     """Label texts, one line for each."""
-    if (file is None) == (not text):
+    if bool(files) == bool(text) or (files and "-" in files and len(files) > 1):
         raise DactyloError("Give one of: a FILE, - for standard input, or --text.")
     if output_columns is not None and not output:
         raise DactyloError("--output-columns needs --output, the file to write them to.")
     check_table_options(table)  # even with --text
-    path = None if file == "-" else file
-    _check_streams(sys.stdin if file == "-" else path, output, prints=as_json or not output)
+    paths = [Path(each) for each in files or () if each != "-"]
+    _check_streams(paths if text or paths else sys.stdin, output, prints=as_json or not output)
     classifier = load_classifier(model)
 
     def show(result: Classification) -> None:
@@ -66,10 +67,14 @@ def classify(
             _show_line(classifier, result)
 
     with ExitStack() as stack:
-        source = path or ([text] if text else _standard_input(classifier, table, stack))
+        batches: Iterable[list[str]] = [text] if text else []
+        source: list[Path] | TextFile = paths
+        if not (text or paths):
+            piped = _standard_input(classifier, table, stack)
+            source, batches = (piped, []) if isinstance(piped, TextFile) else ([], piped)
         if output:
             rows = classifier.write_labelled(
-                source if isinstance(source, str | TextFile) else chain.from_iterable(source),
+                source or chain.from_iterable(batches),
                 output,
                 output_columns=output_columns,
                 watch=show if as_json else None,
@@ -79,13 +84,13 @@ def classify(
                 **table,
             )
             logger.info(f"Wrote {pluralize(rows, 'row')} to {output}.")
-        elif isinstance(source, str | TextFile):
+        elif source:
             for result in classifier.classify_file(
                 source, top=top, explain=explain, **deciding, **table
             ):
                 show(result)
         else:
-            for texts in source:
+            for texts in batches:
                 for result in classifier.classify_each(texts, top=top, explain=explain, **deciding):
                     show(result)
                 sys.stdout.flush()
@@ -95,7 +100,11 @@ def _check_streams(source: object, output: Path | None, prints: bool) -> None:
     """Check that the shell has not redirected the input from, or the results to, the wrong file."""
     if output:
         refuse_replacing_inputs(output, [source])
-    if prints and (printed := file_id(sys.stdout)) and printed == file_id(source):
+    if (
+        prints
+        and (printed := file_id(sys.stdout))
+        and printed in map(file_id, named_paths(source) or [source])
+    ):
         raise DactyloError("Standard output goes to the input. Redirect it to another file.")
 
 
@@ -131,7 +140,9 @@ def _show_line(classifier: Classifier, result: Classification) -> None:
 
 
 def review(
-    data: Annotated[Path, typer.Argument(help="A table of texts. Any of its labels may be blank.")],
+    data: Annotated[
+        list[Path], typer.Argument(help="A table of texts. Any of its labels may be blank.")
+    ],
     output: Annotated[Path, typer.Option(help="The table to write the chosen rows to.")],
     model: Annotated[
         str | None, typer.Option(help="A model that suggests labels for the unlabelled rows.")

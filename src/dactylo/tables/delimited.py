@@ -45,11 +45,13 @@ class TextFile:
     content: bytes | None = field(default=None, repr=False)
     copy: Path | None = None
     """Where the bytes of a stream are kept. `path` is then only what messages call it."""
+    is_shard: bool = False
+    """A shard is always streamed, as there may be thousands."""
 
     def __post_init__(self) -> None:
         if self.content is None:
             require_file(stored := Path(self))
-            if stored.stat().st_size <= _MAX_HELD_BYTES:
+            if stored.stat().st_size <= _MAX_HELD_BYTES and not self.is_shard:
                 object.__setattr__(self, "content", stored.read_bytes())
 
     def __fspath__(self) -> str:

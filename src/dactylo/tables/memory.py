@@ -1,6 +1,6 @@
-"""Reading tables that a program holds: pandas and Polars frames, Arrow tables, and lists.
+"""Reading tables that a program holds: frames, Arrow tables, Hugging Face's data sets, and lists.
 
-Neither pandas nor Polars is imported here. A program that passes their objects already has.
+None of their libraries is imported here. A program that passes their objects already has.
 """
 
 import os
@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from dactylo.errors import DactyloError
-from dactylo.tables.cells import Record, arrow_cells, as_text
+from dactylo.tables.cells import BLOCK_ROWS, Record, arrow_cells, as_text
 
 
 class ArrowStream(Protocol):
@@ -25,7 +25,7 @@ class ArrowStream(Protocol):
 Rows = ArrowStream | Mapping[str, Any] | Iterable[Any]
 """A frame, a dict of columns, a tuple of columns, or a list of dicts, tuples or texts."""
 TableSource = str | os.PathLike[str] | Rows
-"""The path of a file, or rows in memory."""
+"""The path of a file or a folder, a pattern or a list of several, or rows in memory."""
 
 
 class Grid(NamedTuple):
@@ -54,7 +54,7 @@ def with_rows_listed(data: Any) -> Any:
 
 def cells_of(column: Any) -> Iterable[Any]:
     """Return a column's cells as plain values, with None for each library's missing value."""
-    if _is_pandas(column, "Series") or _is_pandas(column, "Index"):
+    if _is_a(column, "pandas", "Series", "Index"):
         return map(_plain, column.to_numpy(object, na_value=None))
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return arrow_cells(column)
@@ -63,13 +63,30 @@ def cells_of(column: Any) -> Iterable[Any]:
     return map(_plain, column)
 
 
+def arrow_table(data: Any) -> pa.Table | None:
+    """Return a table whose library stores it in Arrow, or None for any other."""
+    if _is_a(data, "datasets", "DatasetDict", "IterableDatasetDict"):
+        raise DactyloError(
+            f"A {type(data).__name__} holds several tables. Choose a split, as in "
+            f"data[{next(iter(data), 'train')!r}]. It has: {', '.join(map(str, data))}."
+        )
+    if _is_a(data, "datasets", "Dataset", "IterableDataset"):
+        # Its own table lacks any shuffle or selection, and may have stale class names.
+        parts = list(data.with_format("arrow").iter(BLOCK_ROWS))
+        schema = data.features.arrow_schema if data.features else pa.schema([])
+        table = pa.concat_tables(parts or [schema.empty_table()], promote_options="permissive")
+        return table.replace_schema_metadata(schema.metadata)
+    if _is_a(data, "pyarrow.dataset", "Dataset"):
+        return data.to_table()
+    # Arrow would refuse a column of pandas' that has mixed types, such as the labels 1 and "other".
+    return pa.table(data) if _is_frame(data) and not _is_a(data, "pandas", "DataFrame") else None
+
+
 def read_grid(data: Any) -> Grid:
     """Copy the cells of any of the `Rows`."""
-    if _is_pandas(data, "DataFrame"):
-        # Arrow would refuse a column of mixed types, such as the labels 1 and "other".
+    if _is_a(data, "pandas", "DataFrame"):
         return _from_columns(data.columns, [column for _, column in data.items()])
-    if _is_frame(data):
-        table = pa.table(data)
+    if (table := arrow_table(data)) is not None:
         return _from_columns(table.column_names, table.columns)
     if isinstance(data, Mapping):
         return _from_columns(data, list(data.values()))
@@ -116,13 +133,17 @@ def _plain(cell: Any) -> Any:
     return None if pandas and (cell is pandas.NA or cell is pandas.NaT) else cell
 
 
-def _is_pandas(data: object, kind: str) -> bool:
-    return isinstance(data, getattr(sys.modules.get("pandas"), kind, ()))
+def _is_a(data: object, library: str, *classes: str) -> bool:
+    return any(isinstance(data, getattr(sys.modules.get(library), name, ())) for name in classes)
 
 
 def _is_frame(data: object) -> bool:
-    has_columns = hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema")
-    return has_columns or _is_pandas(data, "DataFrame")
+    return (
+        (hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"))
+        or _is_a(data, "pandas", "DataFrame")
+        or _is_a(data, "datasets", "Dataset", "IterableDataset")
+        or _is_a(data, "pyarrow.dataset", "Dataset")
+    )
 
 
 def _is_row(data: object) -> bool:

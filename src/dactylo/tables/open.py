@@ -2,20 +2,21 @@
 
 import csv
 import json
-import os
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from dactylo.errors import DactyloError, arg, logger, require_file
+from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize, require_file
+from dactylo.files import named_paths
 from dactylo.kinds import Kind
+from dactylo.progress import with_progress
 from dactylo.tables.cells import (
     BLOCK_ROWS,
     MAX_CHARACTERS,
@@ -27,10 +28,11 @@ from dactylo.tables.cells import (
     non_empty_cells,
     numbered_column,
     to_blocks,
+    to_rows,
 )
 from dactylo.tables.delimited import TextFile
 from dactylo.tables.layout import Layout, Records
-from dactylo.tables.memory import Rows, TableSource, read_grid
+from dactylo.tables.memory import Rows, TableSource, arrow_table, read_grid
 from dactylo.tables.options import (
     TableOptions,
     check_table_options,
@@ -40,9 +42,11 @@ from dactylo.tables.options import (
 )
 from dactylo.tables.parquet import (
     ClassNames,
+    arrow_blocks,
+    arrow_schema,
+    batch_blocks,
     class_names_in,
     parquet_blocks,
-    parquet_records,
     parquet_schema,
 )
 from dactylo.tables.records import (
@@ -58,6 +62,7 @@ from dactylo.tables.records import (
     json_objects,
     text_files,
 )
+from dactylo.tables.shards import find_shards, holds_shards, join_shards
 from dactylo.tables.sniff import (
     FirstRow,
     Names,
@@ -73,6 +78,8 @@ SAMPLE_ROWS = 1000
 """How many rows decide what a column holds."""
 _SAMPLE_LINES = 200
 """How many lines decide a text file's format and delimiter."""
+_CONVERTED_ROWS = 1024
+"""How many of Arrow's rows become Python's at a time."""
 
 
 @dataclass(frozen=True)
@@ -113,9 +120,9 @@ class Table:
 
 def check_exists(*sources: TableSource | None) -> None:
     """Raise an error if any of these is the path of a file or folder that is not there."""
-    for source in sources:
-        if isinstance(source, str | os.PathLike) and not Path(source).is_dir():
-            require_file(Path(source))
+    for path in chain.from_iterable(map(named_paths, sources)):
+        if not path.is_dir():
+            require_file(path)
 
 
 @dataclass(frozen=True)
@@ -144,27 +151,55 @@ def open_table(
     keys = {name_key(name) for name in names}
     encoding = encoding_of(options or {})
     check_table_options(options or {})
-    if isinstance(source, str | os.PathLike) and not isinstance(source, TextFile):
-        if (path := Path(source)).is_dir():
-            rows = partial(folder_records, text_files(path), encoding)
-            return _checked(Table(path, FOLDER_COLUMNS, rows))
-        source = TextFile(path, encoding)
-    if not isinstance(source, TextFile):
-        return _checked(_table_in_memory(source, keys))
     asked = names if options is None else named_columns(options, "text", "label")
     required = {name_key(name) for name in asked if not name.isdigit()}
     offers_options &= options is not None
     request = _Request(Names(keys | required, required), options or {}, lines, offers_options)
-    return _checked(_open_file(source, request))
+    if isinstance(source, TextFile):
+        return _checked(_open_file(source, request))
+    match named_paths(source):
+        case []:
+            return _checked(_table_in_memory(source, keys))
+        case [path] if not path.is_dir():
+            return _checked(_open_file(TextFile(path, encoding), request))
+        case [path] if not holds_shards(path):
+            rows = partial(folder_records, text_files(path), encoding)
+            return _checked(Table(path, FOLDER_COLUMNS, rows))
+        case paths:
+            return _open_shards(paths, request)
+
+
+def _open_shards(paths: Sequence[Path], request: _Request) -> Table:
+    shards, tables = find_shards(paths), list[Table]()
+    logger.info(f"Reading {pluralize(len(shards), 'file')}: {abbreviate(list(shards))}.")
+    for path in with_progress(shards, len(shards), "Reading"):
+        file = TextFile(path, encoding_of(request.options), is_shard=True)
+        tables.append(table := _checked(_open_file(file, request)))
+        if table.has_header:  # the next shard is likely to have the same one
+            known = {*request.names.known, *map(name_key, table.columns)} - {""}
+            request = replace(request, names=Names(known, request.names.required))
+    return join_shards(Path(abbreviate(paths, 1)), tables, list(shards.values()))
+
+
+def _columnar(
+    source: Path | str, schema: pa.Schema, blocks: Callable[[int], Iterator[Block]]
+) -> Table:
+    return Table(
+        source,
+        schema.names,
+        lambda: to_rows(blocks(_CONVERTED_ROWS)),
+        types=lambda: schema.types,
+        stored_blocks=blocks,
+        class_names=class_names_in(schema),
+    )
 
 
 def _open_file(file: TextFile, request: _Request) -> Table:
     path = file.path
     if file.kind is Kind.PARQUET:
-        schema = parquet_schema(path)
-        rows, blocks = partial(parquet_records, path), partial(parquet_blocks, path)
-        table = Table(path, schema.names, rows, types=lambda: schema.types, stored_blocks=blocks)
-        return replace(table, class_names=class_names_in(schema))
+        return _columnar(path, parquet_schema(path), partial(parquet_blocks, path))
+    if file.kind is Kind.ARROW:
+        return _columnar(path, arrow_schema(path), partial(arrow_blocks, path))
     if file.kind is Kind.WORKBOOK:
         return _open_workbook(path, request)
     if file.kind is Kind.OTHER_WORKBOOK:
@@ -242,6 +277,9 @@ def _laid_out(path: Path, layout: Layout, start: FirstRow) -> Table:
 
 def _table_in_memory(data: Rows, keys: Set[str]) -> Table:
     """Read a frame or a list. A first row is a header only if all its cells are known names."""
+    source = f"The {type(data).__name__}"
+    if (table := arrow_table(data)) is not None:
+        return _columnar(source, table.schema, partial(batch_blocks, table.to_batches()))
     names, rows = read_grid(data)
     if names is None and rows and {name_key(cell) for cell in rows[0]} <= keys:
         names, rows = non_empty_cells(rows[0]), rows[1:]
@@ -251,9 +289,7 @@ def _table_in_memory(data: Rows, keys: Set[str]) -> Table:
     def types() -> list[pa.DataType]:
         return [_arrow_type([row[index] for row in rows]) for index in range(len(columns))]
 
-    source = f"The {type(data).__name__}"
-    table = Table(source, columns, lambda: iter(rows), has_header=names is not None, types=types)
-    return replace(table, class_names=class_names_in(getattr(data, "schema", None)))
+    return Table(source, columns, lambda: iter(rows), has_header=names is not None, types=types)
 
 
 def _arrow_type(cells: list[Any]) -> pa.DataType:
@@ -328,9 +364,10 @@ class Row:
         return DactyloError(f"{self.path}, row {self.number}: {problem}")
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+def read_table(source: TableSource, required: Sequence[str]) -> list[Row]:
     """Read the rows of a table whose header must name all the `required` columns."""
-    table = open_table(path, required)
+    table = open_table(source, required)
+    path = Path(table.source)
     names = [name_key(column) for column in table.columns]
     if not set(required) <= set(names):
         first = table.columns if table.has_header else non_empty_cells(next(table.rows()))

@@ -1,7 +1,7 @@
-"""Reading Parquet files, whole or a block at a time."""
+"""Reading Parquet and Arrow files, whole or a block at a time."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,11 +11,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from dactylo.errors import DactyloError, require_file
-from dactylo.tables.cells import MAX_CHARACTERS, Block, Record, to_rows
+from dactylo.tables.cells import MAX_CHARACTERS, Block
 
 _BUFFER_BYTES = 1 << 20
 _BLOCK_BYTES = 4 << 20
-_BATCH_ROWS = 1024
 _MAX_ROW_BYTES = 20 * MAX_CHARACTERS
 
 ClassNames = Mapping[str, Sequence[str]]
@@ -85,8 +84,23 @@ def parquet_blocks(path: Path, max_rows: int) -> Iterator[Block]:
             yield batch.columns
 
 
-def parquet_records(path: Path) -> Iterator[Record]:
-    return to_rows(parquet_blocks(path, _BATCH_ROWS))
+def arrow_schema(path: Path) -> pa.Schema:
+    with _open_arrow(path) as (schema, _):
+        return schema
+
+
+def arrow_blocks(path: Path, max_rows: int) -> Iterator[Block]:
+    with _open_arrow(path) as (_, batches):
+        for batch in batches:
+            batch.validate(full=True)  # Arrow trusts a file's offsets, and a wrong one would crash
+            yield from batch_blocks([batch], max_rows)
+
+
+def batch_blocks(batches: Iterable[pa.RecordBatch], max_rows: int) -> Iterator[Block]:
+    """Cut batches into blocks that each take little memory once they are Python's objects."""
+    for batch in batches:
+        rows = min(max_rows, 1 + _BLOCK_BYTES * len(batch) // max(batch.nbytes, 1))
+        yield from (batch.slice(start, rows).columns for start in range(0, len(batch), rows))
 
 
 def numeric_column(path: Path, table: pa.Table, column: str) -> NDArray[np.float64]:
@@ -106,4 +120,21 @@ def _open_parquet(path: Path, **options: int) -> Iterator[pq.ParquetFile]:
     except (pa.ArrowException, OSError) as error:
         raise DactyloError(
             f"{path} is not a whole Parquet file ({str(error).strip()[:120]})."
+        ) from error
+
+
+@contextmanager
+def _open_arrow(path: Path) -> Iterator[tuple[pa.Schema, Iterable[pa.RecordBatch]]]:
+    """Open Arrow's file format, which Feather is, or its stream format, which `datasets` saves."""
+    try:
+        with path.open("rb") as source:
+            if source.peek().startswith(b"ARROW1"):
+                file = pa.ipc.open_file(source)
+                yield file.schema, map(file.get_batch, range(file.num_record_batches))
+            else:
+                stream = pa.ipc.open_stream(source)
+                yield stream.schema, stream
+    except (pa.ArrowException, OSError, MemoryError, UnicodeError) as error:
+        raise DactyloError(
+            f"{path} is not a whole Arrow file ({str(error).strip()[:120]})."
         ) from error

@@ -1,7 +1,6 @@
 """Formats whose rows need no sniffing: JSON, JSON Lines, fastText, and a folder for each label."""
 
 import json
-import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from dactylo.errors import DactyloError, abbreviate, logger
-from dactylo.files import is_hidden, is_within
-from dactylo.kinds import Kind, kind_of, max_unpacked_bytes
+from dactylo.files import is_hidden, is_within, named_paths
+from dactylo.kinds import Kind, max_unpacked_bytes
 from dactylo.tables.cells import MAX_CHARACTERS, Record
 from dactylo.tables.delimited import TextFile
 from dactylo.tables.layout import Records
+from dactylo.tables.shards import holds_shards
 
 _MAX_JSON_BYTES = 500_000_000
 _MAX_JSON_DEPTH = 100
@@ -158,17 +158,11 @@ def fasttext_records(file: TextFile) -> Records:
 
 FOLDER_COLUMNS = ("file", "text", "label")
 
-_TABLES = {Kind.DELIMITED, Kind.JSON_LINES, Kind.PARQUET, Kind.WORKBOOK}
-
 
 def text_files(folder: Path) -> list[Path]:
     """List the files of each label's folder, in an order that is the same on every system."""
     entries = _entries(folder)
     files = [file for entry in entries if entry.is_dir() for file in _entries(entry)]
-    if tables := [each for each in files or entries if kind_of(each, b"") in _TABLES]:
-        raise DactyloError(
-            f"{folder} is a folder, and not one of texts. Name a table, such as {tables[0]}."
-        )
     if not files:
         raise DactyloError(
             f"{folder} is a folder without a folder of texts in it. Give each label a folder, with "
@@ -193,16 +187,19 @@ def folder_records(files: Sequence[Path], encoding: str | None) -> Iterator[Reco
 
 
 def refuse_writing_among_texts(folder: Path, tables: Iterable[object]) -> None:
-    """Raise an error if a command's output `folder` would be read as a label of one of `tables`.
+    """Raise an error if what a command writes in `folder` would be read as part of a table.
 
-    What it wrote there would replace a text, or be one the next time.
+    It would replace a text or a shard, or be one the next time.
     """
-    for table in tables:
-        if isinstance(table, str | os.PathLike) and is_within(folder.resolve().parent, Path(table)):
-            raise DactyloError(
-                f"Cannot write to {folder}: each folder in {table} is read as a label's texts. "
-                "Write outside it."
-            )
+    for table in (path for each in tables for path in named_paths(each)):
+        if is_within(folder, table) and table.is_dir():
+            if holds_shards(table):
+                read = f"each table in {table} is read as a shard"
+            elif is_within(folder.resolve().parent, table):
+                read = f"each folder in {table} is read as a label's texts"
+            else:
+                continue
+            raise DactyloError(f"Cannot write to {folder}: {read}. Write outside it.")
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
-from dactylo.files import keeping_backup, refuse_replacing_inputs
+from dactylo.files import keeping_backup, named_paths, refuse_replacing_inputs
 from dactylo.modeldir import ModelFolder
 from dactylo.options import Option, given_options, takes_options
 from dactylo.progress import progress
@@ -110,7 +110,7 @@ class Classifier:
         only = output_columns.split(",") if isinstance(output_columns, str) else output_columns
         source = with_rows_listed(source)
         with ExitStack() as stack:
-            if isinstance(source, str | PathLike) or is_table(source):
+            if named_paths(source) or is_table(source):
                 texts = self._open(source, options)
             else:
                 texts = TextTable(stack.enter_context(temporary_table(cells_of(source))), (0,))

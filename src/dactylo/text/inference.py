@@ -3,7 +3,6 @@
 The graph's `attention_mask` is the padding mask: 1 at real tokens and 0 at padding.
 """
 
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -19,7 +18,7 @@ from tokenizers import Tokenizer
 from dactylo.errors import DactyloError, require_file
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import cancel_event
-from dactylo.runtime import Session
+from dactylo.runtime import Session, available_cores
 from dactylo.tables.cells import chunked
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.windows import Ids, WindowedTexts, Windower, Windows, run_in_batches
@@ -80,7 +79,7 @@ class Network:
         run = partial(run_in_batches, packed, self._forward, tokens, max_padding=self._max_padding)
         if packed.ids.size <= tokens:  # threads would only cost time
             return run()
-        pool = ThreadPoolExecutor(_core_count())
+        pool = ThreadPoolExecutor(available_cores())
         try:
             return run(mapper=pool.map)
         finally:
@@ -90,10 +89,6 @@ class Network:
         inputs = dict(zip(INPUTS, (ids, padding_mask), strict=True))
         logits, relevance, *similarity = self._session.run(self._outputs, inputs)
         return np.column_stack([logits, *similarity]), relevance
-
-
-def _core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def load_windower(folder: ModelFolder, window: int) -> Windower:

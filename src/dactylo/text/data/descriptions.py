@@ -107,7 +107,7 @@ def _pairs(table: Table) -> Iterable[tuple[str, str]]:
         return zip(table.columns, rows[0], strict=True)  # one object, from label to description
     if len(keys) == 1:
         lines = [line for (line,) in rows]
-        is_typed = kind not in {None, Kind.JSON, Kind.JSON_LINES, Kind.PARQUET}
+        is_typed = kind not in {None, Kind.JSON, Kind.JSON_LINES, Kind.PARQUET, Kind.ARROW}
         return _typed_pairs(lines) if is_typed else ((line, "") for line in lines)
     if kind and len(rows) == 1 and len(keys) > 2 and not table.has_header:
         return ((_name(cell), "") for cell in rows[0])

@@ -8,7 +8,6 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
+from dactylo.files import named_paths
 from dactylo.modeldir import ModelFolder
 from dactylo.tables.memory import TableSource
 from dactylo.text.config import member_folders
@@ -141,7 +141,7 @@ def _sign_of_learning(
     """Say what shows that a model without a record has learned these rows, if anything does."""
     model = Scorer.load(folder)
     manifest, name = model.manifest, model.manifest.training.get("data")
-    if isinstance(source, str | Path) and Path(source).resolve().name == name:
+    if any(path.resolve().name == name for path in named_paths(source)):
         return f"it was trained on a table named {name}"
     sample = list(match_label_spelling(examples[:: 1 + len(examples) // _CHECKED_ROWS], manifest))
     scores = np.concatenate(list(map(model, model.chunks(each.text for each in sample))))

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from pathlib import Path
 from typing import Self, TypeVar
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
+from dactylo.files import named_paths
 from dactylo.kinds import Kind, kind_of
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions, encoding_of, named_columns
@@ -173,8 +173,8 @@ def load_training_data(
         ),
         is_default_split,
         any(
-            isinstance(each, str | Path) and kind_of(Path(each), b"") is Kind.WORKBOOK
-            for each in (sources.data, sources.valid)
+            kind_of(path, b"") is Kind.WORKBOOK
+            for path in (*named_paths(sources.data), *named_paths(sources.valid))
         ),
         sources.valid is not None,
         sources.seen,
