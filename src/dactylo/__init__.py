@@ -1,5 +1,7 @@
 """Small transformers that read ASL fingerspelling and classify text, on your own device."""
 
+from dactylo.api import notebook as _notebook  # noqa: F401 (lets results draw themselves)
+from dactylo.api.clips import load_clip, watch
 from dactylo.api.compare import compare
 from dactylo.api.compose import compose
 from dactylo.api.distill import Distillation, ModelFigures, distill
@@ -20,6 +22,7 @@ from dactylo.spelling.data.survey import DataSetInfo, Spread
 from dactylo.spelling.decoding.options import DecodingOptions
 from dactylo.spelling.decoding.vocabulary import Vocabulary
 from dactylo.spelling.outputs import to_srt, to_vtt
+from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import (
     Alternative,
     Character,
@@ -88,6 +91,7 @@ __all__ = [
     "PhraseLength",
     "Prediction",
     "Problem",
+    "Replay",
     "ReviewItem",
     "ScoreBin",
     "ScoredLabel",
@@ -112,6 +116,7 @@ __all__ = [
     "inspect_attention",
     "load",
     "load_classifier",
+    "load_clip",
     "load_transcriber",
     "review",
     "serve",
@@ -120,5 +125,6 @@ __all__ = [
     "track",
     "train_spelling",
     "train_text",
+    "watch",
     "write_transcripts",
 ]

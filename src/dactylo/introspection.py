@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from dactylo.display import Displayable
+
 WeightShapes = Mapping[str, tuple[int, ...]]
 """The shape of each tensor in a model's `model.safetensors`, by name."""
 
 
 @dataclass(frozen=True)
-class Attention:
+class Attention(Displayable):
     """A model's attention weights for one input. Rows are queries, and each sums to 1."""
 
     model: str
@@ -25,6 +27,8 @@ class Attention:
     """The keys: tokens, or the frames' times in seconds."""
     weights: NDArray[np.float32]
     """`[layers, heads, rows, columns]`."""
+    note: str = ""
+    """Which clip this is, and how much of a long input is left out."""
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ import pytest
 
 import dactylo
 from dactylo.spelling.config import SpellingManifest
-from dactylo.spelling.data.dataset import Entry, read_dataset
+from dactylo.spelling.data.dataset import Entry
 from dactylo.spelling.data.landmarks import no_hands
 from dactylo.spelling.metrics import score_prediction
-from dactylo.spelling.transcriber import open_reader
 from dactylo.tables.open import Row
 from tests.browser import DESKTOP, PHONE, cells
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, untrained, write_dataset
@@ -59,9 +58,9 @@ def test_every_figure_is_the_json_s(chromium, evaluated, viewport):
     )
     assert [figures["worst"][0][key] for key in ("row", "path", "id")] == [5, "1.parquet", 5]
     assert "4 clips of 5 were misread" in page.inner_text("#mistakes")
-    for first in "#mistakes li", ".player":
+    for first in "#mistakes li", "#players li":
         assert "4 edits, row 5, 1.parquet, clip 5" in page.locator(first).first.inner_text()
-    assert "No hand was found" in page.locator(".player").first.inner_text()
+    assert "No hand was found" in page.locator("#players li").first.inner_text()
 
 
 def test_the_player_moves_the_hand_and_the_probabilities(chromium, evaluated):
@@ -80,8 +79,7 @@ def test_the_player_moves_the_hand_and_the_probabilities(chromium, evaluated):
 
 def test_a_clip_without_frames_is_replayed(reader, tmp_path):
     data = write_dataset(tmp_path, [("gone", 1, no_hands(0)), ("cat", 1, spelled("cat"))])
-    entry = read_dataset(data).entries[0]
-    replay = open_reader(reader).replay(entry, score_prediction(entry.phrase, ""))
+    replay = dactylo.watch(data, row=1, model=reader)
     assert (len(replay.hand), replay.letters) == (0, {})
 
 

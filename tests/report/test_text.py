@@ -205,7 +205,8 @@ def test_a_run_that_kept_its_starting_point_gives_one_number_of_steps(chromium, 
 def test_the_curve_names_the_thresholds_that_there_is_room_for():
     points = [(0.07, 0.5, 0.9), (0.25, 0.6, 0.61), (0.3, 0.61, 0.6), (0.5, 0.8, 0.3), (0.9, 1, 0.1)]
     curve = [CurvePoint(*each, given=9) for each in points]
-    texts = re.findall(r">([\d.]+)</text>", charts.precision_recall(curve, curve[3], "As stored"))
+    svg = charts.precision_recall(curve, curve[3], "As stored").__html__()
+    texts = re.findall(r">([\d.]+)</text>", svg)
     assert set(texts) & {f"{each.threshold}" for each in curve} == {"0.07", "0.3", "0.9"}
 
 

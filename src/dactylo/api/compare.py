@@ -102,6 +102,7 @@ def compare(
     for name, wanted in model_options.items():
         if finished.get(name, _describe_backbone(wanted)) != _describe_backbone(wanted):
             raise DactyloError(f"{out / name} is {finished[name]}. {overwrite_advice()}")
+    comparison = replace(comparison, unfinished=tuple(n for n in by_folder if n not in finished))
     _save_comparison(out, comparison)
     _write_held_out(out / HELD_OUT, rows)
 
@@ -120,6 +121,7 @@ def compare(
         else:
             models = sorted([*comparison.models, model], key=lambda each: -each.score)
             comparison = replace(comparison, models=tuple(models))
+        comparison = replace(comparison, unfinished=comparison.unfinished[1:])
         _save_comparison(out, comparison)
     return comparison
 
@@ -228,6 +230,7 @@ def _train_candidate(rows: TrainingData, options: ModelOptions, run: Run) -> Can
         folder.graph.stat().st_size,
         model.manifest.precision,
         result.history[-1].seconds / 60,
+        result.history[-1].epoch,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Unpack
 
 from dactylo.api.evaluate import write_model_report
 from dactylo.api.load import find_model
+from dactylo.display import Displayable
 from dactylo.errors import DactyloError, arg, has_extra, logger, pluralize
 from dactylo.modeldir import ModelFolder
 from dactylo.options import takes_options
@@ -23,7 +24,7 @@ from dactylo.training.run import locks_out_folder
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class Ensemble(Displayable):
     """The folder that `ensemble` wrote, and its members' names."""
 
     folder: Path

@@ -12,7 +12,7 @@ from dactylo.modeldir import ModelFolder
 from dactylo.options import given_options, takes_options
 from dactylo.spelling.data.dataset import read_dataset
 from dactylo.spelling.decoding.options import DecodingOptions
-from dactylo.spelling.replay import Replay, choose_replays
+from dactylo.spelling.replay import Replay, choose_replays, make_replay
 from dactylo.spelling.results import Evaluation
 from dactylo.spelling.transcriber import Transcriber, open_reader
 from dactylo.tables.memory import TableSource
@@ -111,7 +111,11 @@ def _evaluate_clips(
     if report:
         with open_reader(model) as reader:
             shown = choose_replays(result.predictions)
-            replays = [reader.replay(entries[index], result.predictions[index]) for index in shown]
+            clips = dict(reader._sources_of([entries[index] for index in shown]))
+            replays = [
+                make_replay(reader._decoder, reader.load(clips[at]), result.predictions[index])
+                for at, index in enumerate(shown)
+            ]
         name = Path(data).resolve().name
         write_model_report(model.folder, result, replays, path=report, data_name=name)
     return result

@@ -4,20 +4,23 @@ import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from dactylo.api.clips import ClipSource, choose_clip
 from dactylo.api.evaluate import check_report_path
 from dactylo.api.load import find_model, load_transcriber
+from dactylo.display import Displayable, DrawnList
 from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.files import refuse_replacing_inputs
 from dactylo.introspection import Attention
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.cache import ClipCache
-from dactylo.spelling.data.dataset import INDEX_FILE, is_dataset, is_letter_folder
+from dactylo.spelling.data.dataset import INDEX_FILE, Entry, is_dataset, is_letter_folder
 from dactylo.spelling.data.survey import DataSetInfo, survey
-from dactylo.spelling.transcriber import open_reader
+from dactylo.spelling.transcriber import Source, open_reader
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 
 
@@ -32,7 +35,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class ModelInfo:
+class ModelInfo(Displayable):
     """What `inspect` returns for a model."""
 
     task: str
@@ -113,21 +116,24 @@ def _group_layers(shapes: dict[str, tuple[int, ...]]) -> tuple[Layer, ...]:
 
 def inspect_attention(
     model: str | Path,
-    source: str | Path,
+    source: ClipSource,
     *,
+    id: int | str | None = None,
+    row: int | None = None,
     report: str | Path | None = None,
     hand_model: str | Path | None = None,
 ) -> list[Attention]:
     """Return a model's attention weights by layer and head, or each ensemble member's.
 
-    `source` is a text for a text model. For fingerspelling it is a video, a landmark file or a
-    data set folder, of which the first clip is taken. `report` is an HTML file to draw the maps
-    in. `hand_model` is a MediaPipe `.task` file to track hands with, so that none is fetched.
+    `source` is a text for a text model. For fingerspelling it is a clip, which `id` or `row`
+    chooses as for `load_clip`. `report` is an HTML file to draw the maps in. `hand_model` is a
+    MediaPipe `.task` file to track hands with, so that none is fetched.
     """
     folder = find_model(model)
     is_text = folder.read(Manifest).task == "text"
     if report:
-        inputs = [*folder.files(), None if is_text else source, hand_model]
+        is_file = not is_text and isinstance(source, str | PathLike)
+        inputs = [*folder.files(), source if is_file else None, hand_model]
         refuse_replacing_inputs(Path(report), inputs)
         check_report_path(Path(report))
     require_extra("train", "Attention")
@@ -135,15 +141,26 @@ def inspect_attention(
         maps = _text_attention(folder, str(source))
     else:
         with open_reader(load_transcriber(model, hand_model=hand_model)) as reader:
-            clip = reader.load_first(Path(source))
+            chosen, entry = choose_clip(reader, source, id, row)
+            clip = reader.load(chosen)
         from dactylo.spelling.network import attention_map
 
-        maps = [attention_map(folder, folder.name, clip)]
+        found = attention_map(folder, folder.name, clip)
+        maps = [replace(found, note=f"{_name_clip(chosen, entry)} {found.note}".strip())]
     if report:
         from dactylo.report.pages import write_attention
 
         write_attention(Path(report), maps, over_frames=not is_text)
-    return maps
+    return DrawnList(maps)
+
+
+def _name_clip(source: Source, entry: Entry | None) -> str:
+    if not source.path:
+        return ""
+    name = source.path.name if source.id is None else f"clip {source.id} of {source.path.name}"
+    row = f", in row {entry.origin.row}" if entry and entry.origin.row else ""
+    phrase = f", whose phrase is “{entry.phrase}”" if entry and entry.phrase else ""
+    return f"This is {name}{row}{phrase}."
 
 
 def _text_attention(folder: ModelFolder, text: str) -> list[Attention]:

@@ -21,7 +21,10 @@ _WORST_SHOWN = 10
 
 def evaluate(
     model: flags.Model,
-    data: Annotated[Path, typer.Argument(help="A labelled table, or a data set folder.")],
+    data: Annotated[
+        list[Path],
+        typer.Argument(help="A labelled table in one file or several, or a data set folder."),
+    ],
     as_json: flags.Json = False,
     report: flags.Report = None,
     hand_model: flags.HandModel = None,
@@ -32,7 +35,8 @@ def evaluate(
 ) -> None:
     """Score a model on texts or clips whose answers are known."""
     loaded = dactylo.load(model, hand_model=hand_model)
-    result = dactylo.evaluate(loaded, data, report=report, **decoding, **deciding, **table)
+    source = data if data[1:] else data[0]
+    result = dactylo.evaluate(loaded, source, report=report, **decoding, **deciding, **table)
     is_text = isinstance(result, dactylo.TextEvaluation)
     if as_json:
         metrics = {k: v for k, v in vars(result).items() if k != "predictions" and v is not None}

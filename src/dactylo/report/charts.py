@@ -1,34 +1,45 @@
-"""Plots as inline SVG, in the page's own font and colours.
+"""Plots: inline SVG in a page's own font and colours, or a small PNG for a notebook.
 
 Anything that shows a user's labels is an HTML table instead, because a browser can lay out and
 wrap any writing system.
 """
 
+import base64
 import io
+import math
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
+import numpy as np
 from markupsafe import Markup
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from PIL import Image
 
+from dactylo.introspection import Attention
+from dactylo.spelling.data.landmarks import FINGERS, KNUCKLES, THUMB, TIPS, Floats
 from dactylo.text.results import Candidate, CurvePoint, ScoreBin
 from dactylo.training.results import Epoch
 
 P = ParamSpec("P")
 
-# Placeholder colours that become CSS variables, so that a plot follows the light or dark theme.
-_MAIN, _SECOND, _SOFT, _LINE = "#000001", "#000002", "#000003", "#000004"
+# The light theme's colours. In SVG they become CSS variables, so that a plot follows the theme.
+_MAIN, _SECOND, _SOFT, _LINE = "#1d63d1", "#b8500a", "#566170", "#dde2e9"
 _VARIABLES = {_MAIN: "main", _SECOND: "second", _SOFT: "soft", _LINE: "line"}
 # Curves with this many points or more get no markers.
 _MAX_MARKED_EPOCHS = 40
 _MAX_MARKED_RATES = 20
 
+_PIXELS_AN_INCH, _OVERSAMPLING, _PNG_COLOURS = 90, 1.5, 48
+_STILLS_A_ROW = 9
+_MAX_NAMES = 32
+"""An axis of an attention map has room for so many."""
 _MAX_EDITS_SHOWN = 30
 _LABEL_ROOM = 0.11
 """The share of an axis that a threshold's label needs."""
@@ -47,26 +58,54 @@ _STYLE: dict[str, Any] = {
 }
 
 
-def _chart(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, Markup]:
-    """Turn a function that draws on axes into one that returns SVG."""
+@dataclass(frozen=True)
+class Chart:
+    """A plot that is yet to be drawn. A template shows it as SVG, unless it calls `png`."""
 
-    @wraps(draw)
-    def svg(*args: P.args, **kwargs: P.kwargs) -> Markup:
-        rc = _STYLE | {"svg.hashsalt": repr((draw.__name__, args))}  # unique ids in the page
-        # The browser draws the text, so warnings of glyphs missing from the font do not apply.
-        with style.context(["default", rc]), warnings.catch_warnings(action="ignore"):
-            figure, file = Figure((4.8, 3.2), layout="constrained"), io.StringIO()
-            draw(figure.subplots(), *args, **kwargs)
-            no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-            figure.savefig(file, format="svg", transparent=True, metadata=no_metadata)
-        text = file.getvalue()
+    draw: Callable[[Axes], None]
+    salt: str
+    """Makes its ids unique in a page."""
+
+    def __html__(self) -> str:
+        file, no_metadata = io.StringIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        self._save(file, (4.8, 3.2), format="svg", transparent=True, metadata=no_metadata)
         # To inline several in a page, drop the XML prologue, the fixed size and the groups' ids.
-        text = re.sub(r'(?s)^.*?<svg .*?(?=viewBox)|(?<=<g) id="[^"]*"', "", text)
+        text = re.sub(r'(?s)^.*?<svg .*?(?=viewBox)|(?<=<g) id="[^"]*"', "", file.getvalue())
         for colour, name in _VARIABLES.items():
             text = text.replace(colour, f"var(--{name})")
-        return Markup(f'<svg aria-hidden="true" {text}')
+        return f'<svg aria-hidden="true" {text}'
 
-    return svg
+    def png(self, title: str, width: float = 4.2, height: float = 2.9) -> Markup:
+        """Return an `img` of this size in inches. It is on white, which any theme can show."""
+        drawn, file = io.BytesIO(), io.BytesIO()
+        self._save(drawn, (width, height), format="png", dpi=_PIXELS_AN_INCH * _OVERSAMPLING)
+        # A palette makes it a third of the size, and notebooks are stored with their outputs.
+        picture = (
+            Image.open(drawn).convert("RGB").quantize(_PNG_COLOURS, Image.Quantize.MAXCOVERAGE)
+        )
+        picture.save(file, "png", optimize=True)
+        tag = Markup('<img alt="{}" width="{:.0f}" src="data:image/png;base64,{}">')
+        return tag.format(
+            title, width * _PIXELS_AN_INCH, base64.b64encode(file.getvalue()).decode()
+        )
+
+    def _save(self, file: Any, size: tuple[float, float], **options: Any) -> None:
+        # Glyphs that the font lacks are the browser's to draw, or are named beside the plot.
+        rc = _STYLE | {"svg.hashsalt": self.salt}
+        with style.context(["default", rc]), warnings.catch_warnings(action="ignore"):
+            figure = Figure(size, layout="constrained")
+            self.draw(figure.subplots())
+            figure.savefig(file, **options)
+
+
+def _chart(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, Chart]:
+    """Turn a function that draws on axes into one that returns a `Chart`."""
+
+    @wraps(draw)
+    def chart(*args: P.args, **kwargs: P.kwargs) -> Chart:
+        return Chart(lambda axes: draw(axes, *args, **kwargs), repr((draw.__name__, args)))
+
+    return chart
 
 
 @_chart
@@ -171,6 +210,65 @@ def trade_off(
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(costs) < 200 * min(costs) else (1,)))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+@_chart
+def attention(axes: Axes, found: Attention) -> None:
+    """Draw the mean of the last layer's heads with its names, and beside it every head, small."""
+    axes.set_axis_off()
+    halves = axes.figure.add_gridspec(1, 2)
+    large, small = axes.figure.add_subplot(halves[0]), axes.figure.add_subplot(halves[1])
+    layers, heads = found.weights.shape[:2]
+    # As on the page, each map's largest weight has the full colour.
+    shades = {"cmap": "Blues", "vmin": 0, "vmax": 1, "aspect": "auto", "interpolation": "nearest"}
+    last = found.weights[-1].mean(axis=0)
+    large.imshow((last / last.max()) ** 0.7, **shades)
+    for axis, names in (large.yaxis, found.rows), (large.xaxis, found.columns):
+        numbered = enumerate(names, 1 - (len(names) > len(found.rows)))  # after any memory
+        shown = [name[:14] if is_drawable(name) else str(number) for number, name in numbered]
+        every = math.ceil(len(names) / _MAX_NAMES)
+        axis.set_ticks(range(0, len(names), every), shown[::every], fontsize=8)
+    large.tick_params("x", labelrotation=90)
+    large.set_title("Last layer: where each row looks", fontsize=10)
+
+    scaled = (found.weights / found.weights.max(axis=(2, 3), keepdims=True)) ** 0.7
+    mosaic = np.concatenate(np.concatenate(scaled, axis=1), axis=1)
+    small.imshow(mosaic, extent=(0.5, heads + 0.5, layers + 0.5, 0.5), **shades)
+    small.set(xlabel="Head", ylabel="Layer", aspect="equal")
+    small.set_title("Every head", fontsize=10)
+    for axis, count in (small.xaxis, heads), (small.yaxis, layers):
+        axis.set_ticks(range(1, count + 1))
+        axis.set_ticks(np.arange(1.5, count), minor=True)
+    for each in large, small:
+        each.grid(False)
+        each.tick_params(which="both", length=0)
+    small.set_axisbelow(False)
+    small.grid(which="minor", color="white", linewidth=2)
+
+
+def is_drawable(text: str) -> bool:
+    """Return whether matplotlib's font has a text's letters: Latin, Greek or Cyrillic ones."""
+    return all(" " <= char < "\u0530" or "\u2010" <= char <= "␣" for char in text)
+
+
+@_chart
+def stills(axes: Axes, hands: Sequence[tuple[str, Floats]]) -> None:
+    """Draw hands `[21, 2]`, each in a square from 0 to 1, in rows and with their names."""
+    for index, (name, hand) in enumerate(hands):
+        row, column = divmod(index, _STILLS_A_ROW)
+        x, y = (hand + np.array([column, 1.25 * row])).T
+        axes.fill(x[[0, *KNUCKLES]], y[[0, *KNUCKLES]], color=_MAIN, alpha=0.2)
+        for bones, colour in ([0, *THUMB], _SECOND), (np.transpose(FINGERS), _MAIN):
+            axes.plot(x[bones], y[bones], color=colour, linewidth=1.3)
+        axes.plot(x[TIPS], y[TIPS], "o", color="black", markersize=2)
+        axes.text(column + 0.5, 1.25 * row + 1.15, name, ha="center", fontsize=12)
+    width, height = stills_size(hands)
+    axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal")
+    axes.set_axis_off()
+
+
+def stills_size(hands: Sequence[object]) -> tuple[float, float]:
+    return min(len(hands), _STILLS_A_ROW), 1.25 * math.ceil(len(hands) / _STILLS_A_ROW)
 
 
 def _legend(axes: Axes) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from dactylo import web
 from dactylo.errors import pluralize
@@ -20,7 +20,7 @@ from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.report import charts
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.clip import FRAMES_PER_STEP
-from dactylo.spelling.data.landmarks import FPS, Floats, detected
+from dactylo.spelling.data.landmarks import FPS, detected
 from dactylo.spelling.metrics import align_characters
 from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import Evaluation
@@ -35,8 +35,7 @@ _MAX_TEXT_CHARACTERS = 200
 """Users' names and labels are cut to this length, so that a page's size has a limit."""
 
 
-def _write_page(path: Path, template: str, scripts: Sequence[Path] = (), **values: Any) -> None:
-    """Render a template to `path`. Its security policy lets only the given `scripts` run."""
+def load_template(name: str, **shared: object) -> Template:
     environment = Environment(
         loader=FileSystemLoader([_TEMPLATES, web.REPORT, web.SHARED]),
         autoescape=True,
@@ -45,12 +44,23 @@ def _write_page(path: Path, template: str, scripts: Sequence[Path] = (), **value
         lstrip_blocks=True,
     )
     environment.filters |= {"counted": pluralize, "cut": _truncate, "grouped": "{:,}".format}
-    environment.globals["contents"] = []  # each section adds its id and title
+    environment.globals |= shared
+    environment.tests["drawable"] = charts.is_drawable
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template(name)
+
+
+def render_page(template: str, scripts: Sequence[Path] = (), **values: Any) -> str:
+    """Render a whole page. Its security policy lets only the given `scripts` run."""
     script = "".join(map(_with_imports_inlined, scripts))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = environment.get_template(template).render(script=script, digest=digest, **values)
+    # Each section adds its id and title to `contents`.
+    return load_template(template, contents=[]).render(script=script, digest=digest, **values)
+
+
+def _write_page(path: Path, template: str, scripts: Sequence[Path] = (), **values: Any) -> None:
     # JSON can hold half of a surrogate pair, which UTF-8 cannot.
-    write_atomically(path, page.encode(errors="replace"))
+    write_atomically(path, render_page(template, scripts, **values).encode(errors="replace"))
 
 
 def _with_imports_inlined(script: Path) -> str:
@@ -98,7 +108,7 @@ def write_report(
         manifest = folder.read(SpellingManifest)
         diagrams = [(manifest.architecture.kind, _stages(manifest, folder))]
         task_values = {"measure": "Score", "aligned": align_characters, "replays": replays}
-        task_values["players"] = [_player_data(each) for each in replays]
+        task_values["players"] = [player_data(each) for each in replays]
     _write_page(
         path,
         f"{manifest.task}.html",
@@ -130,7 +140,7 @@ def _confusion_matrix(result: TextEvaluation) -> dict[str, list[tuple[str | None
     return {true: [(given, rows[true, given]) for given in labels] for true in labels if true}
 
 
-def _player_data(replay: Replay) -> dict[str, Any]:
+def player_data(replay: Replay) -> dict[str, Any]:
     """Return the data that `player.js` draws, in integers to keep the page small."""
     spelled = set(replay.prediction.phrase + replay.prediction.text)
     peaks = {char: probs.max(initial=0) for char, probs in replay.letters.items()}
@@ -139,21 +149,12 @@ def _player_data(replay: Replay) -> dict[str, Any]:
     # In the order in which they are first shown.
     letters.sort(key=lambda char: np.argmax(replay.letters[char] >= peaks[char] / 2))
 
-    hand = _fit_to_square(replay.hand)
+    hand = np.rint(1000 * replay.framed_hand())
     return {
         "rate": FPS / FRAMES_PER_STEP,
         "hands": [[step.astype(int).tolist()] if detected(step) else [] for step in hand],
         "letters": [[c, np.rint(100 * replay.letters[c]).astype(int).tolist()] for c in letters],
     }
-
-
-def _fit_to_square(hand: Floats) -> Floats:
-    """Move and scale a hand `[steps, 21, 2]` to fill a square with sides of 1,000."""
-    if not detected(hand).any():
-        return hand
-    low, high = np.nanquantile(hand, [0.03, 0.97], axis=(0, 1))  # ignores entering and leaving
-    framed: Floats = np.rint(500 + 700 * (hand - (low + high) / 2) / max(*(high - low), 1e-6))
-    return framed
 
 
 _MAX_LABELS = 200

@@ -1,27 +1,64 @@
-"""A clip with the model's probabilities at each step, which a report plays back."""
+"""A clip with the model's probabilities at each step, which a report or a notebook plays back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dactylo.display import Displayable
 from dactylo.spelling.data.clip import FRAMES_PER_STEP, MAX_WINDOW_FRAMES, Clip
-from dactylo.spelling.data.landmarks import Floats, detected, upper_hand
+from dactylo.spelling.data.landmarks import FPS, Floats, detected, upper_hand
 from dactylo.spelling.decoding.decoder import Decoder, StepOutputs
-from dactylo.spelling.results import Prediction
+from dactylo.spelling.results import Character, Prediction
 
 _MAX_REPLAYS = 4
+_STEPS_A_SECOND = FPS / FRAMES_PER_STEP
+_HAND_SHARE, _MAX_HAND_SHARE = 0.7, 0.94
+"""How much of its square an open hand usually fills, and how much any hand may."""
+_CAMERA_LAG = 0.4 * _STEPS_A_SECOND
+"""The view follows the hand so slowly that a j, a z or a slide still shows as movement."""
+_MAX_STILLS, _UNTIMED_STILLS = 36, 8
 
 
 @dataclass(frozen=True)
-class Replay:
-    """A clip's first 30 seconds."""
+class Replay(Displayable):
+    """A clip's first 30 seconds, at 15 steps a second, with what was read."""
 
     prediction: Prediction
     hand: Floats
     """`[steps, 21, 2]`, NaN where there is no hand."""
     letters: dict[str, Floats]
     """For each character, its probability at each step: none for an encoder-decoder, or no hand."""
+    characters: tuple[Character, ...] = ()
+
+    def framed_hand(self) -> Floats:
+        """Return `hand` in a square from 0 to 1, as a camera that follows it would see it."""
+        framed, steps = self.hand.copy(), np.flatnonzero(detected(self.hand))
+        if not len(steps):
+            return framed
+        hand = self.hand[steps]
+        low, high = hand.min(axis=1, keepdims=True), hand.max(axis=1, keepdims=True)
+        size = (high - low).max(axis=2, keepdims=True)
+        side = np.maximum(np.quantile(size, 0.8) / _HAND_SHARE, size / _MAX_HAND_SHARE) + 1e-9
+        weights = np.exp(-0.5 * ((steps[:, None] - steps) / _CAMERA_LAG) ** 2)
+        centre = np.tensordot(weights / weights.sum(axis=1, keepdims=True), (low + high) / 2, 1)
+        reach = side * _MAX_HAND_SHARE / 2
+        framed[steps] = 0.5 + (hand - np.clip(centre, high - reach, low + reach)) / side
+        return framed
+
+    def stills(self) -> list[tuple[str, Floats]]:
+        """Return the framed hand at each character, or at even times if none has a time."""
+        hand, steps = self.framed_hand(), np.flatnonzero(detected(self.hand))
+        moments = [
+            (each.char, (each.start + each.end) / 2 * _STEPS_A_SECOND)
+            for each in self.characters
+            if each.char != " " and each.start is not None and each.end is not None
+        ]
+        moments = [each for each in moments if each[1] <= len(hand)][:_MAX_STILLS] or [
+            (f"{step / _STEPS_A_SECOND:.1f} s", step)
+            for step in steps[:: -(-len(steps) // _UNTIMED_STILLS)]
+        ]
+        return [(name, hand[steps[abs(steps - step).argmin()]]) for name, step in moments]
 
 
 def choose_replays(predictions: Sequence[Prediction]) -> list[int]:

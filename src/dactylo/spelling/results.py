@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from dactylo.bootstrap import Interval
+from dactylo.display import Displayable
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Alternative:
 
 
 @dataclass(frozen=True)
-class Transcript:
+class Transcript(Displayable):
     """The text of one clip. `confidence` is the probability of the whole text, or 0 without any."""
 
     source: str | None
@@ -85,6 +86,7 @@ class Transcript:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "words", self.words or words_of(self.characters))
+        super().__post_init__()
 
 
 def transcript_as_dict(transcript: Transcript, with_alternatives: bool) -> dict[str, Any]:
@@ -159,7 +161,7 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Displayable):
     """A model's metrics on labelled clips.
 
     `cer` is the character error rate: the summed edit distances over the summed phrase lengths.

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice, product, zip_longest
@@ -13,15 +13,16 @@ import numpy as np
 from dactylo.progress import with_progress
 from dactylo.tables.cells import chunked
 from dactylo.tables.options import TableOptions
+from dactylo.text.classification import ScoredLabel
 from dactylo.text.config import ClassifierManifest
 from dactylo.text.data.columns import TextTable
 from dactylo.text.data.examples import Example, examples_for_model, label_matrix
 from dactylo.text.decide import (
-    DEFAULT_THRESHOLD,
     Decider,
     DecidingOptions,
     DecisionRule,
     Matrix,
+    Threshold,
     ThresholdCounter,
     precision_curves,
 )
@@ -40,7 +41,6 @@ from dactylo.text.results import (
     Mistake,
     MistakeKind,
     ScoreBin,
-    ScoredLabel,
     TextEvaluation,
 )
 
@@ -185,9 +185,7 @@ class Evaluator:
         rows = np.arange(len(scores))
         return scores[rows, columns], truth[rows, columns]
 
-    def _precision_recall(
-        self, threshold: float | None
-    ) -> tuple[tuple[CurvePoint, ...], CurvePoint]:
+    def _precision_recall(self, threshold: Threshold) -> tuple[tuple[CurvePoint, ...], CurvePoint]:
         """Return the precision-recall curve, and the point that the chosen labels reach."""
         positive = self._rule.positive
         actual = given = right = covered = 0
@@ -198,8 +196,10 @@ class Evaluator:
             given += rows * len(counted.intersection(guess))
             right += rows * len(counted.intersection(truth, guess))
             covered += rows * bool(counted.intersection(guess))
-        if threshold is None and positive:
-            threshold = self._rule.thresholds.get(positive, DEFAULT_THRESHOLD)
+        if positive:
+            threshold = self._rule.limits(threshold).get(positive)
+        elif isinstance(threshold, Mapping):  # the labels have no threshold in common
+            threshold = None
         coverage = covered / self._outcomes.total()
         reached = CurvePoint.of_counts(threshold, given, right, actual, coverage)
         return self._thresholds.curve(actual), reached

@@ -1,9 +1,12 @@
 """The results of evaluating a text model, reviewing a table, and comparing backbones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from dactylo.bootstrap import Interval
+from dactylo.display import Displayable
+from dactylo.errors import pluralize
 from dactylo.text.classification import ScoredLabel
 
 METRIC_NAMES = {"f1": "F1", "macro_f1": "macro-F1", "accuracy": "accuracy"}
@@ -135,7 +138,7 @@ class Mistake:
 
 
 @dataclass(frozen=True)
-class TextEvaluation:
+class TextEvaluation(Displayable):
     """A model's metrics on labelled texts.
 
     `accuracy` is the share of rows with exactly the right labels.
@@ -216,10 +219,12 @@ class Candidate:
     precision: str
     minutes: float
     """The time spent on training."""
+    epochs: int | None = None
+    """How many it trained for. The baseline chooses its own number."""
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Displayable):
     """Several backbones, trained and scored on the same split of one table."""
 
     data: str
@@ -238,3 +243,35 @@ class Comparison:
     """The error message of each backbone that failed."""
     positive_rows: int | None = None
     """How many held-out rows have the positive label, or in a multi-label task any label."""
+    unfinished: tuple[str, ...] = ()
+    """The backbones that are still to be trained, or whose training was stopped."""
+
+    @property
+    def verdict(self) -> str:
+        """What the scores show, and which backbones they leave out."""
+        sentences = [self._ranking() if self.models else "No model was finished."]
+        for names, state in (self.unfinished, "not finished"), (list(self.failures), "failed"):
+            if names:
+                verb = "have" if names[1:] else "has"
+                sentences.append(f"{_listed(names)} {verb} {state}, and may be better.")
+        return " ".join(sentences)
+
+    def _ranking(self) -> str:
+        rows = pluralize(self.rows, "held-out row")
+        if self.positive_rows == 0:
+            wanted = "the positive label" if self.measure == "f1" else "a label"
+            return f"None of the {rows} has {wanted}, so F1 cannot tell the models apart."
+        best, *others = self.models
+        tied = [each.name for each in self.models if f"{each.score:.3f}" == f"{best.score:.3f}"]
+        claim = "tie, with" if tied[1:] else "scores best, with" if others else "scores"
+        ranking = (
+            f"{_listed(tied)} {claim} {METRIC_NAMES[self.measure]} {best.score:.3f} on {rows}, "
+            f"where guessing scores {self.guessed:.3f}."
+        )
+        close = [e.name for e in others if e.name not in tied and e.score >= best.interval[0]]
+        doubt = f" The lead over {_listed(close)} is within its interval, and may be chance."
+        return ranking + doubt * bool(close)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from dactylo.bootstrap import Interval
+from dactylo.display import Displayable
 from dactylo.errors import logger
 from dactylo.modeldir import ModelFolder
 from dactylo.training.config import TrainingConfig
@@ -26,12 +27,12 @@ class Epoch:
     validation: dict[str, float]
     training: dict[str, float] = field(default_factory=dict)
     """Metrics on a sample of the training data, if the task has any."""
-    rates: tuple[tuple[int, float], ...] = ()
+    rates: tuple[tuple[int, float], ...] = field(default=(), repr=False)
     """`(step, learning rate)` for a sample of the epoch's steps."""
 
 
 @dataclass(frozen=True)
-class TrainingResult:
+class TrainingResult(Displayable):
     """Where the model is, and how training went."""
 
     folder: Path
