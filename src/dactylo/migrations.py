@@ -42,6 +42,8 @@ def upgrade_run(run: Json, current: Json | None = None, is_derived: bool = False
     If it fits the `current` identity, the run gets that one. Otherwise it gets only what can be
     read from it. `is_derived` is as in `Identity`.
     """
+    if current and run.get("identity") == _without_dropout(current):
+        return run | {"identity": current}
     if not isinstance(fingerprint := run.get("fingerprint"), str):
         return run
     run = {name: value for name, value in run.items() if name != "fingerprint"}
@@ -72,9 +74,17 @@ def rare_vocabulary(counts: Counter[str]) -> tuple[list[str], list[str]]:
     return words, [letter for letter, _ in letters.most_common(6000)]
 
 
+def _without_dropout(identity: Json) -> Json:
+    """Leave out a fingerspelling network's dropout rates, which were constants at first."""
+    if not (architecture := identity["plan"].get("architecture")):
+        return identity
+    former = {name: value for name, value in architecture.items() if "dropout" not in name}
+    return identity | {"plan": identity["plan"] | {"architecture": former}}
+
+
 def _starts(identity: Json) -> list[str]:
     """List the ways in which 0.1.0 may have written an identity's starting point."""
-    start, plan = identity["start"], identity["plan"]
+    start, plan = identity["start"], _without_dropout(identity)["plan"]
     if "architecture" in plan:  # fingerspelling
         start = start or json.dumps(plan["architecture"], separators=(",", ":"))
         starts = _BUILTIN_WIDTHS if start == "builtin" else [start]
@@ -85,7 +95,7 @@ def _starts(identity: Json) -> list[str]:
 
 
 def _is_same_start(start: str, current: Json) -> bool:
-    plan = current["plan"]
+    plan = _without_dropout(current)["plan"]
     if start.startswith("{") and not current["start"]:  # an architecture, in any order of fields
         architecture, end = json.JSONDecoder().raw_decode(start)
         is_same = architecture == plan.get("architecture")

@@ -51,6 +51,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         minutes: float | None = None,
         batch_size: int = DEFAULT_BATCH_SIZE,
         lr: float | None = None,
+        overrides: Mapping[str, Any] | None = None,
         seed: int = DEFAULT_SEED,
         device: str = DEFAULT_DEVICE,
         out: str | Path | None = None,
@@ -65,6 +66,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.minutes = minutes
         self.batch_size = batch_size
         self.lr = lr
+        self.overrides = overrides
         self.seed = seed
         self.device = device
         self.out = out

@@ -8,10 +8,15 @@ import pytest
 from safetensors.torch import save_file
 
 from dactylo.text.train.fine_tune import TextTask
+from tests.helpers import preset_for
 
 
 class _TrainedError(Exception):
     """Ends a run before its export."""
+
+
+def unspliced(architecture):
+    return preset_for(architecture).regularization.overridden({"splice_share": 0})
 
 
 @contextmanager

@@ -15,13 +15,20 @@ from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL, with_preset
 from tests.shortcuts import with_shortcuts
 from tests.text.helpers import labelled
-from tests.training.helpers import without_export
+from tests.training.helpers import unspliced, without_export
 
 
 def train_spelling(data, out, name, architecture, **options):
     """Also writes down which recorded clips this process loaded."""
     with (
-        with_preset("tiny", architecture, epochs=3, batch_size=5, lr=1e-3, splice_share=0),
+        with_preset(
+            "tiny",
+            architecture,
+            epochs=3,
+            batch_size=5,
+            lr=1e-3,
+            regularization=unspliced(architecture),
+        ),
         patch.object(CachedClip, "load", autospec=True, side_effect=CachedClip.load) as load,
         without_export(),
     ):

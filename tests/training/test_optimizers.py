@@ -11,7 +11,7 @@ def test_muon_moves_as_torch_s_own_does(monkeypatch, shape, bfloat16):
     monkeypatch.setattr(optimizers, "has_bfloat16", lambda _: bfloat16)
     torch.manual_seed(0)
     ours, theirs = (torch.ones(shape, requires_grad=True) for _ in range(2))
-    mine = optimizers.Muon([ours], lr=0.1)
+    mine = optimizers.Muon([ours], lr=0.1, weight_decay=0.05)
     reference = torch.optim.Muon([theirs], 0.1, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
     for _ in range(5):
         ours.grad = theirs.grad = torch.randn(shape)

@@ -14,6 +14,7 @@ from dactylo.training import trainer
 from dactylo.training.config import TrainingConfig
 from dactylo.training.devices import DeviceChoice
 from dactylo.training.optimizers import LookaheadRAdam, muon_and_adamw
+from dactylo.training.overrides import Regularization
 from dactylo.training.run import Identity
 from dactylo.training.task import Loss, Task
 
@@ -33,7 +34,7 @@ class Summing(Task):
         self.model[2].bias.detach().add_(0.5)
 
     def optimizers(self, lr):
-        return muon_and_adamw(self.model, [self.model[0]], lr)
+        return muon_and_adamw(self.model, [self.model[0]], lr, 0.05)
 
     def batch(self, epoch, step):
         if (epoch, step) == self.stop_at:
@@ -76,7 +77,7 @@ def test_the_best_epoch_is_kept(tmp_path, scores, best):
     [
         (0, {}),
         (1000, {}),
-        (0, {"ema_steps": 50}),
+        (0, {"regularization": Regularization(ema_epochs=10)}),
         (0, {"optimizers": lambda task, lr: [LookaheadRAdam(task.model.parameters(), lr, 0.05)]}),
     ],
 )

@@ -29,6 +29,7 @@ from dactylo.text.inference import Scorer, texts_per_second
 from dactylo.text.metrics import metrics_from_counts, outcome
 from dactylo.text.models.registry import (
     backbone_files,
+    check_backbone_overrides,
     names_taking_vectors,
     normalize_backbone_name,
     short_names,
@@ -43,6 +44,7 @@ from dactylo.training.config import (
     differing_option,
 )
 from dactylo.training.run import Run, locked_folder, locks_out_folder
+from dactylo.training.tracking import Tracker
 
 BASELINE = "tfidf"
 RECORD = "comparison.json"
@@ -82,6 +84,9 @@ def compare(
     for name in by_folder:
         ModelFolder(out / name).check_apart_from(inputs)
     training = TrainingOptions.checked(batch_size=batch_size, **options)
+    for backbone in set(by_folder.values()) - {BASELINE} or [BASELINE]:
+        check_backbone_overrides(training.overrides, backbone)
+    Tracker(options["log_with"])  # a wrong name should not fail each model in turn
     require_extra("train", "Training")
     rows = load_training_data(Sources(data, valid), options, training)
     if not rows.valid:
@@ -114,6 +119,8 @@ def compare(
         try:
             own: TextTrainingArguments = {"resume": not restart, "device": device}
             run = Run.open(out / name, batch_size, options | own, ())
+            if name == BASELINE and len(by_folder) > 1:  # the overrides are for the others
+                run = replace(run, options=run.options.model_copy(update={"overrides": None}))
             model = call_isolated(partial(_train_candidate, rows, wanted, run))
         except (DactyloError, OSError) as error:
             logger.warning(f"{name} failed: {error}")
@@ -219,7 +226,9 @@ def _train_candidate(rows: TrainingData, options: ModelOptions, run: Run) -> Can
         training = training.model_copy(update={"lr": None, "epochs": epochs})
     with locked_folder(folder.path):  # here, as this process may outlive a killed parent
         resume = run.resume and has_files(folder.path)
-        result = train_backbone(rows, options, Run(folder, training, run.device, resume))
+        result = train_backbone(
+            rows, options, Run(folder, training, run.device, resume, run.tracker)
+        )
     model = Scorer.load(folder)
     return Candidate(
         folder.name,

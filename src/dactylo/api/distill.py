@@ -25,9 +25,12 @@ from dactylo.text.data.training_data import (
 )
 from dactylo.text.inference import Scorer, texts_per_second
 from dactylo.text.metrics import compute_metrics
+from dactylo.text.models.base import Regularization
+from dactylo.text.models.student.config import StudentArchitecture
 from dactylo.training.config import (
     TextTrainingArguments,
 )
+from dactylo.training.overrides import check_overrides
 from dactylo.training.results import TrainingResult
 from dactylo.training.run import Run, locks_out_folder
 
@@ -85,6 +88,8 @@ def distill(
     check_exists(data, valid := options["valid"], unlabelled)
     refuse_writing_among_texts(Path(out), [data, valid, unlabelled])
     run = Run.open(out, batch_size, options, [source, data, unlabelled])
+    configs = StudentArchitecture, Regularization  # the teacher's scores are smooth already
+    check_overrides(run.options.overrides, "a student", *configs, without=["label_smoothing"])
     require_extra("train", "Distilling")
     seen = SeenTexts.read(source)
     sources = Sources(data, valid, None, unlabelled, teacher.manifest, keeps_labels=True, seen=seen)
@@ -98,7 +103,8 @@ def distill(
     rows, held_out = with_held_out_texts(rows, share)
     from dactylo.text.distill.run import run_distillation
 
-    result = report_run(*run_distillation(source, rows, held_out, run))
+    with run.tracker.running({"backbone": "student"}):
+        result = report_run(run, *run_distillation(source, rows, held_out, run))
     warn_if_no_better_than_guessing(result)
     return _beside_teacher(result, source, teacher, rows, held_out)
 

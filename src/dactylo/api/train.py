@@ -9,10 +9,10 @@ from typing import Unpack
 from dactylo.api.evaluate import write_model_report
 from dactylo.api.load import find_model
 from dactylo.errors import DactyloError, arg, logger, require_extra
-from dactylo.modeldir import ModelFolder
 from dactylo.options import takes_options
 from dactylo.spelling.data.cache import ClipCache
-from dactylo.spelling.data.splits import DataOptions
+from dactylo.spelling.data.dataset import ClipSource
+from dactylo.spelling.data.splits import DataOptions, check_fold
 from dactylo.spelling.replay import Replay
 from dactylo.spelling.results import Evaluation
 from dactylo.spelling.train.recipe import (
@@ -26,6 +26,7 @@ from dactylo.text.data.seen import SeenTexts
 from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
 from dactylo.text.models.registry import (
     backbone_files,
+    check_backbone_overrides,
     normalize_backbone_name,
     short_names,
 )
@@ -34,6 +35,7 @@ from dactylo.training.config import (
     DEFAULT_BATCH_SIZE,
     TextTrainingArguments,
     TrainingArguments,
+    read_overrides,
 )
 from dactylo.training.results import TrainingResult
 from dactylo.training.run import Run, locks_out_folder
@@ -42,7 +44,7 @@ from dactylo.training.run import Run, locks_out_folder
 @takes_options
 @locks_out_folder
 def train_spelling(
-    data: str | Path,
+    data: TableSource,
     *,
     out: str | Path,
     preset: str | None = None,
@@ -51,6 +53,7 @@ def train_spelling(
     from_model: str | Path | None = None,
     language: str | None = None,
     supplemental: bool = False,
+    fold: str | None = None,
     cache: str | Path | None = None,
     hand_model: str | Path | None = None,
     batch_size: int | None = None,
@@ -58,6 +61,8 @@ def train_spelling(
 ) -> TrainingResult:
     """Train a fingerspelling model on a data set, a handshapes file or photos, into `out`.
 
+    `data` and `valid` may also be frames with the columns of a `train.csv`, whose paths are
+    absolute or start at the working folder. `fold="2/5"` holds out the second fifth of the signers.
     A folder of `LETTER/*.jpg` trains a model that reads only those letters. It starts from the
     built-in model's layers, unless `preset` or `width` asks for a new network.
 
@@ -70,21 +75,29 @@ def train_spelling(
     `epochs`, `batch_size` and `lr` default to the preset's. See `docs/kaggle.md`.
     """
     start = find_model(from_model) if from_model else None
-    recipe = choose_recipe(Path(data), start, preset, width, warm_up, language)
+    clips, valid = _clip_source(data), options["valid"]
+    overrides = read_overrides(options["overrides"]) or {}
+    recipe = choose_recipe(clips, start, preset, width, warm_up, language, overrides)
     batch_size = recipe.preset.batch_size if batch_size is None else batch_size
-    if not isinstance(valid := options["valid"], str | PathLike | None):
-        raise DactyloError(f"For fingerspelling, {arg('valid')} is the path of a data set.")
+    fold = check_fold(fold, valid, options["valid_share"])
     clip_cache = ClipCache.at(cache, hand_model)
-    source = DataOptions(Path(data), clip_cache, Path(valid) if valid else None, supplemental)
-    run = Run.open(out, batch_size, options, [data, recipe.start, hand_model])
+    source = DataOptions(
+        clips, clip_cache, None if valid is None else _clip_source(valid), supplemental
+    )
+    run = Run.open(out, batch_size, options, [data, recipe.start, hand_model], fold)
     require_extra("train", "Training")
     from dactylo.spelling.train.fit import fit
     from dactylo.spelling.train.package import package
     from dactylo.spelling.train.plan import plan_run
 
-    result = report_run(*package(fit(plan_run(source, recipe, run))))
+    with run.tracker.running(recipe.preset.architecture.summary()):
+        result = report_run(run, *package(fit(plan_run(source, recipe, run))))
     _warn_if_no_better_than_empty_text(result, fine_tuned=bool(recipe.start))
     return result
+
+
+def _clip_source(data: TableSource) -> ClipSource:
+    return Path(data) if isinstance(data, str | PathLike) else data
 
 
 def _warn_if_no_better_than_empty_text(result: TrainingResult, fine_tuned: bool) -> None:
@@ -154,6 +167,8 @@ def train_text(
     refuse_writing_among_texts(Path(out), [data, sources.valid, unlabelled])
     inputs = [data, labels, unlabelled, vectors, model.start, *backbone_files(model.backbone)]
     run = Run.open(out, batch_size, options, inputs)
+    name, trained = (start.backbone, start.architecture) if start else (model.backbone, None)
+    check_backbone_overrides(run.options.overrides, name, trained)
     require_extra("train", "Training")
     # The table is read before torch is imported, so that a mistake in it is reported at once.
     return train_backbone(load_training_data(sources, options, run.options), model, run)
@@ -165,7 +180,9 @@ def train_backbone(data: TrainingData, options: ModelOptions, run: Run) -> Train
     from dactylo.text.train.package import package
     from dactylo.text.train.plan import plan_run
 
-    result = report_run(*package(fit(plan_run(data, options, run))))
+    plan = plan_run(data, options, run)
+    with run.tracker.running(plan.start.manifest.model_dump(include={"backbone", "pooling"})):
+        result = report_run(run, *package(fit(plan)))
     warn_if_no_better_than_guessing(result)
     return result
 
@@ -186,13 +203,16 @@ def warn_if_no_better_than_guessing(result: TrainingResult) -> None:
 
 
 def report_run(
+    run: Run,
     result: TrainingResult,
     evaluation: Evaluation | TextEvaluation | None,
     replays: Sequence[Replay] = (),
 ) -> TrainingResult:
     """Write a run's report, and add the evaluation's confidence intervals to its result."""
     if result.writes:
-        write_model_report(ModelFolder(result.folder), evaluation, replays)
+        write_model_report(run.folder, evaluation, replays)
+        run.tracker.log_history(run.options, result.history)  # a head alone has no trainer
+        run.tracker.log("exported", result.validation, result.history[-1].steps)
     if isinstance(evaluation, TextEvaluation):
         result = replace(result, positive_rows=evaluation.positive_rows)
     return replace(result, intervals=evaluation.intervals) if evaluation else result

@@ -58,6 +58,9 @@ def spelling(
     supplemental: Annotated[
         bool, typer.Option("--supplemental", help=f"Also train on {SUPPLEMENTAL_FILE}.")
     ] = False,
+    fold: Annotated[
+        str | None, typer.Option(help="Hold out the Kth of N folds of the signers.", metavar="K/N")
+    ] = None,
     cache: flags.CacheFolder = None,
     hand_model: flags.HandModel = None,
     batch_size: flags.PresetBatchSize = None,
@@ -75,6 +78,7 @@ def spelling(
             from_model=from_model,
             language=language,
             supplemental=supplemental,
+            fold=fold,
             cache=cache,
             hand_model=hand_model,
             batch_size=batch_size,
@@ -89,7 +93,7 @@ def spelling(
 
 
 def text(
-    data: Annotated[Path | None, typer.Argument(help=flags.TABLE_HELP)] = None,
+    data: Annotated[list[Path] | None, typer.Argument(help=flags.TABLE_HELP)] = None,
     *,
     out: flags.ModelOut,
     labels: Annotated[
@@ -120,7 +124,7 @@ def text(
     """Train a text classifier on a table of texts and labels, or on the labels' names."""
     with _suggesting_resume(out):
         result = dactylo.train_text(
-            data,
+            data or None,
             out=out,
             labels=labels,
             unlabelled=unlabelled,
@@ -174,7 +178,7 @@ def _describe_validation(result: dactylo.TrainingResult) -> str:
 
 
 def compare(
-    data: flags.LabelledTable,
+    data: Annotated[Path, typer.Argument(help=flags.TABLE_HELP)],
     out: Annotated[Path, typer.Option(help="The folder for the models and the report.")],
     backbone: Annotated[list[str], typer.Option(help="One or more, as for `train text`.")],
     more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
@@ -186,11 +190,12 @@ def compare(
     training: TrainingArguments,
 ) -> None:
     """Train several backbones and a TF-IDF baseline alike. A rerun goes on where it stopped."""
+    files = [each for each in more or () if Path(each).is_file()]  # no backbone is a file
     try:
         result = dactylo.compare(
-            data,
+            [data, *map(Path, files)],
             out=out,
-            backbones=[*backbone, *(more or ())],
+            backbones=[*backbone, *(each for each in more or () if each not in files)],
             vectors=vectors,
             batch_size=batch_size,
             **training,
@@ -249,7 +254,7 @@ def ensemble(
 def distill(
     model: Annotated[str, typer.Argument(help="The teacher: a text model's folder.")],
     data: Annotated[
-        Path | None, typer.Argument(help="A table of texts, with labels or without.")
+        list[Path] | None, typer.Argument(help="A table of texts, with labels or without.")
     ] = None,
     *,
     out: flags.ModelOut,
@@ -261,7 +266,13 @@ def distill(
     """Train a small, fast student of a text model."""
     with _suggesting_resume(out):
         result = dactylo.distill(
-            model, data, out=out, unlabelled=unlabelled, batch_size=batch_size, **training, **table
+            model,
+            data or None,
+            out=out,
+            unlabelled=unlabelled,
+            batch_size=batch_size,
+            **training,
+            **table,
         )
     _show_student(result)
 

@@ -6,16 +6,17 @@ become a `TrainingConfig` once the task has filled in its defaults.
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self, TypedDict
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from dactylo.errors import DactyloError, arg
 from dactylo.options import Option
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions
+from dactylo.training.overrides import Overrides
 
 DEFAULT_BATCH_SIZE = 32
 """For text. Each fingerspelling preset has its own."""
@@ -24,6 +25,7 @@ DEFAULT_SEED = 0
 DEFAULT_DEVICE = "auto"
 
 DEVICES = ("auto", "cpu", "cuda", "mps", "xla")
+TRACKERS = ("tensorboard", "wandb", "mlflow")
 
 
 def check_device_name(device: str) -> str:
@@ -58,6 +60,15 @@ class TrainingArguments(TypedDict, total=False):
     resume: Annotated[bool, Option("Go on with an unfinished run.", False)]
     overwrite: Annotated[bool, Option("Replace what is in the output folder.", False)]
     device: Annotated[str, Option(f"One of: {', '.join(DEVICES)}.", DEFAULT_DEVICE)]
+    overrides: Annotated[
+        Overrides | Sequence[str] | None,
+        Option(
+            "Change a setting of the architecture or its recipe, such as dropout.",
+            metavar="KEY=VALUE",
+            flag_type=list[str] | None,
+        ),
+    ]
+    log_with: Annotated[str | None, Option(f"Send the history to: {', '.join(TRACKERS)}.")]
 
 
 class TextTrainingArguments(TrainingArguments, TableOptions, total=False):
@@ -76,12 +87,15 @@ class TrainingOptions(BaseModel):
     valid_share: float = Field(ge=0, lt=1)
     limit: int | None = Field(ge=1)
     seed: int = Field(ge=0, lt=2**32)
+    overrides: dict[str, Any] | None = None
+    fold: str | None = None
+    """Which fold of the signers is held out, as in 2/5."""
 
     @classmethod
     def checked(cls, **values: Any) -> Self:
         """Build the options, or raise a `DactyloError` that names the first invalid argument."""
         try:
-            return cls(**values)
+            return cls(**values | {"overrides": read_overrides(values.get("overrides"))})
         except ValidationError as error:
             first = error.errors()[0]
             name = arg(str(first["loc"][0]))
@@ -102,14 +116,37 @@ class TrainingConfig(TrainingOptions):
     lr: float = Field(gt=0)
 
 
+_VALUE: TypeAdapter[Any] = TypeAdapter(
+    Annotated[int | FiniteFloat | bool | str, Field(union_mode="left_to_right")]
+)
+
+
+def read_overrides(given: Any) -> dict[str, Any] | None:
+    """Read a dict or "KEY=VALUE" texts. Both give the same values, so either resumes a run."""
+    if isinstance(given, Mapping):
+        given = [f"{key}={value}" for key, value in given.items()]
+    overrides = {}
+    for each in given if isinstance(given, list | tuple) else filter(None, [given]):
+        key, _, value = (part.strip() for part in str(each).partition("="))
+        if not (key and value):
+            raise DactyloError(f"{arg('overrides')} has '{each}'. Write KEY=VALUE, as in heads=8.")
+        if (key := key.replace("-", "_")) in TrainingOptions.model_fields:
+            raise DactyloError(f"{arg('overrides')}: use {arg(key)} to set {key}.")
+        overrides[key] = _VALUE.validate_python(value)
+    return overrides or None
+
+
 def differing_option(stored: Mapping[str, Any], wanted: TrainingOptions) -> str | None:
     """Describe an earlier run's value for the first option that differs, or return None.
 
     The description completes the sentence "The run had ...".
     """
     for name, value in wanted:
-        if (earlier := stored.get(name)) != value:
-            return f"no {arg(name)}" if earlier is None else arg(name, earlier)
+        if (earlier := stored.get(name)) == value:
+            continue
+        if isinstance(earlier, dict):
+            return f"{arg(name)} with {', '.join(f'{k}={v}' for k, v in earlier.items())}"
+        return f"no {arg(name)}" if earlier is None else arg(name, earlier)
     return None
 
 

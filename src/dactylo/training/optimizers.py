@@ -14,7 +14,6 @@ _LOOKAHEAD_ALPHA = 0.5
 """How far the slow weights move towards the fast ones, every `_LOOKAHEAD_STEPS`."""
 
 _MUON_MOMENTUM = 0.95
-_MUON_WEIGHT_DECAY = 0.05
 _MUON_UPDATE_RMS = 0.2
 """About that of AdamW's updates, so that both optimizers can use one learning rate."""
 _NEWTON_SCHULZ_STEPS = 5
@@ -22,15 +21,15 @@ _NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)
 
 
 def muon_and_adamw(
-    model: nn.Module, hidden: Collection[nn.Module], lr: float
+    model: nn.Module, hidden: Collection[nn.Module], lr: float, weight_decay: float
 ) -> list[optim.Optimizer]:
-    """Create Muon for the linear layers' weights inside `hidden`, and AdamW for the rest."""
+    """Create Muon for the linear weights inside `hidden`, and AdamW without decay for the rest."""
     matrices = [
         layer.weight for part in hidden for layer in part.modules() if isinstance(layer, nn.Linear)
     ]
     for_muon = set(matrices)
     others = [parameter for parameter in model.parameters() if parameter not in for_muon]
-    return [Muon(matrices, lr), adamw(others, lr, weight_decay=0)]
+    return [Muon(matrices, lr, weight_decay), adamw(others, lr, weight_decay=0)]
 
 
 def adamw(parameters: list[nn.Parameter], lr: float, weight_decay: float) -> optim.AdamW:
@@ -68,8 +67,8 @@ class Muon(optim.Optimizer):
     `torch.optim.Muon` always works in bfloat16, which most laptops' processors must emulate.
     """
 
-    def __init__(self, matrices: Iterable[Tensor], lr: float) -> None:
-        defaults = {"lr": lr, "momentum": _MUON_MOMENTUM, "weight_decay": _MUON_WEIGHT_DECAY}
+    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        defaults = {"lr": lr, "momentum": _MUON_MOMENTUM, "weight_decay": weight_decay}
         super().__init__(matrices, defaults)
         device = self.param_groups[0]["params"][0].device
         self._dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32

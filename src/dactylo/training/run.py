@@ -29,6 +29,7 @@ from dactylo.training.config import (
     differing_option,
 )
 from dactylo.training.results import Epoch, read_history
+from dactylo.training.tracking import Tracker
 
 _OTHER_DATA = "other data or another starting point"
 
@@ -79,6 +80,7 @@ class Run:
     options: TrainingOptions
     device: str
     resume: bool
+    tracker: Tracker = field(default_factory=Tracker)
     started: float = field(default_factory=time.monotonic)
     """When the time budget began."""
 
@@ -89,19 +91,20 @@ class Run:
         batch_size: int,
         arguments: TrainingArguments,
         inputs: Iterable[object],
+        fold: str | None = None,
     ) -> Self:
         """Check the arguments and the folder `out`, where none of `inputs` may be written over.
 
         With both `resume` and `overwrite`, an unfinished run is resumed, and a finished model is
         replaced.
         """
-        options = TrainingOptions.checked(batch_size=batch_size, **arguments)
+        options = TrainingOptions.checked(batch_size=batch_size, fold=fold, **arguments)
         device, folder = check_device_name(arguments["device"]), ModelFolder(Path(out))
         resume, overwrite = arguments["resume"], arguments["overwrite"]
         folder.check_apart_from([*inputs, arguments["valid"]])
         folder.check_free(resume=resume, overwrite=overwrite)
         resume = resume and (folder.checkpoint.is_file() or not overwrite)
-        return cls(folder, options, device, resume)
+        return cls(folder, options, device, resume, Tracker(arguments["log_with"], folder.path))
 
     @property
     def seconds(self) -> float:

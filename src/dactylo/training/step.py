@@ -48,7 +48,8 @@ class Stepper:
         local_loss, loss = self.loss(batch, steps)
         torch.autograd.backward(local_loss)
         mark_step(self._task.device)  # so that a TPU compiles the update once for all shapes
-        grad_norm = nn.utils.clip_grad_norm_(self.model.parameters(), self._task.max_grad_norm)
+        max_norm = self._task.regularization.max_grad_norm
+        grad_norm = nn.utils.clip_grad_norm_(self.model.parameters(), max_norm)
         _require_finite(grad_norm, steps)
         for optimizer, peak_lrs in zip(self.optimizers, self._peak_lrs, strict=True):
             for group, peak_lr in zip(optimizer.param_groups, peak_lrs, strict=True):

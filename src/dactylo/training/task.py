@@ -9,6 +9,7 @@ from torch.optim import Optimizer
 
 from dactylo.training.config import warmup_stable_decay
 from dactylo.training.distributed import ProcessGroup
+from dactylo.training.overrides import Regularization
 from dactylo.training.run import Identity
 
 
@@ -40,12 +41,9 @@ class Task(ABC):
     steps_per_epoch: int
     loss_terms = 1
     """The number of terms in the `Loss` that `loss` returns."""
-    ema_steps = 0
-    """The horizon of the EMA of the weights, which is validated and kept. 0 turns the EMA off."""
+    regularization = Regularization()
     keep_last_epoch = False
     """Whether to keep the last epoch, whatever validation says."""
-    max_grad_norm = 1.0
-    """The limit for gradient clipping, on the norm over all parameters."""
 
     @abstractmethod
     def optimizers(self, lr: float) -> list[Optimizer]:

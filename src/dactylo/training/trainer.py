@@ -31,6 +31,7 @@ from dactylo.training.results import Epoch, TrainingResult, history_lines
 from dactylo.training.run import Run, TrainerState
 from dactylo.training.step import Stepper, trial_step
 from dactylo.training.task import Task
+from dactylo.training.tracking import Tracker
 
 CHECKPOINT_SECONDS = 120
 """The time between checkpoints within an epoch."""
@@ -65,6 +66,7 @@ def train(
     folder: ModelFolder,
     resume: bool,
     spent: float = 0.0,
+    tracker: Tracker | None = None,
 ) -> TrainingResult:
     """Train `task.model`, and leave it on the CPU with the weights of its best epoch.
 
@@ -77,7 +79,9 @@ def train(
     task.model.to(device_choice.device)
     spent += time.monotonic() - started
     with deferred_interrupt() as interrupted:
-        result = _Trainer(task, config, folder, interrupted).run(resume, spent)
+        result = _Trainer(task, config, folder, interrupted, tracker or Tracker()).run(
+            resume, spent
+        )
     trim_heap()
     if interrupted.is_set():
         raise KeyboardInterrupt
@@ -86,17 +90,22 @@ def train(
 
 class _Trainer:
     def __init__(
-        self, task: Task, config: TrainingConfig, folder: ModelFolder, interrupted: Event
+        self,
+        task: Task,
+        config: TrainingConfig,
+        folder: ModelFolder,
+        interrupted: Event,
+        tracker: Tracker,
     ) -> None:
         self._task, self._config, self._folder = task, config, folder
         self._processes, self._interrupted = task.processes, interrupted
-        self._is_main = task.processes.rank == 0
+        self._is_main, self._tracker = task.processes.rank == 0, tracker
         self._stepper = Stepper(task, config.lr, config.seed)
         self._checkpoint = Checkpoint(
             TrainerState(settings=config, identity=task.identity),
             task.model,
             self._stepper.optimizers,
-            EMA(task.model, task.ema_steps),
+            EMA(task.model, int(task.regularization.ema_epochs * task.steps_per_epoch)),
         )
         self._clock = self._saved_at = time.monotonic()
         self._stopping = False
@@ -115,6 +124,7 @@ class _Trainer:
             with torch.no_grad():
                 _, loss = self._stepper.loss(self._task.batch(0, 0), steps=0)
             self._end_epoch(loss)
+        self._tracker.log_history(self._config, checkpoint.state.history)
         with progress("Training") as advance:
             while not checkpoint.state.finished:
                 self._end_epoch(self._train_epoch(advance))
@@ -222,6 +232,7 @@ class _Trainer:
         if self._is_main and not self._folder.manifest.is_file():
             write_atomically(self._folder.history, history_lines(state.history))
         _log_epoch(epoch)
+        self._tracker.log_history(self._config, state.history)
 
     def _update_progress(self) -> float:
         """Agree with the other processes on the time and on stopping, and return the progress."""

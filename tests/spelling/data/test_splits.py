@@ -2,27 +2,32 @@ import sys
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import dactylo
 from dactylo import DactyloError
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.cache import ClipCache
 from dactylo.spelling.data.landmarks import no_hands
-from dactylo.spelling.data.splits import DataOptions, hold_out, load_training_data
+from dactylo.spelling.data.splits import DataOptions, hold_out, load_training_data, signers_in_fold
 from dactylo.spelling.models.ctc.model import CtcModel
 from dactylo.training.config import TrainingConfig
 from tests.helpers import (
     TINY_LARGE,
     TINY_SEQ2SEQ,
     TINY_SMALL,
+    refusal,
     spelled,
     task_for,
     untrained,
+    with_preset,
     write_dataset,
 )
+from tests.training.helpers import without_export
 
 SETTINGS = TrainingConfig(
     epochs=1, minutes=None, batch_size=2, lr=1, valid_share=0.2, limit=None, seed=0
@@ -181,3 +186,60 @@ def test_batches_hold_clips_of_like_length(tmp_path):
     task = task_for(CtcModel(TINY_SMALL, Alphabet("a")), data, settings)
     steps = torch.stack([task.batch(1, step).steps for step in range(task.steps_per_epoch)])
     assert steps.sum() > 0.9 * 2 * steps.amax(1).sum()
+
+
+@given(st.sets(st.integers(0, 200).map(str), min_size=5), st.integers(2, 5))
+def test_the_folds_share_out_the_signers_in_order(signers, count):
+    folds = [signers_in_fold([*signers, None], f"{k + 1}/{count}") for k in range(count)]
+    assert [name for fold in folds for name in sorted(fold, key=int)] == sorted(signers, key=int)
+    assert max(map(len, folds)) - min(map(len, folds)) <= 1
+
+
+@pytest.fixture
+def six_signers(tmp_path):
+    frames = spelled("ab", 0.2)
+    return write_dataset(tmp_path / "data", [("ab", 8 + n % 6, frames) for n in range(24)])
+
+
+@pytest.mark.parametrize("changes", [{}, {"seed": 5}, {"limit": 21}])
+def test_a_fold_is_the_same_whatever_the_seed_or_the_limit(six_signers, changes):
+    data = load(six_signers, SETTINGS.model_copy(update={"fold": "2/3"} | changes))
+    assert {clip.signer for clip in data.valid} == {"10", "11"}
+    assert {clip.signer for clip in clips_of(data)} == {"8", "9", "12", "13"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        *((f"--fold {each}", "counted from 1") for each in ("0/5", "6/5", "1/1", "2", "a/b")),
+        ("--fold 1/7", "needs 7 signers, and the data names 6"),
+        ("--fold 1/2 --limit 1", "no clip to train on, or none to validate on"),
+        ("--fold 1/2 --valid-share 0.3", "Leave out --valid-share"),
+        ("--fold 1/2 --valid data", "Leave out --valid."),
+    ],
+)
+def test_a_fold_that_cannot_be_held_out_is_refused(six_signers, tmp_path, flags, message):
+    with without_export():
+        command = ["train", "spelling", six_signers, "--out", tmp_path / "m", *flags.split()]
+        assert message in refusal(*command)
+
+
+def test_a_frame_trains_as_its_file_does(six_signers, tmp_path, monkeypatch):
+    def train(data, **options):
+        with with_preset("tiny", TINY_SMALL, epochs=1), without_export() as results:
+            dactylo.train_spelling(data, out=tmp_path / "m", preset="tiny", resume=True, **options)
+        return results[0].history
+
+    monkeypatch.chdir(tmp_path)
+    frame = pd.read_csv(six_signers / "train.csv").assign(path="data/1.parquet")
+    # A run resumes only on the same clips and split.
+    assert train(six_signers, fold="3/3") == train(frame, fold="3/3")
+    with pytest.raises(DactyloError, match="had `fold='3/3'`"):
+        train(frame, fold="2/2")
+    assert len(load(frame[:20], valid=frame[20:]).valid) == 4
+    with pytest.raises(DactyloError, match="The DataFrame, row 1: the phrase 'é'"):
+        train(frame.assign(phrase="é"))
+    with pytest.raises(DactyloError, match="The DataFrame needs a header row that names path"):
+        train(frame.drop(columns="phrase"))
+    with pytest.raises(DactyloError, match="add the rows of supplemental_metadata"):
+        train(frame, supplemental=True)

@@ -34,6 +34,7 @@ from dactylo.spelling.data.folders import (
 from dactylo.spelling.data.landmarks import FPS, POINTS, no_hands
 from dactylo.tables.cells import name_key
 from dactylo.tables.delimited import read_text
+from dactylo.tables.memory import Rows
 from dactylo.tables.open import Row, open_table, read_table
 
 INDEX_FILE = "train.csv"
@@ -47,6 +48,14 @@ NO_LANDMARKS_IN_CSV = (
 _PICTURE_SIDE_RANGE = (1, 100_000)
 
 T = TypeVar("T")
+
+ClipSource = Path | Rows
+"""A data set, or a frame with the columns of a `train.csv` that lies in the working folder."""
+
+
+def name_of(source: ClipSource) -> Path:
+    """Return what messages call a source."""
+    return source if isinstance(source, Path) else Path(f"The {type(source).__name__}")
 
 
 class Origin(NamedTuple):
@@ -97,13 +106,15 @@ def is_letter_folder(path: Path) -> bool:
 
 
 def read_entries(
-    path: Path, required: Sequence[str] = ("path",), fps: float = FPS, aspect: float = 1.0
+    path: ClipSource, required: Sequence[str] = ("path",), fps: float = FPS, aspect: float = 1.0
 ) -> list[Entry]:
     """Read the rows of a folder's `train.csv`, or of a table or a file of takes.
 
     A folder with a subfolder for each letter needs no table. `fps` and `aspect` are the defaults
     for rows that give none.
     """
+    if not isinstance(path, Path):
+        return _table_entries(path, required, fps, aspect)
     if not path.exists():
         raise DactyloError(f"{path} does not exist.")
     if kind_of(path) is Kind.JSON_LINES and path.is_file():
@@ -117,14 +128,10 @@ def read_entries(
             f"{path} is not a data set: that is a folder with a {INDEX_FILE} of path and phrase, "
             "or with a subfolder of photos for each letter."
         )
-    table = path / INDEX_FILE if path.is_dir() else path
-    entries = [_parse_entry(row, fps, aspect) for row in _read_index(table, required)]
-    if not entries:
-        raise DactyloError(f"{table} has a header and no clips.")
-    return entries
+    return _table_entries(path / INDEX_FILE if path.is_dir() else path, required, fps, aspect)
 
 
-def read_dataset(path: Path, known: str = "") -> DataSet:
+def read_dataset(path: ClipSource, known: str = "") -> DataSet:
     """Read the rows that have a phrase, in the data set's alphabet or the `known` characters."""
     entries = read_entries(path, ("path", "phrase"))
     table, alphabet = entries[0].row.path, alphabet_of(entries)
@@ -144,8 +151,15 @@ def clip_files(path: Path) -> list[Path]:
     return list_files(path, quiet=True) if path.is_dir() else [path]
 
 
-def read_supplemental(path: Path, wanted: bool) -> list[Entry]:
+def read_supplemental(source: ClipSource, wanted: bool) -> list[Entry]:
     """Read Kaggle's supplemental table if `wanted`, and otherwise log that there is one."""
+    if not isinstance(path := source, Path):
+        if wanted:
+            raise DactyloError(
+                f"{arg('supplemental', True)} needs a data set's folder. Leave it out, and add the "
+                f"rows of {SUPPLEMENTAL_FILE} to the frame."
+            )
+        return []
     table = (path if path.is_dir() else path.parent) / SUPPLEMENTAL_FILE
     if not (is_dataset(path) and table.is_file() and table != path):
         if wanted and path.exists():
@@ -182,7 +196,7 @@ def read_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[i
     """Yield each entry's position and raw clip, or None if it must be tracked, by file."""
     files = group_by_file(entries)
     for path, (first, *_) in files.items():
-        if not path.is_file():
+        if not path.exists():
             raise entries[first].row.error(f"there is no file {path}.")
     for path, positions in files.items():
         if not has_landmarks(path):
@@ -200,14 +214,23 @@ def read_clips(entries: Sequence[Entry], body: bool = False) -> Iterator[tuple[i
             logger.warning(f"{path} has no frames for {count} of the table: {abbreviate(absent)}.")
 
 
-def _read_index(table: Path, required: Sequence[str]) -> list[Row]:
+def _table_entries(
+    table: ClipSource, required: Sequence[str], fps: float, aspect: float
+) -> list[Entry]:
+    entries = [_parse_entry(row, fps, aspect) for row in _read_index(table, required)]
+    if not entries:
+        raise DactyloError(f"{name_of(table)} has a header and no clips.")
+    return entries
+
+
+def _read_index(table: ClipSource, required: Sequence[str]) -> list[Row]:
     try:
         return read_table(table, required)
     except DactyloError as error:
         names = {name_key(column) for column in open_table(table, required).columns}
         if "path" in names or not (len(names) >= 2 * POINTS or {"x", "y"} <= names):
             raise
-        raise DactyloError(f"{table} holds landmarks. {NO_LANDMARKS_IN_CSV}") from error
+        raise DactyloError(f"{name_of(table)} holds landmarks. {NO_LANDMARKS_IN_CSV}") from error
 
 
 def _letter_entries(folder: Path, fps: float, aspect: float) -> list[Entry]:

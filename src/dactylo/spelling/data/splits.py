@@ -5,11 +5,12 @@
 
 import hashlib
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeGuard, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +21,10 @@ from dactylo.spelling.data.cache import CachedClip, ClipCache, load_corpus, unle
 from dactylo.spelling.data.clip import MAX_TRAINING_FRAMES, Clip
 from dactylo.spelling.data.dataset import (
     SUPPLEMENTAL_FILE,
+    ClipSource,
     Entry,
     is_letter_folder,
+    name_of,
     read_dataset,
     read_supplemental,
 )
@@ -38,7 +41,7 @@ from dactylo.spelling.synth.handshapes import (
 from dactylo.spelling.synth.harvest import collect_handshapes
 from dactylo.spelling.synth.scenes import SceneComposer
 from dactylo.tables.parquet import read_parquet
-from dactylo.training.config import TrainingOptions
+from dactylo.training.config import DEFAULT_VALID_SHARE, TrainingOptions
 
 
 @dataclass(frozen=True)
@@ -120,8 +123,37 @@ def hold_out(
     return held_out
 
 
+def check_fold(fold: object, valid: object, valid_share: float) -> str | None:
+    """Check the argument `fold` against the other ways to validate, and return it as "K/N"."""
+    if fold is None:
+        return None
+    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", str(fold).replace(" ", ""))
+    index, count = map(int, found.groups()) if found else (0, 0)
+    if not 1 <= index <= count or count < 2:
+        raise DactyloError(
+            f"{arg('fold')} is {fold}. Give one of two or more folds, counted from 1: "
+            f"{arg('fold', '2/5')} holds out the second fifth of the signers."
+        )
+    if valid is not None or valid_share != DEFAULT_VALID_SHARE:
+        other = arg("valid_share" if valid is None else "valid")
+        raise DactyloError(f"{arg('fold')} chooses the clips to validate on. Leave out {other}.")
+    return f"{index}/{count}"
+
+
+def signers_in_fold(signers: Iterable[str | None], fold: str) -> set[str]:
+    """Cut the sorted signers into equal runs, and return one. No seed changes a fold."""
+    index, count = map(int, fold.split("/"))
+    names = sorted(set(filter(None, signers)), key=lambda name: (len(name), name))  # 9 before 10
+    if len(names) < count:
+        raise DactyloError(
+            f"{arg('fold', fold)} needs {count} signers, and the data names {len(names)}. "
+            f"Use fewer folds, or {arg('valid_share')}."
+        )
+    return set(np.array_split(names, count)[index - 1].tolist())
+
+
 def hold_out_photos(
-    shapes: Handshapes, share: float, rng: np.random.Generator
+    shapes: Handshapes, share: float, rng: np.random.Generator, fold: str | None = None
 ) -> tuple[Handshapes, Handshapes | None]:
     """Split off about `share` of the people or, if they are few, of each letter's photos."""
     if not share:
@@ -131,8 +163,8 @@ def hold_out_photos(
         for name, takes in shapes.takes.items()
         if len(takes) == len(shapes.characters)
     }
-    if len(complete) >= _MIN_TO_HOLD_OUT:
-        people = hold_out(complete, share, rng)
+    if fold or len(complete) >= _MIN_TO_HOLD_OUT:
+        people = signers_in_fold(complete, fold) if fold else hold_out(complete, share, rng)
         names = abbreviate(sorted(people))
         logger.info(f"Validating on clips composed from the photos of {names}.")
         return shapes.only(shapes.takes.keys() - people), shapes.only(people)
@@ -171,12 +203,13 @@ class RecordedSplits:
     cache: ClipCache
     rng: np.random.Generator
     limit: int | None
+    fold: str | None
     known_characters: str
     """Those of the model that the run starts from."""
 
     def from_dataset(
         self,
-        path: Path,
+        source: ClipSource,
         supplemental: Sequence[Entry],
         valid: Sequence[Clip | CachedClip],
         share: float,
@@ -185,8 +218,10 @@ class RecordedSplits:
 
         `supplemental` rows are only trained on, so validation is the same with or without them.
         """
-        dataset = read_dataset(path, self.known_characters)
-        rows = len(dataset.entries)
+        path, dataset = name_of(source), read_dataset(source, self.known_characters)
+        rows, signers = len(dataset.entries), (entry.signer for entry in dataset.entries)
+        # From the whole table, so that every model and every limit has the same folds.
+        in_fold = set[Hashable](signers_in_fold(signers, self.fold) if self.fold else ())
         # The two tables share the limit in proportion to their rows.
         limit = self.limit and math.ceil(self.limit * rows / (rows + len(supplemental)))
         readable = self._load_readable(path, self._sample(dataset.entries, limit))
@@ -196,7 +231,7 @@ class RecordedSplits:
             )
         clips = self._drop_unlearnable(path, readable)
 
-        by_signer = len({clip.signer for clip in clips}) > 1
+        by_signer = bool(in_fold) or len({clip.signer for clip in clips}) > 1
 
         def group(clip: CachedClip) -> Hashable:
             return clip.signer if by_signer else id(clip)
@@ -204,7 +239,12 @@ class RecordedSplits:
         groups: dict[Hashable, set[str]] = defaultdict(set)
         for clip in clips:
             groups[group(clip)].update(clip.phrase)
-        if held_out := hold_out(groups, share, self.rng):
+        if in_fold and not (groups.keys() & in_fold and groups.keys() - in_fold):
+            raise DactyloError(
+                f"{arg('fold', self.fold)} leaves no clip to train on, or none to validate on. "
+                "Use more clips, or fewer folds."
+            )
+        if held_out := in_fold or hold_out(groups, share, self.rng):
             # Unlearnable clips too, because leaving out the hard clips would inflate the score.
             valid = [
                 c for c in readable if group(c) in held_out and c.length <= MAX_TRAINING_FRAMES
@@ -231,8 +271,9 @@ class RecordedSplits:
             is_tracked=any(isinstance(c, CachedClip) and c.tracked for c in [*clips, *valid]),
         )
 
-    def load_validation(self, path: Path) -> list[CachedClip]:
-        clips = self._load_readable(path, read_dataset(path).entries)
+    def load_validation(self, source: ClipSource) -> list[CachedClip]:
+        path = name_of(source)
+        clips = self._load_readable(path, read_dataset(source).entries)
         if long := [clip.name for clip in clips if clip.length > MAX_TRAINING_FRAMES]:
             count = pluralize(len(long), "clip")
             logger.warning(f"{path}: skipped {count} too long to validate on ({abbreviate(long)}).")
@@ -301,6 +342,7 @@ class ComposedSplits:
     hand_model: Path | None
     rng: np.random.Generator
     limit: int | None
+    fold: str | None
     start: KnownAlphabet | None
 
     def from_photos(
@@ -311,7 +353,7 @@ class ComposedSplits:
         shapes = replace(as_handshapes(table, path), is_asl=start.is_asl)
         if len(shapes.characters) < 2 and not start.characters:
             raise DactyloError(f"{path} shows only {shapes.characters!r}. An alphabet needs more.")
-        shapes, held_out = hold_out_photos(shapes, share, self.rng)
+        shapes, held_out = hold_out_photos(shapes, share, self.rng, self.fold)
         is_unseen = bool(valid or held_out)
         if not valid:
             if not held_out:
@@ -335,7 +377,8 @@ class ComposedSplits:
         """Set up training on synthetic clips, which are composed afresh for every epoch."""
         shapes = read_handshapes(path)
         characters = {signer: set(takes) for signer, takes in shapes.takes.items()}
-        if held_out := hold_out(characters, share, self.rng):
+        in_fold = self.fold and signers_in_fold(characters, self.fold)
+        if held_out := in_fold or hold_out(characters, share, self.rng):
             signers = ", ".join(sorted(held_out))
             logger.info(f"Validating on clips composed from unseen signers: {signers}.")
             valid = self._compose_validation(shapes.only(held_out))
@@ -396,16 +439,21 @@ def _as_bytes(table: pa.Table) -> bytes:
 class DataOptions:
     """Where a run's data is, as the user gave it."""
 
-    path: Path
+    clips: ClipSource
     cache: ClipCache
-    valid: Path | None = None
+    valid: ClipSource | None = None
     supplemental: bool = False
     """Whether to also train on the supplemental table beside the data set's own."""
 
 
-def shows_letters(path: Path) -> bool:
-    """Return whether a path is a folder of letters, or the handshapes that were found in one."""
-    return is_letter_folder(path) or is_tracked_handshapes(path)
+def shows_letters(source: ClipSource) -> TypeGuard[Path]:
+    """Return whether this is a folder of letters, or the handshapes that were found in one."""
+    return isinstance(source, Path) and (is_letter_folder(source) or is_tracked_handshapes(source))
+
+
+def holds_handshapes(source: ClipSource) -> TypeGuard[Path]:
+    """Return whether clips must be composed from a source, which has none of its own."""
+    return isinstance(source, Path) and (is_letter_folder(source) or is_handshapes(source))
 
 
 def load_training_data(
@@ -415,21 +463,22 @@ def load_training_data(
     start: KnownAlphabet | None = None,
 ) -> TrainingData:
     """Read the data. Without `options.valid`, some of its signers are held out to validate on."""
-    path, rng = options.path, np.random.default_rng(settings.seed)
-    cache, limit = options.cache, settings.limit
-    composed = ComposedSplits(architecture, cache.hand_model, rng, limit, start)
-    recorded = RecordedSplits(architecture, cache, rng, limit, start.characters if start else "")
+    path, rng = options.clips, np.random.default_rng(settings.seed)
+    cache, limit, fold = options.cache, settings.limit, settings.fold
+    composed = ComposedSplits(architecture, cache.hand_model, rng, limit, fold, start)
+    known = start.characters if start else ""
+    recorded = RecordedSplits(architecture, cache, rng, limit, fold, known)
     supplemental = read_supplemental(path, wanted=options.supplemental)
     valid: Sequence[Clip | CachedClip] = []
     valid_shapes = b""
-    if options.valid and (is_handshapes(options.valid) or is_letter_folder(options.valid)):
+    if options.valid is not None and holds_handshapes(options.valid):
         valid, valid_shapes = composed.load_validation(options.valid)
-    elif options.valid:
+    elif options.valid is not None:
         valid = recorded.load_validation(options.valid)
-    share = 0 if options.valid else settings.valid_share
+    share = settings.valid_share if options.valid is None else 0
     if shows_letters(path):
         data = composed.from_photos(path, valid, share)
-    elif is_handshapes(path):
+    elif holds_handshapes(path):
         data = composed.from_handshapes(path, valid, share)
     else:
         data = recorded.from_dataset(path, supplemental, valid, share)

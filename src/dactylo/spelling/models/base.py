@@ -5,15 +5,15 @@ A family is a subclass of `Architecture`. Other code calls its methods, and neve
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import PositiveInt
 
 from dactylo.introspection import Stage
-from dactylo.modeldir import StoredConfig
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.landmarks import HAND_COLUMNS
+from dactylo.training.overrides import Regularization, Settings
 
 if TYPE_CHECKING:
     from dactylo.spelling.decoding.decoder import Decoder
@@ -27,7 +27,7 @@ class TorchClasses(NamedTuple):
     graph: Any
 
 
-class Architecture(StoredConfig):
+class Architecture(Settings):
     """A network's hyperparameters as `dactylo.json` stores them, and its family's classes."""
 
     title: ClassVar[str]
@@ -80,6 +80,12 @@ class Architecture(StoredConfig):
         """Import and return the classes that train and export the network."""
 
 
+class SpellingRegularization(Regularization):
+    """A family's subclass adds the settings that only its own task uses."""
+
+    augmentation: Literal["none", "light", "strong"] = "none"
+
+
 @dataclass(frozen=True)
 class Preset:
     """An architecture with the recipe that trains it."""
@@ -88,9 +94,7 @@ class Preset:
     epochs: int
     batch_size: int
     lr: float
-    augmentation: Literal["none", "light", "strong"] = "none"
-    splice_share: float = 0.0
-    """The share of each batch that is spliced into new phrases, in a family that can do so."""
+    regularization: SpellingRegularization = field(default_factory=SpellingRegularization)
     warm_up: str | None = None
     """A key of `WARMUP_GROWTH`, or None if the learning-rate schedule offers no such choice."""
     language: str | None = None

@@ -22,4 +22,5 @@ def fit(plan: Plan) -> Fitted:
     config = run.options.with_defaults(epochs=preset.epochs, lr=preset.lr)
     task_class = plan.model.architecture.torch_classes().task
     task = task_class(plan.model, plan.data, preset, config, plan.identity, processes)
-    return Fitted(plan, config, train(task, config, device, run.folder, run.resume))
+    result = train(task, config, device, run.folder, run.resume, tracker=run.tracker)
+    return Fitted(plan, config, result)

@@ -9,6 +9,7 @@ from safetensors.torch import save
 from dactylo.errors import logger
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.cache import CachedClip
+from dactylo.spelling.data.dataset import name_of
 from dactylo.spelling.data.splits import TrainingData
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.export.onnx import to_checked_onnx
@@ -47,7 +48,7 @@ def package(fitted: Fitted) -> tuple[TrainingResult, Evaluation | None, list[Rep
         alphabet=model.alphabet,
         columns=model.architecture.columns,
         language=preset.language,
-        training=result.record(config, plan.source.path.resolve().name, plan.identity)
+        training=result.record(config, name_of(plan.source.clips).resolve().name, plan.identity)
         | {name: value for name, value in recipe.items() if value},
         validation=result.validation,
     )

@@ -8,19 +8,24 @@ import numpy as np
 
 from dactylo.errors import logger
 from dactylo.modeldir import ModelFolder
-from dactylo.spelling.config import BUILTIN
+from dactylo.spelling.config import BUILTIN, SpellingManifest
 from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.folders import is_handshapes
-from dactylo.spelling.data.splits import DataOptions, TrainingData, load_training_data
+from dactylo.spelling.data.splits import (
+    DataOptions,
+    TrainingData,
+    holds_handshapes,
+    load_training_data,
+)
 from dactylo.spelling.decoding.decoder import Decoder
 from dactylo.spelling.inference import load_decoder
+from dactylo.spelling.models.base import Architecture
 from dactylo.spelling.models.model import SpellingModel, build_model
-from dactylo.spelling.network import load_model
 from dactylo.spelling.synth.composer import Composer
 from dactylo.spelling.synth.handshapes import Handshapes, with_average_shapes
 from dactylo.spelling.synth.harvest import extract_handshapes
 from dactylo.spelling.synth.scenes import SceneComposer
 from dactylo.spelling.train.recipe import Recipe
+from dactylo.training.checkpoint import load_weights
 from dactylo.training.run import Identity, Run
 from dactylo.training.trainer import Hardware, set_up
 
@@ -54,9 +59,8 @@ def plan_run(source: DataOptions, recipe: Recipe, run: Run) -> Plan:
     with hardware.processes.main_process_first():
         data = load_training_data(source, run.options, preset.architecture, known)
     if start and known:
-        model, origin = _starting_model(start, run)
-        is_composed = data.from_photos or is_handshapes(source.path)
-        is_small = data.size <= MAX_CLIPS_TO_PERSONALIZE and not is_composed
+        model, origin = _starting_model(start, preset.architecture, run)
+        is_small = data.size <= MAX_CLIPS_TO_PERSONALIZE and not holds_handshapes(source.clips)
         if is_small and model.architecture.decoder_class().aligns:
             data = _personalize(data, load_decoder(start), known.is_asl)
         if not known.characters:
@@ -73,9 +77,12 @@ def plan_run(source: DataOptions, recipe: Recipe, run: Run) -> Plan:
     return Plan(run, hardware, source, data, recipe, model, identity)
 
 
-def _starting_model(start: ModelFolder, run: Run) -> tuple[SpellingModel[Any], str]:
+def _starting_model(
+    start: ModelFolder, architecture: Architecture, run: Run
+) -> tuple[SpellingModel[Any], str]:
     """Load the model to fine-tune, and return it with what identifies it."""
-    model = load_model(start)
+    model = build_model(architecture, start.read(SpellingManifest).alphabet)
+    load_weights(model, start)
     if start.path != BUILTIN:
         return model, hashlib.sha256(start.weights.read_bytes()).hexdigest()
     # The built-in model changes with dactylo. A checkpoint has every weight, and needs its shape.

@@ -17,7 +17,7 @@ from dactylo.spelling.data.augment import augment
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.splits import TrainingData
 from dactylo.spelling.metrics import compute_metrics, score_prediction
-from dactylo.spelling.models.base import Architecture, Preset
+from dactylo.spelling.models.base import Architecture, Preset, SpellingRegularization
 from dactylo.spelling.models.model import ModelT, SpellingModel, build_model
 from dactylo.training.config import TrainingConfig
 from dactylo.training.devices import CPU, batch_device, padded_size
@@ -48,6 +48,7 @@ class SpellingTask(Task, Generic[ModelT]):
     """A family subclasses this with its optimizers, loss, `collate` and `transcribe`."""
 
     model: ModelT
+    regularization: SpellingRegularization
 
     def __init__(
         self,
@@ -59,7 +60,7 @@ class SpellingTask(Task, Generic[ModelT]):
         processes: ProcessGroup = Task.processes,
     ) -> None:
         self.model, self.preset, self.processes = model, preset, processes
-        self.identity = identity
+        self.identity, self.regularization = identity, preset.regularization
         self.steps_per_epoch = math.ceil(data.size / config.batch_size)
         # With a handful of held-out takes, the best epoch would be luck and its score inflated.
         self.keep_last_epoch = data.personal
@@ -135,7 +136,7 @@ class SpellingTask(Task, Generic[ModelT]):
         return self.model.alphabet.covers(clip.phrase) and not reason
 
     def _augment(self, clip: Clip, rng: np.random.Generator) -> Clip:
-        strength = self.preset.augmentation
+        strength = self.regularization.augmentation
         return clip if strength == "none" else augment(clip, rng, strong=strength == "strong")
 
     def _in_batches(self, clips: Iterable[Clip]) -> Iterator[list[Clip]]:

@@ -65,7 +65,8 @@ def run_distillation(
     tokenizer = student_tokenizer(texts, teacher.tokenizers, has_rare_words)
     words = [token.removeprefix(CONTINUATION) for token in tokens_by_id(tokenizer)]
     tokens = principal_components(torch.from_numpy(teacher(words).vectors).float())
-    manifest = _manifest(source, data, architecture := StudentArchitecture(vocab_size=len(words)))
+    architecture = StudentArchitecture(vocab_size=len(words)).overridden(options.overrides)
+    manifest = _manifest(source, data, architecture)
 
     stand_ins = teacher([] if data.valid else held_out)
     synthesize = partial(
@@ -86,7 +87,7 @@ def run_distillation(
     if run.resume and folder.manifest.is_file() and not folder.checkpoint.is_file():
         model, result = _finished_run(folder, config, task)
     else:
-        result = train(task, config, hardware.device, folder, run.resume, run.seconds)
+        result = train(task, config, hardware.device, folder, run.resume, run.seconds, run.tracker)
         model = student.finished()
 
     real = task.examples[: len(task.examples) - targets.synthetic]

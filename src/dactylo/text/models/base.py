@@ -6,16 +6,17 @@ A family is a subclass of `Architecture`. Other code calls its methods, and neve
 import json
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tokenizers import Tokenizer
 
 from dactylo.errors import DactyloError, arg
 from dactylo.introspection import Stage
-from dactylo.modeldir import StoredConfig
 from dactylo.tables.delimited import read_text
+from dactylo.training import overrides
+from dactylo.training.overrides import Overrides, Rate, Settings
 
 if TYPE_CHECKING:
     from dactylo.text.models.model import Encoder
@@ -43,11 +44,14 @@ class BackboneRequest:
     vectors: Path | None
     is_small: bool = False
     """Whether a `LinearEncoder` would be fitted exactly, and so needs a channel for each label."""
+    overrides: Overrides = field(default_factory=dict)
+    """To pass to the architecture's `overridden`, before the encoder is built."""
 
 
-class Architecture(StoredConfig):
+class Architecture(Settings):
     """A backbone's hyperparameters as `dactylo.json` stores them, and the way to its family."""
 
+    fixed: ClassVar[tuple[str, ...]] = ("kind", "vocab_size")
     short_names: ClassVar[tuple[str, ...]] = ()
     """The family's choices for the `backbone` argument of `train_text`."""
     model_types: ClassVar[tuple[str, ...]] = ()
@@ -96,13 +100,11 @@ def transformer_stages(layers: int, width: int, pooling: str) -> Iterator[Stage]
     yield Stage(f"Pooling: {pooling}", (width,), POOLING_WEIGHTS)
 
 
-class Regularization(NamedTuple):
-    """The settings that limit overfitting."""
+class Regularization(overrides.Regularization):
+    """A text model's recipe."""
 
-    weight_decay: float
-    ema_epochs: float
-    """The horizon of the EMA of the weights, in epochs."""
-    word_dropout: float
+    label_smoothing: Rate = 0.1
+    word_dropout: Rate = 0
     """The share of tokens replaced by id 0, the unknown word in the vocabularies that we build."""
 
 

@@ -5,12 +5,19 @@ from pathlib import Path
 
 from dactylo.errors import DactyloError, arg, logger
 from dactylo.text.data.windows import clean_text
-from dactylo.text.models.base import Architecture, Backbone, BackboneRequest, read_checkpoint_config
+from dactylo.text.models.base import (
+    Architecture,
+    Backbone,
+    BackboneRequest,
+    Regularization,
+    read_checkpoint_config,
+)
 from dactylo.text.models.pretrained.config import PretrainedArchitecture
 from dactylo.text.models.scratch.config import ScratchArchitecture
 from dactylo.text.models.student.config import StudentArchitecture
 from dactylo.text.models.tfidf.config import TfIdfArchitecture
 from dactylo.text.models.transformer_xl.config import TransformerXLArchitecture
+from dactylo.training.overrides import Overrides, check_overrides
 
 FAMILIES: dict[str, type[Architecture]] = {
     "pretrained": PretrainedArchitecture,
@@ -104,11 +111,25 @@ def load_backbone(
     vectors: Path | None = None,
     num_labels: int = 2,
     is_small: bool = False,
+    overrides: Overrides | None = None,
 ) -> Backbone:
     """Build or fetch the backbone that a user names. This imports torch."""
     return _family_of(name).load_backbone(
-        BackboneRequest(name, texts, num_labels, vectors, is_small)
+        BackboneRequest(name, texts, num_labels, vectors, is_small, overrides or {})
     )
+
+
+def check_backbone_overrides(
+    overrides: Overrides | None, name: str | None, trained: Architecture | None = None
+) -> None:
+    """Check the overrides against the backbone `name`, or against a `trained` model of it."""
+    if not overrides:
+        return
+    name = name or DEFAULT_BACKBONE
+    family = type(trained) if trained else _family_of(name)
+    is_new = not trained and family.builds_vocabulary and name in family.short_names
+    without = [] if is_new else ["word_dropout"]  # elsewhere, id 0 is not the unknown word
+    check_overrides(overrides, name, family, Regularization, not is_new, without)
 
 
 def _family_of(backbone: str) -> type[Architecture]:

@@ -50,10 +50,9 @@ _PROBE_MAX_TOKENS = 250_000
 _PROBE_MAX_TIME_SHARE = 0.1
 """As a share of the run's `minutes`."""
 
-_LABEL_SMOOTHING = 0.1
 _QUERY_LR_MULTIPLIER = 30
 """`TextModel.query` starts at zero, and a fine-tuning learning rate would leave it there."""
-_FINE_TUNING = Regularization(weight_decay=0.01, ema_epochs=0.5, word_dropout=0)
+_FINE_TUNING = Regularization(weight_decay=0.01, ema_epochs=0.5)
 _FROM_SCRATCH = Regularization(weight_decay=0.3, ema_epochs=2, word_dropout=0.1)
 
 
@@ -76,6 +75,7 @@ class Batch(NamedTuple):
 
 class TextTask(Task):
     model: TextModel
+    regularization: Regularization
 
     def __init__(
         self,
@@ -113,13 +113,12 @@ class TextTask(Task):
             self.train.sizes, self._batch_tokens, options.batch_size, options.seed, rates
         )
         self.steps_per_epoch = len(self._batches)
-        self._regularization = regularization
-        self.ema_steps = int(self._regularization.ema_epochs * self.steps_per_epoch)
+        self.regularization = regularization.overridden(options.overrides)
 
     def optimizers(self, lr: float) -> list[Optimizer]:
         query = self.model.query
         rest = [p for p in self.model.parameters() if p.requires_grad and p is not query]
-        optimizer = adamw(rest, lr, self._regularization.weight_decay)
+        optimizer = adamw(rest, lr, self.regularization.weight_decay)
         optimizer.add_param_group({"params": [query], "lr": lr * _QUERY_LR_MULTIPLIER})
         return [optimizer]
 
@@ -157,7 +156,7 @@ class TextTask(Task):
 
     def loss(self, model: nn.Module, batch: Batch) -> Loss:
         ids, max_windows = batch.ids, max(1, self._batch_tokens // batch.ids.shape[1])
-        if model.training and (word_dropout := self._regularization.word_dropout):
+        if model.training and (word_dropout := self.regularization.word_dropout):
             keep = F.dropout(torch.ones_like(ids, dtype=torch.float32), word_dropout).bool()
             ids = ids * keep  # id 0 is the unknown word
         if len(ids) <= max_windows:
@@ -208,7 +207,7 @@ class TextTask(Task):
 
     def _loss(self, logits: Tensor, truth: Tensor, weights: Tensor | None = None) -> Loss:
         if not self._data.rule.multi_label:
-            truth = truth.lerp(truth.mean(dim=1, keepdim=True), _LABEL_SMOOTHING)
+            truth = truth.lerp(truth.mean(dim=1, keepdim=True), self.regularization.label_smoothing)
         return Loss.of((log_loss(self._data.rule, logits, truth, weights), len(logits)))
 
 

@@ -85,7 +85,9 @@ def _fine_tune(plan: Plan, frozen: FrozenResult | None) -> Fitted:
     usual = FINE_TUNING_EPOCHS if backbone.pretrained else SCRATCH_EPOCHS
     epochs = default_epochs(task.steps_per_epoch, usual)
     config = with_default_budget(run.options, epochs, task.steps_per_epoch, backbone.lr)
-    result = train(task, config, plan.hardware.device, run.folder, run.resume, run.seconds)
+    result = train(
+        task, config, plan.hardware.device, run.folder, run.resume, run.seconds, run.tracker
+    )
     if result.writes:
         model.centroids = fit_centroids(
             model, windower, plan.start.manifest, task.examples, config.seed

@@ -17,7 +17,7 @@ from dactylo.text.data.training_data import TrainingData
 from dactylo.text.data.windows import Windower
 from dactylo.text.export import trace_to_onnx
 from dactylo.text.inference import load_windower
-from dactylo.text.models.base import Backbone
+from dactylo.text.models.base import Backbone, Regularization
 from dactylo.text.models.model import LinearEncoder, TextModel
 from dactylo.text.models.registry import (
     DEFAULT_BACKBONE,
@@ -25,11 +25,12 @@ from dactylo.text.models.registry import (
     choose_backbone,
     load_backbone,
 )
-from dactylo.text.network import load_model
 from dactylo.text.train.few_shot import max_frozen_rows
 from dactylo.text.train.fine_tune import is_imbalanced
 from dactylo.text.train.linear import MAX_LINEAR_LABELS, MAX_LINEAR_ROWS
+from dactylo.training.checkpoint import load_weights
 from dactylo.training.config import TrainingOptions
+from dactylo.training.overrides import Overrides, refuse_overrides
 from dactylo.training.run import Identity, Run
 from dactylo.training.trainer import Hardware, set_up
 
@@ -102,7 +103,7 @@ def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
     adapts = stored.get("adapts", True)  # whether defaults follow the texts and the checkpoint
     is_small = adapts and _suits_exact_fit(data, options)
     with hardware.processes.main_process_first():
-        start = _load_start(data, options, adapts, is_small)
+        start = _load_start(data, options, run.options.overrides, adapts, is_small)
     if not (start.backbone.pretrained or data.train):
         raise DactyloError(
             "Only a pretrained backbone can learn from the labels' names. "
@@ -133,6 +134,7 @@ def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
         start = replace(start, manifest=start.manifest.model_copy(update={"normalize": True}))
     if not stages.holds_out:
         data = data.without_validation()
+    _check_overrides_act(run.options.overrides, data, start, stages)
     _log_plan(data, stages)
     _check_exportable(start.model, start.manifest)
     identity = Identity(
@@ -199,6 +201,17 @@ def _choose_stages(
     )
 
 
+def _check_overrides_act(
+    overrides: Overrides | None, data: TrainingData, start: StartingModel, stages: Stages
+) -> None:
+    if data.rule.multi_label:
+        refuse_overrides(overrides, ["label_smoothing"], "a text may have several labels")
+    if not stages.fine_tunes:
+        hint = f". {arg('epochs')} would fine-tune the backbone" if data.train else ""
+        names = ["dropout", *Regularization.setting_names()]
+        refuse_overrides(overrides, names, "only the head is fitted" + hint * (not start.earlier))
+
+
 def _log_plan(data: TrainingData, stages: Stages) -> None:
     if data.valid:
         validation = f"Validating on {len(data.valid):,}."
@@ -245,13 +258,19 @@ def _without_unlabelled(data: TrainingData, reason: str) -> TrainingData:
 
 
 def _load_start(
-    data: TrainingData, options: ModelOptions, adapts: bool, is_small: bool
+    data: TrainingData,
+    options: ModelOptions,
+    overrides: Overrides | None,
+    adapts: bool,
+    is_small: bool,
 ) -> StartingModel:
     if options.start:
-        return _from_trained(data, options.start)
+        return _from_trained(data, options.start, overrides)
     name = options.backbone or (None if adapts else DEFAULT_BACKBONE)
     name = choose_backbone(name, data.texts + data.unlabelled)
-    backbone = load_backbone(name, data.texts, options.vectors, len(data.rule.labels), is_small)
+    backbone = load_backbone(
+        name, data.texts, options.vectors, len(data.rule.labels), is_small, overrides
+    )
     if backbone.pooling == "first" and not adapts:
         backbone = replace(backbone, pooling="mean")
     window = options.max_length or backbone.window
@@ -266,12 +285,18 @@ def _load_start(
     return StartingModel(backbone, model, manifest)
 
 
-def _from_trained(data: TrainingData, folder: ModelFolder) -> StartingModel:
-    earlier, model = folder.read(TextManifest), load_model(folder)
+def _from_trained(
+    data: TrainingData, folder: ModelFolder, overrides: Overrides | None
+) -> StartingModel:
+    earlier = folder.read(TextManifest)
+    architecture = earlier.architecture.overridden(overrides)
+    encoder = architecture.build_encoder()
+    model = TextModel(encoder, earlier.pooling, len(earlier.labels), earlier.normalize)
+    load_weights(model, folder)
     backbone = Backbone(
         earlier.backbone,
-        earlier.architecture,
-        model.encoder,
+        architecture,
+        encoder,
         load_windower(folder, earlier.window).tokenizer,
         pretrained=True,
         lr=earlier.training["lr"],

@@ -3,14 +3,20 @@
 from collections.abc import Iterator
 from typing import ClassVar, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, field_validator
 
 from dactylo.introspection import Stage
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.clip import fits_ctc
 from dactylo.spelling.data.landmarks import COLUMNS, HAND_COLUMNS
-from dactylo.spelling.models.base import Architecture, Preset, TorchClasses
+from dactylo.spelling.models.base import Architecture, Preset, SpellingRegularization, TorchClasses
 from dactylo.spelling.models.ctc.decoder import CtcDecoder
+from dactylo.training.overrides import Count, Rate, Width
+
+
+class CtcRegularization(SpellingRegularization):
+    splice_share: float = Field(0, ge=0, le=1)
+    """The share of each batch that is spliced into new phrases."""
 
 
 class CtcArchitecture(Architecture):
@@ -20,26 +26,35 @@ class CtcArchitecture(Architecture):
     stable_slots: ClassVar[bool] = True
 
     kind: Literal["ctc"] = "ctc"
-    stages: PositiveInt
-    heads: PositiveInt
-    kernel_size: PositiveInt = Field(alias="kernel")
-    attention_window: PositiveInt = Field(alias="reach")
+    stages: Count
+    heads: Count
+    kernel_size: Count = Field(alias="kernel")
+    attention_window: Width = Field(alias="reach")
     """How many steps attention sees to either side."""
     body: bool = False
     """Whether it also reads the lips and arms."""
-    drop_path: float = Field(0, ge=0, lt=1)
+    drop_path: Rate = 0
     """The stochastic depth rate of the last block. It rises linearly from the first."""
+    dropout: Rate = 0.08
+    """The share of the handshape's features that a clip goes without."""
+
+    @field_validator("kernel_size")
+    @classmethod
+    def _is_odd(cls, size: int) -> int:
+        if size % 2 == 0:
+            raise ValueError("Input should be odd")
+        return size
 
     @classmethod
     def presets(cls) -> dict[str, Preset]:
         small = cls(width=128, stages=2, heads=4, kernel_size=11, attention_window=96)
         large = small.model_copy(update={"width": 256, "stages": 7, "body": True, "drop_path": 0.2})
+        light = CtcRegularization(augmentation="light")
+        strong = CtcRegularization(augmentation="strong", splice_share=0.35)
         return {
-            "small": Preset(small, epochs=30, batch_size=16, lr=4e-3, augmentation="light"),
+            "small": Preset(small, epochs=30, batch_size=16, lr=4e-3, regularization=light),
             # It could memorise a corpus, so it is regularised more.
-            "large": Preset(
-                large, epochs=100, batch_size=64, lr=2e-3, augmentation="strong", splice_share=0.35
-            ),
+            "large": Preset(large, epochs=100, batch_size=64, lr=2e-3, regularization=strong),
         }
 
     @property

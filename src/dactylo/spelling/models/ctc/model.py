@@ -30,7 +30,6 @@ from dactylo.spelling.models.ctc.features import (
 from dactylo.spelling.models.model import FrameAttention, SpellingModel
 
 _STEM_LAYERS = 2
-_FEATURE_DROPOUT = 0.08
 _NEW_CLASS_BIAS = -2.0
 
 
@@ -118,7 +117,7 @@ class CtcModel(SpellingModel[CtcArchitecture]):
         padding_mask = position >= 0 if steps is None else position < steps[:, None]
 
         # One dropout mask for the whole clip, or averaging over a hold would undo the dropout.
-        keep = F.dropout(torch.ones_like(shape[:, :1]), _FEATURE_DROPOUT, self.training)
+        keep = F.dropout(torch.ones_like(shape[:, :1]), self.architecture.dropout, self.training)
         x = self.shape(shape * keep)
         for layer in self.stem:
             x = x + layer(x)

@@ -18,6 +18,7 @@ from dactylo.spelling.alphabet import BLANK, Alphabet
 from dactylo.spelling.data.clip import FRAMES_PER_STEP, Clip, min_ctc_steps, num_steps
 from dactylo.spelling.data.landmarks import HAND_COLUMNS, Ints
 from dactylo.spelling.decoding.language import load_prior
+from dactylo.spelling.models.ctc.config import CtcRegularization
 from dactylo.spelling.models.ctc.decoder import CtcDecoder
 from dactylo.spelling.models.ctc.model import CtcModel
 from dactylo.spelling.train.task import SpellingTask, pad_clips
@@ -170,15 +171,16 @@ def _cut_points(path: Ints) -> list[int]:
 
 
 class CtcTask(SpellingTask[CtcModel]):
+    regularization: CtcRegularization
     loss_terms = 3  # one for each head
 
     def optimizers(self, lr: float) -> list[Optimizer]:
-        model = self.model
-        return muon_and_adamw(model, [model.shape, model.stem, model.blocks], lr)
+        model, decay = self.model, self.regularization.weight_decay
+        return muon_and_adamw(model, [model.shape, model.stem, model.blocks], lr, decay)
 
     def loss(self, model: nn.Module, batch: Batch) -> Loss:
-        if model.training and self.preset.splice_share:
-            batch = splice_batch(model, batch, self.preset.splice_share)
+        if model.training and self.regularization.splice_share:
+            batch = splice_batch(model, batch, self.regularization.splice_share)
         return ctc_and_frame_loss(model, batch)
 
     def collate(self, clips: Sequence[Clip]) -> Batch:

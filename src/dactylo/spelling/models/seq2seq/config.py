@@ -1,15 +1,17 @@
 """The encoder-decoder's hyperparameters and preset."""
 
+import math
 from collections.abc import Iterator
 from typing import ClassVar, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from dactylo.introspection import Stage
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.data.landmarks import LIPS, POINTS
-from dactylo.spelling.models.base import Architecture, Preset, TorchClasses
+from dactylo.spelling.models.base import Architecture, Preset, SpellingRegularization, TorchClasses
 from dactylo.spelling.models.seq2seq.decoder import Seq2SeqDecoder, Tokens
+from dactylo.training.overrides import Count, Rate, Width
 
 SEQ2SEQ_COLUMNS = tuple(
     f"{axis}_{part}_{point}"
@@ -23,29 +25,48 @@ SEQ2SEQ_COLUMNS = tuple(
 )
 
 
+class Seq2SeqRegularization(SpellingRegularization):
+    label_smoothing: Rate = 0.25
+
+
 class Seq2SeqArchitecture(Architecture):
     """The size of an encoder-decoder, and the statistics that standardise its input."""
 
     title: ClassVar[str] = "an encoder-decoder"
     stable_slots: ClassVar[bool] = False
+    fixed: ClassVar[tuple[str, ...]] = ("kind", "means", "deviations")
 
     kind: Literal["seq2seq"] = "seq2seq"
     width: PositiveInt = 384
     """The encoder's width."""
-    encoder_blocks: PositiveInt = 4
-    decoder_blocks: PositiveInt = 3
-    heads: PositiveInt = 4
-    frames: PositiveInt = 128
+    encoder_blocks: Count = 4
+    decoder_blocks: Count = 3
+    heads: Count = 4
+    frames: Width = 128
     """Every clip is padded or shrunk to this many frames."""
-    positions: PositiveInt = 32
+    positions: Width = Field(32, gt=1)
     """The decoder's maximum length, of which the end token takes one."""
+    dropout: Rate = 0.3
+    """Inside each feed-forward network."""
+    attention_dropout: Rate = 0.2
+    head_dropout: Rate = 0.1
     means: tuple[float, ...] = (0.0,) * len(SEQ2SEQ_COLUMNS)
     deviations: tuple[float, ...] = (1.0,) * len(SEQ2SEQ_COLUMNS)
     """Standard deviations. The model ignores a column that has 0, as it never varied."""
 
     @classmethod
     def presets(cls) -> dict[str, Preset]:
-        return {"seq2seq": Preset(cls(), epochs=100, batch_size=64, lr=1e-3, warm_up="double")}
+        unclipped = Seq2SeqRegularization(max_grad_norm=math.inf)
+        return {
+            "seq2seq": Preset(
+                cls(),
+                epochs=100,
+                batch_size=64,
+                lr=1e-3,
+                regularization=unclipped,
+                warm_up="double",
+            )
+        }
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -21,9 +21,6 @@ KeysAndValues = tuple[Tensor, Tensor]
 """Each `[batch, heads, steps, channels]`."""
 
 
-_HEAD_DROPOUT = 0.1
-
-
 class Memory(NamedTuple):
     """The encoder's output, which the decoder attends to."""
 
@@ -38,7 +35,7 @@ class Memory(NamedTuple):
 class FrameEncoder(nn.Module):
     def __init__(self, architecture: Seq2SeqArchitecture, out_width: int) -> None:
         super().__init__()
-        width, heads = architecture.width, architecture.heads
+        width = architecture.width
         self.frames = Frames(architecture)
         self.embed = nn.Sequential(
             dense(len(architecture.columns), width), nn.GELU(), dense(width, width, he=True)
@@ -46,7 +43,9 @@ class FrameEncoder(nn.Module):
         # The embedding of padding, and learned position embeddings.
         self.empty_frame = nn.Parameter(torch.zeros(width))
         self.positions = nn.Parameter(torch.zeros(architecture.frames, width))
-        self.blocks = nn.ModuleList(Block(width, heads) for _ in range(architecture.encoder_blocks))
+        self.blocks = nn.ModuleList(
+            Block(width, architecture) for _ in range(architecture.encoder_blocks)
+        )
         self.narrow = dense(width, out_width)  # projects to the decoder's width
 
     def forward(self, columns: Tensor) -> Memory:
@@ -68,13 +67,16 @@ class FrameEncoder(nn.Module):
 class TokenDecoder(nn.Module):
     def __init__(self, architecture: Seq2SeqArchitecture, width: int, vocab_size: int) -> None:
         super().__init__()
-        heads = architecture.heads
         self.characters = nn.Embedding(vocab_size, width)
         nn.init.zeros_(self.characters.weight)
         self.positions = nn.Parameter(torch.zeros(architecture.positions, width))
-        self.causal = Attention(width, heads)  # the only self-attention: the blocks cross-attend
-        self.blocks = nn.ModuleList(Block(width, heads) for _ in range(architecture.decoder_blocks))
-        self.dropout, self.head = nn.Dropout(_HEAD_DROPOUT), dense(width, vocab_size, he=True)
+        # This is the only self-attention: the blocks cross-attend.
+        self.causal = Attention(width, architecture)
+        self.blocks = nn.ModuleList(
+            Block(width, architecture) for _ in range(architecture.decoder_blocks)
+        )
+        self.dropout = nn.Dropout(architecture.head_dropout)
+        self.head = dense(width, vocab_size, he=True)
 
     def forward(self, previous: Tensor, memory: Memory) -> Tensor:
         """Return the next-token logits, `[batch, positions, tokens]`, for `previous`."""
@@ -232,8 +234,6 @@ def with_column_statistics(
 
 
 _LAYER_NORM_EPS = 1e-6
-_ATTENTION_DROPOUT = 0.2
-_FEED_FORWARD_DROPOUT = 0.3
 
 
 def dense(inputs: int, outputs: int, he: bool = False) -> nn.Linear:
@@ -249,12 +249,12 @@ def dense(inputs: int, outputs: int, he: bool = False) -> nn.Linear:
 class Attention(nn.Module):
     """Multi-head attention at half the width, with a residual connection and post-norm."""
 
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, architecture: Seq2SeqArchitecture) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads = architecture.heads
         self.query, self.key, self.value = (dense(width, width // 2) for _ in range(3))
         self.merge = dense(width // 2, width)  # the output projection
-        self.dropout = nn.Dropout(_ATTENTION_DROPOUT)
+        self.dropout = nn.Dropout(architecture.attention_dropout)
         self.norm = nn.LayerNorm(width, _LAYER_NORM_EPS)
 
     def keys_and_values(self, x: Tensor) -> KeysAndValues:
@@ -272,13 +272,13 @@ class Attention(nn.Module):
 class Block(nn.Module):
     """A post-norm transformer block. `kv` makes it self-attention or cross-attention."""
 
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, architecture: Seq2SeqArchitecture) -> None:
         super().__init__()
-        self.attention = Attention(width, heads)
+        self.attention = Attention(width, architecture)
         self.feed_forward = nn.Sequential(
             dense(width, 2 * width),
             nn.GELU(),
-            nn.Dropout(_FEED_FORWARD_DROPOUT),
+            nn.Dropout(architecture.dropout),
             dense(2 * width, width, he=True),
         )
         self.norm = nn.LayerNorm(width, _LAYER_NORM_EPS)

@@ -1,6 +1,5 @@
 """Trains an encoder-decoder, with its original recipe."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -17,7 +16,7 @@ from dactylo.spelling.alphabet import Alphabet, normalize_phrase, with_kaggle_fi
 from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.splits import TrainingData
 from dactylo.spelling.models.base import Architecture
-from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
+from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture, Seq2SeqRegularization
 from dactylo.spelling.models.seq2seq.model import Seq2SeqModel, with_column_statistics
 from dactylo.spelling.train.task import SpellingTask, pad_clips
 from dactylo.training.config import WARMUP_GROWTH, stepped_warmup_cosine_decay
@@ -25,8 +24,6 @@ from dactylo.training.devices import call_on, padded_size
 from dactylo.training.optimizers import LookaheadRAdam
 from dactylo.training.task import Loss
 
-_LABEL_SMOOTHING = 0.25
-_WEIGHT_DECAY = 0.05
 _ACCURACY_CLIPS = 512
 """The number of training clips on which top-1 and top-5 accuracy are measured."""
 
@@ -39,7 +36,7 @@ class Batch(NamedTuple):
 
 
 class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
-    max_grad_norm = math.inf
+    regularization: Seq2SeqRegularization
 
     @classmethod
     def new_model(cls, architecture: Architecture, data: TrainingData) -> Seq2SeqModel:
@@ -55,7 +52,7 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
         return Seq2SeqModel(architecture, Alphabet(with_kaggle_first(data.alphabet)))
 
     def optimizers(self, lr: float) -> list[Optimizer]:
-        return [LookaheadRAdam(self.model.parameters(), lr, _WEIGHT_DECAY)]
+        return [LookaheadRAdam(self.model.parameters(), lr, self.regularization.weight_decay)]
 
     def lr_multiplier(self, share: float) -> float:
         return stepped_warmup_cosine_decay(share, WARMUP_GROWTH[str(self.preset.warm_up)])
@@ -67,7 +64,7 @@ class Seq2SeqTask(SpellingTask[Seq2SeqModel]):
             targets,
             ignore_index=padding,
             reduction="sum",
-            label_smoothing=_LABEL_SMOOTHING,
+            label_smoothing=self.regularization.label_smoothing,
         )
         return Loss.of((total, (targets != padding).sum()))
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from dactylo.introspection import Stage
 from dactylo.text.models.base import Architecture, Backbone, BackboneRequest, transformer_stages
+from dactylo.training.overrides import Rate
 
 if TYPE_CHECKING:
     from dactylo.text.models.model import Encoder
@@ -32,11 +33,14 @@ _DEPTH_KEYS = ("num_hidden_layers", "n_layers", "n_layer", "encoder_layers", "nu
 class PretrainedArchitecture(Architecture):
     """A model of the transformers library, with its whole configuration."""
 
+    fixed: ClassVar[tuple[str, ...]] = ("kind", "config")
     short_names: ClassVar[tuple[str, ...]] = tuple(CHECKPOINTS)
     builds_vocabulary: ClassVar[bool] = False
 
     kind: Literal["pretrained"] = "pretrained"
     config: dict[str, Any]
+    dropout: Rate | None = None
+    """Replaces all the configuration's dropout rates, which each model type names differently."""
 
     @classmethod
     def load_backbone(cls, request: BackboneRequest) -> Backbone:

@@ -5,6 +5,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,6 +28,7 @@ from dactylo.progress import console
 from dactylo.text.models.base import Backbone, fine_tuning_lr
 from dactylo.text.models.model import Encoder
 from dactylo.text.models.pretrained.config import CHECKPOINTS, TESTED_TYPES, PretrainedArchitecture
+from dactylo.training.overrides import Overrides
 
 MAX_PARAMETERS = 500_000_000
 """In float32, more would not fit the 2 GB of one ONNX file."""
@@ -75,8 +77,17 @@ class PretrainedEncoder(Encoder):
     def untrained(cls, architecture: PretrainedArchitecture) -> "PretrainedEncoder":
         """Build the model with random weights, offline, to load a model folder's weights into."""
         with quiet_transformers():
-            config = AutoConfig.for_model(**architecture.config)
+            config = _with_dropout(
+                AutoConfig.for_model(**architecture.config), architecture.dropout
+            )
             return cls(AutoModel.from_config(config, **_MODEL_OPTIONS))
+
+
+def _with_dropout(config: Any, rate: float | None) -> Any:
+    if rate is not None:
+        numbers = (key for key, value in config.to_dict().items() if type(value) in {int, float})
+        config.update({key: float(rate) for key in numbers if re.search("dropout|pdrop", key)})
+    return config
 
 
 def pretrained_backbone(request: BackboneRequest) -> Backbone:
@@ -86,11 +97,11 @@ def pretrained_backbone(request: BackboneRequest) -> Backbone:
         logger.info(f"Loading {source}.")
         try:
             if Path(source).is_dir():
-                return _load(source, Path(source).resolve().name)
+                return _load(source, Path(source).resolve().name, request.overrides)
             names = f"The short names are: {', '.join(CHECKPOINTS)}."
             offline = f"or give {arg('backbone')} a local folder or 'scratch'."
             wanted = Wanted(source, "transformers", "config.json", names, offline)
-            return from_hub(wanted, lambda found: _load(found, source))
+            return from_hub(wanted, lambda found: _load(found, source, request.overrides))
         except DactyloError:
             raise
         except Exception as error:  # each model's own code may raise anything
@@ -98,13 +109,13 @@ def pretrained_backbone(request: BackboneRequest) -> Backbone:
             raise DactyloError(f"Cannot use {source} as a backbone: {cause}.") from error
 
 
-def _load(source: str, name: str) -> Backbone:
+def _load(source: str, name: str, overrides: Overrides) -> Backbone:
     source_options: dict[str, Any] = {
         "local_files_only": Path(source).is_dir(),
         "trust_remote_code": False,
     }
     config = AutoConfig.from_pretrained(source, **source_options)
-    architecture = PretrainedArchitecture(config=config.to_diff_dict())
+    architecture = PretrainedArchitecture(config=config.to_diff_dict()).overridden(overrides)
     with torch.device("meta"):
         num_parameters = sum(
             p.numel() for p in PretrainedEncoder.untrained(architecture).parameters()
@@ -125,6 +136,7 @@ def _load(source: str, name: str) -> Backbone:
         raise DactyloError(f"{source} has no tokenizer. Save one beside the model.")
     # On a GPU, transformers would otherwise fetch compiled kernels from the hub, and run them.
     options = _MODEL_OPTIONS | source_options | {"use_kernels": False}
+    options["config"] = _with_dropout(config, architecture.dropout)
     model, loading_info = AutoModel.from_pretrained(source, output_loading_info=True, **options)
     if missing := [key for key in loading_info["missing_keys"] if "pooler" not in key]:
         logger.warning(f"{source} lacks {len(missing)} of its weights, which start at random.")

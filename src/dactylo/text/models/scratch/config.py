@@ -7,6 +7,7 @@ from pydantic import Field, PositiveInt
 
 from dactylo.introspection import Stage
 from dactylo.text.models.base import Architecture, Backbone, BackboneRequest, transformer_stages
+from dactylo.training.overrides import Count, Rate, Width
 
 if TYPE_CHECKING:
     from dactylo.text.models.model import Encoder
@@ -20,18 +21,18 @@ class ScratchArchitecture(Architecture):
 
     kind: Literal["scratch"] = "scratch"
     vocab_size: PositiveInt = Field(alias="words")
-    width: PositiveInt = 300
-    layers: PositiveInt = 1
-    heads: PositiveInt = 10
-    head_width: PositiveInt = 64
-    ffn_width: PositiveInt = Field(512, alias="inner")
-    dropout: float = 0.1
+    width: Width = 300
+    layers: Count = 1
+    heads: Count = 10
+    head_width: Width = 64
+    ffn_width: Width = Field(512, alias="inner")
+    dropout: Rate = 0.1
 
     @classmethod
     def load_backbone(cls, request: BackboneRequest) -> Backbone:
         from dactylo.text.models.scratch.model import scratch_backbone
 
-        return scratch_backbone(request.texts, request.vectors)
+        return scratch_backbone(request)
 
     def build_encoder(self) -> "Encoder":
         from dactylo.text.models.scratch.model import ScratchEncoder

@@ -3,17 +3,16 @@
 `padding_mask` is 1 at real tokens and 0 at padding.
 """
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import torch
 from torch import Tensor, nn
 
+from dactylo.errors import arg
 from dactylo.nn.blocks import EncoderLayer, sinusoids
-from dactylo.text.models.base import Backbone
+from dactylo.text.models.base import Backbone, BackboneRequest
 from dactylo.text.models.model import Encoder
 from dactylo.text.models.scratch.config import ScratchArchitecture
 from dactylo.text.models.word_vocabulary import most_common_words, read_vectors, word_tokenizer
+from dactylo.training.overrides import refuse_overrides
 
 _MAX_WORDS = 5000
 _LR = 1e-3
@@ -43,13 +42,14 @@ class ScratchEncoder(Encoder):
         return x
 
 
-def scratch_backbone(texts: Sequence[str], vectors: Path | None) -> Backbone:
-    """Build an untrained backbone with the words of `texts`, and GloVe embeddings if given."""
-    words = most_common_words(texts, _MAX_WORDS)
-    glove = read_vectors(vectors, words) if vectors else None
-    config = ScratchArchitecture(vocab_size=len(words))
-    if glove is not None:
-        config = ScratchArchitecture(vocab_size=len(words), width=glove.shape[1])
+def scratch_backbone(request: BackboneRequest) -> Backbone:
+    """Build an untrained backbone with the texts' words, and GloVe embeddings if given."""
+    words = most_common_words(request.texts, _MAX_WORDS)
+    config, glove = ScratchArchitecture(vocab_size=len(words)).overridden(request.overrides), None
+    if request.vectors:
+        refuse_overrides(request.overrides, ["width"], f"{arg('vectors')} sets the width")
+        glove = read_vectors(request.vectors, words)
+        config = config.model_copy(update={"width": glove.shape[1]})
     encoder = ScratchEncoder(config)
     with torch.no_grad():
         embeddings = encoder.words.weight

@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 
 from dactylo.introspection import Stage
 from dactylo.text.models.base import POOLING_WEIGHTS, Architecture
+from dactylo.training.overrides import Rate, Width
 
 if TYPE_CHECKING:
     from dactylo.text.models.model import Encoder
@@ -20,8 +21,9 @@ class StudentArchitecture(Architecture):
 
     kind: Literal["student"] = "student"
     vocab_size: PositiveInt
-    embedding_width: PositiveInt = 128
-    channels: PositiveInt = 256
+    embedding_width: Width = 128
+    channels: Width = 256
+    dropout: Rate = 0.1
 
     def build_encoder(self) -> "Encoder":
         from dactylo.text.models.student.model import StudentEncoder

@@ -7,8 +7,6 @@ from torch.nn import functional as F
 from dactylo.text.models.model import Encoder
 from dactylo.text.models.student.config import StudentArchitecture
 
-_DROPOUT = 0.1
-
 
 class StudentEncoder(Encoder):
     """Pools its own tokens, so its states are a single step: `[windows, 1, width]`."""
@@ -16,6 +14,7 @@ class StudentEncoder(Encoder):
     def __init__(self, config: StudentArchitecture) -> None:
         super().__init__()
         self.width = config.embedding_width + 2 * config.channels
+        self.dropout = config.dropout
         self.embeddings = nn.Embedding(config.vocab_size, config.embedding_width)
         self.convolution = nn.Linear(3 * config.embedding_width, config.channels)
 
@@ -31,4 +30,4 @@ class StudentEncoder(Encoder):
         middle = self.embeddings(ids) if torch.compiler.is_exporting() else x[:, :, 1]
         mean = (padding_mask / padding_mask.sum(dim=1, keepdim=True))[:, None]
         pooled = [mean @ middle, hidden.amax(dim=1, keepdim=True), mean @ hidden]
-        return F.dropout(torch.cat(pooled, dim=-1), _DROPOUT, self.training)
+        return F.dropout(torch.cat(pooled, dim=-1), self.dropout, self.training)

@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 class TfIdfArchitecture(Architecture):
     """A low-rank linear model on hashed character n-grams."""
 
+    fixed: ClassVar[tuple[str, ...]] = ("kind", "width")
     short_names: ClassVar[tuple[str, ...]] = ("tfidf",)
 
     kind: Literal["tfidf"] = "tfidf"
-    max_ngram: int = Field(5, ge=2, alias="longest")
+    max_ngram: int = Field(5, ge=2, le=16, alias="longest")
     """The longest n-gram, in characters. The shortest has 2."""
-    buckets: int = Field(2**17, ge=2)
+    buckets: int = Field(2**17, ge=2, le=2**22)
     """The number of features that the n-grams are hashed into."""
     width: PositiveInt
 

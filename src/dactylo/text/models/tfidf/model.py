@@ -95,7 +95,8 @@ class TfIdfEncoder(LinearEncoder):
 def tfidf_backbone(request: BackboneRequest) -> Backbone:
     """Build an untrained backbone, with its vocabulary and its IDF from the request's texts."""
     width = request.num_labels if request.is_small else min(request.num_labels, _MAX_WIDTH)
-    return _backbone(request.texts, TfIdfArchitecture(width=width), _MIN_TEXTS)
+    config = TfIdfArchitecture(width=width).overridden(request.overrides)
+    return _backbone(request.texts, config, _MIN_TEXTS)
 
 
 def random_projection(texts: Sequence[str]) -> Backbone:

@@ -20,6 +20,7 @@ from dactylo.text.models.base import Backbone, fine_tuning_lr, read_checkpoint_c
 from dactylo.text.models.model import Encoder
 from dactylo.text.models.transformer_xl.config import TransformerXLArchitecture
 from dactylo.text.models.word_vocabulary import UNKNOWN, most_common_words, word_tokenizer
+from dactylo.training.overrides import Overrides
 
 SEGMENT_LENGTH = 128
 """The number of tokens in a training segment."""
@@ -166,12 +167,12 @@ class XLEncoder(Encoder):
         return x, next_memories
 
 
-def xl_backbone(texts: Sequence[str]) -> Backbone:
+def xl_backbone(texts: Sequence[str], overrides: Overrides) -> Backbone:
     """Build a small untrained Transformer-XL with the words of `texts`."""
     words = most_common_words(texts, _MAX_WORDS)
     config = TransformerXLArchitecture(
         vocab_size=len(words), cutoffs=tuple(c for c in _CUTOFFS if c < len(words))
-    )
+    ).overridden(overrides)
     tokenizer = word_tokenizer(words, lowercase=True)
     return Backbone(
         "transformer-xl",
@@ -220,13 +221,13 @@ _WEIGHT_NAMES = {
 """Maps parts of transformers' state-dict keys to those of `XLEncoder`."""
 
 
-def xl_from_folder(folder: Path) -> Backbone:
+def xl_from_folder(folder: Path, overrides: Overrides) -> Backbone:
     """Load a checkpoint as a backbone, with its embeddings frozen."""
     stored = read_checkpoint_config(str(folder))
     try:
         config = TransformerXLArchitecture(
             **{field: stored[key] for key, field in _CONFIG_KEYS.items() if key in stored}
-        )
+        ).overridden(overrides)
         words = _read_words(folder / "vocab.txt", config.vocab_size)
         encoder = XLEncoder(config)
         weights = _convert_weights(_read_weights(folder), config.layers)
