@@ -11,9 +11,9 @@ UV = .venv-uv/bin/uv
 NEWEST = .venv-python$(NEWEST_PYTHON)/bin/python
 PYTEST = pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo demo-text site lint check test pytest test-wheel test-newest test-lowest test-platforms test-xla
+.PHONY: demo demo-text site notebooks lint lint-python lint-web check test pytest test-wheel test-newest test-lowest test-platforms test-xla
 
-# Composes an example clip and reads it. Needs no torch and no system library.
+# Composes an example clip and reads it. Needs no torch.
 demo: .venv-demo/ready
 	.venv-demo/bin/dactylo compose --phrases examples/demo.txt --out build/demo --overwrite
 	@echo "The example is composed from average handshapes, not recorded. It spells: $$(cat examples/demo.txt)"
@@ -32,13 +32,31 @@ demo-text: .venv-demo-text/ready
 site: .venv-demo/ready
 	.venv-demo/bin/dactylo export builtin --format web --out build/site --overwrite
 
-lint: .venv/ready node_modules/.package-lock.json
+# Runs the example notebooks on their stand-in data, and stores their outputs. Takes ten minutes.
+notebooks: .venv/ready | $(UV)
+	$(UV) pip install --quiet --python .venv --constraint constraints.txt \
+		ipykernel ipywidgets nbconvert
+	mkdir -p build/notebooks && cp examples/*.ipynb build/notebooks
+	.venv/bin/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False \
+		build/notebooks/*.ipynb
+	cp build/notebooks/*.ipynb examples
+
+lint: lint-python lint-web
+
+lint-python: .venv/ready
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+ifeq ($(CI)$(shell command -v npm),)
+lint-web:
+	@echo "Skipping Biome and tsc, as npm is not installed."
+else
+lint-web: node_modules/.package-lock.json
 	node_modules/.bin/biome ci --error-on-warnings
 	node_modules/.bin/tsc
+endif
 
 # The linters and the quick tests, in about a minute.
 check: lint
