@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+import threading
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -45,6 +48,53 @@ def test_after_one_visit_the_whole_site_works_without_its_host(chromium, host, s
     expect(page.locator("#status")).to_contain_text("No hand is in view")  # so the tracker runs
     assert label_of(page, "an otter") == "animal"
     assert watched.origins() == {own.url}
+    page.close()
+
+
+@pytest.mark.parametrize("fault", ["answers 503", "hangs halfway"])
+def test_the_copy_opens_when_the_host_is_unwell(chromium, publish, host, fault):
+    publish(TEXT_MODEL, "unwell", overwrite=True)
+    page, asked, over = chromium().page, [], threading.Event()
+
+    class Unwell(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response_only(503 if fault == "answers 503" else 200)
+            self.end_headers()
+            if fault == "hangs halfway":
+                over.wait()
+
+    with StaticHost(host.folder) as own:
+        page.goto(f"{own.url}/unwell/")
+        expect(page.locator("#offline")).to_contain_text("offline")
+        own.RequestHandlerClass = Unwell
+        try:
+            page.context.new_cdp_session(page).send("Network.clearBrowserCache")
+            page.reload()
+            assert label_of(page, "it was the saw") == "1"
+        finally:
+            over.set()
+    assert "/unwell/" in asked
+    assert not any("static/" in path for path in asked)  # so it waited once, and not for each file
+    page.close()
+
+
+def test_the_guide_s_page_for_text_runs_a_graph_that_is_stored_in_parts(
+    chromium, publish, host, monkeypatch
+):
+    limit = (TEXT_MODEL / "model.onnx").stat().st_size - 1
+    monkeypatch.setattr("dactylo.api.site._MAX_FILE_BYTES", limit)
+    url, folder = publish(TEXT_MODEL, "guide/site"), host.folder / "guide"
+    assert max(path.stat().st_size for path in folder.glob("site/models/text/*")) <= limit
+    guide = (ROOT / "docs" / "web.md").read_text("utf-8")
+    (example,) = re.findall(r"(?s)`label.html`:\s+```html\n(.*?)```", guide)
+    (folder / "label.html").write_text(example, "utf-8")
+    page = chromium().page
+    page.goto(url.replace("site/", "label.html"))
+    for text, label in ("it was the saw", "1"), ("it was a pear", "0"):
+        page.get_by_label("Text").fill(text)
+        page.get_by_role("button").click()
+        expect(page.locator("output")).to_have_text(label)
     page.close()
 
 

@@ -24,6 +24,8 @@ from dactylo.web import packages
 _INDEX = "site.json"
 """Lists a site's files and models. `Index` in `web/runtime/site.js` describes it."""
 _HAND_MODEL = "vendor/hand_landmarker.task"
+_MAX_FILE_BYTES = 100_000_000
+"""GitHub takes no file over 100 MiB. It warns of one over 50, so a part is half as large."""
 _PACKAGES = {"spelling": packages.MEDIAPIPE, "text": packages.TOKENIZERS}
 _LICENCE_FILES = (
     "NOTICE",
@@ -89,6 +91,11 @@ def write_site(out: Path, code: Mapping[str, bytes], staged: Path, names: Mappin
         models |= {path: LANGUAGES[language].read_bytes() for language, path in priors.items()}
     if "text" in names:
         index["text"] = _text_entry(staged, names["text"])
+    index["parts"] = {}
+    for name in [name for name in models if len(models[name]) > _MAX_FILE_BYTES]:
+        parts = _in_parts(name, models.pop(name))
+        index["parts"][name] = list(parts)
+        models |= parts
     files = {**code, **models}
     index["model_files"] = ["vendor/onnxruntime.wasm", *models]
     index["tracker_files"] = [
@@ -106,6 +113,12 @@ def write_site(out: Path, code: Mapping[str, bytes], staged: Path, names: Mappin
         if is_within(path, out):
             path.unlink(missing_ok=True)
     return sum(map(len, files.values()))
+
+
+def _in_parts(path: str, content: bytes) -> dict[str, bytes]:
+    size = _MAX_FILE_BYTES // 2
+    starts = enumerate(range(0, len(content), size), 1)
+    return {f"{path}.part{number}": content[start : start + size] for number, start in starts}
 
 
 def _spelling_entry(staged: Path, name: str) -> dict[str, Any]:

@@ -4,6 +4,9 @@
 const worker = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
 const PREFIX = `dactylo ${worker.registration.scope} `; // other sites on the host share the caches
 const CACHE = PREFIX + new URL(location.href).searchParams.get("v");
+// In milliseconds. A page from the host may be a newer export, so its files get more time.
+const [PAGE_WAIT, FILE_WAIT] = [3000, 15000];
+let isHostDown = false;
 
 async function install() {
   /** @type {import("./runtime/site.js").Index} */
@@ -41,13 +44,37 @@ async function respond(request) {
   const copy = await caches.match(key, { cacheName: CACHE, ignoreVary: true });
   if (!copy) return fetch(request);
   if (!isPage && url.searchParams.has("v")) return copy;
-  // Past the browser's cache, which could pair an old page with new models.
-  return fetch(request, { cache: "no-cache" }).catch(() => copy);
+  // Once the host has failed, the copy serves the rest of the visit, with no wait for each file.
+  if (isPage) isHostDown = false;
+  const answer = isHostDown ? null : await fromHost(request, isPage ? PAGE_WAIT : FILE_WAIT);
+  isHostDown ||= !answer;
+  return answer ?? copy;
+}
+
+/**
+ * Return the host's answer, or null if it is unreachable, overloaded, or not done in time.
+ * @param {RequestInfo} request
+ * @param {number} milliseconds
+ */
+async function fromHost(request, milliseconds) {
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), milliseconds);
+  try {
+    // Past the browser's cache, which could pair an old page with new models.
+    const response = await fetch(request, { cache: "no-cache", signal: late.signal });
+    if (response.status >= 500 || [408, 429].includes(response.status)) return null;
+    await response.clone().arrayBuffer(); // a host can also hang halfway
+    return response;
+  } catch {
+    return null;
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 /** Leave once the site has gone, as when another program has taken its port on localhost. */
 async function retireIfGone() {
-  const response = await fetch("site.json", { cache: "no-cache" }).catch(() => null);
+  const response = await fromHost("site.json", PAGE_WAIT);
   if (response?.status !== 404) return;
   await Promise.all([caches.delete(CACHE), worker.registration.unregister()]);
 }

@@ -19,7 +19,10 @@ const streams = new Map();
  * @param {Index} index
  * @param {Files} files
  */
-export async function load({ spelling, text }, files) {
+export async function load({ spelling, text, parts }, files) {
+  for (const [path, names] of Object.entries(parts)) {
+    files[path] = new Blob(names.map((name) => files[name]));
+  }
   await startRuntime(files["vendor/onnxruntime.wasm"]);
   if (spelling) {
     const { Transcriber } = await import("./spelling/transcriber.js");

@@ -7,6 +7,7 @@ import { Remote } from "./remote.js";
  * @property {string} version A hash of every file.
  * @property {Record<string, {size: number, hash: string}>} files
  * @property {string[]} model_files What the models' worker needs.
+ * @property {Record<string, string[]>} parts The files that each large one is stored as.
  * @property {string[]} tracker_files What the hand tracker's worker needs.
  * @property {SpellingEntry | null} spelling
  * @property {TextEntry | null} text
