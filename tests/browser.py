@@ -45,7 +45,7 @@ class Watched:
         self.page.goto(path.as_uri())
         assert self.errors == []
         assert self.requests == [path.as_uri()]
-        assert self.fits()
+        assert self.overflow() == []
         return self.page
 
     def origins(self):

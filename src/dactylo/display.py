@@ -1,6 +1,6 @@
 """How results show themselves: as one short line in a terminal, and as HTML in a notebook."""
 
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from dataclasses import fields, is_dataclass
 from functools import singledispatch
 from typing import Any, SupportsIndex, TypeVar, overload
@@ -48,6 +48,21 @@ def _size_of(items: Sized) -> str:
     return f"<{len(items):,} item{'s' * (len(items) != 1)}>"
 
 
+def options_note(options: Mapping[str, object]) -> list[str]:
+    """Return a sentence that names the options with which figures were made, if there were any."""
+
+    def words(value: object) -> str:
+        if isinstance(value, Mapping):
+            return ", ".join(f"{each} for {key or 'other labels'}" for key, each in value.items())
+        return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+    named = (
+        name.replace("_", " ") + ("" if value is True else f": {words(value)}")
+        for name, value in options.items()
+    )
+    return [f"These figures were made with options ({'; '.join(named)})."] if options else []
+
+
 class Drawn:
     """What a notebook draws, through IPython's display protocol."""
 
@@ -56,7 +71,7 @@ class Drawn:
 
 
 class Displayable(Drawn):
-    """The base of a large dataclass. Its repr is short, and its tuples of records are `Rows`."""
+    """The base of a large dataclass. Its repr is short, and its tuples of records are `Records`."""
 
     def __init_subclass__(cls) -> None:
         cls.__repr__ = short_repr  # type: ignore[method-assign]
@@ -64,19 +79,21 @@ class Displayable(Drawn):
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if isinstance(value, tuple) and value and is_dataclass(value[0]):
-                object.__setattr__(self, name, Rows(value))
+                object.__setattr__(self, name, Records(value))
 
 
-class Rows(Drawn, tuple[T, ...]):
+class Records(Drawn, tuple[T, ...]):
     """A tuple of records that a notebook shows as a table. So is a slice of it."""
 
     @overload
     def __getitem__(self, key: SupportsIndex) -> T: ...
     @overload
-    def __getitem__(self, key: slice) -> "Rows[T]": ...
-    def __getitem__(self, key: SupportsIndex | slice) -> "T | Rows[T]":
+    def __getitem__(self, key: slice) -> "Records[T]": ...
+    def __getitem__(self, key: SupportsIndex | slice) -> "T | Records[T]":
         return (
-            Rows(super().__getitem__(key)) if isinstance(key, slice) else super().__getitem__(key)
+            Records(super().__getitem__(key))
+            if isinstance(key, slice)
+            else super().__getitem__(key)
         )
 
     def __repr__(self) -> str:

@@ -84,6 +84,9 @@ def test_the_page_has_the_table_and_both_plots(chromium, compared):
     assert [row[1] for row in cells(page, "#answer")] == [f"{m['score']:.3f}" for m in models]
     assert page.locator("#costs svg").count() == 2
     assert "broken failed" in page.inner_text("#answer")
+    epochs = {each["name"]: each["epochs"] for each in models}
+    assert epochs["tiny"] == 4 < epochs["tfidf"]
+    assert f"{epochs['tfidf']} epochs" in page.inner_text("#models")
     page.get_by_role("link", name="tfidf").click()
     assert "Stored threshold" in page.text_content("#scores")
 
@@ -97,6 +100,14 @@ def test_a_rerun_skips_what_is_finished_and_refuses_other_settings(compared):
     assert "is tiny" in refusal(*arguments[:-1], "elsewhere/tiny", notes=1)
     assert "had --seed 0" in refusal(*arguments, "--seed", 1, notes=1)
     assert "--valid" in refusal(*arguments, "--valid-share", 0, notes=1)
+
+
+def test_the_page_of_a_stopped_comparison_names_what_is_unfinished(compared, tmp_path):
+    out, arguments = shutil.copytree(compared[0], tmp_path / "out"), compared[1]
+    with patch("dactylo.api.compare.call_isolated", side_effect=KeyboardInterrupt):
+        run(*arguments, "--out", out)
+    assert "broken has not finished" in (out / "report.html").read_text("utf-8")
+    assert json.loads(compared[2].stdout)["unfinished"] == []
 
 
 def test_a_backbone_whose_process_is_killed_ends_no_other(monkeypatch, tmp_path, shared_traces):

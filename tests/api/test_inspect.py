@@ -117,11 +117,11 @@ def test_the_page_shows_a_chosen_head_s_weights(chromium, topics, tmp_path):
     assert watched.errors == []
 
 
-def test_a_long_text_is_cut_with_a_note_and_fits_a_phone(chromium, topics, tmp_path, caplog):
+def test_a_long_text_is_cut_with_a_note_and_fits_a_phone(chromium, topics, tmp_path):
     (found,) = dactylo.inspect_attention(topics, "the saw " * 200, report=tmp_path / "a.html")
     assert len(found.rows) == 96
-    assert "first 96 tokens" in caplog.text
     page = chromium(viewport=PHONE).open_file(tmp_path / "a.html")
+    assert "first 96 tokens" in page.inner_text(".note")
     whole = page.locator(".map canvas").bounding_box()
     assert whole["x"] + whole["width"] <= PHONE["width"]
 

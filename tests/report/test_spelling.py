@@ -77,6 +77,16 @@ def test_the_player_moves_the_hand_and_the_probabilities(chromium, evaluated):
     assert hand.inner_html() != before
 
 
+@pytest.mark.usefixtures("blank_charts")
+def test_a_word_list_is_named_beside_the_score(evaluated, tmp_path):
+    (tmp_path / "mine.txt").write_text("cot")
+    flags = "--words", tmp_path / "mine.txt", "--only-words", "--report", tmp_path / "r.html"
+    printed = run("evaluate", "builtin", evaluated[1].with_name("data"), *flags).stdout
+    for text in printed, (tmp_path / "r.html").read_text("utf-8"):
+        assert "options (words: mine.txt; only words)" in text
+    assert evaluated[0]["options"] == {}
+
+
 def test_a_clip_without_frames_is_replayed(reader, tmp_path):
     data = write_dataset(tmp_path, [("gone", 1, no_hands(0)), ("cat", 1, spelled("cat"))])
     replay = dactylo.watch(data, row=1, model=reader)
@@ -96,6 +106,7 @@ def test_attention_is_drawn_for_each_character(chromium, evaluated, tmp_path):
     assert found.weights.sum(axis=-1) == pytest.approx(1, abs=1e-4)
     page = chromium(viewport=PHONE).open_file(tmp_path / "a.html")
     assert page.locator(".rows bdi").all_inner_texts() == list("black")
+    assert "clip 1 of 1.parquet, in row 1" in page.inner_text(".note")
 
 
 @pytest.mark.parametrize("architecture", [TINY_LARGE, TINY_SEQ2SEQ])

@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -119,8 +120,10 @@ def test_the_copied_flag_gives_the_figures_that_were_shown(chromium, doubtful, t
     check_row(followed["by_label"][label])
     assert cells(page, "#thresholds")[0][1] == shown(figures["by_label"][label]["precision"])[0]
     if label == "tool":
-        overall = shown(followed["precision"], followed["stored"]["recall"], followed["coverage"])
-        assert re.findall(r"\d\.\d+", page.inner_text("#every-label")) == overall
+        assert page.inner_text("#flag") == "--threshold tool=0.56"
+        moved = evaluated(model, table, "--threshold", "tool=0.56")["by_label"]
+        check_row(moved["tool"])
+        assert moved["animal"] == figures["by_label"]["animal"]
 
     rows, listed = read_csv(table), page.locator("#mistakes li").all_inner_texts()
     kinds = list(figures["mistake_counts"])
@@ -141,11 +144,17 @@ def test_the_copied_flag_gives_the_figures_that_were_shown(chromium, doubtful, t
 
 
 @pytest.mark.parametrize("doubtful", ["multi-label"], indirect=True)
-def test_editing_one_stored_threshold_moves_that_label_alone(doubtful):
+@pytest.mark.usefixtures("blank_charts")
+def test_a_label_s_own_threshold_moves_it_alone_and_is_named(chromium, doubtful, tmp_path):
     model, table, _ = doubtful
     before = dactylo.evaluate(model, table)
-    edit_manifest(model, thresholds=dict.fromkeys(CLUES, 0.6) | {"tool": 0.4})
-    result = run("evaluate", model, table)
+    result = run("evaluate", model, table, "--threshold=tool=0.4", "--report", tmp_path / "r.html")
+    page = chromium().open_file(tmp_path / "r.html")
+    for text in result.stdout, page.inner_text("#answer"):
+        assert "options (threshold: 0.4 for tool)" in text
+    assert {"tool\nthreshold 0.400", "animal\nthreshold 0.600"} < {
+        row[0] for row in cells(page, "#labels")
+    }
     (point,) = (each for each in before.label_curve("tool") if each.threshold == 0.4)
     assert point.given > before.by_label["tool"].given
     printed = {line.split()[0]: line.split() for line in result.stdout.splitlines() if line.strip()}
@@ -155,18 +164,20 @@ def test_editing_one_stored_threshold_moves_that_label_alone(doubtful):
     assert "only if it got all of its labels" in result.stdout
 
 
-@pytest.mark.parametrize("doubtful", ["multi-class"], indirect=True)
-def test_filtering_one_label_by_its_confidence_gives_that_label_s_figures(doubtful):
-    model, table, label = doubtful
-    curve = {each.threshold: each for each in dactylo.evaluate(model, table).label_curve(label)}
-    results = map(json.loads, run("classify", model, table, "--json").stdout.splitlines())
-    right = [
-        row[2] == label
-        for row, each in zip(read_csv(table)[1:], results, strict=True)
-        if each["label"] == label and each["confidence"] >= 0.56
-    ]
-    assert curve[0].given > curve[0.56].given == len(right)
-    assert curve[0.56].precision == sum(right) / len(right)
+@pytest.mark.usefixtures("blank_charts")
+def test_figures_that_few_labels_distort_or_leave_undefined_are_explained(
+    chromium, topics, tmp_path
+):
+    rows = [*[("the saw", "tool")] * 3, ("the otter", "tool"), ("a saw", "Fruit")]
+    table = write_csv(tmp_path / "t.csv", rows)
+    printed = run("evaluate", topics, table, "--report", tmp_path / "r.html").stdout
+    page = chromium().open_file(tmp_path / "r.html")
+    for text in printed, page.inner_text("#answer"):
+        assert "macro-F1 0.250" in text
+        assert "0 for 1 label that the model gave and no row has" in text
+        assert "2 labels that the rows do have, it is 0.375" in text
+    assert re.search(r"Fruit +1 +- +0.000", printed)
+    assert cells(page, "#labels")[0] == ["Fruit", "1", "\N{EN DASH}", "0.000", "0.000"]
 
 
 @pytest.mark.usefixtures("blank_charts")
@@ -182,13 +193,38 @@ def test_a_table_without_a_positive_row_leads_with_accuracy(chromium, tmp_path):
 
 
 @pytest.mark.usefixtures("blank_charts")
-def test_a_comparison_without_a_positive_row_names_no_winner(tmp_path):
-    model = dactylo.Candidate("a", "tfidf", 0.0, (0.0, 0.0), 100.0, 1000, "int8", 1.0)
-    comparison = dactylo.Comparison("t.csv", 1, "f1", 0.0, {}, "", (model,), positive_rows=0)
+@pytest.mark.parametrize(
+    ("scores", "more", "verdict"),
+    [
+        ([0, 0], {"positive_rows": 0}, "F1 cannot tell the models apart"),
+        ([0.9, 0.5], {}, "a scores best, with F1 0.900 on 9 held-out rows, where guessing"),
+        ([0.9, 0.85], {}, "The lead over b is within its interval"),
+        ([0.9001, 0.9], {}, "a and b tie"),
+        ([0.9], {"unfinished": ("b", "c")}, "b and c have not finished"),
+    ],
+)
+def test_a_comparison_claims_no_more_than_it_shows(tmp_path, scores, more, verdict):
+    models = tuple(
+        dactylo.Candidate(name, name, score, (score - 0.1, 1), 100.0, 1000, "int8", 1.0)
+        for name, score in zip("ab", scores, strict=False)
+    )
+    comparison = dactylo.Comparison("t.csv", 9, "f1", 0.0, {}, "", models, **more)
     write_comparison(tmp_path / "r.html", comparison)
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert "F1 cannot tell the models apart" in page
-    assert "scores best" not in page
+    assert verdict in page
+    assert ("scores best" in page) == (scores[1:] in ([0.5], [0.85]))
+
+
+def test_a_curve_that_starts_far_off_stays_readable():
+    history = [
+        dactylo.Epoch(epoch, epoch, 0, 0, loss, {"score": score})
+        for epoch, (loss, score) in enumerate([(45, -9), (3, 0.5), (2, 0.9)])
+    ]
+    ticks = (
+        re.findall(r">([^<]*\d[^<]*)</text>", charts.by_epoch(history, metric, "", 2).__html__())
+        for metric in ("loss", "score")
+    )
+    assert all(re.fullmatch(r"[\d.]+|Kept: epoch 2", tick) for each in ticks for tick in each)
 
 
 @pytest.mark.usefixtures("blank_charts")
@@ -242,13 +278,18 @@ def test_one_epoch_without_validation_says_that_there_is_no_score(chromium, odd)
 def test_users_text_stays_text_and_a_label_without_rows_is_named(chromium, odd, tmp_path):
     rows = [(f"apple {MARKUP}", NAMES["tool"]), ("مرحبا saw 😀", "new"), ("saw " * 900, MARKUP)]
     dactylo.evaluate(odd, write_csv(tmp_path / "t.csv", rows), report=tmp_path / "r.html")
-    page = chromium(viewport=PHONE).open_file(tmp_path / "r.html")
+    watched = chromium(viewport=PHONE)
+    page = watched.open_file(tmp_path / "r.html")
     assert page.locator("img").count() == 0
     assert page.locator("script").count() == 2  # the threshold control's, and its figures
     assert MARKUP in page.locator("option").all_inner_texts()
     assert MARKUP in page.inner_text("#labels table")
     assert f"apple {MARKUP}" in page.inner_text("#mistakes")
     assert NAMES["animal"] in page.inner_text("#absent")
+    for index, label in enumerate(dactylo.load(odd).labels, 1):
+        page.select_option("#view", index=index)
+        assert shlex.split(page.text_content("#flag")) == ["--threshold", f"{label}=0.5"]
+        assert watched.overflow() == []
     assert "unknown to the model" in page.inner_text("#labels")
     direction = page.get_by_text("مرحبا").evaluate("quote => getComputedStyle(quote).direction")
     assert direction == "rtl"
@@ -263,6 +304,7 @@ def test_very_many_labels_give_a_small_page_and_a_small_matrix(chromium, topics,
     assert (tmp_path / "r.html").stat().st_size < 500_000
     page = chromium(viewport=PHONE).open_file(tmp_path / "r.html")
     assert len(cells(page, ".matrix")) == 12
+    assert page.locator(".scroll").evaluate("box => box.scrollWidth <= box.clientWidth + 1")
     assert "200 weakest of 3,003 labels" in page.inner_text("#labels")
 
     page.locator("#labels tr").nth(100).scroll_into_view_if_needed()

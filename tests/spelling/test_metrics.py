@@ -54,3 +54,9 @@ def test_the_details_of_three_clips():
 def test_the_interval_of_a_coin_toss_is_the_binomial_one():
     result = evaluate_predictions([score_prediction("a", "ab"[n % 2]) for n in range(400)])
     assert result.intervals["score"] == pytest.approx((0.451, 0.549), abs=0.006)
+
+
+def test_one_clip_says_next_to_nothing():
+    intervals = evaluate_predictions([score_prediction("ab", "a")]).intervals
+    assert intervals["score"] == pytest.approx((0.0125, 0.9875))
+    assert intervals["exact"] == pytest.approx((0, 0.975))

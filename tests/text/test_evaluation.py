@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
@@ -85,10 +86,38 @@ def test_a_multi_label_mistake_names_the_label_of_its_confidence():
     assert [(each.text, each.kind, each.label, each.confidence) for each in mistakes] == [
         ("y", "false_positive", "a", 0.9),
         ("x", "false_negative", "b", 0.875),
+        ("y", "false_negative", "b", 0.75),
+        ("x", "false_positive", "c", 0.7),
         ("z", "false_negative", "unknown", 0),
     ]
     named = {each.label: each.score for each in mistakes[1].scores}
     assert named == {"a": 0.6, "b": 0.125, "c": 0.7}
+
+
+@patch("dactylo.bootstrap._RESAMPLES", 2)
+@given(st.integers(0, 99))
+def test_a_multi_label_row_counts_for_each_kind_of_mistake_that_it_has(seed):
+    scores, examples = drawn(SEVERAL, 120, seed)
+    result, truth = evaluate_scores(SEVERAL, scores, examples), label_matrix(SEVERAL, examples)
+    chosen = SEVERAL.choose(scores)
+    for kind, confidences in (
+        ("false_positive", (chosen & ~truth) * scores),
+        ("false_negative", (truth & ~chosen) * (1 - scores)),
+    ):
+        worst = sorted(filter(None, confidences.max(axis=1)), reverse=True)
+        listed = [each.confidence for each in result.mistakes if each.kind == kind]
+        assert result.mistake_counts[kind] == len(worst)
+        assert listed == pytest.approx(worst[: max(25, len(listed))])
+
+
+def test_rows_that_are_few_or_alike_do_not_give_a_narrow_interval():
+    examples = [Example("x", ("a",))] * 500 + [Example("y", ("b",))] * 2
+    scores = np.array([[1.0, 0]] * 500 + [[0, 1]] * 2)
+    intervals = evaluate_scores(BINARY, scores, examples).intervals
+    for name, rows in ("accuracy", 502), ("f1", 2):
+        assert intervals[name][0] <= binomtest(rows, rows).proportion_ci().low + 1e-9
+    assert intervals["accuracy"] == pytest.approx((0.9927, 1), abs=1e-4)
+    assert intervals["macro_f1"][0] < 0.6
 
 
 def test_copies_of_a_mistake_are_listed_once_under_the_first_row():

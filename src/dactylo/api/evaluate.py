@@ -1,9 +1,10 @@
 """`evaluate`: score a model on labelled data, and write its report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
 from dactylo.api.load import load
 from dactylo.errors import DactyloError, arg, logger, require_extra
@@ -91,6 +92,7 @@ def _evaluate_texts(
         logger.warning(note)
     source = open_texts(data, options, model.manifest.columns, labelled=True)
     result = evaluate_table(model.scorer, source, options, decider)
+    result = replace(result, options={**decider.options, **given_options(TableOptions, options)})
     if report:
         write_model_report(model.folder, result, path=report, data_name=source.table.name)
     return result
@@ -108,6 +110,10 @@ def _evaluate_clips(
         refuse_replacing_inputs(report, [entries[0].row.path, *{each.path for each in entries}])
     with open_reader(model, **given_options(DecodingOptions, options)) as reader:
         result = reader.evaluate(entries)
+    given: dict[str, Any] = dict(given_options(DecodingOptions, options))
+    if (words := options["words"]) is not None:
+        given["words"] = Path(words).name if isinstance(words, str | PathLike) else "a list"
+    result = replace(result, options=given)
     if report:
         with open_reader(model) as reader:
             shown = choose_replays(result.predictions)
@@ -141,6 +147,9 @@ def write_model_report(
     """Write a model's report on the named data to `path`, or on its validation into its folder."""
     from dactylo.report.pages import write_report
 
+    if result and not path:  # the command that trained it prints the scores alone
+        for note in result.notes:
+            logger.info(note)
     path = path or folder.report
     write_report(path, folder, result, data_name, replays)
     logger.info(f"The report is {path}.")

@@ -147,6 +147,8 @@ def inspect_attention(
 
         found = attention_map(folder, folder.name, clip)
         maps = [replace(found, note=f"{_name_clip(chosen, entry)} {found.note}".strip())]
+    for note in dict.fromkeys(each.note for each in maps if each.note):
+        logger.info(note)
     if report:
         from dactylo.report.pages import write_attention
 

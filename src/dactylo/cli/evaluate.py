@@ -8,7 +8,13 @@ import typer
 
 import dactylo
 from dactylo.cli import flags
-from dactylo.cli.terminal import format_baseline, format_interval, format_metrics, show_table
+from dactylo.cli.terminal import (
+    format_baseline,
+    format_interval,
+    format_metrics,
+    printable,
+    show_table,
+)
 from dactylo.errors import pluralize
 from dactylo.spelling.decoding.options import DecodingOptions
 from dactylo.tables.options import TableOptions
@@ -48,6 +54,16 @@ def evaluate(
         _show_spelling(result)
 
 
+def _show_notes(result: dactylo.Evaluation | dactylo.TextEvaluation) -> None:
+    for note in result.notes:
+        print(printable(note))
+
+
+def _ratio(value: float | None, count: float | None) -> str:
+    """Format a share of `count` things, which has no value if there are none."""
+    return f"{value:.3f}" if count else "-"
+
+
 def _show_text(result: dactylo.TextEvaluation, rule: DecisionRule) -> None:
     if result.coverage is not None:
         _show_coverage(result, rule)
@@ -61,18 +77,19 @@ def _show_text(result: dactylo.TextEvaluation, rule: DecisionRule) -> None:
         f"On {pluralize(result.rows, 'row')}: {scores}.\n"
         f"Always guessing {repr(baseline.label) if baseline.label else 'no label'} gives {guessed}."
     )
+    _show_notes(result)
     if rule.multi_label:
         print("Accuracy counts a row only if it got all of its labels, and no other.")
     labels = list(result.by_label.items())
     if len(labels) > _MAX_LABELS_SHOWN:
         print(f"The weakest of {len(labels):,} labels (--json has them all):")
-        labels = sorted(labels, key=lambda pair: pair[1].f1)[:_WORST_SHOWN]
+        labels = result.weakest_labels()[:_WORST_SHOWN]
     rows = (
         [
             name,
             f"{each.rows:,}",
-            f"{each.precision:.3f}",
-            f"{each.recall:.3f}" if each.rows else "-",
+            _ratio(each.precision, each.given),
+            _ratio(each.recall, each.rows),
             f"{each.f1:.3f}",
             f"{each.coverage:.3f}",
         ]
@@ -85,17 +102,16 @@ def _show_coverage(result: dactylo.TextEvaluation, rule: DecisionRule) -> None:
     """Print what the deciding flags gave, in the figures of a report's table of thresholds."""
     point = result.stored
     assert point
-    precision = f"{point.precision:.3f}" if point.given else "-"
-    recall = "-" if result.positive_rows == 0 else f"{point.recall:.3f}"
+    precision = _ratio(point.precision, point.given)
+    recall = _ratio(point.recall, result.positive_rows != 0)
     what = repr(rule.positive) if rule.positive else "a label"
     print(
         f"Coverage {point.coverage:.3f}, precision {precision}, recall {recall}: the share of rows "
         f"that got {what}, of those labels that are right, and of the true ones that were found."
     )
     if rule.positive and result.coverage != 1:
-        print(
-            f"Over both labels: coverage {result.coverage:.3f}, precision {result.precision:.3f}."
-        )
+        overall = _ratio(result.precision, result.coverage)
+        print(f"Over both labels: coverage {result.coverage:.3f}, precision {overall}.")
     if result.coverage != 1:
         print("Below, a row that was turned down counts as missed.")
 
@@ -108,6 +124,7 @@ def _show_spelling(result: dactylo.Evaluation) -> None:
     )
     if guess := result.baseline:
         print(f"Always guessing {guess.text!r} gives {guess.score:.3f}.")
+    _show_notes(result)
     if result.by_signer:
         clips = result.signer_clips
         rows = ([name, f"{clips[name]:,}", f"{s:.3f}"] for name, s in result.by_signer.items())

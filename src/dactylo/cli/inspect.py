@@ -57,7 +57,7 @@ def _show_model(info: dactylo.ModelInfo) -> None:
     _show_facts(
         Architecture=_format_values(info.architecture),
         Reads=classes,
-        Training=_format_values(info.training),
+        Training=_format_values(info.training | (info.training.get("overrides") or {})),
         Validation=_format_values(info.validation) or "none",
     )
     if not parameters:

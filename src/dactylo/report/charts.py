@@ -40,6 +40,8 @@ _PIXELS_AN_INCH, _OVERSAMPLING, _PNG_COLOURS = 90, 1.5, 48
 _STILLS_A_ROW = 9
 _MAX_NAMES = 32
 """An axis of an attention map has room for so many."""
+_MIN_SCORE_SPAN = 0.05
+"""On a shorter axis, noise would look like progress."""
 _MAX_EDITS_SHOWN = 30
 _LABEL_ROOM = 0.11
 """The share of an axis that a threshold's label needs."""
@@ -125,6 +127,13 @@ def by_epoch(axes: Axes, history: Sequence[Epoch], metric: str, name: str, kept:
     if metric == "loss" and history[0].train_loss > 10 * history[-1].train_loss > 0:
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    elif metric == "score":
+        low, high = axes.dataLim.intervaly
+        low = max(low, 0) if high > 0 else low  # an untrained network's babble can score -10
+        margin = max(0.05 * (high - low), (_MIN_SCORE_SPAN - (high - low)) / 2)
+        axes.set_ylim(low - margin, high + margin)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     _legend(axes)
 
@@ -272,4 +281,11 @@ def stills_size(hands: Sequence[object]) -> tuple[float, float]:
 
 
 def _legend(axes: Axes) -> None:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderpad=0, columnspacing=1)
+    axes.figure.legend(
+        loc="outside upper center",
+        ncols=3,
+        borderpad=0,
+        columnspacing=1,
+        handlelength=1.5,
+        fontsize=9,
+    )

@@ -3,9 +3,10 @@
 import base64
 import hashlib
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +103,7 @@ def write_report(
         if isinstance(result, TextEvaluation):
             task_values["matrix"] = _confusion_matrix(result)
             task_values["control"] = _threshold_control(manifest, result)
+            task_values["limits"] = _limits(manifest, result)
             task_values["most_characters"] = MAX_MISTAKE_CHARACTERS
             scripts = [web.REPORT / "thresholds.js"]
     else:
@@ -116,7 +118,7 @@ def write_report(
         name=folder.name,
         manifest=manifest,
         result=result,
-        data=data,
+        data=data and re.sub(r"^The (?=\w+$)", "the ", data),  # as in "The DataFrame"
         history=read_history(folder),
         diagrams=diagrams,
         charts=charts,
@@ -127,6 +129,14 @@ def write_report(
 def _stages(manifest: TextManifest | SpellingManifest, folder: ModelFolder) -> list[Stage]:
     """Return the diagram's stages, or none for a folder that has its graph but no weights."""
     return manifest.diagram(folder.weight_shapes()) if folder.weights.is_file() else []
+
+
+def _limits(rule: DecisionRule, result: TextEvaluation) -> dict[str, float]:
+    """Return the thresholds that made the figures, or none if a target precision raised them."""
+    if "target_precision" in result.options:
+        return {}
+    given = result.options.get("threshold")
+    return rule.thresholds if given is None else rule.limits(given)
 
 
 def _confusion_matrix(result: TextEvaluation) -> dict[str, list[tuple[str | None, int]]]:
@@ -175,6 +185,8 @@ class View:
     """The first row, with its heading: for the stored thresholds, or for the given options."""
     rows: list[list[str]]
     """Precision, recall, coverage and the number of labels given, at each threshold."""
+    flag: tuple[str, str] = ("--threshold ", "")
+    """What comes before and after a threshold in the flag that sets it."""
 
 
 def _threshold_control(rule: DecisionRule, result: TextEvaluation) -> dict[str, Any]:
@@ -206,7 +218,18 @@ def _label_view(rule: DecisionRule, result: TextEvaluation, label: str) -> View:
     own = result.by_label.get(label, LabelScore(0, 0, 0, 0))
     stored = rule.thresholds.get(rule.positive or label)
     reached = CurvePoint(stored, own.precision, own.recall, own.coverage, own.given)
-    return _view(result, label, reached, result.label_curve(label), has_rows=own.rows > 0)
+    view = _view(result, label, reached, result.label_curve(label), has_rows=own.rows > 0)
+    # A binary task has one threshold, the positive label's, whichever label's figures are shown.
+    return view if rule.positive else replace(view, flag=_label_flag(label))
+
+
+def _label_flag(label: str) -> tuple[str, str]:
+    """Quote `LABEL=P` for a shell. Only double quotes work on Windows too, so they come first."""
+    if re.fullmatch(r"[\w.:/+-]+", label):
+        return f"--threshold {label}=", ""
+    if re.search(r'["“”„$`\\!%]', label):
+        return f"--threshold {shlex.quote(f'{label}= ')[:-2]}", "'"
+    return f'--threshold "{label}=', '"'
 
 
 def _view(

@@ -10,7 +10,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
-from dactylo.bootstrap import Counts, Interval, bootstrap_intervals
+from dactylo.bootstrap import Counts, Interval, bootstrap_intervals, unseen_share, widened
 from dactylo.spelling.data.dataset import Origin
 from dactylo.spelling.results import Edit, Evaluation, Guess, PhraseLength, Prediction
 
@@ -104,7 +104,9 @@ def _intervals(predictions: Sequence[Prediction]) -> dict[str, Interval]:
         cer = counts @ distance / (counts @ length)
         return {"score": 1 - cer, "cer": cer, "exact": counts[distance == 0].sum() / counts.sum()}
 
-    return bootstrap_intervals(frequencies, metrics)
+    scores, unseen = metrics(frequencies), unseen_share(len(predictions))
+    intervals = bootstrap_intervals(frequencies, metrics)
+    return {name: widened(intervals[name], scores[name], unseen) for name in scores}
 
 
 def _constant_baseline(phrases: Sequence[str]) -> Guess:

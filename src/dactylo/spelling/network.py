@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from dactylo.errors import DactyloError, logger
+from dactylo.errors import DactyloError
 from dactylo.introspection import Attention
 from dactylo.modeldir import ModelFolder
 from dactylo.spelling.config import SpellingManifest
@@ -25,13 +25,13 @@ def load_model(folder: ModelFolder) -> SpellingModel[Any]:
 def attention_map(folder: ModelFolder, name: str, clip: Clip) -> Attention:
     """Record a model's attention over the first window of a preprocessed clip."""
     model = load_model(folder)
-    if len(clip.frames) > MAX_WINDOW_FRAMES:
-        seconds = MAX_WINDOW_FRAMES // FPS
-        logger.warning(f"The clip is long, so only its first {seconds} s are drawn.")
+    is_cut, seconds = len(clip.frames) > MAX_WINDOW_FRAMES, MAX_WINDOW_FRAMES // FPS
+    note = f"The clip is long, so only its first {seconds} s are drawn." if is_cut else ""
     columns = torch.from_numpy(clip.columns(model.architecture.columns)[None, :MAX_WINDOW_FRAMES])
     with torch.no_grad():
         text, frames, weights = model.attention(columns)
     if not text.strip():
         raise DactyloError("The model read no letter in this clip, so there is nothing to draw.")
     times = tuple(f"{frame / FPS:.1f} s" for frame in frames.tolist())
-    return Attention(name, text.strip(), tuple(text.replace(" ", "␣")), times, weights.numpy())
+    rows = tuple(text.replace(" ", "␣"))
+    return Attention(name, text.strip(), rows, times, weights.numpy(), note)

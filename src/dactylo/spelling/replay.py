@@ -15,7 +15,7 @@ _MAX_REPLAYS = 4
 _STEPS_A_SECOND = FPS / FRAMES_PER_STEP
 _HAND_SHARE, _MAX_HAND_SHARE = 0.7, 0.94
 """How much of its square an open hand usually fills, and how much any hand may."""
-_CAMERA_LAG = 0.4 * _STEPS_A_SECOND
+_CAMERA_LAG = 0.25 * _STEPS_A_SECOND
 """The view follows the hand so slowly that a j, a z or a slide still shows as movement."""
 _MAX_STILLS, _UNTIMED_STILLS = 36, 8
 

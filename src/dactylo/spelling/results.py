@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from dactylo.bootstrap import Interval
-from dactylo.display import Displayable
+from dactylo.display import Displayable, options_note
 
 
 @dataclass(frozen=True)
@@ -187,3 +187,13 @@ class Evaluation(Displayable):
     worst: tuple[Prediction, ...] = ()
     by_character: dict[str, float] = field(default_factory=dict)
     """For each character but the space, the share of its occurrences that were read right."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """The options that it was made with, where they are not the defaults. `words` is a name."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know beside the scores."""
+        notes = options_note(self.options)
+        if "words" in self.options:
+            notes.append("Phrases that are not in the word list may score far lower.")
+        return notes

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice, product, zip_longest
@@ -240,9 +240,9 @@ class MistakeCollector:
         for index, (true, given) in enumerate(outcomes):
             # Where a row has one label, turning it down is no mistake.
             if true != given and (given or self._rule.multi_label):
-                mistake = self._describe(examples[index], true, given, scores[index])
-                self._kept[mistake.kind].append(mistake)
-                self._counts[mistake.kind] += 1
+                for mistake in self._describe(examples[index], true, given, scores[index]):
+                    self._kept[mistake.kind].append(mistake)
+                    self._counts[mistake.kind] += 1
         for kept in self._kept.values():
             kept[:] = heapq.nlargest(MAX_MISTAKES, _merge_copies(kept), key=_confidence)
 
@@ -257,7 +257,8 @@ class MistakeCollector:
 
     def _describe(
         self, example: Example, true: tuple[str, ...], given: tuple[str, ...], scores: Matrix
-    ) -> Mistake:
+    ) -> Iterator[Mistake]:
+        """Yield a row's most confident wrong decision of each kind. A swapped label has both."""
         known = [label for label in dict.fromkeys(true + given) if label in self._indices]
         score_of = {label: float(scores[self._indices[label]]) for label in known}
         # How confident each wrong decision was. A label that the model lacks was never decided.
@@ -265,22 +266,25 @@ class MistakeCollector:
         if self._rule.multi_label:
             wrong = {label: score for label, score in wrong.items() if label not in true}
             wrong |= {label: 1 - score_of.get(label, 1.0) for label in true if label not in given}
-        label = max(wrong, key=wrong.__getitem__)
-        kind: MistakeKind = "wrong_label"
-        if self._thresholded:
-            is_positive = label in given and label in self._thresholded
-            kind = "false_positive" if is_positive else "false_negative"
-        return Mistake(
-            example.text.strip()[:MAX_MISTAKE_CHARACTERS],
-            true,
-            given,
-            wrong[label],
-            label=label,
-            kind=kind,
-            scores=tuple(ScoredLabel(*each) for each in score_of.items()),
-            row=example.row,
-            id=example.id,
-        )
+        worst = {self._kind(label, given): label for label in sorted(wrong, key=wrong.__getitem__)}
+        for kind, label in worst.items():
+            yield Mistake(
+                example.text.strip()[:MAX_MISTAKE_CHARACTERS],
+                true,
+                given,
+                wrong[label],
+                label=label,
+                kind=kind,
+                scores=tuple(ScoredLabel(*each) for each in score_of.items()),
+                row=example.row,
+                id=example.id,
+            )
+
+    def _kind(self, label: str, given: tuple[str, ...]) -> MistakeKind:
+        if not self._thresholded:
+            return "wrong_label"
+        is_positive = label in given and label in self._thresholded
+        return "false_positive" if is_positive else "false_negative"
 
 
 def _confidence(mistake: Mistake) -> float:

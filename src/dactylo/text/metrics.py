@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from dactylo.bootstrap import Counts, Interval, bootstrap_intervals
+from dactylo.bootstrap import Counts, Interval, bootstrap_intervals, unseen_share, widened
 from dactylo.text.results import Baseline, LabelScore, TextEvaluation
 
 Array = NDArray[Any]
@@ -122,7 +122,16 @@ def metric_intervals(outcomes: Counter[Outcome], positive: str | None) -> dict[s
             "micro_f1": f1_score(hits.sum(), actual.sum(), predicted.sum()),
         } | ({"f1": f1[ids[positive]]} if positive else {})
 
-    return bootstrap_intervals([outcomes[each] for each in distinct], metrics)
+    sizes = np.array([outcomes[each] for each in distinct])
+    scores, intervals = metrics(sizes), bootstrap_intervals(sizes, metrics)
+    unseen = dict.fromkeys(scores, unseen_share(outcomes.total()))
+    # A label's F1 rests only on the rows that have it or were given it.
+    involved = (count_actual(sizes) + count_predicted(sizes) - count_hits(sizes)).astype(int)
+    if positive:
+        unseen["f1"] = unseen_share(involved[ids[positive]])
+    if present := involved[involved > 0].tolist():
+        unseen["macro_f1"] = max(unseen["macro_f1"], unseen_share(min(present)) / len(present))
+    return {name: widened(intervals[name], scores[name], unseen[name]) for name in scores}
 
 
 def _safe_divide(part: float, whole: float) -> float:

@@ -2,7 +2,6 @@
 
 import torch
 
-from dactylo.errors import logger
 from dactylo.introspection import Attention
 from dactylo.modeldir import ModelFolder
 from dactylo.text.config import TextManifest
@@ -27,8 +26,7 @@ def attention_map(folder: ModelFolder, name: str, text: str) -> Attention | None
     """Return every layer's attention over the start of `text`, or None if the model has none."""
     windower = load_windower(folder, min(folder.read(TextManifest).window, MAX_TOKENS))
     first, *rest = windower([text])[0]
-    if rest:
-        logger.warning(f"The text is long, so only its first {len(first)} tokens are drawn.")
+    note = f"The text is long, so only its first {len(first)} tokens are drawn." if rest else ""
     ids = torch.tensor(first[None]).long()
     if not (layers := load_model(folder).encoder.attention(ids, torch.ones_like(ids))):
         return None
@@ -43,4 +41,4 @@ def attention_map(folder: ModelFolder, name: str, text: str) -> Attention | None
         memory = weights[..., :memory_length].sum(dim=-1, keepdim=True)
         weights = torch.cat([memory, weights[..., memory_length:]], dim=-1)
         columns = ("(memory)", *tokens)
-    return Attention(name, text, tokens, columns, weights.numpy())
+    return Attention(name, text, tokens, columns, weights.numpy(), note)

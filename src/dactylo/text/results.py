@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any, Literal, Self
 
 from dactylo.bootstrap import Interval
-from dactylo.display import Displayable
+from dactylo.display import Displayable, options_note
 from dactylo.errors import pluralize
 from dactylo.text.classification import ScoredLabel
 
@@ -35,6 +36,7 @@ class LabelScore:
     """The metrics of one label. `rows` is its support: the rows that truly have it."""
 
     precision: float
+    """It is 0 if the label was never given, and is then shown as a dash."""
     recall: float
     f1: float
     rows: int
@@ -125,7 +127,10 @@ class Mistake:
     confidence: float
     """The score of `label`, or one minus that if it is a multi-label task's false negative."""
     label: str = ""
-    """The predicted label, or in a multi-label task that of the most confident wrong decision."""
+    """The predicted label, or in a multi-label task the one that was most confidently wrong.
+
+    There a row that both got a wrong label and missed a right one is a mistake of each kind.
+    """
     kind: MistakeKind = "wrong_label"
     scores: tuple[ScoredLabel, ...] = ()
     """The score of each true and each given label that the model has."""
@@ -176,6 +181,25 @@ class TextEvaluation(Displayable):
     mistake_counts: dict[MistakeKind, int] = field(default_factory=dict)
     """How many rows have a mistake of each kind, listed or not."""
     by_threshold: ThresholdCounts | None = field(default=None, repr=False)
+    options: dict[str, Any] = field(default_factory=dict)
+    """The options that it was made with, where they are not the defaults."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know beside the scores."""
+        notes = options_note(self.options)
+        present = [each.f1 for each in self.by_label.values() if each.rows]
+        if self.positive_rows != 0 and (absent := len(self.by_label) - len(present)):
+            notes.append(
+                f"Macro-F1 counts 0 for {pluralize(absent, 'label')} that the model gave and no "
+                f"row has. Over the {pluralize(len(present), 'label')} that the rows do have, it "
+                f"is {fmean(present):.3f}."
+            )
+        return notes
+
+    def weakest_labels(self) -> list[tuple[str, LabelScore]]:
+        """Return `by_label` with the lowest F1 first, and the labels that no row has at the end."""
+        return sorted(self.by_label.items(), key=lambda pair: (not pair[1].rows, pair[1].f1))
 
     def label_curve(self, label: str) -> tuple[CurvePoint, ...]:
         """Return one of the model's labels' precision, recall and coverage at each threshold."""

@@ -23,6 +23,9 @@ function paint(canvas, weights, width) {
   canvas.getContext("2d")?.putImageData(image, 0, 0);
 }
 
+/** Make the element of a name, which may be cut short. */
+const named = (/** @type {string} */ title) => Object.assign(element("bdi", title), { title });
+
 /** @type {(index: number, count: number) => number} */
 const within = (index, count) => Math.max(0, Math.min(Math.floor(index), count - 1));
 
@@ -78,7 +81,7 @@ function largeMap(section, rows, columns) {
   const [map, cursor] = [$(".map", HTMLElement, section), $(".cursor", HTMLElement, section)];
   const canvas = $("canvas", HTMLCanvasElement, map);
   const zoom = $(".zoom", HTMLElement, section);
-  const names = [rows, columns].map((axis) => axis.map((name) => element("bdi", name)));
+  const names = [rows, columns].map((axis) => axis.map(named));
   $(".rows", Element, map).append(...names[0]);
   $(".columns", Element, map).append(...names[1]);
   /** @type {Float32Array} */
@@ -89,7 +92,7 @@ function largeMap(section, rows, columns) {
   const read = (/** @type {Cell} */ [row, column]) => {
     cell = [row, column];
     const share = `: ${(100 * weights[row * columns.length + column]).toFixed(1)}%`;
-    const ends = [element("bdi", rows[row]), " to ", element("bdi", columns[column])];
+    const ends = [named(rows[row]), " to ", named(columns[column])];
     $("output", Element, section).replaceChildren(...ends, share);
     cursor.style.cssText = `display: block; --row: ${row}; --column: ${column}`;
     for (const name of map.querySelectorAll(".current")) name.classList.remove("current");

@@ -2,8 +2,9 @@ import { $ } from "./dom.js";
 
 const section = $("#thresholds");
 /**
- * For each option of the list: the cells of the table's first row, and those at each threshold.
- * @type {{reached: string[][], rows: string[][][]}}
+ * For each option of the list: the cells of the table's first row, those at each threshold,
+ * and what comes before and after the threshold in its flag.
+ * @type {{reached: string[][], flags: string[][], rows: string[][][]}}
  */
 const views = JSON.parse($("script", Element, section).textContent);
 const list = $("select", HTMLSelectElement, section);
@@ -43,15 +44,8 @@ function showThreshold() {
   fill(section.querySelectorAll("#figures strong"), views.rows[list.selectedIndex][step]);
   $("line", Element, section).setAttribute("transform", `translate(${across(step)})`);
   slider.ariaValueText = threshold;
-  flag.textContent = `--threshold ${threshold}`;
+  flag.textContent = views.flags[list.selectedIndex].join(threshold);
   status.textContent = "";
-
-  const overall = section.querySelector("#every-label > span");
-  if (!overall) return;
-  const [precision, recall, coverage] = views.rows[0][step];
-  const figures = `precision ${precision}, recall ${recall} and coverage ${coverage}`;
-  $("span", Element, overall).textContent = figures;
-  overall.toggleAttribute("hidden", list.selectedIndex === 0);
 }
 
 async function copyFlag() {
