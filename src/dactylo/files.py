@@ -14,7 +14,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from glob import glob
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -207,7 +207,7 @@ def refuse_replacing_inputs(output: Path | Iterable[Path], inputs: Iterable[obje
     """
     outputs = {file_id(path): path for path in ([output] if isinstance(output, Path) else output)}
     outputs.pop(None, None)
-    for each in (x for given in inputs for x in named_paths(given) or [given]) if outputs else ():
+    for each in chain.from_iterable(named_paths(x) or (x,) for x in inputs) if outputs else ():
         if path := outputs.get(file_id(each)):
             name = each if isinstance(each, str | os.PathLike) else "that is being read"
             raise DactyloError(

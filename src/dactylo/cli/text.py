@@ -103,7 +103,7 @@ def _check_streams(source: object, output: Path | None, prints: bool) -> None:
     if (
         prints
         and (printed := file_id(sys.stdout))
-        and printed in map(file_id, named_paths(source) or [source])
+        and printed in map(file_id, named_paths(source) or (source,))
     ):
         raise DactyloError("Standard output goes to the input. Redirect it to another file.")
 

@@ -162,6 +162,12 @@ _CHUNK_CHARACTERS = 1_000_000
 
 def chunked(items: Iterable[T], max_items: int, size: Callable[[T], int]) -> Iterator[list[T]]:
     """Group items into lists that end at `max_items`, or at a total `size` that bounds memory."""
+    if isinstance(items, list):  # slices need no loop over the items
+        for start in range(0, len(items), max_items):
+            part = items[start : start + max_items]
+            is_small = sum(map(size, part)) < _CHUNK_CHARACTERS
+            yield from [part] if is_small else chunked(iter(part), max_items, size)
+        return
     chunk: list[T] = []
     total = 0
     for item in items:

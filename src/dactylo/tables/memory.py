@@ -54,6 +54,8 @@ def with_rows_listed(data: Any) -> Any:
 
 def cells_of(column: Any) -> Iterable[Any]:
     """Return a column's cells as plain values, with None for each library's missing value."""
+    if isinstance(column, list) and set(map(type, column)) <= {str}:
+        return column
     if _is_a(column, "pandas", "Series", "Index"):
         return map(_plain, column.to_numpy(object, na_value=None))
     if isinstance(column, pa.Array | pa.ChunkedArray):

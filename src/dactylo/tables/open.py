@@ -32,7 +32,7 @@ from dactylo.tables.cells import (
 )
 from dactylo.tables.delimited import TextFile
 from dactylo.tables.layout import Layout, Records
-from dactylo.tables.memory import Rows, TableSource, arrow_table, read_grid
+from dactylo.tables.memory import TableSource, arrow_table, read_grid
 from dactylo.tables.options import (
     TableOptions,
     check_table_options,
@@ -275,7 +275,7 @@ def _laid_out(path: Path, layout: Layout, start: FirstRow) -> Table:
     return Table(path, layout.columns, layout.rows, start.is_header, header_in_doubt=start.in_doubt)
 
 
-def _table_in_memory(data: Rows, keys: Set[str]) -> Table:
+def _table_in_memory(data: object, keys: Set[str]) -> Table:
     """Read a frame or a list. A first row is a header only if all its cells are known names."""
     source = f"The {type(data).__name__}"
     if (table := arrow_table(data)) is not None:

@@ -1,6 +1,14 @@
 """A text model's prediction for one text."""
 
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from itertools import repeat
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dactylo.display import short_repr
 
 
 @dataclass(frozen=True)
@@ -42,3 +50,40 @@ class Classification:
     """
     top: tuple[ScoredLabel, ...] = ()
     """With `top`: the labels with the highest scores, the highest first."""
+
+    __repr__ = short_repr
+
+    # A dict of many labels costs more than a student's network. So a model's results hold the
+    # scores as bytes until they are read, which `vars`, copies and pickles do not show.
+    if not TYPE_CHECKING:  # a type checker would allow any attribute
+
+        def __getattr__(self, name: str) -> dict[str, float]:
+            if name != "scores":
+                raise AttributeError(f"'Classification' object has no attribute {name!r}")
+            scores = dict(zip(self._names, memoryview(self._packed).cast("d"), strict=True))
+            object.__setattr__(self, name, scores)
+            return scores
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            object.__setattr__(self, name, value)
+
+    __dict__ = property(__getstate__)  # type: ignore[assignment]
+
+
+def classifications(
+    names: Sequence[str], scores: np.ndarray, **columns: Iterable[object]
+) -> list[Classification]:
+    """Make a result for each row of `scores`, `[rows, names]`.
+
+    `columns` hold the other fields. An empty one leaves its field at the default.
+    """
+    # Bytes of its own, and no view, so that one kept result does not keep the whole matrix.
+    packed = np.ascontiguousarray(scores, np.float64).view(f"V{8 * len(names)}").ravel().tolist()
+    results = list(map(object.__new__, repeat(Classification, len(scores))))
+    for name, values in (columns | {"_names": repeat(names), "_packed": packed}).items():
+        deque(map(object.__setattr__, results, repeat(name), values), 0)  # a loop without bytecode
+    return results

@@ -182,8 +182,9 @@ class Classifier:
     def _classify_texts(
         self, texts: Iterable[Any], request: _Request, ahead: bool
     ) -> Iterator[Classification]:
-        decide = partial(request.decider.decide, self.scorer.score)
-        chunks = self.scorer.chunks(map(_checked_text, texts))
+        decide = partial(self._decide, request)
+        is_plain = isinstance(texts, list) and set(map(type, texts)) <= {str}
+        chunks = self.scorer.chunks(texts if is_plain else map(as_text, texts))
         decided = map_ahead(decide, chunks) if ahead else ((each, decide(each)) for each in chunks)
         with closing(decided):
             for _, decisions in decided:
@@ -200,8 +201,7 @@ class Classifier:
         """Yield a table's blocks with their decisions, and say at the end what got no label."""
 
         def decide(block: Block) -> Decisions:
-            texts = list(map(_checked_text, source.texts_of(block)))
-            return request.decider.decide(self.scorer.score, texts)
+            return self._decide(request, source.texts_of(block))
 
         name, size, rows = source.table.source, source.table.size, self.scorer.chunk_size
         blocks = source.table.blocks(
@@ -225,7 +225,12 @@ class Classifier:
             )
             logger.info(f"{name}: {labelled:,} of {pluralize(size, 'row')} got a label.{hint}")
 
-    def _results(self, decisions: Decisions, request: _Request) -> Iterator[Classification]:
+    def _decide(self, request: _Request, texts: Sequence[str]) -> Decisions:
+        if max(map(len, texts)) > MAX_CHARACTERS:
+            raise DactyloError(f"A text is over {MAX_CHARACTERS:,} characters. Split it.")
+        return request.decider.decide(self.scorer.score, texts)
+
+    def _results(self, decisions: Decisions, request: _Request) -> Iterable[Classification]:
         results = decisions.results(request.options["top"])
         return (
             map(self._with_explanation, decisions.texts, results)
@@ -240,13 +245,6 @@ class Classifier:
         return replace(
             result, explanation=explain_by_occlusion(self.scorer, text, result.scores, labels)
         )
-
-
-def _checked_text(cell: Any) -> str:
-    text = as_text(cell)
-    if len(text) > MAX_CHARACTERS:
-        raise DactyloError(f"A text is over {MAX_CHARACTERS:,} characters. Split it.")
-    return text
 
 
 SCORE_DIGITS = 4

@@ -7,7 +7,7 @@ A model stores a `DecisionRule`, which turns its logits into scores and its scor
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import compress, islice, repeat
 from numbers import Real
 from typing import Annotated, Any, NamedTuple, Self, TypedDict, TypeVar
 
@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 
 from dactylo.errors import DactyloError, abbreviate, arg, pluralize
 from dactylo.options import Option, given_options
-from dactylo.text.classification import Classification, ScoredLabel
+from dactylo.text.classification import Classification, ScoredLabel, classifications
 from dactylo.text.labels import label_finder
 from dactylo.text.metrics import f1_score
 from dactylo.text.results import CurvePoint, ThresholdCounts
@@ -105,12 +105,14 @@ class DecisionRule(BaseModel):
     def scores(self, logits: Matrix) -> Matrix:
         """Return calibrated probabilities `[texts, labels]`: a softmax, or multi-label sigmoids."""
         shifts = np.array([self.shifts.get(label, 0.0) for label in self.labels])
-        calibrated = self.scale * logits.astype(np.float64) + shifts
+        scores: Matrix = np.multiply(logits, self.scale, dtype=np.float64)
+        scores += shifts
         if self.multi_label:
-            log_normalizer = np.logaddexp(0, calibrated)
-        else:
-            log_normalizer = np.logaddexp.reduce(calibrated, axis=1, keepdims=True)
-        scores: Matrix = np.exp(calibrated - log_normalizer)
+            np.exp(-scores.clip(min=-700), out=scores)  # a larger power would overflow
+            return np.reciprocal(scores + 1)
+        scores -= scores.max(axis=1, keepdims=True)
+        np.exp(scores, out=scores)
+        scores /= scores.sum(axis=1, keepdims=True)
         return scores
 
     def limits(self, threshold: Threshold = None) -> dict[str, float]:
@@ -138,7 +140,9 @@ class DecisionRule(BaseModel):
         if self.multi_label:
             return passed
         if not self.positive:
-            return passed & (scores.argmax(axis=1)[:, None] == np.arange(len(self.labels)))
+            best, chosen = (np.arange(len(scores)), scores.argmax(axis=1)), np.zeros_like(passed)
+            chosen[best] = passed[best]
+            return chosen
         # One label is given where it passes. The other gets the rest, unless it fails a limit too.
         first = self.labels.index(self.positive if self.positive in limits else next(iter(limits)))
         passed[:, 1 - first] = ~passed[:, first] & (passed[:, 1 - first] | (len(limits) == 1))
@@ -151,8 +155,8 @@ class DecisionRule(BaseModel):
         """
         if self.multi_label:
             return np.asarray(np.where(chosen, scores, 1 - scores).min(axis=1))
-        counted = chosen | ~chosen.any(axis=1, keepdims=True)
-        return np.asarray((scores * counted).max(axis=1))
+        counted = np.where(chosen.any(axis=1), chosen.argmax(axis=1), scores.argmax(axis=1))
+        return np.asarray(scores[np.arange(len(scores)), counted])
 
 
 def _by_label(threshold: Threshold) -> dict[Any, float]:
@@ -395,7 +399,8 @@ class Decider:
     def __call__(self, scored: Scored) -> NDArray[np.bool_]:
         """Return which labels each text gets, as booleans `[texts, labels]`."""
         chosen = self.rule.choose(scored.scores, self.options.get("threshold"))
-        chosen &= scored.scores >= self._floors
+        if self._floors.any():
+            chosen &= scored.scores >= self._floors
         if self.options.get("reject_unfamiliar"):
             assert scored.familiarity is not None
             chosen &= scored.familiarity[:, None] >= MIN_FAMILIARITY
@@ -404,7 +409,7 @@ class Decider:
     def decide(self, score: Callable[[Sequence[str]], Scored], texts: Sequence[str]) -> "Decisions":
         """Score the texts that are not blank, and choose their labels."""
         has_text = np.fromiter(map(bool, map(str.strip, texts)), bool, len(texts))
-        scored = score(list(filter(str.strip, texts)))
+        scored = score(texts if has_text.all() else list(compress(texts, has_text)))
         return Decisions(
             self.rule, texts, has_text, scored.scores, self(scored), scored.familiarity
         )
@@ -487,36 +492,33 @@ class Decisions:
 
     def given(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows' label indices end to end, the likeliest first, and their counts."""
-        rows, labels = self.chosen.nonzero()
-        return labels[np.lexsort([-self.scores[rows, labels], rows])], self.chosen.sum(axis=1)
+        rows, labels = np.divmod(np.flatnonzero(self.chosen), self.chosen.shape[1])
+        counts = np.bincount(rows, minlength=len(self.chosen))
+        return labels[np.lexsort([-self.scores[rows, labels], rows])], counts
 
     def likeliest(self, top: int) -> tuple[np.ndarray, Matrix]:
         """Return the indices and the scores of each row's likeliest labels, both `[rows, top]`."""
-        order = np.argsort(-self.scores, axis=1, kind="stable") if top else self.chosen.astype(int)
-        return order[:, :top], np.take_along_axis(self.scores, order[:, :top], axis=1)
+        scores = self.scores if top else self.scores[:, :0]
+        order = np.argsort(-scores, axis=1, kind="stable")[:, :top]
+        return order, np.take_along_axis(scores, order, axis=1)
 
-    def results(self, top: int) -> Iterator[Classification]:
-        """Yield a result for each of `texts`, the blank ones included."""
-        results = self._scored_results(top)
-        return (next(results) if has_text else _BLANK for has_text in self.has_text.tolist())
-
-    def _scored_results(self, top: int) -> Iterator[Classification]:
-        names, (indices, counts) = self.rule.labels, self.given()
-        given = map(names.__getitem__, indices.tolist())
-        for count, confidence, scores, familiarity, likeliest in zip(
-            counts.tolist(),
-            self.confidences().tolist(),
-            self.scores.tolist(),
-            repeat(None) if self.familiarity is None else self.familiarity.tolist(),
-            self.likeliest(top)[0].tolist(),
-            strict=False,
-        ):
-            labels = tuple(islice(given, count))
-            yield Classification(
-                labels[0] if labels else None,
-                labels,
-                confidence,
-                dict(zip(names, scores, strict=True)),
-                familiarity=familiarity,
-                top=tuple(ScoredLabel(names[index], scores[index]) for index in likeliest),
-            )
+    def results(self, top: int) -> list[Classification]:
+        """Return a result for each of `texts`, the blank ones included."""
+        names, (indices, counts) = np.array(self.rule.labels, object), self.given()
+        given = iter(names[indices].tolist())
+        labels = list(map(tuple, map(islice, repeat(given), counts.tolist())))
+        ranked, scores = self.likeliest(top)
+        likeliest = map(map, repeat(ScoredLabel), names[ranked].tolist(), scores.tolist()) if top else ()
+        results = classifications(
+            self.rule.labels,
+            self.scores,
+            label=[each[0] if each else None for each in labels],
+            labels=labels,
+            confidence=self.confidences().tolist(),
+            familiarity=() if self.familiarity is None else self.familiarity.tolist(),
+            top=map(tuple, likeliest),
+        )
+        if self.has_text.all():
+            return results
+        scored = iter(results)
+        return [next(scored) if has_text else _BLANK for has_text in self.has_text.tolist()]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
+from itertools import count
 from threading import Event
 from typing import NamedTuple, TypeVar
 
@@ -136,14 +137,11 @@ class Scorer:
         if not texts:
             familiarity = np.zeros(0) if self.has_familiarity else None
             return Scored(np.zeros((0, len(self.manifest.labels))), familiarity)
-        indices = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-        rows = np.array([indices[text] for text in texts])
-        scores, familiarities = zip(
-            *(member(list(indices)) for member in self._members), strict=True
-        )
+        indices = dict(zip(distinct := list(dict.fromkeys(texts)), count()))
+        rows = slice(None) if len(distinct) == len(texts) else list(map(indices.get, texts))
+        scores, familiarities = zip(*(member(distinct) for member in self._members), strict=True)
         return Scored(
-            np.mean(scores, axis=0)[rows],
-            np.mean(familiarities, axis=0)[rows] if self.has_familiarity else None,
+            _mean(scores)[rows], _mean(familiarities)[rows] if self.has_familiarity else None
         )
 
     def decider(self, options: DecidingOptions) -> Decider:
@@ -153,6 +151,10 @@ class Scorer:
     def chunks(self, texts: Iterable[str]) -> Iterator[list[str]]:
         """Group texts into chunks that can each be scored in little memory."""
         return chunked(texts, self.chunk_size, len)
+
+
+def _mean(arrays: Sequence[Matrix]) -> Matrix:
+    return arrays[0] if len(arrays) == 1 else np.mean(arrays, axis=0)
 
 
 class _Member:
@@ -180,7 +182,7 @@ class _Member:
 
     def __call__(self, texts: Sequence[str]) -> Scored:
         logits, similarity = self._network(self._windower(texts))
-        scores = self._manifest.scores(logits)[:, self._order]
+        scores = self._manifest.scores(logits).take(self._order, axis=1)
         if similarity is None or not self.has_familiarity:
             return Scored(scores)
         typicalities = typicality(self._manifest, similarity, scores)

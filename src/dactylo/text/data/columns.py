@@ -76,7 +76,9 @@ class TextTable:
 
     def texts_of(self, block: Block) -> list[str]:
         """Return the text of each row of a block, as `text_of` would."""
-        return list(map(_join, *(to_cells(block[index]) for index in self.texts)))
+        columns = [to_cells(block[index]) for index in self.texts]
+        is_plain = len(columns) == 1 and set(map(type, columns[0])) <= {str}
+        return columns[0] if is_plain else list(map(_join, *columns))
 
     def labels_of(self, row: Record, separator: str | None) -> tuple[str, ...]:
         """Return a row's labels as typed."""

@@ -265,23 +265,22 @@ def run_in_batches(
     counts, lengths = packed.counts, packed.lengths.repeat(packed.counts)
     starts, order = lengths.cumsum() - lengths, lengths.argsort(kind="stable")
 
-    def run(span: slice) -> Sequence[Matrix]:
+    def inputs(span: slice) -> tuple[Ids, Ids]:
         windows = order[span, None]
-        positions = np.arange(lengths[windows].max())
+        positions = np.arange(lengths[windows[-1, 0]])
         padding_mask = (positions < lengths[windows]).astype(np.int64)
-        ids = packed.ids.take(starts[windows] + positions, mode="clip") * padding_mask
-        return forward(ids, padding_mask)
+        return packed.ids.take(starts[windows] + positions, mode="clip") * padding_mask, padding_mask
 
+    # This thread pads, so that the mapper's threads hardly need the interpreter's lock.
+    spans = batch_by_length(lengths[order].tolist(), max_tokens, max_padding=max_padding)
     outputs = []
-    for output in mapper(
-        run, batch_by_length(lengths[order].tolist(), max_tokens, max_padding=max_padding)
-    ):
+    for output in mapper(lambda batch: forward(*batch), map(inputs, spans)):
         raise_if_cancelled()
         outputs.append(output)
-    # `order.argsort()` puts the windows back in their original order.
-    values, relevance = (
-        np.concatenate(part)[order.argsort()] for part in zip(*outputs, strict=True)
-    )
+    original = order.argsort()
+    values, relevance = (np.concatenate(part)[original] for part in zip(*outputs, strict=True))
+    if len(values) == len(counts):  # each text is one window
+        return np.asarray(values)
 
     # A softmax over each text's windows, then their weighted sum.
     firsts = counts.cumsum() - counts
