@@ -71,8 +71,8 @@ class TfIdfEncoder(LinearEncoder):
     def _weights(self, ids: Tensor, padding_mask: Tensor) -> tuple[Tensor, Tensor]:
         """Return the n-grams as `buckets` does, and each occurrence's share of its TF-IDF."""
         ngrams, is_complete = self.buckets(ids, padding_mask)
-        count = (ngrams[..., None] == ngrams[..., None, :]).sum(dim=-1).float()
-        tfidf = (1 + count.log()) * self.idf[ngrams] * is_complete  # sublinear TF
+        count, idf = _occurrences(ngrams), self.idf.gather(0, ngrams.flatten()).view_as(ngrams)
+        tfidf = (1 + count.log()) * idf * is_complete  # sublinear TF
         norm = (tfidf.square() / count).sum(dim=(1, 2), keepdim=True).clamp(min=1e-6).sqrt()
         return ngrams, tfidf / count / norm
 
@@ -90,6 +90,15 @@ class TfIdfEncoder(LinearEncoder):
             ngrams.append(torch.where(codes > 0, 1 + hashes % (self.config.buckets - 1), 0))
             is_complete.append(codes > 0)
         return torch.stack(ngrams, dim=1), torch.stack(is_complete, dim=1)
+
+
+def _occurrences(values: Tensor) -> Tensor:
+    """Count how often each value occurs along the last axis, by numbering the runs once sorted."""
+    ranked, order = values.sort(dim=-1)
+    runs = (ranked != F.pad(ranked[..., :-1], (1, 0), value=-1)).cumsum(dim=-1) - 1
+    zeros = torch.zeros_like(values, dtype=torch.float32)
+    counts = zeros.scatter_add(-1, runs, torch.ones_like(zeros)).gather(-1, runs)
+    return zeros.scatter(-1, order, counts)
 
 
 def tfidf_backbone(request: BackboneRequest) -> Backbone:
