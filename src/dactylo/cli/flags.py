@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from dactylo.options import options_of
+from dactylo.runtime import DEVICES
 
 _FLAG_NAMES = {
     "from_model": "from",
@@ -38,6 +39,8 @@ CacheFolder = Annotated[
 HandModel = Annotated[
     Path | None, typer.Option(help="MediaPipe's hand_landmarker.task, so that none is fetched.")
 ]
+
+Device = Annotated[str, typer.Option(help=f"For a text model, one of: {', '.join(DEVICES)}.")]
 
 _BATCH_SIZE = typer.Option(help="Examples in each step.", rich_help_panel="Training")
 BatchSize = Annotated[int, _BATCH_SIZE]

@@ -137,6 +137,42 @@ def quantize(graph: bytes, precision: str, plan: Int8Plan | None = None) -> byte
     return bytes(model.SerializeToString())
 
 
+def for_cuda(graph: bytes) -> bytes:
+    """Return the graph with its int8 products in fp16, which a GPU's tensor cores run.
+
+    ONNX Runtime's CUDA provider has no kernel for their uint8 inputs, and would send each to the
+    CPU. fp16 holds both factors exactly, so the stored calibration and thresholds still apply.
+    """
+    model = onnx.load_from_string(graph)
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    casts = {node.input[0]: node for node in model.graph.node if node.op_type == "Cast"}
+    products = {n.output[0]: n for n in model.graph.node if n.op_type == "MatMulInteger"}
+    if not products:
+        return graph
+    # With weights this small, no sum is larger than the width of its input, and none overflows.
+    divisor = _ZERO_POINT * WEIGHT_LEVELS
+    for name in {node.input[1] for node in products.values()}:
+        weights = (numpy_helper.to_array(tensors[name]) / np.float32(divisor)).astype(np.float16)
+        tensors[name].CopyFrom(numpy_helper.from_array(weights, name))
+    for name, value in ("cuda.zero", np.float16(_ZERO_POINT)), ("cuda.gain", np.float32(divisor)):
+        model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+    nodes, make = [], helper.make_node
+    for node in model.graph.node:
+        if (out := node.output[0]) in products:
+            nodes += [
+                make("Cast", [node.input[0]], [f"{out}.fp16"], to=TensorProto.FLOAT16),
+                make("Sub", [f"{out}.fp16", "cuda.zero"], [f"{out}.signed"]),
+                make("MatMul", [f"{out}.signed", node.input[1]], [f"{out}.small"]),
+                make("Cast", [f"{out}.small"], [f"{out}.fp32"], to=TensorProto.FLOAT),
+                make("Mul", [f"{out}.fp32", "cuda.gain"], casts[out].output),
+            ]
+        elif products.keys().isdisjoint(node.input):
+            nodes.append(node)
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    return bytes(model.SerializeToString())
+
+
 class _Rewriter:
     """Rebuilds a graph with its large weights in int8 where an operator allows, or in fp16."""
 

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from operator import length_hint
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeGuard, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -53,6 +53,11 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, bool | list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return str(cell)
+
+
+def are_texts(cells: object) -> TypeGuard[list[str]]:
+    """Return whether these are a list of plain strings, which need no converting one by one."""
+    return isinstance(cells, list) and set(map(type, cells)) <= {str}
 
 
 def non_empty_cells(record: Record) -> list[str]:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from dactylo.errors import DactyloError
-from dactylo.tables.cells import BLOCK_ROWS, Record, arrow_cells, as_text
+from dactylo.errors import DactyloError, first_sentence
+from dactylo.tables.cells import BLOCK_ROWS, Record, are_texts, arrow_cells, as_text
 
 
 class ArrowStream(Protocol):
@@ -54,7 +54,7 @@ def with_rows_listed(data: Any) -> Any:
 
 def cells_of(column: Any) -> Iterable[Any]:
     """Return a column's cells as plain values, with None for each library's missing value."""
-    if isinstance(column, list) and set(map(type, column)) <= {str}:
+    if are_texts(column):
         return column
     if _is_a(column, "pandas", "Series", "Index"):
         return map(_plain, column.to_numpy(object, na_value=None))
@@ -82,6 +82,19 @@ def arrow_table(data: Any) -> pa.Table | None:
         return data.to_table()
     # Arrow would refuse a column of pandas' that has mixed types, such as the labels 1 and "other".
     return pa.table(data) if _is_frame(data) and not _is_a(data, "pandas", "DataFrame") else None
+
+
+def as_arrow(batch: Any) -> pa.Table | pa.RecordBatch:
+    """Return a batch of a pipeline's rows in Arrow. It may be a frame or a dict of columns too."""
+    if isinstance(batch, pa.Table | pa.RecordBatch):
+        return batch
+    try:
+        return pa.table(dict(batch) if isinstance(batch, Mapping) else batch)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise DactyloError(
+            f"Cannot read this {type(batch).__name__} as an Arrow table ({first_sentence(error)}). "
+            "To label texts, or rows of mixed types, call classify."
+        ) from error
 
 
 def read_grid(data: Any) -> Grid:

@@ -12,17 +12,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dactylo.errors import DactyloError, arg, logger, pluralize
+from dactylo.errors import DactyloError, arg, logger, pluralize, without_logs
 from dactylo.files import keeping_backup, named_paths, refuse_replacing_inputs
 from dactylo.modeldir import ModelFolder
 from dactylo.options import Option, given_options, takes_options
 from dactylo.progress import progress
-from dactylo.tables.cells import MAX_CHARACTERS, Block, as_text
-from dactylo.tables.memory import Rows, TableSource, cells_of, is_table, with_rows_listed
+from dactylo.tables.cells import MAX_CHARACTERS, Block, are_texts, as_text
+from dactylo.tables.memory import Rows, TableSource, as_arrow, cells_of, is_table, with_rows_listed
 from dactylo.tables.open import temporary_table
 from dactylo.tables.options import TableOptions, check_table_options, named_columns
 from dactylo.tables.records import refuse_writing_among_texts
-from dactylo.tables.write import check_output, write_with_columns
+from dactylo.tables.write import check_output, names_with_added, write_with_columns
 from dactylo.text.classification import Classification
 from dactylo.text.data.columns import TextTable, has_columns, open_texts
 from dactylo.text.decide import Decider, DecidingOptions, Decisions
@@ -48,8 +48,8 @@ class _Request(NamedTuple):
 class Classifier:
     """A trained text model. Get one from `dactylo.load`. It can be pickled, without its folder."""
 
-    def __init__(self, folder: ModelFolder) -> None:
-        self.folder, self.scorer = folder, Scorer.load(folder)
+    def __init__(self, folder: ModelFolder, device: str = "cpu") -> None:
+        self.folder, self.scorer = folder, Scorer.load(folder, device)
         self.manifest = self.scorer.manifest
         self._last_notes: list[str] = []
 
@@ -103,10 +103,7 @@ class Classifier:
         output = Path(output)
         refuse_replacing_inputs(output, [source, *self.folder.files()])
         refuse_writing_among_texts(output.parent, [source])
-        options["top"] = options["top"] or int(bool(given_options(DecidingOptions, options)))
-        request, explain = self._request(options), options["explain"]
-        top = min(options["top"], len(self.labels))
-        added = OutputColumns(top, options["reject_unfamiliar"], explain)
+        request, added = self._request_columns(options)
         only = output_columns.split(",") if isinstance(output_columns, str) else output_columns
         source = with_rows_listed(source)
         with ExitStack() as stack:
@@ -119,7 +116,9 @@ class Classifier:
                 stack.enter_context(keeping_backup(output))
 
             def extend(block: Block, decisions: Decisions) -> Block:
-                results = list(self._results(decisions, request)) if watch or explain else []
+                results = (
+                    list(self._results(decisions, request)) if watch or added.explanation else []
+                )
                 if watch:
                     for result in results:
                         watch(result)
@@ -129,6 +128,33 @@ class Classifier:
             blocks = (extend(*each) for each in decided)
             write_with_columns(texts.table, added.types(), blocks, output, only or ())
         return texts.table.size
+
+    @takes_options
+    def __call__(self, batch: Any, **options: Unpack[ClassifyOptions]) -> Any:
+        """Return an Arrow table or batch with the columns of `write_labelled` added.
+
+        An iterator of them gives an iterator. So the model is a function for Ray Data's
+        `map_batches` and Spark's `mapInArrow`. See `docs/pipelines.md`.
+        """
+        if isinstance(batch, Iterator):
+            return (self(each, **options) for each in batch)
+        table = as_arrow(batch)
+        request, added = self._request_columns(options)
+        with without_logs():  # they would come again for every batch
+            # Only the names choose the column, as cells might choose another in the next batch.
+            source = self._open(table.slice(0, 0), options)
+            names = names_with_added(source.table, types := added.types())
+        texts, blocks = source.texts_of(table.columns), []
+        for chunk in self.scorer.chunks(texts):
+            decisions = self._decide(request, chunk)
+            explained = list(self._results(decisions, request)) if added.explanation else []
+            blocks.append(added.block(decisions, explained))
+        for index, (name, kind) in enumerate(
+            zip(names[table.num_columns :], types.values(), strict=True)
+        ):
+            column = pa.chunked_array([block[index] for block in blocks], kind)
+            table = table.append_column(name, column.combine_chunks())
+        return table
 
     def joined(self, result: Classification) -> str:
         """Join a result's labels into one cell, with the separator of the training table."""
@@ -162,6 +188,13 @@ class Classifier:
                 logger.warning(note)
         return _Request(decider, options)
 
+    def _request_columns(self, options: ClassifyOptions) -> tuple[_Request, "OutputColumns"]:
+        """Check the options for labelling a table, and return the columns that they add."""
+        options["top"] = options["top"] or int(bool(given_options(DecidingOptions, options)))
+        top = min(options["top"], len(self.labels))
+        added = OutputColumns(top, options["reject_unfamiliar"], options["explain"])
+        return self._request(options), added
+
     def _open(self, source: TableSource, options: TableOptions) -> TextTable:
         return open_texts(source, options, self.manifest.columns, labelled=False)
 
@@ -183,8 +216,7 @@ class Classifier:
         self, texts: Iterable[Any], request: _Request, ahead: bool
     ) -> Iterator[Classification]:
         decide = partial(self._decide, request)
-        is_plain = isinstance(texts, list) and set(map(type, texts)) <= {str}
-        chunks = self.scorer.chunks(texts if is_plain else map(as_text, texts))
+        chunks = self.scorer.chunks(texts if are_texts(texts) else map(as_text, texts))
         decided = map_ahead(decide, chunks) if ahead else ((each, decide(each)) for each in chunks)
         with closing(decided):
             for _, decisions in decided:

@@ -5,7 +5,7 @@ A model stores a `DecisionRule`, which turns its logits into scores and its scor
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, islice, repeat
 from numbers import Real
@@ -508,7 +508,9 @@ class Decisions:
         given = iter(names[indices].tolist())
         labels = list(map(tuple, map(islice, repeat(given), counts.tolist())))
         ranked, scores = self.likeliest(top)
-        likeliest = map(map, repeat(ScoredLabel), names[ranked].tolist(), scores.tolist()) if top else ()
+        likeliest = (
+            map(map, repeat(ScoredLabel), names[ranked].tolist(), scores.tolist()) if top else ()
+        )
         results = classifications(
             self.rule.labels,
             self.scores,

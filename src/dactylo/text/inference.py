@@ -3,10 +3,13 @@
 The graph's `attention_mask` is the padding mask: 1 at real tokens and 0 at padding.
 """
 
+import hashlib
+import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from functools import partial
 from itertools import count
@@ -16,10 +19,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from tokenizers import Tokenizer
 
-from dactylo.errors import DactyloError, require_file
+from dactylo.errors import DactyloError, arg, first_sentence, require_file
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import cancel_event
-from dactylo.runtime import Session, available_cores
+from dactylo.runtime import Session, available_cores, uses_cuda
 from dactylo.tables.cells import chunked
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.windows import Ids, WindowedTexts, Windower, Windows, run_in_batches
@@ -41,6 +44,8 @@ OUTPUTS = ("logits", "relevance", "similarity")
 
 _MAX_PADDING_SHARE = 0.05
 """This share of a batch's tokens as padding costs as much as running one more batch."""
+_CUDA_BATCH_TOKENS = 8192
+"""Enough to hide the launch of each kernel, in under 1 GB for BERT at 512 tokens."""
 _CHUNK_TEXTS_PER_BATCH_TOKEN = 8
 """A chunk is then about a hundred batches of short texts, which is enough to sort by length."""
 _MAX_SCORES_PER_CHUNK = 500_000
@@ -59,15 +64,26 @@ class Outputs(NamedTuple):
 class Network:
     """Runs an ONNX graph on windows of tokens.
 
-    Each core runs whole batches, which is faster than splitting each batch across the cores.
+    Each core runs whole batches, which is faster than splitting each batch across the cores. A GPU
+    gets far larger ones.
     """
 
-    def __init__(self, graph: bytes, architecture: Architecture) -> None:
-        self._session, self._batch_tokens = Session(graph, threads=1), architecture.batch_tokens
+    def __init__(self, graph: bytes, architecture: Architecture, device: str = "cpu") -> None:
+        self._arguments, self._on_cuda = (graph, architecture, device), uses_cuda(device)
+        if self._on_cuda:
+            from dactylo.exporting.quantize import for_cuda
+
+            graph = for_cuda(graph)
+        with _naming_the_gpu() if self._on_cuda else nullcontext():
+            self._session = Session(graph, threads=1, on_cuda=self._on_cuda)
+        self._batch_tokens = _CUDA_BATCH_TOKENS if self._on_cuda else architecture.batch_tokens
         share = _MAX_PADDING_SHARE if architecture.heeds_padding_mask else 0
         self._max_padding = share * self._batch_tokens
         self._outputs = OUTPUTS[: len(self._session.get_outputs())]
         self.has_similarity = self._outputs == OUTPUTS
+
+    def __reduce__(self) -> tuple[type["Network"], tuple[bytes, Architecture, str]]:
+        return Network, self._arguments  # a worker may have a GPU that this process lacks
 
     def __call__(self, texts: Sequence[Windows]) -> Outputs:
         values = self._run(texts)
@@ -78,7 +94,10 @@ class Network:
     def _run(self, texts: Sequence[Windows]) -> Matrix:
         packed, tokens = WindowedTexts.of(texts), self._batch_tokens
         run = partial(run_in_batches, packed, self._forward, tokens, max_padding=self._max_padding)
-        if packed.ids.size <= tokens:  # threads would only cost time
+        if self._on_cuda:
+            with _naming_the_gpu():
+                return run()
+        if packed.ids.size <= tokens or available_cores() == 1:  # threads would only cost time
             return run()
         pool = ThreadPoolExecutor(available_cores())
         try:
@@ -90,6 +109,19 @@ class Network:
         inputs = dict(zip(INPUTS, (ids, padding_mask), strict=True))
         logits, relevance, *similarity = self._session.run(self._outputs, inputs)
         return np.column_stack([logits, *similarity]), relevance
+
+
+@contextmanager
+def _naming_the_gpu() -> Iterator[None]:
+    try:
+        yield
+    except DactyloError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise DactyloError(
+            f"The GPU failed ({first_sentence(error)}). Free its memory, or use "
+            f"{arg('device', 'cpu')}."
+        ) from error
 
 
 def load_windower(folder: ModelFolder, window: int) -> Windower:
@@ -109,9 +141,11 @@ def label_order(member: DecisionRule, ensemble: DecisionRule) -> list[int]:
 class Scorer:
     """Averages its members' calibrated scores. A single model is an ensemble of one."""
 
-    def __init__(self, manifest: ClassifierManifest, members: Sequence[ModelFolder]) -> None:
+    def __init__(
+        self, manifest: ClassifierManifest, members: Sequence[ModelFolder], device: str = "cpu"
+    ) -> None:
         self.manifest = manifest
-        self._members = [_Member(folder, manifest) for folder in members]
+        self._members = [_Member(folder, manifest, device) for folder in members]
         self.has_familiarity = all(member.has_familiarity for member in self._members)
         self.backbones = [member.backbone for member in self._members]
         self.chunk_size = min(
@@ -122,11 +156,15 @@ class Scorer:
         self._is_from_scratch = all(member.is_from_scratch for member in self._members)
 
     @classmethod
-    def load(cls, folder: ModelFolder) -> "Scorer":
+    def load(cls, folder: ModelFolder, device: str = "cpu") -> "Scorer":
         manifest = folder.read(ClassifierManifest)
         if not manifest.members:
             manifest = folder.read(TextManifest)
-        return cls(manifest, member_folders(folder))
+        return cls(manifest, member_folders(folder), device)
+
+    def __reduce__(self) -> tuple[Callable[[bytes, bytes], "Scorer"], tuple[bytes, bytes]]:
+        state = pickle.dumps(vars(self))
+        return _unpickle_once, (hashlib.sha256(state).digest(), state)
 
     def __call__(self, texts: Sequence[str]) -> Matrix:
         """Return the scores, `[texts, labels]`."""
@@ -138,7 +176,7 @@ class Scorer:
             familiarity = np.zeros(0) if self.has_familiarity else None
             return Scored(np.zeros((0, len(self.manifest.labels))), familiarity)
         indices = dict(zip(distinct := list(dict.fromkeys(texts)), count()))
-        rows = slice(None) if len(distinct) == len(texts) else list(map(indices.get, texts))
+        rows = slice(None) if len(distinct) == len(texts) else [indices[text] for text in texts]
         scores, familiarities = zip(*(member(distinct) for member in self._members), strict=True)
         return Scored(
             _mean(scores)[rows], _mean(familiarities)[rows] if self.has_familiarity else None
@@ -153,6 +191,20 @@ class Scorer:
         return chunked(texts, self.chunk_size, len)
 
 
+_MAX_UNPICKLED = 4
+_unpickled: dict[bytes, Scorer] = {}
+
+
+def _unpickle_once(digest: bytes, state: bytes) -> Scorer:
+    """Keep the last few models, as a worker of Ray or Spark unpickles one for each task."""
+    if not (scorer := _unpickled.pop(digest, None)):
+        vars(scorer := object.__new__(Scorer)).update(pickle.loads(state))
+    _unpickled[digest] = scorer
+    for old in list(_unpickled)[:-_MAX_UNPICKLED]:
+        _unpickled.pop(old, None)
+    return scorer
+
+
 def _mean(arrays: Sequence[Matrix]) -> Matrix:
     return arrays[0] if len(arrays) == 1 else np.mean(arrays, axis=0)
 
@@ -160,7 +212,7 @@ def _mean(arrays: Sequence[Matrix]) -> Matrix:
 class _Member:
     """One model, which returns its scores in the order of the ensemble's labels."""
 
-    def __init__(self, folder: ModelFolder, ensemble: DecisionRule) -> None:
+    def __init__(self, folder: ModelFolder, ensemble: DecisionRule, device: str) -> None:
         self._manifest = folder.read(TextManifest)
         self.backbone = self._manifest.backbone
         self.is_from_scratch = self._manifest.architecture.builds_vocabulary
@@ -168,8 +220,10 @@ class _Member:
         self._windower = load_windower(folder, self._manifest.window)
         require_file(folder.graph)
         try:
-            self._network = Network(folder.graph.read_bytes(), self._manifest.architecture)
+            self._network = Network(folder.graph.read_bytes(), self._manifest.architecture, device)
             num_labels = self._network(self._windower(["a"])).logits.shape[1]
+        except DactyloError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise DactyloError(f"{folder.graph} is damaged. Copy or train it again.") from error
         if num_labels != len(self._manifest.labels):

@@ -18,6 +18,7 @@ from dactylo.tables.cells import (
     NUMBER,
     Block,
     Record,
+    are_texts,
     as_text,
     name_key,
     non_empty_cells,
@@ -77,7 +78,7 @@ class TextTable:
     def texts_of(self, block: Block) -> list[str]:
         """Return the text of each row of a block, as `text_of` would."""
         columns = [to_cells(block[index]) for index in self.texts]
-        is_plain = len(columns) == 1 and set(map(type, columns[0])) <= {str}
+        is_plain = len(columns) == 1 and are_texts(columns[0])
         return columns[0] if is_plain else list(map(_join, *columns))
 
     def labels_of(self, row: Record, separator: str | None) -> tuple[str, ...]:

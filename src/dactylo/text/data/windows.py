@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from dactylo.progress import raise_if_cancelled
+from dactylo.runtime import limit_tokenizer_threads
 from dactylo.tables.cells import BLOCK_ROWS, chunked
 from dactylo.text.decide import Matrix
 
@@ -62,15 +63,12 @@ class BatchTokenizer:
         return pa.array([encoding.ids for encoding in encodings], _IDS)
 
     def _encode_words(self, words: list[str]) -> pa.ListArray:
-        """Encode single words. Plain ones go straight to the model, which is four times as fast."""
-        split, encode = self._tokenizer.model.tokenize, self._tokenizer.encode
-        ids = [
-            [token.id for token in split(word)]
-            if self._is_plain(word)
-            else encode(word, add_special_tokens=False).ids
-            for word in words
-        ]
-        return pa.array(ids, _IDS)
+        """Encode single words, as parts of one text so that Python need not look at each."""
+        (encoding,) = self._tokenizer.encode_batch(
+            [words], is_pretokenized=True, add_special_tokens=False
+        )
+        offsets = np.array(encoding.word_ids).searchsorted(np.arange(len(words) + 1)).astype(np.int32)
+        return pa.ListArray.from_arrays(offsets, pa.array(encoding.ids, pa.int32()))
 
     def _is_plain(self, word: str) -> bool:
         """Return whether normalizing and splitting would leave a word as it is."""
@@ -152,6 +150,7 @@ class Windower:
     """Tokenizes texts, and cuts any longer than `window` tokens into overlapping windows."""
 
     def __init__(self, tokenizer: Tokenizer, window: int) -> None:
+        limit_tokenizer_threads()
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # a typed "</s>" is text like any other
@@ -269,7 +268,9 @@ def run_in_batches(
         windows = order[span, None]
         positions = np.arange(lengths[windows[-1, 0]])
         padding_mask = (positions < lengths[windows]).astype(np.int64)
-        return packed.ids.take(starts[windows] + positions, mode="clip") * padding_mask, padding_mask
+        return packed.ids.take(
+            starts[windows] + positions, mode="clip"
+        ) * padding_mask, padding_mask
 
     # This thread pads, so that the mapper's threads hardly need the interpreter's lock.
     spans = batch_by_length(lengths[order].tolist(), max_tokens, max_padding=max_padding)
