@@ -268,6 +268,7 @@ def test_a_slim_export_needs_no_torch_and_says_what_it_lacks(topics, tmp_path):
         [sys.executable, "-c", program, "export", topics, "--slim", "--out", slim], check=True
     )
     assert {path.name for path in slim.iterdir()} == {
+        "README.md",
         "dactylo.json",
         "model.onnx",
         "tokenizer.json",
@@ -288,7 +289,11 @@ def test_an_ensemble_and_a_fingerspelling_model_slim_down_too(topics, tmp_path, 
     dactylo.export(tmp_path / "e", out=tmp_path / "slim", slim=True)
     dactylo.export("builtin", out=tmp_path / "hands", slim=True)
     for folder in "slim", "hands":
-        assert {path.suffix for path in (tmp_path / folder).rglob("*.*")} == {".json", ".onnx"}
+        assert {path.suffix for path in (tmp_path / folder).rglob("*.*")} == {
+            ".json",
+            ".md",
+            ".onnx",
+        }
     options = {"target_precision": 0.9, "reject_unfamiliar": True}
     found = dactylo.load(tmp_path / "slim").classify([labelled(1, seed=2)[0][0], TORN], **options)
     assert [each.label for each in found] == ["Fruit", None]

@@ -67,7 +67,9 @@ class BatchTokenizer:
         (encoding,) = self._tokenizer.encode_batch(
             [words], is_pretokenized=True, add_special_tokens=False
         )
-        offsets = np.array(encoding.word_ids).searchsorted(np.arange(len(words) + 1)).astype(np.int32)
+        offsets = (
+            np.array(encoding.word_ids).searchsorted(np.arange(len(words) + 1)).astype(np.int32)
+        )
         return pa.ListArray.from_arrays(offsets, pa.array(encoding.ids, pa.int32()))
 
     def _is_plain(self, word: str) -> bool:
