@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, overload
 
-from dactylo.errors import DactyloError, require_file
+from dactylo.errors import DactyloError, arg, require_file
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.spelling.config import BUILTIN
 from dactylo.spelling.transcriber import Transcriber
@@ -15,23 +15,28 @@ from dactylo.text.config import member_folders
 
 @overload
 def load(
-    model: Literal["builtin"] = ..., *, hand_model: str | Path | None = ...
+    model: Literal["builtin"] = ..., *, hand_model: str | Path | None = ..., device: str = ...
 ) -> Transcriber: ...
 @overload
-def load(model: str | Path, *, hand_model: str | Path | None = ...) -> Transcriber | Classifier: ...
 def load(
-    model: str | Path = "builtin", *, hand_model: str | Path | None = None
+    model: str | Path, *, hand_model: str | Path | None = ..., device: str = ...
+) -> Transcriber | Classifier: ...
+def load(
+    model: str | Path = "builtin", *, hand_model: str | Path | None = None, device: str = "auto"
 ) -> Transcriber | Classifier:
     """Open a model folder of either task, or the 'builtin' fingerspelling model.
 
     Wherever a model is taken, 'hf://OWNER/NAME' is one on the Hugging Face hub, and
     'hf://OWNER/NAME@REVISION' a branch, tag or commit of it.
 
-    `hand_model` is a MediaPipe `.task` file to track hands with, so that none is fetched.
+    `hand_model` is a MediaPipe `.task` file to track hands with, so that none is fetched. `device`
+    is where a text model runs: 'auto', 'cpu' or 'cuda'.
     """
     folder = find_model(model)
     if folder.read(Manifest).task == "text":
-        return load_classifier(folder.path)
+        return load_classifier(folder.path, device=device)
+    if device not in {"auto", "cpu"}:
+        raise DactyloError(f"A fingerspelling model runs on the CPU. Leave out {arg('device')}.")
     return load_transcriber(folder.path, hand_model=hand_model)
 
 
@@ -42,9 +47,9 @@ def load_transcriber(
     return Transcriber(find_model(model), Path(hand_model) if hand_model else None)
 
 
-def load_classifier(model: str | Path) -> Classifier:
+def load_classifier(model: str | Path, *, device: str = "auto") -> Classifier:
     """Open a text model, as `load` does. A fingerspelling model is an error."""
-    return Classifier(find_model(model))
+    return Classifier(find_model(model), device)
 
 
 def find_model(model: str | Path) -> ModelFolder:
