@@ -1,110 +1,148 @@
-"""Compares the LiteRT hand tracker with MediaPipe's, on a data set of videos.
+"""Times video to text beside bare MediaPipe, and compares the two trackers' hands.
 
-`table.py` also uses this module, to time video to text against plain MediaPipe on every frame.
+MediaPipe is only the reference here. Install a release that reports no usage, and on Linux the
+libraries that it loads:
+
+    pip install mediapipe==0.10.33
+    sudo apt install libegl1 libgles2 libgl1 libglib2.0-0
 """
 
 import argparse
+import json
+import os
+import subprocess
+import sys
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
-from unittest.mock import patch
+from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
 from measure import ROUNDS, Race, heading, row, spread
+from PIL import Image, ImageOps
 
 import dactylo
 from dactylo.spelling.data.dataset import read_dataset
-from dactylo.spelling.data.landmarks import palm_size
+from dactylo.spelling.data.landmarks import FPS, POINTS, palm_size
 from dactylo.spelling.metrics import compute_metrics, score_prediction
-from dactylo.spelling.video import landmarker
-from dactylo.spelling.video.landmarker import MediaPipeLandmarker
-from dactylo.spelling.video.litert_landmarker import LiteRtLandmarker
-from dactylo.spelling.video.pictures import pictures
+from dactylo.spelling.video.landmarker import NO_HANDS, Landmarker
+from dactylo.spelling.video.pictures import open_video
 from dactylo.spelling.video.weights import hand_model
 
-LANDMARKERS = MediaPipeLandmarker, LiteRtLandmarker
+_READ = """
+import json, sys, time, dactylo
+reader, start = dactylo.load("builtin"), time.perf_counter()
+texts = [each.text for each in reader.transcribe_all(sys.argv[1])]
+print(json.dumps([time.perf_counter() - start, texts]))
+"""
 
 
-def bare_mediapipe(video: Path) -> list[tuple[np.ndarray, float]]:
-    """Search every frame for two hands, and return each frame's hands and timestamp."""
-    found, weights = [], hand_model().read_bytes()
-    with av.open(video) as container, closing(MediaPipeLandmarker(weights, 2)) as peer:
+def bare_mediapipe(video: Path) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """Search every frame for two hands, and yield it with its hands and its time."""
+    import mediapipe
+    from mediapipe.tasks.python import BaseOptions, vision
+
+    weights = BaseOptions(str(hand_model()))
+    options = vision.HandLandmarkerOptions(weights, vision.RunningMode.VIDEO, num_hands=2)
+    with av.open(video) as container, vision.HandLandmarker.create_from_options(options) as peer:
         for frame in container.decode(video=0):
             # MediaPipe ignores strides: padded rows would shear the picture and hide the hand.
-            rgb = np.ascontiguousarray(
-                np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90)
-            )
-            found.append((peer.find(rgb), frame.time))
-    return found
+            rgb = np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90).copy()
+            image = mediapipe.Image(mediapipe.ImageFormat.SRGB, rgb)
+            found = peer.detect_for_video(image, round(1000 * frame.time)).hand_landmarks
+            height = rgb.shape[0] / rgb.shape[1]
+            points = [(point.x, point.y * height, point.z) for hand in found for point in hand]
+            yield rgb, np.reshape(points, (-1, POINTS, 3)), frame.time
+
+
+def read_with_mediapipe(videos: list[Path]) -> tuple[float, list[str]]:
+    """Return the seconds and the texts. It is not charged for turning landmarks into text."""
+    import mediapipe  # noqa: F401, nor for this
+
+    reader, start = dactylo.load("builtin"), time.perf_counter()
+    found = [[each[1:] for each in bare_mediapipe(video)] for video in videos]
+    spent, texts = time.perf_counter() - start, []
+    for frames in found:
+        stream = reader.stream()
+        for hands, seconds in frames:
+            stream.push(hands, seconds)
+        texts.append(stream.finish().text)
+    return spent, texts
+
+
+def read_with_dactylo(source: Path, checkout: Path | None = None) -> tuple[float, list[str]]:
+    """Return the seconds and the texts, from a new process that may use another checkout."""
+    environment = os.environ | ({"PYTHONPATH": str(checkout / "src")} if checkout else {})
+    command = [sys.executable, "-c", _READ, source]
+    return json.loads(subprocess.check_output(command, env=environment))
 
 
 def race(videos: Path) -> Race:
-    """Time dactylo against plain MediaPipe, which is not charged for decoding its landmarks."""
-    reader, entries, ratios = dactylo.load("builtin"), read_dataset(videos).entries, []
+    """Time a data set of videos against bare MediaPipe, for `table.py`."""
+    entries, ratios = read_dataset(videos).entries, []
     for _ in range(ROUNDS):
-        spent, frames, ours, theirs = np.zeros(2), 0, [], []
-        for entry in entries:
-            start = time.perf_counter()
-            ours.append(score_prediction(entry.phrase, reader.transcribe(entry.path).text))
-            between = time.perf_counter()
-            found, stream = bare_mediapipe(entry.path), reader.stream()
-            spent += between - start, time.perf_counter() - between
-            for hands, seconds in found:
-                stream.push(hands, seconds, aspect=1)
-            theirs.append(score_prediction(entry.phrase, stream.finish().text))
-            frames += len(found)
-        ratios.append(spent[1] / spent[0])
-    scores = f"Score {compute_metrics(ours).score:.3f} against {compute_metrics(theirs).score:.3f}"
-    return Race(ratios, f"{frames / spent[0]:.0f} frames a second. {scores}.")
+        ours, theirs = read_with_dactylo(videos), read_with_mediapipe([e.path for e in entries])
+        ratios.append(theirs[0] / ours[0])
+    phrases = [entry.phrase for entry in entries]
+    scores = (compute_metrics(list(map(score_prediction, phrases, t))) for _, t in (ours, theirs))
+    return Race(ratios, "Score {.score:.3f} against {.score:.3f}.".format(*scores))
+
+
+def write_minute(videos: list[Path], path: Path) -> None:
+    """Join the videos' pictures into a minute of 720p, with x264's usual gap between key frames."""
+    pictures = (picture for video in cycle(videos) for picture in open_video(video).pictures())
+    with av.open(path, "w") as container:
+        stream = container.add_stream("h264", FPS, {"preset": "veryfast"}, width=1280, height=720)
+        for picture in islice(pictures, 60 * FPS):
+            image = ImageOps.pad(Image.fromarray(picture.rgb()), (1280, 720), Image.BILINEAR)
+            container.mux(stream.encode(av.VideoFrame.from_image(image)))
+        container.mux(stream.encode())
+
+
+def speed(name: str, source: Path, files: list[Path], before: Path | None, rounds: int) -> None:
+    ours, theirs, earlier = [], [], []
+    for _ in range(rounds):
+        ours.append(read_with_dactylo(source)[0])
+        theirs.append(read_with_mediapipe(files)[0] / ours[-1])
+        earlier += [read_with_dactylo(source, before)[0] / ours[-1]] if before else []
+    row(name, spread(ours, 1), spread(theirs), spread(earlier) if before else "")
 
 
 def agreement(videos: list[Path]) -> None:
     """Run both trackers on every picture, and print how far apart their hands are."""
-    weights, same_count, distances = hand_model().read_bytes(), [], []
+    landmarker, same_count, distances = Landmarker(), [], []
     for video in videos:
-        with (
-            closing(LANDMARKERS[0](weights, 2)) as first,
-            closing(LANDMARKERS[1](weights, 2)) as second,
-        ):
-            for picture in pictures(video):
-                theirs, ours = first.find(picture.rgb), second.find(picture.rgb)
-                same_count.append(len(ours) == len(theirs))
-                if same_count[-1]:
-                    distances += [
-                        np.linalg.norm(ours - hand, axis=-1).mean(axis=-1).min() / palm_size(hand)
-                        for hand in theirs
-                    ]
+        ours = NO_HANDS
+        for rgb, theirs, _ in bare_mediapipe(video):
+            ours = landmarker.find(rgb, ours)
+            same_count.append(len(ours) == len(theirs))
+            distances += [
+                np.linalg.norm(ours - hand, axis=-1).mean(axis=-1).min() / palm_size(hand)
+                for hand in (theirs if same_count[-1] else ())
+            ]
     row("Pictures with as many hands", f"{sum(same_count):,} of {len(same_count):,}")
     median, percentile_99 = np.percentile(distances, [50, 99])
     row("Distance in palm lengths", f"median {median:.4f}, 99th percentile {percentile_99:.3f}")
 
 
-def main(videos: Path) -> None:
-    reader, entries, ratios = dactylo.load("builtin"), read_dataset(videos).entries, []
-    heading("LiteRT beside MediaPipe", "Figure")
-    agreement([entry.path for entry in entries])
-    for _ in range(ROUNDS):
-        spent, texts = np.zeros(2), ([], [])
-        for entry in entries:
-            for at, kind in enumerate(LANDMARKERS):
-                with patch.object(landmarker, "require_landmarker", return_value=kind):
-                    start = time.process_time()
-                    texts[at].append(reader.transcribe(entry.path).text)
-                    spent[at] += time.process_time() - start
-        ratios.append(spent[1] / spent[0])
-    phrases = [entry.phrase for entry in entries]
-    theirs, ours = (
-        compute_metrics(list(map(score_prediction, phrases, each))).score for each in texts
-    )
-    row("Videos with the same text", f"{sum(map(str.__eq__, *texts))} of {len(entries)}")
-    row("Score", f"{ours:.3f} against {theirs:.3f}")
-    row("CPU time from video to text, as a ratio", spread(ratios))
+def main(videos: Path, before: Path | None, rounds: int) -> None:
+    files = [entry.path for entry in read_dataset(videos).entries]
+    heading("Input", "Seconds", "Beside bare MediaPipe", "Beside the other checkout")
+    with TemporaryDirectory() as folder:
+        write_minute(files, minute := Path(folder, "minute.mp4"))
+        speed("A minute of 720p", minute, [minute], before, rounds)
+    speed("The short videos", videos, files, before, rounds)
+    heading("Beside MediaPipe", "Figure")
+    agreement(files)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "videos", type=Path, help="A data set folder of videos, with their phrases."
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("videos", type=Path, help="A data set folder of videos.")
+    parser.add_argument("--before", type=Path, help="Another checkout of dactylo to time too.")
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
     main(**vars(parser.parse_args()))

@@ -23,6 +23,7 @@ from dactylo.spelling.models.seq2seq.config import Seq2SeqArchitecture
 from dactylo.spelling.synth.composer import Composer
 from dactylo.spelling.synth.handshapes import read_handshapes
 from dactylo.spelling.train.recipe import preset_name_of
+from dactylo.spelling.video.pictures import open_video
 from dactylo.training.run import Identity
 
 TINY_SMALL = CtcArchitecture(width=32, stages=1, heads=2, kernel_size=5, attention_window=16)
@@ -102,11 +103,14 @@ def write_dataset(folder, clips):
     return folder
 
 
-def write_video(path, pictures, fps=30, codec="mpeg4", times=None, rotation=None, hflip=False):
-    """Encode RGB pictures, evenly spaced or at `times`."""
+def write_video(
+    path, pictures, fps=30, codec="mpeg4", times=None, rotation=None, hflip=False, **options
+):
+    """Encode RGB pictures, evenly spaced or at `times`. `options` are the encoder's."""
     with av.open(path, "w") as container:
         height, width, _ = pictures[0].shape
         stream = container.add_stream(codec, fps, width=width, height=height, bit_rate=4_000_000)
+        stream.options = options
         unit = stream.codec_context.time_base = Fraction(1, 1000 if times else fps)
         if rotation is not None:
             if not hasattr(stream, "set_display_rotation"):
@@ -118,6 +122,11 @@ def write_video(path, pictures, fps=30, codec="mpeg4", times=None, rotation=None
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def pictures(path):
+    """Decode a video, as the tracker sees it."""
+    return open_video(path).pictures()
 
 
 def grey(count):

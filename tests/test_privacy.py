@@ -1,4 +1,4 @@
-"""Nothing leaves the device, although two of the libraries have builds that report usage."""
+"""Nothing leaves the device, although ONNX Runtime has builds that report usage."""
 
 import os
 import select
@@ -35,7 +35,7 @@ class Leaks(NamedTuple):
 def leaks_of(home, script, *arguments):
     """Run a program with an empty home folder, behind a proxy on loopback that forwards nothing."""
     home.mkdir()
-    # Both libraries report through libcurl, which would go to this proxy.
+    # It reports through libcurl, which would go to this proxy.
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         environment = {
             "PATH": os.environ["PATH"],
@@ -49,12 +49,9 @@ def leaks_of(home, script, *arguments):
     return Leaks(bool(waiting), [path.name for path in home.rglob("*onnxruntime*")])
 
 
-@pytest.mark.parametrize("absent", ["ai_edge_litert", "mediapipe"])
-def test_reading_a_video_calls_nobody_and_leaves_no_device_id(tmp_path, absent):
-    if absent == "ai_edge_litert":
-        pytest.importorskip("mediapipe")
+def test_reading_a_video_calls_nobody_and_leaves_no_device_id(tmp_path):
     video = write_video(tmp_path / "a.mp4", [draw((320 + 290j, 0))] * 30)
-    script = f"import sys; sys.modules['{absent}'] = None; import dactylo.__main__"
+    script = "import dactylo.__main__"
     leaks = leaks_of(tmp_path / "home", script, "transcribe", video, "--hand-model", hand_model())
     assert leaks == Leaks(called=False, device_ids=[])
 

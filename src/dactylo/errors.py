@@ -22,8 +22,7 @@ _EXTRAS = {
     "sentence-transformers": (*_TRAIN, "sentence_transformers"),
     "pose": ("pose_format",),
     "sklearn": ("sklearn",),  # a fitted estimator needs no torch
-    # `require_landmarker` looks for the rest of this one, which depends on the platform.
-    "video": ("av", "PIL"),
+    "video": ("av", "PIL", "ai_edge_litert"),
     "serve": ("fastapi", "uvicorn", "websockets", "python_multipart", "PIL"),
 }
 

@@ -1,8 +1,11 @@
-"""Progress bars, shown when standard error is a terminal, and cancellation of a thread's work."""
+"""Progress bars, shown in a terminal or a notebook, and cancellation of a thread's work."""
 
+import html
 import os
+import sys
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from threading import Event, current_thread, main_thread
 from typing import TypeVar
@@ -11,7 +14,15 @@ from rich.console import Console
 
 from dactylo.errors import DactyloError
 
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = Console(
+    stderr=True,
+    # A notebook sets FORCE_COLOR, with which its child processes would take a pipe for a terminal.
+    force_terminal=None if sys.stderr and sys.stderr.isatty() else False,
+    markup=False,
+    highlight=False,
+    emoji=False,
+    soft_wrap=True,
+)
 """Log messages are printed through this console too, so that they appear above a running bar."""
 
 T = TypeVar("T")
@@ -23,6 +34,7 @@ cancel_event: ContextVar[Event | None] = ContextVar("cancel_event", default=None
 """Once this is set, a thread's work ends at its next progress update: nobody waits for it."""
 
 _ITEMS_PER_UPDATE = 256
+_NOTEBOOK_SECONDS = 2
 
 
 def raise_if_cancelled() -> None:
@@ -50,12 +62,41 @@ def _first_number(variables: tuple[str, ...]) -> int:
     return next((int(value) for value in values if value.isdecimal()), 0)
 
 
-@contextmanager
-def progress(label: str) -> Iterator[UpdateProgress]:
+def progress(label: str, is_shown: bool = True) -> AbstractContextManager[UpdateProgress]:
     """Show a bar until the block ends. Only the main thread of the main process gets one."""
-    if not console.is_terminal or current_thread() is not main_thread() or is_secondary_process():
-        yield lambda _share, _detail: raise_if_cancelled()
-        return
+    if is_shown and current_thread() is main_thread() and not is_secondary_process():
+        if console.is_jupyter:
+            return _notebook_bar(label)
+        if console.is_terminal:
+            return _terminal_bar(label)
+    return nullcontext(lambda _share, _detail: raise_if_cancelled())
+
+
+@contextmanager
+def _notebook_bar(label: str) -> Iterator[UpdateProgress]:
+    """Show a bar once the work has lasted a moment. rich's own would need ipywidgets."""
+    from IPython.display import DisplayHandle
+
+    handle, due = DisplayHandle(), time.monotonic() + _NOTEBOOK_SECONDS
+    draw = handle.display
+
+    def update(share: float, detail: str) -> None:
+        nonlocal draw, due
+        if time.monotonic() >= due:
+            text = f"{label}: {share:.0%} {detail}"
+            bar = f'<progress value="{share}"></progress> {html.escape(text)}'
+            draw({"text/plain": text, "text/html": bar}, raw=True)
+            draw, due = handle.update, time.monotonic() + _NOTEBOOK_SECONDS
+
+    try:
+        yield update
+    finally:
+        if draw == handle.update:
+            draw({"text/plain": ""}, raw=True)
+
+
+@contextmanager
+def _terminal_bar(label: str) -> Iterator[UpdateProgress]:
     from rich import progress as bars
 
     with bars.Progress(

@@ -12,7 +12,7 @@ from dactylo.spelling.data.dataset import read_clips, read_dataset, read_entries
 from dactylo.spelling.data.folders import signers_of
 from dactylo.spelling.data.landmarks import upper_hand
 from dactylo.spelling.synth.handshapes import read_handshapes
-from dactylo.spelling.video.tracker import Tracker
+from dactylo.spelling.video.landmarker import Landmarker
 from tests.helpers import grey, refusal, run, write_video
 from tests.spelling.video.drawn import HEIGHT, WIDTH, draw
 
@@ -71,14 +71,14 @@ def test_any_name_is_listed_as_a_file_that_exists(caplog):
 )
 def test_of_two_runs_into_one_place_one_is_refused(monkeypatch, out, cause):
     Path("z").mkdir()
-    video, results, find = write_video(Path("z/a.mp4"), [draw((WRIST, 0))] * 2), [], Tracker.find
+    video, results, find = write_video(Path("z/a.mp4"), [draw((WRIST, 0))] * 2), [], Landmarker.find
 
     def start_another(*arguments):
-        monkeypatch.setattr(Tracker, "find", find)
+        monkeypatch.setattr(Landmarker, "find", find)
         results.append(run("track", video, "--out", out))
         return find(*arguments)
 
-    monkeypatch.setattr(Tracker, "find", start_another)
+    monkeypatch.setattr(Landmarker, "find", start_another)
     results.append(run("track", video, "--out", out))
     done, refused = sorted(results, key=lambda each: each.exit_code)
     assert (done.exit_code, refused.exit_code) == (0, 2)

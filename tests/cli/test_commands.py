@@ -104,7 +104,7 @@ def test_a_mistake_gets_one_line_and_status_2(tmp_path, command, cause):
 
 def without_extras(*arguments):
     """The command in a new process, where no extra's package can be imported."""
-    absent = ["torch", "accelerate", "onnx", "ai_edge_litert", "mediapipe", "av"]
+    absent = ["torch", "accelerate", "onnx", "ai_edge_litert", "av"]
     script = f"import sys; sys.modules |= dict.fromkeys({absent}); import dactylo.__main__"
     return subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True

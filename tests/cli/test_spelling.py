@@ -8,14 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from PIL import Image
 from pympi import Eaf
 
 import dactylo
 from dactylo.spelling.data.landmarks import HAND_COLUMNS
-from dactylo.spelling.video.pictures import pictures
-from tests.helpers import refusal, run, spelled, write_dataset, write_video
-from tests.spelling.video.drawn import draw
+from tests.helpers import refusal, run, spelled, write_dataset
 
 
 @pytest.fixture(autouse=True)
@@ -116,23 +113,6 @@ def test_an_elan_file_links_its_video_and_has_no_empty_annotation():
     assert document.get_linked_files()[0]["RELATIVE_MEDIA_URL"] == "../a&b.mp4"
 
 
-def test_an_mp4_has_the_video_s_times_with_the_hand_and_then_the_text():
-    picture, times = draw((320 + 250j, 0)), [0, 0.1, 0.5, 0.6]
-    video = write_video(Path("a.mp4"), [picture] * 4, times=times)
-    spelling = dactylo.Transcript(str(video), None, "ñ", 1, (dactylo.Character("ñ", 0.4, 0.6, 1),))
-    (copy,) = dactylo.write_transcripts(spelling, "{name} read.mp4")
-    drawn = [(each.seconds, each.rgb.astype(int)) for each in pictures(copy)]
-    assert [seconds for seconds, _ in drawn] == pytest.approx(times, abs=0.002)
-    assert all((rgb[..., 2] - rgb[..., 0] > 100).sum() > 500 for _, rgb in drawn)  # blue bones
-    assert [(rgb[315:].max(-1) < 90).sum() > 200 for _, rgb in drawn] == [False, False, True, True]
-
-
-def test_a_photo_of_odd_size_becomes_a_second_of_video():
-    Image.fromarray(draw((320 + 250j, 0))[:359, :639]).save("a.png")
-    assert run("transcribe", "a.png", "--output", "a.mp4").stdout == "5\n"
-    assert len(list(pictures(Path("a.mp4")))) == 30
-
-
 def test_a_file_with_other_content_is_kept_and_a_repeat_leaves_no_copy():
     Path("a.eaf").write_text("my annotations")
     for _ in range(2):
@@ -150,7 +130,6 @@ def test_a_file_with_other_content_is_kept_and_a_repeat_leaves_no_copy():
         ("clips --output gone/a.csv", "the folder gone does not exist"),
         ("2.mp4 --output {name}.mp4", "would replace the input 2.mp4"),
         ("data --output data/train.csv", "would replace the input"),
-        ("clips/2.npy --output a.mp4", "has only landmarks"),
         ("wide.csv", "wide.csv holds landmarks"),
         ("long.csv", "long.csv holds landmarks"),
         ("objects.npy", "objects.npy is not a whole array of numbers"),

@@ -11,7 +11,7 @@ from dactylo.spelling.data.cache import ClipCache, load_corpus
 from dactylo.spelling.data.dataset import read_clips, read_entries
 from dactylo.spelling.data.landmarks import detected
 from dactylo.spelling.orientation import turned
-from dactylo.spelling.video.tracker import Tracker
+from dactylo.spelling.video.tracker import Sighting
 from tests.helpers import TINY_SMALL, grey, one_hand, spelled, write_video
 
 
@@ -52,10 +52,9 @@ def test_another_alphabet_is_never_turned(tmp_path):
 def film(tmp_path, monkeypatch):
     """Makes a video of 64 by 48 pixels, in which the tracker finds a given hand."""
 
-    def find(tracker, _rgb, seconds):
+    def follow(_landmarker, _last, _rgb, seconds):
         hands = filmed[round(seconds * 30)][None]
-        tracker.hands = hands[detected(hands)]
-        return tracker.hands
+        return Sighting(hands[detected(hands)], seconds)
 
     def make(hand, phrase=""):
         filmed[:] = hand
@@ -64,7 +63,7 @@ def film(tmp_path, monkeypatch):
 
     filmed = []
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Tracker, "find", find)
+    monkeypatch.setattr("dactylo.spelling.video.tracking.follow", follow)
     return make
 
 

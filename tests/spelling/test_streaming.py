@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dactylo import DactyloError
 from dactylo.spelling.data.landmarks import no_hands
-from tests.helpers import one_hand, spelled
+from tests.helpers import one_hand, pictures, spelled
 from tests.memory import memory_held
 
 PAUSE = no_hands(70)[:, 0]
@@ -99,12 +99,10 @@ def test_a_bad_frame_is_refused_and_the_stream_goes_on(reader, frame, time, caus
 
 
 def test_pictures_give_the_text_of_their_video(reader, real):
-    from dactylo.spelling.video.pictures import pictures
-
     video = real / "videos" / "clip6.mp4"
     with reader.stream() as stream:
         for picture in pictures(video):
-            stream.push_picture(picture.rgb, picture.seconds)
+            stream.push_picture(picture.rgb(), picture.seconds)
         result = stream.finish()
     assert (result.text, result.new_characters) == ("bear", reader.transcribe(video).characters)
 

@@ -11,12 +11,14 @@ from dactylo.api.load import load_transcriber
 from dactylo.errors import DactyloError, abbreviate, arg, logger
 from dactylo.options import takes_options
 from dactylo.spelling.data.arrays import as_clip
+from dactylo.spelling.data.clip import Clip
 from dactylo.spelling.data.dataset import Entry, is_dataset, read_entries
 from dactylo.spelling.data.files import as_id
 from dactylo.spelling.data.landmarks import FPS, Floats
 from dactylo.spelling.decoding.options import DecodingOptions
 from dactylo.spelling.metrics import score_prediction
 from dactylo.spelling.replay import Replay, make_replay
+from dactylo.spelling.results import sketch_of
 from dactylo.spelling.transcriber import Reader, Source, Transcriber, open_reader
 
 ClipSource = str | PathLike[str] | ArrayLike
@@ -38,7 +40,7 @@ def load_clip(
     the first, the one whose `sequence_id` is `id`, or that in `row`, counted from 1.
     """
     with open_reader(_loaded(model)) as reader:
-        return reader.load(choose_clip(reader, source, id, row, fps, aspect)[0]).frames
+        return reader.load(choose_clip(reader, source, id, row, fps, aspect)[0], whole=True).frames
 
 
 @takes_options
@@ -56,7 +58,7 @@ def watch(
 
     The clip is chosen as for `load_clip`. One from a data set is shown with its true phrase.
     """
-    with open_reader(_loaded(model), **options) as reader:
+    with open_reader(_loaded(model), keep_hands=True, **options) as reader:
         chosen, entry = choose_clip(reader, source, id, row, fps, aspect)
         transcript = reader.read(chosen)
         if entry:
@@ -64,7 +66,9 @@ def watch(
         else:
             path = chosen.path.name if chosen.path else None
             prediction = replace(score_prediction("", transcript.text), id=chosen.id, path=path)
-        replay = make_replay(reader._decoder, reader.load(chosen), prediction)
+        if not chosen.clip and (sketch := sketch_of(transcript)):  # so that it is tracked once
+            chosen = Source(chosen.path, clip=Clip(sketch.hands))
+        replay = make_replay(reader.decoder, reader.load(chosen), prediction)
     return replace(replay, characters=transcript.characters)
 
 
@@ -90,7 +94,7 @@ def choose_clip(
         return sources[_position(path, [each.id for each in sources], id, row)], None
     entries = read_entries(path, fps=fps, aspect=aspect)
     entry = entries[_position(path, [each.id for each in entries], id, row)]
-    ((_, chosen),) = reader._sources_of([entry])
+    ((_, chosen),) = reader.sources_of([entry])
     return chosen, entry
 
 

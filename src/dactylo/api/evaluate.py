@@ -117,9 +117,9 @@ def _evaluate_clips(
     if report:
         with open_reader(model) as reader:
             shown = choose_replays(result.predictions)
-            clips = dict(reader._sources_of([entries[index] for index in shown]))
+            clips = dict(reader.sources_of([entries[index] for index in shown]))
             replays = [
-                make_replay(reader._decoder, reader.load(clips[at]), result.predictions[index])
+                make_replay(reader.decoder, reader.load(clips[at]), result.predictions[index])
                 for at, index in enumerate(shown)
             ]
         name = Path(data).resolve().name

@@ -34,7 +34,7 @@ from dactylo.spelling.input_checks import low_rate_note
 from dactylo.spelling.orientation import Orientation, may_be_asl
 from dactylo.spelling.synth.harvest import collect_handshapes
 from dactylo.spelling.video.photos import is_photo
-from dactylo.spelling.video.tracker import open_video
+from dactylo.spelling.video.tracking import Footage, Tracking
 from dactylo.tables.write import delimited_lines
 from dactylo.training.run import locked_folder
 
@@ -134,14 +134,16 @@ def _write_dataset(
     is_asl = may_be_asl(each.entry.phrase for each in videos if each.entry)
     rows: list[dict[str, object]] = []
     taken: set[str] = set()
-    for video in videos:
-        try:
-            path = _free_path(video, taken)
-            rows.append(_write_clip(video, len(rows) + 1, out, path, hand_model, is_asl))
-        except (DactyloError, OSError) as error:
-            if not on_error:
-                raise
-            on_error(error)
+    files = (Footage(each.path, each.entry.fps if each.entry else FPS) for each in videos)
+    with Tracking(files, hand_model) as tracking:
+        for video in videos:
+            try:
+                path = _free_path(video, taken)
+                rows.append(_write_clip(video, len(rows) + 1, out, path, tracking, is_asl))
+            except (DactyloError, OSError) as error:
+                if not on_error:
+                    raise
+                on_error(error)
     if not rows:
         return
     phrases = "".join(str(row["phrase"]) for row in rows)
@@ -167,10 +169,10 @@ def _free_path(video: _Input, taken: set[str]) -> str:
 
 
 def _write_clip(
-    video: _Input, number: int, out: Path, path: str, hand_model: Path | None, is_asl: bool
+    video: _Input, number: int, out: Path, path: str, tracking: Tracking, is_asl: bool
 ) -> dict[str, object]:
-    """Track a video into the file `path` of the data set, and return its row."""
-    with open_video(video.path, hand_model) as tracked:
+    """Write the next tracked video into the file `path` of the data set, and return its row."""
+    with tracking.next() as tracked:
         frames = np.concatenate([no_hands(tracked.first_frame), *tracked.frames()])
     note = low_rate_note(tracked.fps) if detected(frames).any() else "no hand was found"
     if note:

@@ -9,7 +9,6 @@ from pathlib import Path
 from dactylo.errors import DactyloError, arg, logger, pluralize, require_extra
 from dactylo.files import keeping_backup, portable_name, refuse_replacing_inputs, write_atomically
 from dactylo.spelling.data.dataset import INDEX_FILE, clip_files
-from dactylo.spelling.data.files import has_landmarks
 from dactylo.spelling.outputs import to_csv, to_eaf, to_srt, to_vtt
 from dactylo.spelling.results import Transcript
 
@@ -27,8 +26,10 @@ def write_transcripts(
     """Save transcripts as SRT, WebVTT, CSV, ELAN's `.eaf` or an MP4, and return the files.
 
     Only CSV holds several clips. For the others, `{name}` in `output` stands for each one's name.
-    An MP4 is a copy of the video with the hand and the text drawn on it, for which `hand_model`
-    tracks it again. A file that is replaced by another content is kept as `NAME.bak`.
+    A file that is replaced by another content is kept as `NAME.bak`.
+
+    An MP4 shows the hands and the text, on a copy of the video with its sound, or for landmarks on
+    a plain backdrop. A video whose transcript did not keep its hands is tracked with `hand_model`.
 
     `inputs` are the files or folders that the transcripts come from. With them, a mistake is
     refused before the first is read, and files of one name get their folders' names too.
@@ -41,7 +42,7 @@ def write_transcripts(
     written: dict[str, Path] = {}
     for path, group in _by_file(clips, output, names):
         sources = [Path(each.source) for each in group if each.source]
-        _check_target(path, sources[0] if sources else None)
+        _check_target(path)
         refuse_replacing_inputs(path, sources)
         # Macs and Windows take names that differ in case for the same.
         if written.setdefault(str(path).casefold(), path) is not path:
@@ -90,24 +91,21 @@ def _check_output(
     suffix, has_name = output.suffix.lower(), _NAME in str(output)
     if suffix not in SUFFIXES:
         raise DactyloError(f"Cannot write {output}. End its name in one of: {' '.join(SUFFIXES)}")
+    if suffix == ".mp4":
+        require_extra("video", "Writing an MP4")
     if not has_name and not output.parent.is_dir():
         raise DactyloError(f"Cannot write {output}: the folder {output.parent} does not exist.")
     if not has_name and suffix != ".csv" and len(files) > 1:
         raise _needs_name(output)
-    targets = {file: _filled(output, name) for file, name in names.items()}
-    for file, target in targets.items():
-        _check_target(target, file)
-    refuse_replacing_inputs(set(targets.values()), [*files, *also_read])
+    targets = {_filled(output, name) for name in names.values()}
+    for target in targets:
+        _check_target(target)
+    refuse_replacing_inputs(targets, [*files, *also_read])
 
 
-def _check_target(path: Path, source: Path | None) -> None:
+def _check_target(path: Path) -> None:
     if path.is_dir():
         raise DactyloError(f"Cannot write {path}: it is a folder.")
-    if path.suffix.lower() == ".mp4" and (source is None or has_landmarks(source)):
-        raise DactyloError(
-            f"An MP4 is drawn on a video or a photo, and {source or 'an array'} has only "
-            "landmarks. Write another format."
-        )
 
 
 def _by_file(
@@ -153,7 +151,6 @@ def _write(clips: Sequence[Transcript], path: Path, hand_model: Path | None) -> 
         case ".eaf":
             write_atomically(path, to_eaf(clips[0], path.parent))
         case _:
-            require_extra("video", "Writing an MP4")
             from dactylo.spelling.video.drawing import write_video
 
             write_video(clips[0], path, hand_model)

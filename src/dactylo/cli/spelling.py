@@ -3,14 +3,14 @@
 import json
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import dactylo
-from dactylo import DactyloError, Transcript, load_transcriber, write_transcripts
+from dactylo import Transcript, load_transcriber, write_transcripts
 from dactylo.api.transcripts import SUFFIXES
 from dactylo.cli.flags import HandModel, Json
 from dactylo.cli.terminal import going_on_after_errors, printable, show_styled
@@ -47,31 +47,26 @@ def transcribe(
     transcriber = load_transcriber(model, hand_model=hand_model)
     decoding["words"] = transcriber.vocabulary(words) if words else None
 
-    def read(source: Path, on_error: Callable[[Exception], None]) -> Iterator[Transcript]:
-        try:
-            transcripts = transcriber.transcribe_all(
-                source,
-                fps=fps,
-                aspect=aspect,
-                alternatives=alternatives,
-                on_error=on_error,
-                **decoding,
-            )
-            for transcript in transcripts:
-                named = len(inputs) > 1 or transcript.source != str(source)
-                _show(transcript, as_json, alternatives, named)
-                yield transcript
-        except BrokenPipeError:
-            raise
-        except (DactyloError, OSError) as error:
-            on_error(error)
+    def showing(transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
+        for transcript in transcripts:
+            named = len(inputs) > 1 or transcript.source != str(inputs[0])
+            _show(transcript, as_json, alternatives, named)
+            yield transcript
 
     with going_on_after_errors() as on_error:
-        shown = (transcript for source in inputs for transcript in read(source, on_error))
+        transcripts = transcriber.transcribe_all(
+            inputs,
+            fps=fps,
+            aspect=aspect,
+            alternatives=alternatives,
+            keep_hands=output is not None and output.suffix.lower() == ".mp4",
+            on_error=on_error,
+            **decoding,
+        )
         if output:
-            write_transcripts(shown, output, inputs=inputs, hand_model=hand_model)
+            write_transcripts(showing(transcripts), output, inputs=inputs)
         else:
-            deque(shown, maxlen=0)
+            deque(showing(transcripts), maxlen=0)
 
 
 def _show(transcript: Transcript, as_json: bool, alternatives: int, named: bool) -> None:

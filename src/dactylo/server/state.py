@@ -9,7 +9,7 @@ from dactylo.errors import DactyloError, logger
 from dactylo.spelling.data.takes import TakeStore
 from dactylo.spelling.decoding.options import DecodingOptions
 from dactylo.spelling.transcriber import Transcriber
-from dactylo.spelling.video.tracker import Tracker
+from dactylo.spelling.video.landmarker import Landmarker
 from dactylo.text.classifier import Classifier
 
 if TYPE_CHECKING:  # building the schemas would slow every import of dactylo
@@ -52,8 +52,7 @@ class ServerState:
         self.tracker_error = ""
         """Why the hand tracker cannot start, or empty if it can."""
         try:
-            with Tracker(hand_model):  # its weights are fetched now, not while a user waits
-                pass
+            Landmarker(hand_model)  # its weights are fetched now, not while a user waits
         except DactyloError as error:
             if hand_model:
                 raise

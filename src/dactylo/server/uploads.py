@@ -24,6 +24,7 @@ from dactylo.spelling.transcriber import Transcriber
 from dactylo.tables.parquet import parquet_rows
 
 _MAX_CLIPS = 10_000
+_SUFFIXES = {Kind.PARQUET: ".parquet", Kind.ARRAY: ".npy", Kind.POSE: ".pose"}
 
 
 def transcribe_upload(
@@ -46,7 +47,7 @@ def transcribe_upload(
     # On Windows, a reader that failed may still have the file open, and its error matters more.
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         is_table = kind is Kind.PARQUET
-        path = Path(folder, "upload" + (".parquet" if is_table else ".npy" * (kind is Kind.ARRAY)))
+        path = Path(folder, "upload" + _SUFFIXES.get(kind, ""))
         with path.open("wb") as file:
             shutil.copyfileobj(upload, file)
         try:

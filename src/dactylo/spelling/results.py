@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from statistics import fmean
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 from dactylo.bootstrap import Interval
 from dactylo.display import Displayable, options_note
+from dactylo.spelling.data.landmarks import Floats
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,15 @@ class Alternative:
     confidence: float
 
 
+class Sketch(NamedTuple):
+    """What is needed to draw a clip."""
+
+    hands: Floats
+    """`[frames, 2, 21, 3]` at 30 fps from time 0, in the widths of the picture as it is shown."""
+    fps: float
+    """The rate of a folder of frames, which states none."""
+
+
 @dataclass(frozen=True)
 class Transcript(Displayable):
     """The text of one clip. `confidence` is the probability of the whole text, or 0 without any."""
@@ -83,10 +93,20 @@ class Transcript(Displayable):
     """If any were asked for: the likeliest texts that are not empty, starting with `text`."""
     words: tuple[Word, ...] = ()
     """The words of `characters`."""
+    _sketch: ClassVar[Sketch | None] = None  # not a field, so never compared or serialised
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "words", self.words or words_of(self.characters))
         super().__post_init__()
+
+
+def sketch_of(transcript: Transcript) -> Sketch | None:
+    """Return the hands that a transcript has kept, if any."""
+    return transcript._sketch
+
+
+def attach_sketch(transcript: Transcript, sketch: Sketch) -> None:
+    object.__setattr__(transcript, "_sketch", sketch)
 
 
 def transcript_as_dict(transcript: Transcript, with_alternatives: bool) -> dict[str, Any]:

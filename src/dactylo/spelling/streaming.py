@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -19,7 +18,8 @@ from dactylo.spelling.decoding.decoder import Decoded, Decoder
 from dactylo.spelling.decoding.only_words import NOTHING_FITS
 from dactylo.spelling.decoding.phrases import PhraseSegmenter
 from dactylo.spelling.results import Alternative, LiveText
-from dactylo.spelling.video.tracker import Tracker
+from dactylo.spelling.video.landmarker import Landmarker
+from dactylo.spelling.video.tracker import Sighting, follow
 
 MAX_PICTURE_SIDE = 4096
 
@@ -36,8 +36,8 @@ class Stream:
 
     def __init__(self, decoder: Decoder, hand_model: Path | None = None) -> None:
         self._decoder, self._hand_model = decoder, hand_model
-        self._tracker: Tracker | None = None
-        self._exit_stack = ExitStack()
+        self._landmarker: Landmarker | None = None
+        self._sighting: Sighting
         self._tail: Decoded | None  # None until new frames are decoded
         self.clear()
 
@@ -57,10 +57,12 @@ class Stream:
         if max(picture.shape) > MAX_PICTURE_SIDE:
             raise DactyloError(f"A picture's sides may have {MAX_PICTURE_SIDE:,} pixels at most.")
         self._frames.check(seconds)
-        self._tracker = self._tracker or self._exit_stack.enter_context(Tracker(self._hand_model))
-        if self._tracker.wants(seconds):
-            self._push(self._tracker.find(picture, seconds), seconds)
-        return self._tracker.hands
+        self._landmarker = self._landmarker or Landmarker(self._hand_model)
+        last = self._sighting
+        self._sighting = follow(self._landmarker, last, picture.view, seconds)
+        if self._sighting is not last:
+            self._push(self._sighting.hands, seconds)
+        return self._sighting.hands
 
     def read(self) -> LiveText:
         """Return the text so far."""
@@ -88,15 +90,14 @@ class Stream:
     def clear(self) -> None:
         """Forget the text and the time."""
         self._frames, self._segmenter = LiveFrames(), PhraseSegmenter(self._decoder)
-        self._settled = ""
+        self._settled, self._sighting = "", Sighting()
         self._lone_hands = self._plausible_frames = 0
         self._last_seconds, self._last_arrival = -math.inf, time.monotonic()
         self._tail = Decoded()
 
     def close(self) -> None:
         """Free the hand tracker, if pictures were pushed. A `with` block does so too."""
-        self._exit_stack.close()
-        self._tracker = None
+        self._landmarker = None
 
     def __enter__(self) -> Self:
         return self

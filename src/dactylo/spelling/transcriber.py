@@ -5,7 +5,8 @@ It checks a call's options, and a `Reader` does the work. A video's road is `Rea
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from contextlib import AbstractContextManager, suppress
+from itertools import chain, compress, groupby, islice
 from pathlib import Path
 from typing import NamedTuple, Self, Unpack
 
@@ -20,17 +21,18 @@ from dactylo.progress import progress
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.arrays import as_clip, check_fps, preprocess
 from dactylo.spelling.data.clip import MAX_WINDOW_FRAMES, Clip
-from dactylo.spelling.data.dataset import Entry, is_dataset, read_clips, read_entries
+from dactylo.spelling.data.dataset import Entry, group_by_file, is_dataset, read_clips, read_entries
 from dactylo.spelling.data.files import (
     ClipId,
     check_clip_lengths,
     has_landmarks,
+    rate_and_aspect,
     read_landmark_file,
     stored_aspect,
 )
 from dactylo.spelling.data.folders import list_files
 from dactylo.spelling.data.hand_slots import assign_slots, order_left_right
-from dactylo.spelling.data.landmarks import FPS, Floats, detected
+from dactylo.spelling.data.landmarks import FPS, Floats, detected, no_hands
 from dactylo.spelling.decoding.decoder import Decoded, Decoder
 from dactylo.spelling.decoding.only_words import NOTHING_FITS
 from dactylo.spelling.decoding.options import (
@@ -50,20 +52,26 @@ from dactylo.spelling.inference import load_decoder
 from dactylo.spelling.input_checks import InputChecker
 from dactylo.spelling.metrics import evaluate_predictions, score_prediction
 from dactylo.spelling.orientation import Orientation
-from dactylo.spelling.replay import Replay, make_replay
-from dactylo.spelling.results import Evaluation, Prediction, Transcript, words_of
+from dactylo.spelling.results import (
+    Evaluation,
+    Sketch,
+    Transcript,
+    attach_sketch,
+    words_of,
+)
 from dactylo.spelling.streaming import Stream
-from dactylo.spelling.video.photos import PhotoReader, is_photo
-from dactylo.spelling.video.tracker import open_video
+from dactylo.spelling.video.tracking import Footage, TrackedVideo, Tracking, track_one
 
 _NO_HAND = "no hand was found"
 _NO_LETTER = "no letter was read"
 _LOOKAHEAD_FRAMES = 4 * MAX_WINDOW_FRAMES
 """So much of a video is tracked before it is read, as its first word may not show what is up."""
 
+OnError = Callable[[Exception], object]
+
 
 class Source(NamedTuple):
-    """A clip of raw landmarks with its `fps` and `aspect`, or else a video or photo to track."""
+    """A clip of raw landmarks with its `fps` and `aspect`, or else `Footage` to track."""
 
     path: Path | None
     id: ClipId = None
@@ -110,13 +118,9 @@ class Transcriber:
         """
         if not isinstance(source, str | os.PathLike):
             array = Source(None, None, as_clip(source), fps, aspect)
-            return open_reader(self, alternatives, **options).read(array)
-        first, *others = islice(
-            self.transcribe_all(
-                source, fps=fps, aspect=aspect, alternatives=alternatives, **options
-            ),
-            2,
-        )
+            return open_reader(self, alternatives, True, **options).read(array)
+        with open_reader(self, alternatives, True, **options) as reader:
+            first, *others = islice(reader.read_paths([Path(source)], fps, aspect, _raise), 2)
         if others:
             raise DactyloError(f"{source} has several clips. Read them with transcribe_all.")
         return first
@@ -124,31 +128,24 @@ class Transcriber:
     @takes_options
     def transcribe_all(
         self,
-        source: str | os.PathLike[str],
+        source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
         *,
         fps: float = FPS,
         aspect: float = 1.0,
         alternatives: int = 0,
-        on_error: Callable[[Exception], object] | None = None,
+        keep_hands: bool = False,
+        on_error: OnError | None = None,
         **options: Unpack[DecodingOptions],
     ) -> Iterator[Transcript]:
-        """Read every clip of a file, a data set, or a plain folder of such files, in order.
+        """Read every clip of files, data sets, or plain folders of such files, in order.
 
-        With `on_error`, a file of a plain folder that cannot be read is passed over, and its error
-        is passed to that function.
+        With `keep_hands`, each transcript keeps its hands for an MP4, as that of `transcribe` does.
+        With `on_error`, a file or a data set that cannot be read is passed over, and its error is
+        passed to that function.
         """
-        path = Path(source)
-        with open_reader(self, alternatives, **options) as reader:
-            if is_dataset(path):
-                yield from reader.read_entries(read_entries(path, fps=fps, aspect=aspect))
-                return
-            for file in list_files(path) if path.is_dir() else [path]:
-                try:
-                    yield from map(reader.read, reader.sources_in(file, fps, aspect))
-                except (DactyloError, OSError) as error:
-                    if not on_error:
-                        raise
-                    on_error(error)
+        paths = map(Path, [source] if isinstance(source, str | os.PathLike) else source)
+        with open_reader(self, alternatives, keep_hands, **options) as reader:
+            yield from reader.read_paths(paths, fps, aspect, on_error or _raise)
 
     @takes_options
     def stream(self, *, alternatives: int = 0, **options: Unpack[DecodingOptions]) -> Stream:
@@ -157,11 +154,14 @@ class Transcriber:
 
 
 def open_reader(
-    transcriber: Transcriber, alternatives: int = 0, **options: Unpack[DecodingOptions]
+    transcriber: Transcriber,
+    alternatives: int = 0,
+    keep_hands: bool = False,
+    **options: Unpack[DecodingOptions],
 ) -> "Reader":
     """Return a model's reader with these options, or refuse them."""
     decoder = configure_decoder(transcriber._decoder, alternatives, **options)
-    return Reader(decoder, transcriber._hand_model, transcriber._is_asl)
+    return Reader(decoder, transcriber._hand_model, transcriber._is_asl, keep_hands)
 
 
 class _Reading(NamedTuple):
@@ -169,28 +169,38 @@ class _Reading(NamedTuple):
     why_empty: str
     """What to note if there is no text."""
     doubt: str | None
+    frames: list[Floats]
+    """The hands from time 0, in parts. Those of a video are left out unless they are kept."""
 
 
 class Reader:
-    """Reads sources with one decoder. Use it in a `with` block, which frees the hand tracker."""
+    """Reads sources with one decoder. Use it in a `with` block, whose end stops the tracking."""
 
-    def __init__(self, decoder: Decoder, hand_model: Path | None, is_asl: bool) -> None:
-        self._decoder, self._hand_model, self._is_asl = decoder, hand_model, is_asl
-        self._photos = PhotoReader(hand_model)
+    def __init__(
+        self, decoder: Decoder, hand_model: Path | None, is_asl: bool, keep_hands: bool
+    ) -> None:
+        self.decoder, self._hand_model, self._is_asl = decoder, hand_model, is_asl
+        self._keep_hands, self._tracking = keep_hands, Tracking([])
 
-    def read(self, source: Source) -> Transcript:
-        """Transcribe a source. If its text is empty or in doubt, note why and log a warning."""
+    def read(self, source: Source, tracking: Tracking | None = None) -> Transcript:
+        """Transcribe a source. Footage is the next file of `tracking`, if that is given."""
         if source.clip:
-            decoded, why_empty, doubt = self._read_landmarks(self.load(source), source.fps)
-        elif source.path and not is_photo(source.path):
-            decoded, why_empty, doubt = self._read_video(source.path)
+            reading = self._read_landmarks(self.load(source), source.fps)
         else:
-            decoded, why_empty, doubt = self._read_photo(self.load(source))
+            with tracking.next() if tracking else self._track(source) as video:
+                reading = self._read_photo(video) if video.is_photo else self._read_video(video)
+        transcript = self._transcript(source, reading)
+        if self._keep_hands:
+            attach_sketch(transcript, Sketch(np.concatenate(reading.frames), source.fps))
+        return transcript
 
+    def _transcript(self, source: Source, reading: _Reading) -> Transcript:
+        """If the text is empty or in doubt, note why and log a warning."""
+        decoded, why_empty, doubt, _ = reading
         path = None if source.path is None else str(source.path)
         name = (path or "The clip") + ("" if source.id is None else f", clip {source.id}")
         best, *_ = ranked = decoded.ranked()
-        alternatives = tuple([each for each in ranked if each.text][: self._decoder.alternatives])
+        alternatives = tuple([each for each in ranked if each.text][: self.decoder.alternatives])
         if doubt:
             logger.warning(f"{name}: {doubt}.")
         if characters := tuple(decoded.characters):
@@ -198,39 +208,76 @@ class Reader:
             return Transcript(
                 path, source.id, text, best.confidence, characters, doubt, alternatives, words
             )
-        note = NOTHING_FITS if self._decoder.only_words and decoded.is_rejected else why_empty
+        note = NOTHING_FITS if self.decoder.only_words and decoded.is_rejected else why_empty
         logger.warning(f"{name}: {note}, so the text is empty.")
         return Transcript(path, source.id, "", 0.0, (), note, alternatives)
 
-    def load(self, source: Source) -> Clip:
-        """Return a preprocessed, upright clip. Of a video, that is one window and a frame more."""
-        stable_slots = self._decoder.architecture.stable_slots
-        orientation = Orientation(self._is_asl, self._decoder)
+    def load(self, source: Source, whole: bool = False) -> Clip:
+        """Return a preprocessed, upright clip, with the times of its transcript.
+
+        Of a video that is one window and a frame more, unless it is wanted `whole`.
+        """
+        stable_slots = self.decoder.architecture.stable_slots
+        orientation = Orientation(self._is_asl, self.decoder)
         if source.clip:
             clip = preprocess(source.clip, source.fps, source.aspect, stable_slots)
             return orientation.upright(clip, source.aspect)
-        assert source.path
-        if is_photo(source.path):
-            hands = self._photos.read(source.path).held().frames
-        else:
-            with open_video(source.path, self._hand_model) as video:
-                first = next(_in_blocks(video.frames(), MAX_WINDOW_FRAMES + 1))
-            hands = orientation.upright(first, video.aspect).frames
-        return Clip(hands if stable_slots else order_left_right(hands))
+        with self._track(source) as video:
+            parts = chain([no_hands(video.first_frame)], video.frames())
+            clip = next(_in_blocks(parts, None if whole else MAX_WINDOW_FRAMES + 1))
+        return self._in_slots(clip if video.is_photo else orientation.upright(clip, video.aspect))
+
+    def read_paths(
+        self, paths: Iterable[Path], fps: float, aspect: float, on_error: OnError
+    ) -> Iterator[Transcript]:
+        """Read files, data sets and plain folders, in order."""
+        for is_file, group in groupby(paths, _is_plain_file):
+            if is_file:
+                yield from self._read_files(list(group), fps, aspect, on_error)
+                continue
+            for path in group:
+                try:
+                    if is_dataset(path):
+                        yield from self.read_entries(read_entries(path, fps=fps, aspect=aspect))
+                        continue
+                    files = list_files(path)
+                except (DactyloError, OSError) as error:
+                    on_error(error)
+                else:
+                    yield from self._read_files(files, fps, aspect, on_error)
+
+    def _read_files(
+        self, files: Sequence[Path], fps: float, aspect: float, on_error: OnError
+    ) -> Iterator[Transcript]:
+        is_filmed = list(map(_is_filmed, files))
+        with self._track_ahead(map(Footage, compress(files, is_filmed))) as tracking:
+            for file, filmed in zip(files, is_filmed, strict=True):
+                try:
+                    sources = [Source(file)] if filmed else self.sources_in(file, fps, aspect)
+                    yield from (self.read(source, tracking) for source in sources)
+                except (DactyloError, OSError) as error:
+                    on_error(error)
 
     def read_entries(self, entries: Sequence[Entry]) -> Iterator[Transcript]:
         """Read a data set's rows, in order."""
+        footage = (
+            Footage(path, entries[position].fps)
+            for path, positions in group_by_file(entries).items()
+            if _is_filmed(path)
+            for position in positions
+        )
         # Clips arrive grouped by file, so each transcript waits until it is next in order.
         finished, next_position = {}, 0
-        for position, source in self._sources_of(entries):
-            finished[position] = self.read(source)
-            while next_position in finished:
-                yield finished.pop(next_position)
-                next_position += 1
+        with self._track_ahead(footage) as tracking:
+            for position, source in self.sources_of(entries):
+                finished[position] = self.read(source, tracking)
+                while next_position in finished:
+                    yield finished.pop(next_position)
+                    next_position += 1
 
     def evaluate(self, entries: Sequence[Entry]) -> Evaluation:
         """Read a data set's rows, and score the texts against their phrases."""
-        alphabet, predictions = self._decoder.alphabet, []
+        alphabet, predictions = self.decoder.alphabet, []
         if unreadable := [char for each in entries for char in each.phrase if char not in alphabet]:
             logger.warning(
                 f"The model's alphabet lacks {''.join(sorted(set(unreadable)))!r}, "
@@ -239,83 +286,100 @@ class Reader:
         with progress("Evaluating") as update:
             for entry, transcript in zip(entries, self.read_entries(entries), strict=True):
                 text = transcript.text
-                if self._decoder.only_words:
+                if self.decoder.only_words:
                     text = _as_phrase(text, entry.phrase, alphabet)
                 predictions.append(score_prediction(entry.phrase, text, entry.signer, entry.origin))
                 update(len(predictions) / len(entries), "")
         return evaluate_predictions(predictions)
-
-    def replay(self, entry: Entry, prediction: Prediction) -> Replay:
-        """Return a data set row's hand with the model's probabilities at each step."""
-        ((_, source),) = self._sources_of([entry])
-        return make_replay(self._decoder, self.load(source), prediction)
-
-    def load_first(self, path: Path) -> Clip:
-        """Load a video or a photo, or the first clip of a file or data set."""
-        if is_dataset(path) or path.is_dir():
-            entries = read_entries(path)
-            ((_, first),), count = self._sources_of(entries[:1]), len(entries)
-        else:
-            sources = self.sources_in(path, FPS, 1.0)
-            first, count = sources[0], len(sources)
-        if count > 1:
-            logger.warning(f"{path} has {count:,} clips. This is the first.")
-        return self.load(first)
 
     def sources_in(self, path: Path, fps: float, aspect: float) -> list[Source]:
         if not has_landmarks(path):
             return [Source(path)]
         check_fps(fps)
         check_clip_lengths(path, fps)
+        fps, aspect = rate_and_aspect(path, fps, aspect)
         aspect = (kind_of(path) is Kind.PARQUET and stored_aspect(path)) or aspect
-        clips = read_landmark_file(path, self._decoder.architecture.reads_body)
+        clips = read_landmark_file(path, self.decoder.architecture.reads_body)
         return [Source(path, name, clip, fps, aspect) for name, clip in clips.items()]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._photos.close()
+        self._tracking.close()
 
-    def _sources_of(self, entries: Sequence[Entry]) -> Iterator[tuple[int, Source]]:
-        for position, clip in read_clips(entries, self._decoder.architecture.reads_body):
+    def sources_of(self, entries: Sequence[Entry]) -> Iterator[tuple[int, Source]]:
+        for position, clip in read_clips(entries, self.decoder.architecture.reads_body):
             entry = entries[position]
-            yield position, Source(entry.path, entry.id, clip, entry.fps, entry.aspect)
+            fps, aspect = rate_and_aspect(entry.path, entry.fps, entry.aspect)
+            yield position, Source(entry.path, entry.id, clip, fps, aspect)
+
+    def _track(self, source: Source) -> AbstractContextManager[TrackedVideo]:
+        assert source.path
+        return track_one(Footage(source.path, source.fps), self._hand_model)
+
+    def _track_ahead(self, files: Iterable[Footage]) -> Tracking:
+        """The caller may be a generator that is left halfway, so the reader stops this too."""
+        self._tracking = Tracking(files, self._hand_model)
+        return self._tracking
+
+    def _in_slots(self, tracked: Clip) -> Clip:
+        is_stable = self.decoder.architecture.stable_slots
+        return tracked if is_stable else Clip(order_left_right(tracked.frames))
 
     def _read_landmarks(self, clip: Clip, fps: float) -> _Reading:
-        decoded, checker = self._decoder.read(clip), InputChecker(self._decoder)
-        stable_slots = self._decoder.architecture.stable_slots
+        decoded, checker = self.decoder.read(clip), InputChecker(self.decoder)
+        stable_slots = self.decoder.architecture.stable_slots
         frames = clip.frames if stable_slots else assign_slots(clip.frames)
         for start in range(0, len(frames), MAX_WINDOW_FRAMES):
             checker.add_phrase(frames[start : start + MAX_WINDOW_FRAMES])
         why_empty = (
             _NO_LETTER if detected(frames).any() else _NO_HAND if len(frames) else "no frames"
         )
-        return _Reading(decoded, why_empty, checker.note(fps))
+        return _Reading(decoded, why_empty, checker.note(fps), [clip.frames])
 
-    def _read_video(self, path: Path) -> _Reading:
-        segmenter, checker = PhraseSegmenter(self._decoder), InputChecker(self._decoder)
-        with open_video(path, self._hand_model) as video:
-            segmenter.skip(video.first_frame)
-            for recording in video.recordings():
-                orientation = Orientation(self._is_asl, self._decoder)
-                for block in _in_blocks(recording, _LOOKAHEAD_FRAMES):
-                    frames = orientation.upright(block, video.aspect).frames
-                    segmenter.push(frames)
-                    checker.push(frames)
-                segmenter.end_phrase()
-                checker.end_phrase()
+    def _read_video(self, video: TrackedVideo) -> _Reading:
+        segmenter, checker = PhraseSegmenter(self.decoder), InputChecker(self.decoder)
+        segmenter.skip(video.first_frame)
+        kept = [no_hands(video.first_frame)] if self._keep_hands else []
+        for recording in video.recordings():
+            orientation = Orientation(self._is_asl, self.decoder)
+            for block in _in_blocks(recording, _LOOKAHEAD_FRAMES):
+                frames = orientation.upright(block, video.aspect).frames
+                segmenter.push(frames)
+                checker.push(frames)
+                if self._keep_hands:
+                    kept.append(block.frames)
+            segmenter.end_phrase()
+            checker.end_phrase()
         decoded = segmenter.finish()
         why_empty = _NO_LETTER if segmenter.saw_a_hand else _NO_HAND
-        return _Reading(decoded, why_empty, checker.note(video.fps))
+        return _Reading(decoded, why_empty, checker.note(video.fps), kept)
 
-    def _read_photo(self, held: Clip) -> _Reading:
+    def _read_photo(self, photo: TrackedVideo) -> _Reading:
+        held = self._in_slots(Clip(photo.all_frames()))
         if not detected(held.frames).any():
-            return _Reading(Decoded(), _NO_HAND, None)
-        return _Reading(self._decoder.read_letter(held), _NO_LETTER, None)
+            return _Reading(Decoded(), _NO_HAND, None, [held.frames])
+        return _Reading(self.decoder.read_letter(held), _NO_LETTER, None, [held.frames])
 
 
-def _in_blocks(parts: Iterable[Floats], size: int) -> Iterator[Clip]:
+def _raise(error: Exception) -> None:
+    raise error
+
+
+def _is_plain_file(path: Path) -> bool:
+    with suppress(OSError):  # reading it will say so
+        return not (path.is_dir() or is_dataset(path))
+    return True
+
+
+def _is_filmed(path: Path) -> bool:
+    with suppress(OSError):  # tracking it will say so
+        return not has_landmarks(path)
+    return True
+
+
+def _in_blocks(parts: Iterable[Floats], size: int | None) -> Iterator[Clip]:
     """Gather a video's frames in clips of `size`, and a shorter last one."""
     frames = chain.from_iterable(parts)
     while block := list(islice(frames, size)):

@@ -14,6 +14,11 @@ from dactylo.spelling.data.landmarks import COLUMNS
 from tests.helpers import grey, write_video
 
 
+def opened(cache, source):
+    (result,) = ClipCache(cache).open_all({source: 30})
+    return result
+
+
 def frames(seed):
     return np.random.default_rng(seed).random((9, 2, 21, 3), np.float32)
 
@@ -25,7 +30,7 @@ def source(tmp_path):
 
 
 def third(source):
-    file, spans = ClipCache(source.with_name("cache")).open(source)
+    file, spans = opened(source.with_name("cache"), source)
     return file.clip(spans[3]).frames
 
 
@@ -55,11 +60,11 @@ def test_a_damaged_cache_is_made_again(source, damaged):
 
 def test_a_video_that_an_earlier_tracker_saw_is_tracked_again(tmp_path):
     video = write_video(tmp_path / "a.avi", grey(2))
-    ClipCache(tmp_path / "cache").open(video)
+    opened(tmp_path / "cache", video)
     (index,) = (tmp_path / "cache").glob("*.json")
     stored = json.loads(index.read_text())
     index.write_text(json.dumps(stored | {"stamp": stored["stamp"][:4], "digest": "old"}))
-    assert ClipCache(tmp_path / "cache").open(video)[0].digest == stored["digest"]
+    assert opened(tmp_path / "cache", video)[0].digest == stored["digest"]
 
 
 def test_real_full_width_files_give_their_named_columns_by_every_road(real, tmp_path):
@@ -67,7 +72,7 @@ def test_real_full_width_files_give_their_named_columns_by_every_road(real, tmp_
     table = pq.read_table(path, filters=[("sequence_id", "=", 1001)])
     named = np.stack([table[name].to_numpy() for name in COLUMNS], 1)
     whole = np.stack([table[n].to_numpy() for n in table.column_names if n[1] == "_"], 1)
-    file, spans = ClipCache(tmp_path).open(path)
+    file, spans = opened(tmp_path, path)
     for clip in file.clip(spans[1001]), read_parquet_clips(path, body=True)[1001], as_clip(whole):
         np.testing.assert_equal(clip.columns(COLUMNS), named)
     assert dactylo.inspect(real / "words").with_body == 32

@@ -6,21 +6,19 @@ from PIL import ExifTags, Image
 
 import dactylo
 from dactylo import DactyloError
-from dactylo.spelling.video.photos import PhotoReader
+from dactylo.spelling.video.tracking import Footage, track_one
 from tests.spelling.video.drawn import WIDTH, draw, fingertips
 
 WRIST = 320 + 290j
 
 
-@pytest.fixture(scope="module")
-def photos():
-    reader = PhotoReader()
-    yield reader
-    reader.close()
+def hand_in(path):
+    with track_one(Footage(path)) as photo:
+        return photo.all_frames()[0, 0]
 
 
-def assert_found(photo, wrist=WRIST, scale=WIDTH):
-    tips = photo.hand[4::4, 0] + 1j * photo.hand[4::4, 1]
+def assert_found(hand, wrist=WRIST, scale=WIDTH):
+    tips = hand[4::4, 0] + 1j * hand[4::4, 1]
     assert np.abs(tips * scale - fingertips(wrist, 0)).max() < 25
 
 
@@ -28,27 +26,20 @@ def assert_found(photo, wrist=WRIST, scale=WIDTH):
     ("orientation", "stored"),
     [(3, "ROTATE_180"), (6, "ROTATE_90"), (8, "ROTATE_270"), (2, "FLIP_LEFT_RIGHT")],
 )
-def test_exif_turns_a_photo_upright(photos, tmp_path, orientation, stored):
+def test_exif_turns_a_photo_upright(tmp_path, orientation, stored):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     image = Image.fromarray(draw((WRIST, 0))).transpose(Image.Transpose[stored])
     image.save(tmp_path / "a.JPG", exif=exif)
-    assert_found(photos.read(tmp_path / "a.JPG"))
+    assert_found(hand_in(tmp_path / "a.JPG"))
 
 
 @pytest.mark.parametrize(
     ("name", "mode"), [("a.png", "RGBA"), ("a.webp", "RGB"), ("a.jpg", "CMYK")]
 )
-def test_other_formats_and_colour_modes_are_read(photos, tmp_path, name, mode):
+def test_other_formats_and_colour_modes_are_read(tmp_path, name, mode):
     Image.fromarray(draw((WRIST, 0))).convert(mode).save(tmp_path / name)
-    assert_found(photos.read(tmp_path / name))
-
-
-def test_a_photo_is_read_alike_whatever_came_before_it(photos, tmp_path):
-    for name, wrist in ("a.png", WRIST), ("b.png", WRIST + 30):
-        Image.fromarray(draw((wrist, 0))).save(tmp_path / name)
-    hands = [photos.read(tmp_path / name).hand for name in ("a.png", "b.png", "a.png")]
-    np.testing.assert_array_equal(hands[0], hands[2])
+    assert_found(hand_in(tmp_path / name))
 
 
 def test_a_photo_is_one_letter_with_as_many_alternatives_as_asked(reader, tmp_path):
@@ -72,7 +63,7 @@ def test_a_gif_of_one_frame_is_a_photo_and_an_animated_webp_a_video(reader, tmp_
         dactylo.track([tmp_path / "a.webp", tmp_path / "a.gif"], out=tmp_path / "out")
 
 
-def test_a_photo_that_cannot_be_read_is_named_with_the_cause(photos, tmp_path):
+def test_a_photo_that_cannot_be_read_is_named_with_the_cause(tmp_path):
     Image.fromarray(draw()).save(jpeg := io.BytesIO(), "JPEG")
     Image.new("1", (9000, 9000)).save(huge := io.BytesIO(), "PNG")
     for content, cause in [
@@ -82,7 +73,7 @@ def test_a_photo_that_cannot_be_read_is_named_with_the_cause(photos, tmp_path):
     ]:
         (tmp_path / "a.jpg").write_bytes(content)
         with pytest.raises(DactyloError, match=f"a.jpg {cause}"):
-            photos.read(tmp_path / "a.jpg")
+            hand_in(tmp_path / "a.jpg")
 
 
 def test_the_real_photos_are_read(reader, real):

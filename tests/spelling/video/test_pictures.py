@@ -6,8 +6,7 @@ import pytest
 from PIL import Image
 
 from dactylo import DactyloError
-from dactylo.spelling.video.pictures import pictures
-from tests.helpers import grey, write_video
+from tests.helpers import grey, pictures, write_video
 
 
 @pytest.mark.parametrize(
@@ -41,8 +40,8 @@ def test_a_phone_s_rotation_is_applied(tmp_path, turns, hflip):
     stored[:16, :16] = 255
     video = write_video(tmp_path / "a.mp4", [stored], rotation=90 * turns, hflip=hflip)
     shown = np.rot90(stored, turns)
-    (picture,) = pictures(video)
-    np.testing.assert_array_equal(picture.rgb > 128, (shown[:, ::-1] if hflip else shown) > 128)
+    picture = next(pictures(video))
+    np.testing.assert_array_equal(picture.rgb() > 128, (shown[:, ::-1] if hflip else shown) > 128)
 
 
 def test_a_video_past_the_limit_is_refused_before_any_picture(tmp_path):
@@ -63,7 +62,7 @@ def test_tags_that_are_not_utf_8_do_no_harm(tmp_path, name):
     content = video.read_bytes()
     assert content.count(b"deja vu") >= 2
     video.write_bytes(content.replace(b"deja vu", "déjà vu".encode("latin-1")))
-    assert [picture.rgb.shape for picture in pictures(video)] == [(48, 64, 3)]
+    assert next(pictures(video)).rgb().shape == (48, 64, 3)
 
 
 def noise(count):
@@ -128,7 +127,7 @@ def test_an_animation_keeps_its_times_and_is_refused_if_cut(tmp_path, name):
     assert times_of(video) == pytest.approx([0, 0.05, 0.25, 0.32])
     video.write_bytes(video.read_bytes()[: video.stat().st_size * 2 // 3])
     with pytest.raises(DactyloError, match=f"{name} is (cut short|not a whole)"):
-        times_of(video)
+        [picture.rgb() for picture in pictures(video)]
 
 
 @pytest.mark.parametrize(("space", "stored"), [(8, (149, 124, 163)), (10, (152, 109, 148))])
@@ -140,8 +139,8 @@ def test_colour_spaces_that_ffmpeg_refuses_are_converted(tmp_path, space, stored
         stream.codec_context.colorspace = space
         container.mux([*stream.encode(av.VideoFrame.from_ndarray(planes, "yuv444p"))])
         container.mux(stream.encode())
-    (picture,) = pictures(tmp_path / "a.mkv")
-    np.testing.assert_allclose(picture.rgb[9, 9], [200, 150, 120], atol=4 if space == 8 else 10)
+    picture = next(pictures(tmp_path / "a.mkv"))
+    np.testing.assert_allclose(picture.rgb()[9, 9], [200, 150, 120], atol=4 if space == 8 else 10)
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.avi", "a.ts"])

@@ -1,11 +1,8 @@
-import ctypes
-
 import numpy as np
 import pytest
 
 import dactylo
-from dactylo.spelling.video.pictures import pictures
-from tests.helpers import grey, refusal, run, write_video
+from tests.helpers import grey, pictures, run, write_video
 from tests.spelling.video.drawn import draw
 
 
@@ -25,7 +22,7 @@ def test_the_real_videos_are_read(reader, real):
 
 
 def test_a_real_video_reads_the_same_mirrored_sideways_and_at_60_fps(reader, real, tmp_path):
-    original = [picture.rgb for picture in pictures(real / "videos" / "clip6.mp4")]
+    original = [picture.rgb() for picture in pictures(real / "videos" / "clip6.mp4")]
     copies = [
         write_video(tmp_path / "mirrored.avi", [each[:, ::-1] for each in original]),
         write_video(tmp_path / "phone.mov", [np.rot90(each) for each in original], rotation=-90),
@@ -36,7 +33,7 @@ def test_a_real_video_reads_the_same_mirrored_sideways_and_at_60_fps(reader, rea
 
 
 def test_joined_recordings_are_two_phrases_with_a_player_s_times(reader, real, tmp_path):
-    original = [picture.rgb[::2, ::2] for picture in pictures(real / "videos" / "clip6.mp4")]
+    original = [picture.rgb()[::2, ::2] for picture in pictures(real / "videos" / "clip6.mp4")]
     # The hand is up at both ends, so only the new clock parts the words.
     part = write_video(
         tmp_path / "a.ts", [each[:, :638] for each in original[:42]], codec="mpeg2video"
@@ -54,17 +51,3 @@ def test_a_video_of_few_pictures_a_second_gets_a_note(tmp_path):
 
 def test_a_video_of_one_picture_is_read_as_a_held_letter(reader, tmp_path):
     assert reader.transcribe(write_video(tmp_path / "a.mp4", [draw((320 + 290j, 0))])).text == "5"
-
-
-def test_a_missing_system_library_is_named(empty, monkeypatch):
-    mediapipe_c_bindings = pytest.importorskip("mediapipe.tasks.python.core.mediapipe_c_bindings")
-
-    def missing(*_):
-        raise OSError("libGLESv2.so.2: cannot open shared object file")
-
-    run("transcribe", empty)  # so that the weights are in the cache
-    monkeypatch.setattr(mediapipe_c_bindings, "_shared_lib", None)
-    monkeypatch.setattr(ctypes, "CDLL", missing)
-    message = refusal("transcribe", empty)
-    assert "libGLESv2.so.2" in message
-    assert "apt install libegl1 libgles2 libgl1" in message

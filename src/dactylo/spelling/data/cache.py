@@ -7,7 +7,7 @@ which version of the source it was made from.
 import hashlib
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -29,17 +29,20 @@ from dactylo.spelling.data.files import (
     check_clip_lengths,
     has_landmarks,
     lacking_columns,
+    rate_and_aspect,
     read_landmark_file,
 )
+from dactylo.spelling.data.folders import list_frames
 from dactylo.spelling.data.hand_slots import order_left_right
 from dactylo.spelling.data.landmarks import COLUMNS, FPS, HAND_COLUMNS, detected, no_hands
 from dactylo.spelling.models.base import Architecture
 from dactylo.spelling.orientation import Orientation, may_be_asl
-from dactylo.spelling.video.photos import PhotoReader, is_photo
-from dactylo.spelling.video.tracker import Tracker, open_video
+from dactylo.spelling.video.landmarker import Landmarker
+from dactylo.spelling.video.tracking import Footage, Tracking
 
 _VERSION = 1
 _TRACKING_VERSION = 3
+"""Raising this has videos tracked again, and then an unfinished run has other data."""
 _BYTES_PER_VALUE = np.dtype(np.float32).itemsize
 
 
@@ -95,33 +98,58 @@ class ClipCache:
         location = Path(folder) if folder else platformdirs.user_cache_path("dactylo") / "clips"
         return cls(location, Path(hand_model) if hand_model else None)
 
-    def open(self, source: Path, is_asl: bool = True) -> tuple[CachedFile, dict[ClipId, Span]]:
-        """Return a source's cached file and clips. It is read only if it is new or has changed."""
-        require_file(source)
-        status = source.stat()
-        # A copy may keep the size and the modification time, but never the inode's change time.
-        stamp: tuple[int, ...] = (_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    def open_all(
+        self, sources: Mapping[Path, float], is_asl: bool = True
+    ) -> Generator[tuple[CachedFile, dict[ClipId, Span]] | DactyloError, None, None]:
+        """Yield each source's cached file and clips, or else its error, given its frame rate.
+
+        A source is read only if it is new or has changed, and videos are tracked side by side.
+        """
+        videos = {}
+        for source, fps in sources.items():
+            with suppress(DactyloError):  # it is met again below
+                if not has_landmarks(source):
+                    videos[source] = self._look_up(source, fps, is_asl)
+        stale = [Footage(path, sources[path]) for path, (*_, index) in videos.items() if not index]
+        if stale and self.hand_model:
+            Landmarker(self.hand_model)  # a wrong one is a mistake, and not a problem of each clip
+        with Tracking(stale, self.hand_model) as tracking:
+            for source, fps in sources.items():
+                try:
+                    check_clip_lengths(source, fps)
+                    rows, stamp, index = videos.get(source) or self._look_up(source, fps, is_asl)
+                    if source in videos and not index:
+                        index = _write_entry(rows, stamp, {None: _next_clip(tracking, is_asl)}, [])
+                    index = index or _copy_landmarks(source, rows, stamp)
+                except DactyloError as error:
+                    yield error
+                    continue
+                yield CachedFile(rows, index.width, index.digest, index.lacking), dict(index.spans)
+
+    def _look_up(
+        self, source: Path, fps: float, is_asl: bool
+    ) -> tuple[Path, tuple[int, ...], _Index | None]:
+        """Return the file for a source's rows, the stamp that they need, and any valid index."""
+        if source.is_dir():
+            frames = [(each.name, _file_stamp(each)) for each in list_frames(source)]
+            stamp: tuple[int, ...] = (_VERSION, zlib.crc32(ascii((frames, float(fps))).encode()))
+        else:
+            stamp = (_VERSION, *_file_stamp(source))
         if not has_landmarks(source):
             stamp += (_TRACKING_VERSION, is_asl, *self._hand_model_stamp)
         rows = self.folder / f"{hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]}.f32"
-        if not (index := _read_index(rows, stamp)):
-            if not has_landmarks(source) and self.tracker_error:
-                raise DactyloError(self.tracker_error)
-            index = _write_entry(source, rows, stamp, self.hand_model, is_asl)
-        return CachedFile(rows, index.width, index.digest, index.lacking), dict(index.spans)
-
-    @cached_property
-    def tracker_error(self) -> str | None:
-        """Why the hand tracker cannot start, or None. Cached, so each video does not retry it."""
-        try:
-            with Tracker(self.hand_model):
-                return None
-        except DactyloError as error:
-            return str(error)
+        return rows, stamp, _read_index(rows, stamp)
 
     @cached_property
     def _hand_model_stamp(self) -> tuple[int, ...]:
         return (zlib.crc32(self.hand_model.read_bytes()),) if self.hand_model else ()
+
+
+def _file_stamp(path: Path) -> tuple[int, ...]:
+    require_file(path)
+    status = path.stat()
+    # A copy may keep the size and the modification time, but never the inode's change time.
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _read_index(rows: Path, stamp: tuple[int, ...]) -> _Index | None:
@@ -134,21 +162,22 @@ def _read_index(rows: Path, stamp: tuple[int, ...]) -> _Index | None:
     return None
 
 
+def _next_clip(tracking: Tracking, is_asl: bool) -> Clip:
+    with tracking.next() as video:
+        clip = Clip(video.all_frames())
+    return clip if video.is_photo else Orientation(is_asl).upright(clip, video.aspect)
+
+
+def _copy_landmarks(source: Path, rows: Path, stamp: tuple[int, ...]) -> _Index:
+    clips = read_landmark_file(source, body=True)
+    return _write_entry(rows, stamp, clips, lacking_columns(source, next(iter(clips.values()))))
+
+
 def _write_entry(
-    source: Path, rows: Path, stamp: tuple[int, ...], hand_model: Path | None, is_asl: bool
+    rows: Path, stamp: tuple[int, ...], clips: Mapping[ClipId, Clip], lacking: list[str]
 ) -> _Index:
-    """Read or track a source, and write its rows and then its index."""
+    """Write a source's rows and then its index."""
     rows.parent.mkdir(parents=True, exist_ok=True)
-    if has_landmarks(source):
-        clips = read_landmark_file(source, body=True)
-        lacking = lacking_columns(source, next(iter(clips.values())))
-    elif is_photo(source):
-        with closing(PhotoReader(hand_model)) as photos:
-            clips, lacking = {None: photos.read(source).held()}, []
-    else:
-        with open_video(source, hand_model) as video:
-            clip = Clip(np.concatenate(list(video.frames())))
-        clips, lacking = {None: Orientation(is_asl).upright(clip, video.aspect)}, []
     layout = HAND_COLUMNS if next(iter(clips.values())).body is None else COLUMNS
     digest, spans, start = hashlib.sha256(), [], 0
     with atomic_file(rows) as file:
@@ -226,19 +255,16 @@ class Corpus:
 def load_corpus(entries: Sequence[Entry], cache: ClipCache) -> Corpus:
     """Bring the entries' files into the cache. An unreadable file loses only its own clips."""
     corpus, by_position, files = Corpus(), {}, group_by_file(entries)
-    if cache.hand_model and not all(map(has_landmarks, files)) and cache.tracker_error:
-        raise DactyloError(cache.tracker_error)
-    is_asl = may_be_asl(entry.phrase for entry in entries)
-    with progress("Preparing clips") as advance:
+    rates = {path: max(entries[at].fps for at in positions) for path, positions in files.items()}
+    opened = cache.open_all(rates, may_be_asl(entry.phrase for entry in entries))
+    with closing(opened), progress("Preparing clips") as advance:
         for done, (path, positions) in enumerate(files.items()):
             advance(done / len(files), f"{done:,} of {pluralize(len(files), 'file')}")
-            try:
-                check_clip_lengths(path, max(entries[position].fps for position in positions))
-                file, spans = cache.open(path, is_asl)
-            except DactyloError as error:
+            if isinstance(result := next(opened), DactyloError):
                 names = tuple(_clip_name(entries[position]) for position in positions)
-                corpus.problems.append(Problem(f"unread, as {str(error).rstrip('.')}", names))
+                corpus.problems.append(Problem(f"unread, as {str(result).rstrip('.')}", names))
                 continue
+            file, spans = result
             absent = []
             for position in positions:
                 entry = entries[position]
@@ -265,11 +291,9 @@ def unlearnable_clips(clips: Iterable[CachedClip], architecture: Architecture) -
 
 def _cached_clip(entry: Entry, file: CachedFile, span: Span) -> CachedClip:
     tracked = not has_landmarks(entry.path)
-    fps = FPS if tracked else entry.fps
+    fps, aspect = rate_and_aspect(entry.path, FPS if tracked else entry.fps, entry.aspect)
     name, origin = _clip_name(entry), entry.origin
-    return CachedClip(
-        name, entry.phrase, entry.signer, fps, entry.aspect, tracked, file, span, origin
-    )
+    return CachedClip(name, entry.phrase, entry.signer, fps, aspect, tracked, file, span, origin)
 
 
 def _clip_name(entry: Entry) -> str:

@@ -1,4 +1,4 @@
-"""Files of landmarks: Kaggle's Parquet, NumPy arrays, and the live page's downloaded takes."""
+"""Files of landmarks: Kaggle's Parquet, NumPy arrays, `.pose`, and the live page's takes."""
 
 import re
 from collections import Counter
@@ -29,6 +29,7 @@ from dactylo.spelling.data.landmarks import (
     no_hands,
     to_columns,
 )
+from dactylo.spelling.data.pose_files import read_pose
 from dactylo.tables.delimited import TextFile
 from dactylo.tables.open import Row
 from dactylo.tables.parquet import (
@@ -244,7 +245,12 @@ def _read_takes(path: Path) -> Iterator[tuple[Row, Take]]:
 
 def has_landmarks(path: Path) -> bool:
     """Return whether a file holds landmarks. Any other is a photo, or is taken for a video."""
-    return kind_of(path) in {Kind.PARQUET, Kind.ARRAY, Kind.JSON_LINES}
+    return kind_of(path) in {Kind.PARQUET, Kind.ARRAY, Kind.POSE, Kind.JSON_LINES}
+
+
+def rate_and_aspect(path: Path, fps: float, aspect: float) -> tuple[float, float]:
+    """Return those of a file's raw clips. A `.pose` file states its own, and is read in ours."""
+    return (FPS, 1.0) if kind_of(path, b"") is Kind.POSE else (fps, aspect)
 
 
 def check_clip_lengths(path: Path, fps: float) -> None:
@@ -265,6 +271,8 @@ def read_landmark_file(path: Path, body: bool = False) -> dict[ClipId, Clip]:
         return _read_take_clips(path)
     if kind_of(path) is Kind.PARQUET:
         return read_parquet_clips(path, body)
+    if kind_of(path) is Kind.POSE:
+        return {None: read_pose(path, body)}
     array = _map_array(path)
     try:
         return {None: as_clip(np.array(array, np.float32))}

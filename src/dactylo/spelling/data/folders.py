@@ -13,7 +13,7 @@ from dactylo.spelling.alphabet import as_letter
 from dactylo.spelling.video.photos import is_photo
 from dactylo.tables.parquet import parquet_columns
 
-_LISTED = {Kind.VIDEO, Kind.PHOTO, Kind.PARQUET, Kind.ARRAY}
+_LISTED = {Kind.VIDEO, Kind.PHOTO, Kind.PARQUET, Kind.ARRAY, Kind.POSE}
 
 
 def is_handshapes(path: Path) -> bool:
@@ -48,6 +48,14 @@ def list_files(folder: Path, quiet: bool = False) -> list[Path]:
             f"landmarks ({names})."
         )
     return found
+
+
+def list_frames(folder: Path) -> list[Path]:
+    """List the pictures in a folder of a video's frames, with 2 before 10."""
+    files = (path for path in sorted(folder.iterdir(), key=_natural_order) if not is_hidden(path))
+    if not (frames := [path for path in files if kind_of(path, b"") is Kind.PHOTO]):
+        raise DactyloError(f"{folder} is a folder without frames, such as 0001.jpg and 0002.jpg.")
+    return frames
 
 
 def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:

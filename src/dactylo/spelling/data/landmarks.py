@@ -24,6 +24,8 @@ THUMB = [1, 2, 3, 4]
 KNUCKLES = [5, 9, 13, 17]
 FINGERS = [[5, 6, 7, 8], [9, 10, 11, 12], [13, 14, 15, 16], [17, 18, 19, 20]]
 TIPS = [4, 8, 12, 16, 20]
+KNUCKLE_SLICE, TIP_SLICE = slice(5, None, 4), slice(4, None, 4)
+"""The same points. To index with a list, torch copies it to the GPU and waits."""
 PARENTS = [0, 1, 2, 3, 0, 5, 6, 7, 0, 9, 10, 11, 0, 13, 14, 15, 0, 17, 18, 19]
 """For points 1 to 20, the point at the other end of the bone."""
 
@@ -93,7 +95,7 @@ def upper_hand(frames: Floats) -> Floats:
 
 def palm_size(hands: ArrayT) -> ArrayT:
     """Return the mean wrist-to-knuckle distance of `[..., 21, 3]`, in NumPy or torch."""
-    bones = hands[..., KNUCKLES, :] - hands[..., :1, :]
+    bones = hands[..., KNUCKLE_SLICE, :] - hands[..., :1, :]
     size: ArrayT = ((bones * bones).sum(-1) ** 0.5).mean(-1)
     return size
 
@@ -103,12 +105,12 @@ def handedness(hands: ArrayT) -> ArrayT:
 
     Takes `[..., 21, 3]`, centred on the wrist and scaled by the palm, in NumPy or torch.
     """
-    index, little, tips = hands[..., 5, :], hands[..., 17, :], hands[..., TIPS, :].mean(-2)
-    # The palm's normal, as a cross product that works in both libraries.
-    normal = index[..., [1, 2, 0]] * little[..., [2, 0, 1]]
-    normal = normal - index[..., [2, 0, 1]] * little[..., [1, 2, 0]]
-    # Fingers bend towards the palm's side only.
-    curl = (normal * tips).sum(-1)
+    index, little, tips = hands[..., 5, :], hands[..., 17, :], hands[..., TIP_SLICE, :].mean(-2)
+    # Fingers bend towards the palm's side only. Its normal is the knuckles' cross product.
+    curl = sum(
+        (index[..., j] * little[..., k] - index[..., k] * little[..., j]) * tips[..., i]
+        for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1))
+    )
     # For a flat hand, or one without depth: thumb and fingers lean towards the body's midline.
     lean = index[..., 0] - little[..., 0] + tips[..., 0]
     side: ArrayT = curl + _LEAN_WEIGHT * lean

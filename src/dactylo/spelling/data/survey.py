@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dactylo.display import Displayable
 from dactylo.progress import with_progress
 from dactylo.spelling.data.arrays import clean_landmarks
 from dactylo.spelling.data.cache import (
@@ -37,7 +38,7 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class DataSetInfo:
+class DataSetInfo(Displayable):
     """A data set's statistics.
 
     `clips` counts the table's rows. The statistics on frames cover only the clips that can be read.

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ from dactylo.spelling.data.clip import FRAMES_PER_STEP, MAX_WINDOW_FRAMES, Clip
 from dactylo.spelling.data.files import has_landmarks
 from dactylo.spelling.data.folders import require_letter, signers_of
 from dactylo.spelling.data.landmarks import (
-    POINTS,
     Floats,
     Ints,
     detected,
@@ -26,8 +24,7 @@ from dactylo.spelling.data.landmarks import (
 from dactylo.spelling.decoding.decoder import Decoder, StepOutputs
 from dactylo.spelling.synth import pose as p
 from dactylo.spelling.synth.handshapes import POINT_COLUMNS, UNKNOWN_SIGNER, Handshapes, Takes
-from dactylo.spelling.video.photos import PhotoReader, is_photo
-from dactylo.spelling.video.tracker import open_video
+from dactylo.spelling.video.tracking import Footage, Tracking
 
 
 def collect_handshapes(files: Sequence[Path], hand_model: Path | None) -> pa.Table:
@@ -39,13 +36,13 @@ def collect_handshapes(files: Sequence[Path], hand_model: Path | None) -> pa.Tab
     if landmarks := next(filter(has_landmarks, files), None):
         raise DactyloError(f"{landmarks} is not a photo or a video. Move it out of its folder.")
     takes, without_hand = [], []
-    with closing(PhotoReader(hand_model)) as photos, progress("Finding hands") as advance:
+    with Tracking(map(Footage, files), hand_model) as tracking, progress("Tracking") as advance:
         for number, (file, signer) in enumerate(zip(files, signers_of(files), strict=True)):
             advance(number / len(files), f"{number:,} of {pluralize(len(files), 'file')}")
-            kind = "photo" if is_photo(file) else "video"
-            hands, aspect = (
-                _in_photo(file, photos) if kind == "photo" else _in_video(file, hand_model)
-            )
+            with tracking.next() as video:
+                hands = upper_hand(video.all_frames())[: 1 if video.is_photo else None]
+            hands, aspect = hands[detected(hands)], video.aspect
+            kind = "photo" if video.is_photo else "video"
             about = {"signer": signer or UNKNOWN_SIGNER, "label": letters[number], "take": number}
             if len(hands):
                 takes.append(
@@ -66,18 +63,6 @@ def collect_handshapes(files: Sequence[Path], hand_model: Path | None) -> pa.Tab
     columns = points.transpose(2, 1, 0).reshape(len(POINT_COLUMNS), -1)
     about_rows = {name: [row[name] for row in rows] for name in rows[0]}
     return pa.table(about_rows | dict(zip(POINT_COLUMNS, columns, strict=True)))
-
-
-def _in_photo(path: Path, photos: PhotoReader) -> tuple[Floats, float]:
-    """Return `[0 or 1, 21, 3]` in picture widths, and the picture's aspect."""
-    rgb, hand = photos.read(path)
-    return np.empty((0, POINTS, 3)) if hand is None else hand[None], rgb.shape[1] / rgb.shape[0]
-
-
-def _in_video(path: Path, hand_model: Path | None) -> tuple[Floats, float]:
-    with open_video(path, hand_model) as video:
-        hands = upper_hand(np.concatenate(list(video.frames())))
-    return hands[detected(hands)], video.aspect
 
 
 _MOVING_LETTERS = "jz"

@@ -4,26 +4,24 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dactylo.errors import DactyloError, has_extra, require_file
+from dactylo.errors import DactyloError, has_extra
 from dactylo.kinds import HEIC, Kind, first_bytes, kind_of
-from dactylo.spelling.data.clip import Clip
-from dactylo.spelling.data.landmarks import FPS, Floats, no_hands
-from dactylo.spelling.video.landmarker import (
-    MAX_PIXELS,
-    MAX_SIDE,
-    Landmarker,
-    open_landmarker,
-    require_landmarker,
-)
+from dactylo.spelling.data.landmarks import Floats
+from dactylo.spelling.video.landmarker import NO_HANDS, Landmarker
 from dactylo.spelling.video.truncation import lacks_bytes
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+MAX_PIXELS = 8192 * 8192
+"""The largest picture that is decoded."""
+MAX_SIDE = 1280
+"""Videos and photos are scaled down to this. A hand is seen at 224 pixels, so more is wasted."""
 
 _ANIMATED_FORMATS = ("PNG", "WEBP", "AVIF", "GIF")
 _FORMATS = ("JPEG", "BMP", "TIFF", *_ANIMATED_FORMATS)
@@ -36,64 +34,36 @@ _MARGINS = (0.0, 0.6)
 """Grey margins to try in turn, in picture sizes. The detector misses a hand that fills the view."""
 _PASSES = 3
 """The first pass crops around the palm. Each later one crops around the last pass's landmarks."""
-_BLANK = np.zeros((8, 8, 3), np.uint8)
 
 
-class Photo(NamedTuple):
-    rgb: NDArray[np.uint8]
-    """`[height, width, 3]`, upright."""
-    hand: Floats | None
-    """`[21, 3]` in picture widths."""
+def hand_in_photo(landmarker: Landmarker, rgb: NDArray[np.uint8]) -> Floats:
+    """Return `[0 or 1, 21, 3]` in picture widths. Of two hands, it is the one that is higher."""
+    for margin in _MARGINS:
+        pixels = round(margin * max(rgb.shape))
+        padded = np.pad(rgb, [(pixels, pixels), (pixels, pixels), (0, 0)], constant_values=_GREY)
+        if len(hands := landmarker.find(padded)):
+            for _ in range(_PASSES - 1):
+                hands = found if len(found := landmarker.find(padded, hands, False)) else hands
+            hand = hands[[hands[..., 1].min(axis=1).argmin()]]
+            hand = (hand * padded.shape[1] - [pixels, pixels, 0]) / rgb.shape[1]
+            return np.asarray(hand, np.float32)
+    return NO_HANDS
 
-    def held(self) -> Clip:
-        """Return the hand as a clip that holds it for a second."""
-        frames = no_hands(FPS)
-        if self.hand is not None:
-            frames[:, 0] = self.hand
-        return Clip(frames)
+
+def read_photo(path: Path) -> NDArray[np.uint8]:
+    """Return `[height, width, 3]`, upright."""
+    with _open_image(path) as image:
+        return _to_rgb(image)
 
 
-class PhotoReader:
-    """Reads any number of photos with one landmarker, which is opened for the first."""
-
-    def __init__(self, hand_model: Path | None = None) -> None:
-        self._hand_model = hand_model
-        self._landmarker: Landmarker | None = None
-
-    def read(self, path: Path) -> Photo:
-        """Decode a photo, and find its hand. Of two, that is the one that reaches higher."""
-        require_file(path)
-        require_landmarker("Reading a photo")
-        with _open_image(path) as image:
-            rgb = _to_rgb(image)
-        for margin in _MARGINS:
-            pixels = round(margin * max(rgb.shape))
-            padded = np.pad(
-                rgb, [(pixels, pixels), (pixels, pixels), (0, 0)], constant_values=_GREY
-            )
-            if len(hands := self._find(padded)):
-                hand = hands[hands[..., 1].min(axis=1).argmin()]
-                hand = (hand * padded.shape[1] - [pixels, pixels, 0]) / rgb.shape[1]
-                return Photo(rgb, hand.astype(np.float32))
-        return Photo(rgb, None)
-
-    def close(self) -> None:
-        if self._landmarker:
-            self._landmarker.close()
-        self._landmarker = None
-
-    def _find(self, rgb: NDArray[np.uint8]) -> Floats:
-        self._landmarker = self._landmarker or open_landmarker(self._hand_model)
-        self._landmarker.find(_BLANK)  # so that it loses the hands of the last picture
-        hands = self._landmarker.find(rgb)
-        for _ in range(_PASSES - 1 if len(hands) else 0):
-            hands = refined if len(refined := self._landmarker.find(rgb)) else hands
-        return hands
+def is_read_by_pillow(path: Path) -> bool:
+    """Return whether Pillow reads a path. FFmpeg has no decoder for an animated WebP."""
+    return path.is_dir() or kind_of(path) is Kind.PHOTO
 
 
 def is_photo(path: Path) -> bool:
     """Return whether a file is a still. A GIF may be one, and a WebP or a PNG may be a video."""
-    is_named_so = kind_of(path) is Kind.PHOTO
+    is_named_so = kind_of(path) is Kind.PHOTO and not path.is_dir()
     is_whole_gif = first_bytes(path).startswith(b"GIF8") and not lacks_bytes(path, "gif")
     if (is_named_so or is_whole_gif) and has_extra("video"):
         with suppress(DactyloError, OSError), _open_image(path) as image:  # reading it says why

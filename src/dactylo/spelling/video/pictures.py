@@ -1,12 +1,15 @@
-"""Decoding a video's pictures with PyAV, upright and with their times, after checking its file."""
+"""Decodes a video's pictures, upright and with their times, after checking its file.
+
+An animation, a photo and a folder of frames are videos too.
+"""
 
 import math
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +18,22 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from dactylo.errors import DactyloError, logger
-from dactylo.kinds import Kind, first_bytes, kind_of
+from dactylo.errors import DactyloError, logger, require_file
+from dactylo.kinds import first_bytes
 from dactylo.progress import raise_if_cancelled
+from dactylo.runtime import available_cores
 from dactylo.spelling.data.clip import MAX_SECONDS
+from dactylo.spelling.data.folders import list_frames
 from dactylo.spelling.data.landmarks import FPS
-from dactylo.spelling.video.landmarker import MAX_PIXELS, MAX_SIDE
-from dactylo.spelling.video.photos import animation_frames
+from dactylo.spelling.video.photos import (
+    MAX_PIXELS,
+    MAX_SIDE,
+    animation_frames,
+    is_photo,
+    is_read_by_pillow,
+    read_photo,
+)
+from dactylo.spelling.video.tracker import is_too_soon
 from dactylo.spelling.video.truncation import lacks_bytes
 
 DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS)}
@@ -35,6 +47,8 @@ _METADATA_OPTIONS: dict[str, Any] = (
 )
 """Before version 19, PyAV refuses tags that are not UTF-8 unless it is told otherwise."""
 
+_MAX_DECODER_THREADS = 4
+"""Enough to keep up with the tracker. Each holds pictures, and many decoders run at once."""
 _MAX_MISSING_SECONDS = 1.0
 """Recorders that take the duration from the wall clock overstate it by less than this."""
 _MAX_STEP_BACK_SECONDS = 0.5
@@ -49,7 +63,7 @@ _SIGNATURES = re.compile(rb"....(ftyp|moov|mdat|wide)|\x1a\x45\xdf\xa3|RIFF....A
 
 
 @contextmanager
-def _open_container(path: Path) -> Iterator[InputContainer]:
+def open_container(path: Path) -> Iterator[InputContainer]:
     """Open a video, and turn FFmpeg's errors into messages that name the cause."""
     # The prefix keeps a file's name from being taken for a network address.
     name = f"file:{path.absolute()}"
@@ -71,10 +85,10 @@ class Clock:
     Recordings that were joined byte by byte each have their own clock. Each goes on from the last.
     """
 
-    def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
-        self.period = 1 / float(stream.guessed_rate or FPS)
+    def __init__(self, container: InputContainer, stream: av.VideoStream | None = None) -> None:
+        self.period = 1 / float((stream and stream.guessed_rate) or FPS)
         self.restarts = 0
-        self._origin = (container.start_time or 0) / av.time_base
+        self.origin = (container.start_time or 0) / av.time_base
         may_jump = av.format.Flags(container.format.flags) & av.format.Flags.ts_discont
         self._max_step = _MAX_STEP_AHEAD_SECONDS if may_jump else math.inf
         self._last: float | None = None
@@ -82,10 +96,10 @@ class Clock:
     def seconds(self, timestamp: float | None) -> float:
         """Convert the next picture's timestamp. One without any follows the last."""
         due = 0.0 if self._last is None else self._last + self.period
-        seconds = due if timestamp is None else timestamp - self._origin
+        seconds = due if timestamp is None else timestamp - self.origin
         step = 0.0 if self._last is None else seconds - self._last
         if not -_MAX_STEP_BACK_SECONDS < step < self._max_step:
-            self._origin += seconds - due
+            self.origin += seconds - due
             self.restarts += 1
             seconds = due
         self._last = seconds
@@ -101,6 +115,10 @@ class Track:
     """The time of its last picture."""
     sizes: list[int] = field(default_factory=list)
     """The bytes of each picture."""
+    key_frames: list[float] = field(default_factory=list)
+    """The times of the pictures at which decoding can begin."""
+    can_seek: bool = True
+    """Whether a timestamp names one picture, without those that came before it."""
 
     @property
     def is_still(self) -> bool:
@@ -118,7 +136,7 @@ class _Scan(NamedTuple):
 
 def _find_track(path: Path) -> Track:
     """Return the track that holds the video, or refuse a file that is cut short or has none."""
-    with _open_container(path) as container:
+    with open_container(path) as container:
         kind = container.format.name.partition(",")[0]
         stated = _stated_seconds(container, kind)
         _check_length(path, stated)
@@ -126,6 +144,9 @@ def _find_track(path: Path) -> Track:
         if is_partial or stated > end + _MAX_MISSING_SECONDS or lacks_bytes(path, kind):
             raise _cut_short(path)
         videos = [each for each in tracks if len(each.sizes) > 1]
+        for each in tracks if kind == "avi" else ():  # see `_decode`
+            codec = container.streams[each.index].codec_context
+            each.can_seek &= not getattr(codec, "has_b_frames", False)
         if container.streams.audio and not videos:
             raise DactyloError(f"{path} is a sound file. It has no video.")
     if not tracks:
@@ -164,9 +185,13 @@ def _scan(path: Path, container: InputContainer) -> _Scan:
         unit = float(packet.time_base or 0)
         end = max(end, ((packet.pts or stamp or 0) + (packet.duration or 0)) * unit)
         if index in clocks:
-            track = tracks[index]
-            track.index, track.seconds = index, clocks[index].seconds(stamp and stamp * unit)
+            track, clock = tracks[index], clocks[index]
+            track.index, track.seconds = index, clock.seconds(stamp and stamp * unit)
             track.sizes.append(packet.size)
+            if packet.pts is None or clock.restarts:
+                track.can_seek = False
+            elif packet.is_keyframe:
+                track.key_frames.append(packet.pts * unit - clock.origin)
             _check_length(path, track.seconds)
     return _Scan([tracks[index] for index in sorted(tracks)], end, is_partial)
 
@@ -178,7 +203,7 @@ def _why_unreadable(path: Path) -> DactyloError:
         return _cut_short(path)
     return DactyloError(
         f"{path} is not a video, a photo or a landmark file. "
-        "Use MP4, MOV, WebM or AVI; JPEG or PNG; or Parquet or .npy."
+        "Use MP4, MOV, WebM or AVI; JPEG or PNG; or Parquet, .npy or .pose."
     )
 
 
@@ -186,50 +211,88 @@ def _cut_short(path: Path) -> DactyloError:
     return DactyloError(f"{path} is cut short or damaged. Copy or download the whole video again.")
 
 
-@dataclass(frozen=True)
-class Picture:
-    _convert: Callable[[], NDArray[np.uint8]]
+class Picture(NamedTuple):
+    rgb: Callable[[], NDArray[np.uint8]]
+    """Gives `[height, width, 3]` in square pixels. It is lazy, as not every picture is tracked."""
     seconds: float
     """The time at which a player shows it."""
     share: float
     """The progress through the video, from 0 to 1."""
-    recording: int
-    """Counts the recordings in a file that joins several, from 0."""
-
-    @cached_property
-    def rgb(self) -> NDArray[np.uint8]:
-        """`[height, width, 3]` in square pixels. It is lazy, as not every picture is tracked."""
-        return self._convert()
+    recording: int = 0
+    """Counts the recordings in a file that joins several."""
 
 
-def pictures(path: Path) -> Generator[Picture, None, None]:
-    """Yield a video's pictures, at most 30 per second, which is all that a model takes."""
-    next_due = 0.0
-    with closing(_of_animation(path) if kind_of(path) is Kind.PHOTO else _of_video(path)) as every:
-        for picture in every:
-            _check_length(path, picture.seconds)
-            # Drop pictures that come faster than 30 fps, with some slack for uneven timestamps.
-            if picture.seconds >= next_due - 0.25 / FPS:
-                next_due = max(next_due + 1 / FPS, picture.seconds + 0.5 / FPS)
-                yield picture
+Pictures = Generator[Picture, None, None]
 
 
-def _of_animation(path: Path) -> Generator[Picture, None, None]:
-    """Pillow reads these, as FFmpeg has no decoder for an animated WebP."""
-    for rgb, seconds, share in animation_frames(path):
-        yield Picture(rgb.view, seconds, share, recording=0)
+@dataclass(frozen=True)
+class Video:
+    """A checked video, which several threads can decode at once. Get one from `open_video`."""
+
+    path: Path
+    _decode_from: Callable[[float], Pictures]
+    seconds: float = 0.0
+    key_frames: Sequence[float] = ()
+    """The times at which `pictures` can start, besides 0."""
+    is_photo: bool = False
+
+    def pictures(self, start: float = 0.0) -> Pictures:
+        """Yield about 30 a second at most, as a model takes. A lone one is held for a second."""
+        first: Picture | None = None
+        last = None
+        with closing(self._decode_from(start)) as every:
+            for picture in every:
+                _check_length(self.path, picture.seconds)
+                is_dropped: bool = last is not None and is_too_soon(
+                    last.seconds, picture.seconds, FPS
+                )
+                if picture.seconds >= start and not is_dropped:
+                    first, last = first or picture, picture
+                    yield picture
+        if first and first is last and not start:
+            still = first._replace(rgb=cache(first.rgb))
+            yield from (still._replace(seconds=still.seconds + n / FPS) for n in range(1, FPS))
 
 
-def _of_video(path: Path) -> Generator[Picture, None, None]:
+def open_video(path: Path, fps: float = FPS) -> Video:
+    """Check a file, or a folder of frames that were taken at `fps`."""
+    if path.is_dir():
+        frames = list_frames(path)
+        _check_length(path, len(frames) / fps)
+        times = [number / fps for number in range(len(frames))]
+        return Video(path, partial(_of_photos, frames, fps), times[-1], times)
+    require_file(path)
+    if is_photo(path):
+        return Video(path, partial(_of_photos, [path], FPS), is_photo=True)
+    if is_read_by_pillow(path):
+        return Video(path, lambda _: _of_animation(path))
     track = _find_track(path)
-    with _open_container(path) as container:
+    key_frames = track.key_frames if track.can_seek else []
+    return Video(path, partial(_of_track, path, track), track.seconds, key_frames)
+
+
+def _of_animation(path: Path) -> Pictures:
+    for rgb, seconds, share in animation_frames(path):
+        yield Picture(rgb.view, seconds, share)
+
+
+def _of_photos(files: Sequence[Path], fps: float, start: float) -> Pictures:
+    for number in range(round(start * fps), len(files)):
+        yield Picture(cache(partial(read_photo, files[number])), number / fps, number / len(files))
+
+
+def _of_track(path: Path, track: Track, start: float) -> Pictures:
+    with open_container(path) as container:
         stream = container.streams[track.index]
         assert isinstance(stream, av.VideoStream)
         if stream.codec_context is None:
             raise DactyloError(f"{path} has pictures in a codec that cannot be read. Use H.264.")
         stream.codec_context.thread_type = "AUTO"
+        stream.codec_context.thread_count = min(available_cores(), _MAX_DECODER_THREADS)
         stream.codec_context.options = dict(DECODER_LIMITS)
         clock, scaler = Clock(container, stream), av.video.reformatter.VideoReformatter()
+        if start and stream.time_base:
+            container.seek(round((start + clock.origin) / stream.time_base), stream=stream)
         to_rgb = partial(_to_rgb, path, scaler, float(stream.sample_aspect_ratio or 1))
         for frame, timestamp in _decode(container, stream):
             seconds = clock.seconds(timestamp)

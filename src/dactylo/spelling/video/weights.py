@@ -1,7 +1,6 @@
 """Downloads and caches the hand tracker's weights.
 
-The mediapipe releases that dactylo uses ship without them, so they come from an older official
-wheel.
+They come from an official wheel of MediaPipe, which is never installed.
 """
 
 import hashlib
@@ -72,7 +71,11 @@ def read_hand_model(path: Path | None) -> bytes:
         with zipfile.ZipFile(path) as bundle:
             if _MEMBERS.keys() <= set(bundle.namelist()):
                 return path.read_bytes()
-    raise DactyloError(f"{path} is not MediaPipe's hand_landmarker.task file.")
+    raise wrong_hand_model(path)
+
+
+def wrong_hand_model(path: Path | None) -> DactyloError:
+    return DactyloError(f"{path or hand_model()} is not MediaPipe's hand_landmarker.task file.")
 
 
 def _download() -> bytes:
