@@ -88,6 +88,11 @@ def test_runs_comparisons_and_models_show_themselves(topics, evaluation):
     run = topics, history, history[-1], info.validation, evaluation.intervals
     assert f"{info.validation['accuracy']:.3f}" in shown(dactylo.TrainingResult(*run), plots=2)
     assert shown(dactylo.TrainingResult(*run).history).count("<tr>") == 1 + len(history)
+    spelling = tuple(read_history(dactylo.load("builtin").folder))
+    scores = {"score": 0.5, "exact": 0.25}, {"score": (0.4, 0.6), "exact": (0.2, 0.3)}
+    assert "0.250" in shown(
+        dactylo.TrainingResult(topics, spelling, spelling[-1], *scores), plots=2
+    )
     figures = dactylo.ModelFigures(None, 900.0, 10**6)
     student = {"student": figures, "teacher": figures, "measure": "f1", "rows": 0, "agreement": 0}
     untrained = dactylo.Distillation(Path(MARKUP), history[:1], history[0], {}, **student)
@@ -121,6 +126,21 @@ def test_a_misread_clip_is_found_and_watched(chromium, clips, reader):
     frame.get_by_role("button", name="Pause").wait_for()
     assert frame.locator("html").evaluate("page => page.scrollHeight <= innerHeight")
     assert watched.errors == []
+
+
+@pytest.mark.usefixtures("blank_charts")
+def test_a_frame_stands_for_a_data_set_s_table(clips, reader, tmp_path):
+    frame = pd.read_csv(clips / "train.csv").assign(path=str(clips / "1.parquet"))[1:]
+    result = dactylo.evaluate(reader, frame, report=tmp_path / "r.html")
+    assert "the DataFrame" in (tmp_path / "r.html").read_text("utf-8")
+    misread = result.predictions[0]
+    assert (misread.phrase, misread.text, dactylo.inspect(frame).clips) == ("cot", "cat", 2)
+    assert dactylo.watch(frame, row=misread.row, model=reader).prediction == misread
+    hands = dactylo.load_clip(frame.to_dict("records"), id=2, model=reader)
+    flat = pd.DataFrame(hands.reshape(len(hands), -1))
+    assert dactylo.watch(flat, model=reader).prediction.text == "cat"
+    with pytest.raises(dactylo.DactyloError, match="names path"):
+        dactylo.watch(frame.drop(columns="path"), model=reader)
 
 
 def test_a_loaded_clip_reads_as_its_file_does(clips, reader):

@@ -1,10 +1,12 @@
 """`load_clip` and `watch`: one clip as an array, and played back with what was read."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from dactylo.api.load import load_transcriber
@@ -20,12 +22,13 @@ from dactylo.spelling.metrics import score_prediction
 from dactylo.spelling.replay import Replay, make_replay
 from dactylo.spelling.results import sketch_of
 from dactylo.spelling.transcriber import Reader, Source, Transcriber, open_reader
+from dactylo.tables.memory import TableSource
 
-ClipSource = str | PathLike[str] | ArrayLike
+ClipInput = TableSource | ArrayLike
 
 
 def load_clip(
-    source: ClipSource,
+    source: ClipInput,
     *,
     id: int | str | None = None,
     row: int | None = None,
@@ -36,8 +39,9 @@ def load_clip(
     """Return a clip's hands as `model` gets them: `[frames, 2, 21, 3]`, NaN where there is none.
 
     They are upright, at 30 frames a second and in square pixels, so `transcribe` and `watch` take
-    the array as it is. `source` is what `transcribe` takes, or a data set. Of several clips it is
-    the first, the one whose `sequence_id` is `id`, or that in `row`, counted from 1.
+    the array as it is. `source` is what `transcribe` takes, a data set, or a frame of a data set's
+    rows. Of several clips it is the first, the one whose `sequence_id` is `id`, or that in `row`,
+    counted from 1.
     """
     with open_reader(_loaded(model)) as reader:
         return reader.load(choose_clip(reader, source, id, row, fps, aspect)[0], whole=True).frames
@@ -45,7 +49,7 @@ def load_clip(
 
 @takes_options
 def watch(
-    source: ClipSource,
+    source: ClipInput,
     *,
     id: int | str | None = None,
     row: int | None = None,
@@ -78,24 +82,36 @@ def _loaded(model: str | Path | Transcriber) -> Transcriber:
 
 def choose_clip(
     reader: Reader,
-    source: ClipSource,
+    source: ClipInput,
     id: int | str | None = None,
     row: int | None = None,
     fps: float = FPS,
     aspect: float = 1.0,
 ) -> tuple[Source, Entry | None]:
     """Return one clip of a source, with its row if that is a data set."""
-    if not isinstance(source, str | PathLike):
+    path = Path(source) if isinstance(source, str | PathLike) else None
+    if not path and _is_array(source):
         _position("The array", [None], id, row)
-        return Source(None, None, as_clip(source), fps, aspect), None
-    path = Path(source)
-    if not (is_dataset(path) or path.is_dir()):
+        return Source(None, None, as_clip(cast(ArrayLike, source)), fps, aspect), None
+    if path and not is_dataset(path) and not path.is_dir():
         sources = reader.sources_in(path, fps, aspect)
         return sources[_position(path, [each.id for each in sources], id, row)], None
-    entries = read_entries(path, fps=fps, aspect=aspect)
+    entries = read_entries(path or cast(Any, source), fps=fps, aspect=aspect)
+    path = entries[0].row.path
     entry = entries[_position(path, [each.id for each in entries], id, row)]
     ((_, chosen),) = reader.sources_of([entry])
     return chosen, entry
+
+
+def _is_array(source: Any) -> bool:
+    """Tell landmarks from a table of clips, whose paths are no numbers."""
+    if isinstance(source, list | tuple):
+        return not (source and isinstance(source[0], Mapping))
+    try:
+        np.asarray(source, np.float32)
+    except (TypeError, ValueError):
+        return isinstance(source, np.ndarray)
+    return True
 
 
 def _position(

@@ -11,7 +11,7 @@ from dactylo.errors import DactyloError, arg, logger, require_extra
 from dactylo.files import refuse_replacing_inputs
 from dactylo.modeldir import ModelFolder
 from dactylo.options import given_options, takes_options
-from dactylo.spelling.data.dataset import read_dataset
+from dactylo.spelling.data.dataset import name_of, read_dataset
 from dactylo.spelling.decoding.options import DecodingOptions
 from dactylo.spelling.replay import Replay, choose_replays, make_replay
 from dactylo.spelling.results import Evaluation
@@ -35,7 +35,7 @@ class EvaluateOptions(DecodingOptions, DecidingOptions, TableOptions, total=Fals
 @overload
 def evaluate(
     model: Transcriber | Literal["builtin"],
-    data: str | Path,
+    data: TableSource,
     *,
     report: str | Path | None = ...,
     **options: Unpack[DecodingOptions],
@@ -64,8 +64,9 @@ def evaluate(
     report: str | Path | None = None,
     **options: Unpack[EvaluateOptions],
 ) -> Evaluation | TextEvaluation:
-    """Score a text model on a labelled table, or a fingerspelling model on a data set folder.
+    """Score a text model on a labelled table, or a fingerspelling model on a data set.
 
+    A data set is a folder, or a frame with the columns of its `train.csv`.
     `model` is a folder, 'builtin' or a loaded model. `report` is an HTML file to draw the result
     in. The options that can turn a text down add `coverage` and `precision`. In the other metrics,
     a row that is turned down counts as missed.
@@ -103,9 +104,8 @@ def _evaluate_clips(
 ) -> Evaluation:
     for name in (*given_options(TableOptions, options), *given_options(DecidingOptions, options)):
         raise DactyloError(f"{arg(name)} is for text, and this is a fingerspelling model.")
-    if not isinstance(data, str | PathLike):
-        raise DactyloError("A fingerspelling model is scored on a data set. Name its folder.")
-    entries = read_dataset(Path(data), model.alphabet).entries
+    source = Path(data) if isinstance(data, str | PathLike) else data
+    entries = read_dataset(source, model.alphabet).entries
     if report:
         refuse_replacing_inputs(report, [entries[0].row.path, *{each.path for each in entries}])
     with open_reader(model, **given_options(DecodingOptions, options)) as reader:
@@ -122,7 +122,7 @@ def _evaluate_clips(
                 make_replay(reader.decoder, reader.load(clips[at]), result.predictions[index])
                 for at, index in enumerate(shown)
             ]
-        name = Path(data).resolve().name
+        name = name_of(source).resolve().name
         write_model_report(model.folder, result, replays, path=report, data_name=name)
     return result
 

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from dactylo.api.clips import ClipSource, choose_clip
+from dactylo.api.clips import ClipInput, choose_clip
 from dactylo.api.evaluate import check_report_path
 from dactylo.api.load import find_model, load_transcriber
 from dactylo.display import Displayable, DrawnList
@@ -21,6 +21,7 @@ from dactylo.spelling.data.cache import ClipCache
 from dactylo.spelling.data.dataset import INDEX_FILE, Entry, is_dataset, is_letter_folder
 from dactylo.spelling.data.survey import DataSetInfo, survey
 from dactylo.spelling.transcriber import Source, open_reader
+from dactylo.tables.memory import TableSource
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 
 
@@ -53,14 +54,16 @@ class ModelInfo(Displayable):
 
 
 def inspect(
-    source: str | Path, *, cache: str | Path | None = None, hand_model: str | Path | None = None
+    source: TableSource, *, cache: str | Path | None = None, hand_model: str | Path | None = None
 ) -> ModelInfo | DataSetInfo:
-    """Describe a model folder, the 'builtin' model, or a fingerspelling data set.
+    """Describe a model folder, the 'builtin' model, or a fingerspelling data set or frame.
 
     A data set's clips are prepared in the folder `cache`, which training uses too. `hand_model` is
     a MediaPipe `.task` file to track its videos with, so that none is fetched.
     """
-    folder, path = find_model(source), Path(source)
+    if not isinstance(source, str | PathLike):
+        return survey(source, ClipCache.at(cache, hand_model))
+    folder, path = find_model(source if isinstance(source, str) else Path(source)), Path(source)
     if folder.manifest.is_file() or folder.checkpoint.is_file():
         return _describe_model(folder)
     if path.is_dir() and not (is_dataset(path) or is_letter_folder(path)):
@@ -116,7 +119,7 @@ def _group_layers(shapes: dict[str, tuple[int, ...]]) -> tuple[Layer, ...]:
 
 def inspect_attention(
     model: str | Path,
-    source: ClipSource,
+    source: ClipInput,
     *,
     id: int | str | None = None,
     row: int | None = None,

@@ -34,13 +34,14 @@ def evaluate(
     as_json: flags.Json = False,
     report: flags.Report = None,
     hand_model: flags.HandModel = None,
+    device: flags.Device = "auto",
     *,
     decoding: DecodingOptions,
     deciding: DecidingOptions,
     table: TableOptions,
 ) -> None:
     """Score a model on texts or clips whose answers are known."""
-    loaded = dactylo.load(model, hand_model=hand_model)
+    loaded = dactylo.load(model, hand_model=hand_model, device=device)
     source = data if data[1:] else data[0]
     result = dactylo.evaluate(loaded, source, report=report, **decoding, **deciding, **table)
     is_text = isinstance(result, dactylo.TextEvaluation)

@@ -129,7 +129,7 @@ def by_epoch(axes: Axes, history: Sequence[Epoch], metric: str, name: str, kept:
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.yaxis.set_minor_formatter(NullFormatter())
-    elif metric == "score":
+    elif metric == "score" and np.isfinite(axes.dataLim.intervaly).all():
         low, high = axes.dataLim.intervaly
         low = max(low, 0) if high > 0 else low  # an untrained network's babble can score -10
         margin = max(0.05 * (high - low), (_MIN_SCORE_SPAN - (high - low)) / 2)
