@@ -149,7 +149,12 @@ def test_the_decoder_s_characters_look_at_the_frames_that_have_a_hand(tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
-    [(["--attention", "a"], "go together"), (["--attention", " ", "--report", "a.html"], "empty")],
+    [
+        (["--attention", "a"], "go together"),
+        (["--attention", " ", "--report", "a.html"], "empty"),
+        (["--row", "2"], "choose the clip"),
+        (["--attention", "a", "--report", "a.html", "--id", "2"], "a text model"),
+    ],
 )
 def test_a_mistake_gets_one_message(topics, flags, cause):
     assert cause in refusal("inspect", topics, *flags)

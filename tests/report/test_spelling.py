@@ -107,6 +107,8 @@ def test_attention_is_drawn_for_each_character(chromium, evaluated, tmp_path):
     page = chromium(viewport=PHONE).open_file(tmp_path / "a.html")
     assert page.locator(".rows bdi").all_inner_texts() == list("black")
     assert "clip 1 of 1.parquet, in row 1" in page.inner_text(".note")
+    run("inspect", "builtin", "--attention", data, "--id", 2, "--report", tmp_path / "a.html")
+    assert "in row 2, whose phrase is “cot”" in (tmp_path / "a.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("architecture", [TINY_LARGE, TINY_SEQ2SEQ])

@@ -304,7 +304,7 @@ def test_very_many_labels_give_a_small_page_and_a_small_matrix(chromium, topics,
     assert (tmp_path / "r.html").stat().st_size < 500_000
     page = chromium(viewport=PHONE).open_file(tmp_path / "r.html")
     assert len(cells(page, ".matrix")) == 12
-    assert page.locator(".scroll").evaluate("box => box.scrollWidth <= box.clientWidth + 1")
+    assert page.locator(".scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
     assert "200 weakest of 3,003 labels" in page.inner_text("#labels")
 
     page.locator("#labels tr").nth(100).scroll_into_view_if_needed()

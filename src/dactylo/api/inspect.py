@@ -134,6 +134,8 @@ def inspect_attention(
     """
     folder = find_model(model)
     is_text = folder.read(Manifest).task == "text"
+    if is_text and (id, row) != (None, None):
+        raise DactyloError(f"{arg('id')} and {arg('row')} choose a clip, and this is a text model.")
     if report:
         is_file = not is_text and isinstance(source, str | PathLike)
         inputs = [*folder.files(), source if is_file else None, hand_model]

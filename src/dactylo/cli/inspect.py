@@ -25,14 +25,24 @@ def inspect(
     attention: Annotated[
         str | None, typer.Option(help="Draw a model's attention over this text or clip.")
     ] = None,
+    id: Annotated[
+        str | None, typer.Option(help="Of several clips, draw the one with this id.")
+    ] = None,
+    row: Annotated[int | None, typer.Option(help="Or the one in this row, from 1.")] = None,
     report: flags.Report = None,
     hand_model: flags.HandModel = None,
 ) -> None:
     """Describe a model, or a fingerspelling data set and what is wrong with it."""
     if (attention is None) != (report is None):
         raise dactylo.DactyloError("--attention INPUT and --report FILE go together. Give both.")
+    if attention is None and (id, row) != (None, None):
+        raise dactylo.DactyloError(
+            "--id and --row choose the clip of --attention INPUT. Give that."
+        )
     if attention is not None:
-        dactylo.inspect_attention(source, attention, report=report, hand_model=hand_model)
+        dactylo.inspect_attention(
+            source, attention, id=id, row=row, report=report, hand_model=hand_model
+        )
         if not as_json:
             print(f"Wrote {report}.")
             return

@@ -229,7 +229,13 @@ def attention(axes: Axes, found: Attention) -> None:
     large, small = axes.figure.add_subplot(halves[0]), axes.figure.add_subplot(halves[1])
     layers, heads = found.weights.shape[:2]
     # As on the page, each map's largest weight has the full colour.
-    shades = {"cmap": "Blues", "vmin": 0, "vmax": 1, "aspect": "auto", "interpolation": "nearest"}
+    shades: dict[str, Any] = {
+        "cmap": "Blues",
+        "vmin": 0,
+        "vmax": 1,
+        "aspect": "auto",
+        "interpolation": "nearest",
+    }
     last = found.weights[-1].mean(axis=0)
     large.imshow((last / last.max()) ** 0.7, **shades)
     for axis, names in (large.yaxis, found.rows), (large.xaxis, found.columns):

@@ -185,8 +185,8 @@ class View:
     """The first row, with its heading: for the stored thresholds, or for the given options."""
     rows: list[list[str]]
     """Precision, recall, coverage and the number of labels given, at each threshold."""
-    flag: tuple[str, str] = ("--threshold ", "")
-    """What comes before and after a threshold in the flag that sets it."""
+    flag: tuple[str, str] = ("", "")
+    """What comes before and after a threshold in the value of the flag that sets it."""
 
 
 def _threshold_control(rule: DecisionRule, result: TextEvaluation) -> dict[str, Any]:
@@ -226,10 +226,10 @@ def _label_view(rule: DecisionRule, result: TextEvaluation, label: str) -> View:
 def _label_flag(label: str) -> tuple[str, str]:
     """Quote `LABEL=P` for a shell. Only double quotes work on Windows too, so they come first."""
     if re.fullmatch(r"[\w.:/+-]+", label):
-        return f"--threshold {label}=", ""
+        return f"{label}=", ""
     if re.search(r'["“”„$`\\!%]', label):
-        return f"--threshold {shlex.quote(f'{label}= ')[:-2]}", "'"
-    return f'--threshold "{label}=', '"'
+        return shlex.quote(f"{label}= ").removesuffix(" '"), "'"
+    return f'"{label}=', '"'
 
 
 def _view(

@@ -44,7 +44,7 @@ function showThreshold() {
   fill(section.querySelectorAll("#figures strong"), views.rows[list.selectedIndex][step]);
   $("line", Element, section).setAttribute("transform", `translate(${across(step)})`);
   slider.ariaValueText = threshold;
-  flag.textContent = views.flags[list.selectedIndex].join(threshold);
+  flag.textContent = `--threshold ${views.flags[list.selectedIndex].join(threshold)}`;
   status.textContent = "";
 }
 
