@@ -1,17 +1,17 @@
 import pytest
 import torch
 
-from dactylo.nn.blocks import AttentionBlock, Pooling, apply_rope
+from dactylo.nn.blocks import AttentionBlock, Pooling, Positions, apply_rope
 
 
 def test_rotary_scores_depend_on_distance_alone():
     torch.manual_seed(0)
     query, key = torch.randn(2, 1, 16)
 
+    positions = Positions.of(torch.ones(1, 420, dtype=bool), 0, 16, torch.float32)
+
     def score(first, second):
-        return (
-            apply_rope(query, torch.tensor([first])) * apply_rope(key, torch.tensor([second]))
-        ).sum()
+        return apply_rope(query, positions)[first] @ apply_rope(key, positions)[second]
 
     torch.testing.assert_close(score(3, 10), score(403, 410), atol=1e-3, rtol=0)
     assert abs(score(3, 10) - score(3, 11)) > 0.01
@@ -20,7 +20,8 @@ def test_rotary_scores_depend_on_distance_alone():
 def test_attention_sees_exactly_as_far_as_its_reach():
     torch.manual_seed(0)
     x = torch.randn(1, 20, 8, requires_grad=True)
-    AttentionBlock(8, heads=2, window=3)(x, torch.ones(1, 20, dtype=bool))[0, 10].sum().backward()
+    positions = Positions.of(torch.ones(1, 20, dtype=bool), window=3, head_width=4, dtype=x.dtype)
+    AttentionBlock(8, heads=2)(x, positions)[0, 10].sum().backward()
     assert x.grad[0].any(-1).nonzero().flatten().tolist() == list(range(7, 14))
 
 

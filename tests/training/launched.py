@@ -52,7 +52,7 @@ def main(data, out):
         patch.object(torch.nn.functional, "dropout", lambda x, *_, **__: x),
         patch.object(torch.cpu, "get_capabilities", dict, create=True),  # so float32
     ):
-        train_spelling(data, out, "ctc", TINY_LARGE)
+        train_spelling(data, out, "ctc", TINY_LARGE, overrides={"drop_path": 0})
         train_spelling(data, out, "seq2seq", TINY_SEQ2SEQ)
         train_spelling(AVERAGE_HANDSHAPES, out, "composed", TINY_SMALL, limit=6, epochs=1)
         table, options = data / "t.csv", {"epochs": 1, "batch_size": 7}

@@ -3,7 +3,7 @@
 It poses as torch's `meta` device, the only other one whose backward pass every build can run.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
@@ -14,6 +14,45 @@ from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_a
 DEVICE, CPU = torch.device("meta"), torch.device("cpu")
 aten = torch.ops.aten
 _TAKE_CPU_TENSORS = {aten.copy_, aten.index, aten.index_put, aten.index_put_}
+_READ_VALUES = {
+    aten._local_scalar_dense,
+    aten.equal,
+    aten.nonzero,
+    aten.masked_select,
+    aten._unique2,
+}
+"""These must know values on the CPU, to return them or to shape their result."""
+
+
+class Record:
+    """What was run on the device."""
+
+    def __init__(self):
+        self.types = defaultdict(set)
+        """The types that each operator was used with."""
+        self.operators = Counter()
+        """Without the views, which launch nothing."""
+        self.waits = Counter()
+        """The operators that make the CPU wait for a real GPU."""
+
+
+def _waits(operator, tensors, kwargs):
+    """Tell whether CUDA would synchronize, as it does in every blocking copy to or from it."""
+    packet = operator.overloadpacket
+    if packet in {aten._to_copy, aten.copy_}:
+        source = tensors[-1]
+        target = tensors[0].device if packet is aten.copy_ else kwargs.get("device", source.device)
+        is_queued = kwargs.get("non_blocking") and getattr(source, "was_pinned", False)
+        return target != source.device and not is_queued
+    if packet in _TAKE_CPU_TENSORS:  # a list of indices is copied, and a mask is counted
+        return any(each.is_cpu or each.dtype == torch.bool for each in tensors[1:])
+    return packet in _READ_VALUES
+
+
+def _pinned(tensor):
+    copy = tensor.clone()
+    copy.was_pinned = True
+    return copy
 
 
 class OnDevice(torch.Tensor):
@@ -55,9 +94,9 @@ def _on_cpu(value):
 
 
 class _Kernels(TorchDispatchMode):
-    def __init__(self, used, fails):
+    def __init__(self, record, fails):
         super().__init__()
-        self.used, self.fails = used, fails
+        self.record, self.fails = record, fails
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -70,6 +109,9 @@ class _Kernels(TorchDispatchMode):
             raise RuntimeError(f"{operator} expected all tensors to be on the same device")
         if cause := self.fails(operator):
             raise RuntimeError(cause)
+        self.record.operators[operator] += not operator.is_view
+        if _waits(operator, tensors, kwargs):
+            self.record.waits[operator] += 1
 
         options = {name: _on_cpu(value) for name, value in kwargs.items()}
         result = operator(*_on_cpu(args), **options | ({"device": CPU} if target else {}))
@@ -77,8 +119,8 @@ class _Kernels(TorchDispatchMode):
             return result
         result = _converted(result, torch.Tensor, OnDevice)
         every = _tensors_in([tensors, result])
-        self.used[operator] |= {each.dtype for each in every if isinstance(each, OnDevice)}
-        if operator.name().startswith(("aten::_foreach", "aten::_fused")):
+        self.record.types[operator] |= {each.dtype for each in every if isinstance(each, OnDevice)}
+        if operator.name().startswith(("aten::_foreach", "aten::_fused", "aten::_amp_foreach")):
             return result
         return return_and_correct_aliasing(operator, args, kwargs, result)
 
@@ -97,12 +139,13 @@ class _Constructors(TorchFunctionMode):
 
 
 @contextmanager
-def simulated_gpu(fails=lambda operator: None):
-    """Make `--device auto` find the device. Gives the types that each operator is used with.
+def simulated_gpu(fails=lambda operator: None, cuda=None):
+    """Make `--device auto` find the device. Gives a `Record`.
 
-    `fails` may give a reason for an operator to raise.
+    `fails` may give a reason for an operator to raise. With `cuda`, a compute capability, the
+    device takes CUDA's paths. It scales the loss, but autocast never changes its types.
     """
-    used, autocast = defaultdict(set), torch.autocast
+    record, autocast = Record(), torch.autocast
     stand_ins = {
         "torch.accelerator.current_accelerator": lambda check_available=False: (
             DEVICE if check_available else None
@@ -112,9 +155,21 @@ def simulated_gpu(fails=lambda operator: None):
         # From torch 2.16, a CUDA build asks the real accelerator for its stream in this check.
         "torch.optim.Optimizer._accelerator_graph_capture_health_check": lambda _: None,
     }
+    if cuda:
+        stand_ins |= {
+            "dactylo.training.devices.is_cuda": lambda device: device == DEVICE,
+            "dactylo.text.train.features.is_cuda": lambda device: device == DEVICE,
+            "torch.cuda.get_device_capability": lambda _: cuda,
+            "torch.cuda.get_device_name": lambda _: "simulated",
+            "torch.Tensor.pin_memory": _pinned,
+            # torch takes whole lists of tensors at once only on the devices that it knows.
+            "torch.nn.utils.clip_grad._has_foreach_support": lambda *_: True,
+            "torch.optim.radam._default_to_fused_or_foreach": lambda *_, **__: (False, True),
+            f"{__name__}.OnDevice.is_cuda": True,
+        }
     with ExitStack() as stack:
         for name, stand_in in stand_ins.items():
             stack.enter_context(patch(name, stand_in, create=True))
         stack.enter_context(_Constructors())
-        stack.enter_context(_Kernels(used, fails))
-        yield used
+        stack.enter_context(_Kernels(record, fails))
+        yield record

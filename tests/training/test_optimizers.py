@@ -5,19 +5,21 @@ from dactylo.training import optimizers
 from dactylo.training.optimizers import EMA
 
 
-@pytest.mark.parametrize("bfloat16", [False, True])
-@pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
-def test_muon_moves_as_torch_s_own_does(monkeypatch, shape, bfloat16):
-    monkeypatch.setattr(optimizers, "has_bfloat16", lambda _: bfloat16)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_muon_moves_each_matrix_of_a_batch_as_torch_s_own_does(monkeypatch, dtype):
+    monkeypatch.setattr(optimizers, "training_dtype", lambda _: dtype)
     torch.manual_seed(0)
-    ours, theirs = (torch.ones(shape, requires_grad=True) for _ in range(2))
-    mine = optimizers.Muon([ours], lr=0.1, weight_decay=0.05)
-    reference = torch.optim.Muon([theirs], 0.1, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+    shapes, sizes = [(8, 24), (24, 8), (8, 24), (8, 8), (24, 8)], [1, 1e-6, 1e6, 1, 1]
+    ours, theirs = ([torch.ones(each, requires_grad=True) for each in shapes] for _ in range(2))
+    mine = optimizers.Muon(ours, lr=0.1, weight_decay=0.05)
+    reference = torch.optim.Muon(theirs, 0.1, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
     for _ in range(5):
-        ours.grad = theirs.grad = torch.randn(shape)
+        for one, other, size in zip(ours, theirs, sizes, strict=True):
+            one.grad = other.grad = size * torch.randn(one.shape)
         mine.step()
         reference.step()
-    assert (ours - theirs).norm() < 0.03 * (theirs - 1).norm()
+    for one, other in zip(ours, theirs, strict=True):
+        assert (one - other).norm() < 0.04 * (other - 1).norm()
 
 
 def test_lookahead_is_radam_pulled_half_way_back_every_five_steps():

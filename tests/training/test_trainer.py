@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from itertools import count
 from types import SimpleNamespace
 
@@ -10,13 +11,15 @@ from torch import nn
 
 from dactylo import DactyloError
 from dactylo.modeldir import ModelFolder
-from dactylo.training import trainer
+from dactylo.training import devices, trainer
 from dactylo.training.config import TrainingConfig
 from dactylo.training.devices import DeviceChoice
 from dactylo.training.optimizers import LookaheadRAdam, muon_and_adamw
 from dactylo.training.overrides import Regularization
 from dactylo.training.run import Identity
+from dactylo.training.step import Stepper
 from dactylo.training.task import Loss, Task
+from tests.training.simulated_gpu import DEVICE, simulated_gpu
 
 
 class Summing(Task):
@@ -50,10 +53,10 @@ class Summing(Task):
         return {"score": self.scores.pop(0)} if self.scores else {}
 
 
-def train(task, path, resume=False, **changes):
+def train(task, path, resume=False, device=devices.CPU, **changes):
     values = {"epochs": 4, "minutes": None, "batch_size": 16, "lr": 0.05, "valid_share": 0}
     settings = TrainingConfig.checked(**values | {"limit": None, "seed": 0} | changes)
-    return trainer.train(task, settings, DeviceChoice(), ModelFolder(path), resume)
+    return trainer.train(task, settings, DeviceChoice(device), ModelFolder(path), resume)
 
 
 def test_it_learns_and_records_every_epoch_from_the_untrained_one(tmp_path):
@@ -142,6 +145,60 @@ def test_a_loss_that_is_no_number_stops_the_run_and_spares_the_checkpoint(tmp_pa
     with pytest.raises(DactyloError, match="stopped being a number at step 7"):
         train(Summing(nan_at=(2, 2)), tmp_path)
     assert train(Summing(), tmp_path, resume=True).best.train_loss < 5
+
+
+@pytest.fixture
+def float16(monkeypatch):
+    monkeypatch.setattr(devices, "training_dtype", lambda _: torch.float16)
+
+
+@pytest.mark.usefixtures("float16")
+@pytest.mark.parametrize("lookahead", [False, True])
+@pytest.mark.parametrize("layer", [0, 2], ids=["Muon's", "AdamW's"])
+def test_one_overflowing_gradient_skips_the_whole_step(layer, lookahead):
+    def weights_after(*overflows):
+        task = Summing()
+        if lookahead:
+            task.optimizers = lambda lr: [LookaheadRAdam(task.model.parameters(), lr, 0.05)]
+        stepper = Stepper(task, 0.05, seed=0)
+        for overflows_now in overflows:
+            factor = torch.inf if overflows_now else 1
+            with task.model[layer].weight.register_hook(partial(torch.mul, other=factor)):
+                stepper.step(task.batch(1, 0) / 16, steps=0, lr_multiplier=1)
+        return task.model.state_dict()
+
+    skipped, plain = weights_after(False, True, False), weights_after(False, False)
+    torch.testing.assert_close(skipped, plain, atol=1e-4, rtol=0)
+    assert not torch.equal(plain["0.weight"], weights_after(False)["0.weight"])
+
+
+@pytest.mark.usefixtures("float16")
+def test_float16_learns_past_a_loss_that_is_no_number(tmp_path, caplog):
+    history = train(Summing(nan_at=(3, 2)), tmp_path, epochs=10).history
+    assert history[-1].train_loss < history[0].train_loss / 10
+    assert history[3].train_loss < 2 * history[0].train_loss
+    assert "float32" not in caplog.text
+
+
+@pytest.mark.usefixtures("float16")
+def test_a_network_that_always_overflows_float16_goes_on_in_float32(tmp_path, caplog):
+    task = Summing()
+    task.model[1].register_forward_hook(lambda _module, _inputs, output: output * 1e9 / 1e9)
+    history = train(task, tmp_path, epochs=15).history
+    assert caplog.text.count("goes on in float32") == 1
+    assert history[-1].train_loss < history[0].train_loss / 5
+
+
+@pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
+def test_a_gpu_is_awaited_only_now_and_then(tmp_path):
+    def waits(steps):
+        task = Summing()
+        task.steps_per_epoch, task.regularization = steps, Regularization(ema_epochs=1)
+        with simulated_gpu(cuda=(7, 5)) as record:
+            train(task, tmp_path, device=DEVICE, epochs=1)
+        return record.waits.total()
+
+    assert waits(32) == waits(17) > waits(16)
 
 
 @pytest.mark.parametrize("change", [{"epochs": 0}, {"minutes": -1}, {"valid_share": 1}, {"lr": 0}])

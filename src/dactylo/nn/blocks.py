@@ -2,12 +2,9 @@
 
 `x` is `[batch, steps, width]`. `padding_mask` is `[batch, steps]`, true at real steps and false at
 padding (the opposite of torch's `key_padding_mask`). Padding never changes a real step's output.
-
-Sequences are `[batch, steps, width]`. `padding_mask` is `[batch, steps]`, true at real steps and
-false at padding (the opposite of torch's `key_padding_mask`).
-
-`padding_mask` is true at real steps and false at padding, which must come last.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -26,8 +23,43 @@ class FeedForward(nn.Sequential):
         )
 
 
+class Positions(NamedTuple):
+    """What all the blocks of a network need to know of a batch's steps."""
+
+    padding_mask: Tensor
+    """`[batch, steps, 1]`."""
+    attn_mask: Tensor
+    """`[batch, 1, steps, steps]`: true where a query may attend to a key."""
+    cos: Tensor
+    sin: Tensor
+    """Both `[steps, head width]`, for `apply_rope`. The first half of `sin` is negated."""
+
+    @classmethod
+    def of(
+        cls, padding_mask: Tensor, window: int, head_width: int, dtype: torch.dtype
+    ) -> "Positions":
+        """Attention sees `window` steps to either side.
+
+        So each step of a long input sees no more than it did in the short training clips.
+        """
+        position = torch.arange(padding_mask.shape[1], device=padding_mask.device)
+        distance = (position[:, None] - position).abs()
+        # A padded step attends to itself, so that no row of the softmax is fully masked.
+        attn_mask = (padding_mask[:, None, None] & (distance <= window)) | (distance == 0)
+        pairs = head_width // 2
+        frequencies = ROPE_BASE ** (-torch.arange(pairs, device=position.device) / pairs)
+        angle = position[:, None] * frequencies
+        cos, sin = angle.cos().to(dtype), angle.sin().to(dtype)
+        return cls(
+            padding_mask[..., None],
+            attn_mask,
+            torch.cat([cos, cos], -1),
+            torch.cat([-sin, sin], -1),
+        )
+
+
 class ConvolutionBlock(nn.Module):
-    """A depthwise convolution over time and then an MLP, inside one residual connection."""
+    """A depthwise convolution over time and then an MLP. The caller adds the residual."""
 
     def __init__(self, width: int, kernel: int) -> None:
         super().__init__()
@@ -37,37 +69,30 @@ class ConvolutionBlock(nn.Module):
         )
         self.feed_forward = FeedForward(width, 2 * width)
 
-    def forward(self, x: Tensor, padding_mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, positions: Positions) -> Tensor:
         # Conv2d on a channels-last image one pixel high can read the sequence without a copy.
-        image = (self.norm(x) * padding_mask[..., None])[:, None].permute(0, 3, 1, 2)
-        mixed = self.depthwise(image).permute(0, 2, 3, 1)[:, 0]
-        out: Tensor = x + self.feed_forward(mixed)
+        image = (self.norm(x) * positions.padding_mask)[:, None].permute(0, 3, 1, 2)
+        mixed = self.depthwise(image).permute(0, 2, 3, 1).squeeze(1)
+        out: Tensor = self.feed_forward(mixed)
         return out
 
 
 class AttentionBlock(nn.Module):
-    """Sliding-window self-attention with RoPE, over `window` steps to either side.
+    """Sliding-window self-attention with RoPE. The caller adds the residual."""
 
-    With the window, each step of a long input sees no more than it did in the short training clips.
-    """
-
-    def __init__(self, width: int, heads: int, window: int) -> None:
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.heads, self.window = heads, window
+        self.heads = heads
         self.norm = nn.LayerNorm(width)
         self.project = nn.Linear(width, 3 * width)  # query, key and value
         self.merge = nn.Linear(width, width)  # the output projection
 
-    def forward(self, x: Tensor, padding_mask: Tensor) -> Tensor:
-        position = torch.arange(x.shape[1], device=x.device)
-        distance = (position[:, None] - position).abs()
-        # A padded step attends to itself, so that no row of the softmax is fully masked.
-        attn_mask = (padding_mask[:, None, None] & (distance <= self.window)) | (distance == 0)
-
-        qkv = self.project(self.norm(x)).unflatten(-1, (3, self.heads, -1))
-        query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind()
-        attended = sdpa(apply_rope(query, position), apply_rope(key, position), value, attn_mask)
-        out: Tensor = x + self.merge(attended.transpose(1, 2).flatten(2))
+    def forward(self, x: Tensor, positions: Positions) -> Tensor:
+        qkv = split_heads(self.project(self.norm(x)), 3 * self.heads)
+        query_and_key, value = torch.split(qkv, [2 * self.heads, self.heads], dim=1)
+        query, key = apply_rope(query_and_key, positions).chunk(2, dim=1)
+        attended = sdpa(query, key, value, positions.attn_mask)
+        out: Tensor = self.merge(attended.transpose(1, 2).flatten(2))
         return out
 
 
@@ -83,16 +108,13 @@ def sdpa(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor) -> Tensor
         return F.scaled_dot_product_attention(query.float(), key.float(), value.float(), attn_mask)
 
 
-def apply_rope(x: Tensor, position: Tensor, base: float = ROPE_BASE) -> Tensor:
+def apply_rope(x: Tensor, positions: Positions) -> Tensor:
     """Apply rotary position embeddings (RoPE) to `[..., steps, channels]`.
 
-    Channel `i` pairs with `i + channels / 2`, and each pair rotates in proportion to `position`.
+    Channel `i` pairs with `i + channels / 2`, and each pair rotates in proportion to the step.
     """
     first, second = x.chunk(2, dim=-1)
-    pairs = first.shape[-1]
-    angle = position[:, None] * base ** (-torch.arange(pairs, device=x.device) / pairs)
-    cos, sin = angle.cos().to(x.dtype), angle.sin().to(x.dtype)
-    return torch.cat([first * cos - second * sin, first * sin + second * cos], dim=-1)
+    return x * positions.cos + torch.cat([second, first], dim=-1) * positions.sin
 
 
 def sinusoids(position: Tensor, width: int) -> Tensor:

@@ -1,16 +1,18 @@
 """Choosing the device to train on, and running a model there in mixed precision.
 
-Only the network runs on the chip, on sizes that are padded to powers of two. Batches and losses,
-whose shapes vary freely, stay on the CPU.
+On a TPU, only the network runs on the chip, on sizes that are padded to powers of two. Batches and
+losses, whose shapes vary freely, stay on the CPU.
 """
 
 import ctypes
 import os
 import platform
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module, util
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from accelerate.utils import parse_flag_from_env, recursively_apply, send_to_device
@@ -20,6 +22,8 @@ from dactylo.errors import DactyloError, arg, first_sentence, logger
 from dactylo.progress import is_launched
 
 CPU = torch.device("cpu")
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -83,25 +87,48 @@ def _named_device(name: str) -> torch.device:
 def describe_device(device: torch.device) -> str:
     """Describe a device for the log, such as 'cuda (NVIDIA A100) in bfloat16'."""
     name = "the CPU" if device == CPU else device.type
-    if device.type == "cuda":
+    if is_cuda(device):
         name += f" ({torch.cuda.get_device_name(device)})"
     elif device.type == "xla":
         name += f" ({os.environ.get('PJRT_DEVICE')})"
-    return f"{name} in {'bfloat16' if has_bfloat16(device) else 'float32'}"
+    return f"{name} in {str(training_dtype(device)).removeprefix('torch.')}"
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Return whether the device has native bfloat16. Emulating it is slower than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+def is_cuda(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def training_dtype(device: torch.device) -> torch.dtype:
+    """Return the fastest type that the device has. Emulating bfloat16 is slower than float32."""
+    if is_cuda(device):  # torch's own check looks at the current GPU, whichever is asked for
+        has_bfloat16 = torch.cuda.get_device_capability(device) >= (8, 0)
+        return torch.bfloat16 if has_bfloat16 else torch.float16
     # Older releases of torch cannot tell, and so train in float32.
     features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
-    return device == CPU and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    has_bfloat16 = device == CPU and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    return torch.bfloat16 if has_bfloat16 else torch.float32
 
 
-def autocast(device: torch.device) -> torch.autocast:
-    """Return a mixed-precision context, which does nothing on a device without bfloat16."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    """Return a mixed-precision context for `dtype`.
+
+    float16 is used only with gradients. A step that overflows can be skipped, and a score cannot.
+    """
+    is_mixed = dtype == torch.bfloat16 or (dtype == torch.float16 and torch.is_grad_enabled())
+    return torch.autocast(device.type, dtype if is_mixed else None, enabled=is_mixed)
+
+
+def to_device(batch: T, device: torch.device) -> T:
+    """Move the tensors in any container. From pinned memory, a copy to CUDA need not be awaited."""
+    if is_cuda(device):
+        batch = recursively_apply(lambda each: each.pin_memory() if each.is_cpu else each, batch)
+    moved: T = send_to_device(batch, device, non_blocking=is_cuda(device))
+    return moved
+
+
+def scoring_batch_size(size: int, device: torch.device) -> int:
+    """Enlarge a batch for a GPU. Without gradients, that takes less memory than training does."""
+    return 4 * size if is_cuda(device) else size
 
 
 def batch_device(device: torch.device) -> torch.device:
@@ -113,7 +140,7 @@ def call_on(device: torch.device, function: Callable[..., Any], *inputs: Tensor 
     """Run a network that is on `device`, and return its outputs on `batch_device(device)`."""
     if device.type == "xla":
         return _call_padded(function, device, *inputs)
-    return function(*send_to_device(inputs, device))
+    return function(*to_device(inputs, device))
 
 
 class OnDevice(nn.Module):
@@ -121,10 +148,10 @@ class OnDevice(nn.Module):
 
     def __init__(self, model: nn.Module, device: torch.device) -> None:
         super().__init__()
-        self.model, self._device = model, device
+        self.model, self._device, self.dtype = model, device, training_dtype(device)
 
     def forward(self, *inputs: Tensor | None) -> Any:
-        with autocast(self._device):
+        with autocast(self._device, self.dtype):
             return call_on(self._device, self.model, *inputs)
 
 
@@ -144,8 +171,25 @@ def _one_layer_step(device: torch.device) -> None:
     gradient.cpu()  # a GPU reports its errors only when a result is fetched
 
 
+@contextmanager
+def explaining_out_of_memory(device: torch.device, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not _is_out_of_memory(error):
+            raise
+        name = "The CPU" if device == CPU else device
+        raise DactyloError(f"{name} ran out of memory. {remedy}") from error
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """Only CUDA's allocator has an error of its own. The other devices and libraries have words."""
+    words = "out of memory|can't allocate memory|not enough memory|ALLOC_FAILED|RESOURCE_EXHAUSTED"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error)))
+
+
 def _remedy(error: Exception) -> str:
-    if "out of memory" in str(error):
+    if _is_out_of_memory(error):
         return f"A lower {arg('batch_size')} needs less memory."
     return "Another build of torch may support it: see https://pytorch.org/get-started/locally."
 

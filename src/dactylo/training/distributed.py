@@ -10,9 +10,11 @@ from datetime import timedelta
 from threading import Thread
 from typing import Generic, TypeVar
 
+import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from accelerate.state import GradientState
+from accelerate.utils import recursively_apply
 from accelerate.utils.environment import get_cpu_distributed_information
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
@@ -152,7 +154,9 @@ def prefetch(load: Callable[[int], T], indices: range, device: torch.device) -> 
         num_workers=workers,
         prefetch_factor=1,
         multiprocessing_context="fork",
-        collate_fn=lambda batch: batch,
+        # Tensors would go through shared memory, of which a container may have only 64 MB.
+        collate_fn=lambda batch: recursively_apply(Tensor.numpy, batch),
+        pin_memory=device.type == "cuda",  # for its thread, which receives while the model trains
         generator=torch.Generator(),  # the default is the global one, which dropout uses
         worker_init_fn=lambda _: Thread(target=_exit_on_parent_sigterm, daemon=True).start(),
     )
@@ -160,12 +164,19 @@ def prefetch(load: Callable[[int], T], indices: range, device: torch.device) -> 
     # They inherit this mask.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
     try:
-        return iter(loader)
+        return map(_as_tensors, loader)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         # Only the workers need it. Here it would form a cycle with the task, and the garbage
         # collector would close their queues first, and then wait five seconds for each.
         del dataset.load
+
+
+def _as_tensors(batch: T) -> T:
+    tensors: T = recursively_apply(
+        torch.from_numpy, batch, test_type=lambda each: isinstance(each, np.ndarray)
+    )
+    return tensors
 
 
 def _exit_on_parent_sigterm() -> None:

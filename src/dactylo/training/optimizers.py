@@ -1,13 +1,14 @@
 """The optimizers (AdamW, Muon, and RAdam with Lookahead), and the EMA of the weights."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn, optim
 
-from dactylo.training.devices import has_bfloat16
+from dactylo.training.devices import training_dtype
 
 _LOOKAHEAD_STEPS = 5
 _LOOKAHEAD_ALPHA = 0.5
@@ -18,6 +19,33 @@ _MUON_UPDATE_RMS = 0.2
 """About that of AdamW's updates, so that both optimizers can use one learning rate."""
 _NEWTON_SCHULZ_STEPS = 5
 _NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)
+
+
+class JointOptimizer(optim.Optimizer):
+    """Several optimizers as one, so that an overflow in any gradient skips all their updates.
+
+    A `GradScaler` waits to see whether there was one, unless the optimizer has
+    `_step_supports_amp_scaling`. Then it sets `found_inf`, and the update is skipped on the GPU.
+    """
+
+    def __init__(self, members: Sequence[optim.Optimizer]) -> None:
+        self.members = members
+        self._step_supports_amp_scaling = all(
+            getattr(each, "_step_supports_amp_scaling", False) for each in members
+        )
+
+    @property
+    def param_groups(self) -> list[dict[str, Any]]:  # type: ignore[override]
+        return [group for each in self.members for group in each.param_groups]
+
+    def step(self, closure: Any = None) -> Any:
+        for each in self.members:
+            vars(each)["found_inf"] = getattr(self, "found_inf", None)
+            each.step()
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for each in self.members:
+            each.zero_grad(set_to_none)
 
 
 def muon_and_adamw(
@@ -64,43 +92,60 @@ class LookaheadRAdam(optim.RAdam):
 class Muon(optim.Optimizer):
     """Nesterov momentum with each matrix's update orthogonalized, and scaled to match AdamW's.
 
-    `torch.optim.Muon` always works in bfloat16, which most laptops' processors must emulate.
+    `torch.optim.Muon` always works in bfloat16, which most laptops' processors must emulate. It
+    also takes one matrix at a time, where this takes all those of one shape as a batch.
     """
+
+    _step_supports_amp_scaling = True
+    found_inf: Tensor | None = None
+    """1 if the step is to be skipped, and else 0."""
 
     def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         defaults = {"lr": lr, "momentum": _MUON_MOMENTUM, "weight_decay": weight_decay}
         super().__init__(matrices, defaults)
-        device = self.param_groups[0]["params"][0].device
-        self._dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
+        self._dtype = training_dtype(self.param_groups[0]["params"][0].device)
 
+    @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            lr, beta = group["lr"], group["momentum"]
+            by_shape = defaultdict(list)
             for matrix in group["params"]:
-                momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-                momentum.lerp_(matrix.grad, 1 - beta)
-                update = _orthogonalize(matrix.grad.lerp(momentum, beta).to(self._dtype))
-                weights = matrix.detach().mul_(1 - lr * group["weight_decay"])
-                weights.sub_(update, alpha=_MUON_UPDATE_RMS * lr * max(matrix.shape) ** 0.5)
+                by_shape[matrix.shape].append(matrix)
+                if not self.state[matrix]:
+                    self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+            for matrices in by_shape.values():
+                self._update(matrices, group["lr"], group["momentum"], group["weight_decay"])
+
+    def _update(self, matrices: list[Any], lr: float, beta: float, weight_decay: float) -> None:
+        stored = [self.state[matrix]["momentum"] for matrix in matrices]
+        momenta, grads = torch.stack(stored), torch.stack([matrix.grad for matrix in matrices])
+        if self.found_inf is not None:  # a gradient that equals the momentum leaves it as it is
+            grads = torch.where(self.found_inf.bool(), momenta, grads)
+        torch._foreach_copy_(stored, momenta.lerp_(grads, 1 - beta).unbind())
+        update = _orthogonalize(grads.lerp_(momenta, beta), self._dtype)
+        scale = _MUON_UPDATE_RMS * max(update.shape[1:]) ** 0.5
+        update = torch.stack(matrices).mul_(weight_decay).add_(update, alpha=scale)
+        if self.found_inf is not None:
+            update *= 1 - self.found_inf
+        torch._foreach_add_(matrices, update.unbind(), alpha=-lr)
 
 
-def _orthogonalize(matrix: Tensor) -> Tensor:
-    """Push every singular value towards 1 with a Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalize(matrix.T.contiguous()).T
-    x: Tensor = matrix / matrix.norm().clamp(min=1e-7)
-    a, b, c = _NEWTON_SCHULZ_COEFFICIENTS
+def _orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    """Push every singular value of `[batch, rows, columns]` towards 1, by Newton-Schulz."""
+    norms = torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True)
+    x: Tensor = matrices.div_(norms.clamp(min=1e-7)).to(dtype)  # from here, float16 has the range
+    is_tall, (a, b, c) = x.shape[1] > x.shape[2], _NEWTON_SCHULZ_COEFFICIENTS
     for _ in range(_NEWTON_SCHULZ_STEPS):
-        gram = x @ x.T
-        polynomial = _addmm(gram, gram, gram, beta=b, alpha=c)
-        x = _addmm(x, polynomial, x, beta=a)
+        gram = x.mT.bmm(x) if is_tall else x.bmm(x.mT)  # the smaller of the two
+        polynomial = _baddbmm(gram, gram, gram, beta=b, alpha=c)
+        x = _baddbmm(x, x, polynomial, beta=a) if is_tall else _baddbmm(x, polynomial, x, beta=a)
     return x
 
 
-def _addmm(addend: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float = 1) -> Tensor:
-    if addend.device.type == "xla":  # torch_xla would run a scaled addmm on the CPU
+def _baddbmm(addend: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float = 1) -> Tensor:
+    if addend.device.type == "xla":  # torch_xla runs some scaled products on the CPU
         return beta * addend + alpha * (left @ right)
-    return torch.addmm(addend, left, right, beta=beta, alpha=alpha)
+    return torch.baddbmm(addend, left, right, beta=beta, alpha=alpha)
 
 
 _UPDATE_INTERVAL = 4
@@ -120,14 +165,14 @@ class EMA:
 
     def update(self, step: int) -> None:
         """Move the average towards the model's weights. Call it after every optimizer step."""
-        if step % _UPDATE_INTERVAL:
+        if step % _UPDATE_INTERVAL or not self._parameters:
             return
         horizon = max(1, min(self._horizon, step * _MAX_HORIZON_SHARE))
         rate = min(1.0, _UPDATE_INTERVAL / horizon)  # 1 - decay
-        for name, parameter in self._parameters.items():
-            current = parameter.detach()
-            average = self.weights.get(name, current).to(current.device)
-            self.weights[name] = average.lerp(current, rate)
+        current = {name: parameter.detach() for name, parameter in self._parameters.items()}
+        averages = [self.weights.get(name, each).to(each.device) for name, each in current.items()]
+        moved = torch._foreach_lerp(averages, list(current.values()), rate)
+        self.weights = dict(zip(current, moved, strict=True))
 
     @contextmanager
     def applied(self) -> Iterator[None]:

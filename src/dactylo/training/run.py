@@ -70,6 +70,8 @@ class TrainerState(BaseModel):
     history: list[Epoch] = []
     best_epoch: int = 0
     finished: bool = False
+    task: Any = None
+    """As `Task.state`."""
 
 
 @dataclass(frozen=True)

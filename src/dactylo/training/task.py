@@ -25,7 +25,11 @@ class Loss(NamedTuple):
     def of(cls, *terms: tuple[Tensor, Tensor | int]) -> "Loss":
         """Build a loss from one `(total, count)` pair for each term."""
         totals = torch.stack([total for total, _ in terms])
-        return cls(totals, torch.stack([torch.as_tensor(n).to(totals) for _, n in terms]))
+        # A number is filled in on the device, as copying it there would wait.
+        counts = [
+            n.to(totals) if isinstance(n, Tensor) else totals.new_full((), n) for _, n in terms
+        ]
+        return cls(totals, torch.stack(counts))
 
     def mean(self) -> Tensor:
         """Average each term over its count, and return the sum of the terms."""
@@ -42,6 +46,8 @@ class Task(ABC):
     loss_terms = 1
     """The number of terms in the `Loss` that `loss` returns."""
     regularization = Regularization()
+    state: Any = None
+    """What its next batches depend on besides their arguments, as JSON. A checkpoint keeps it."""
     keep_last_epoch = False
     """Whether to keep the last epoch, whatever validation says."""
 
@@ -53,7 +59,7 @@ class Task(ABC):
     def batch(self, epoch: int, step: int) -> Any:
         """Return this process's shard of a batch, as tensors in any container, or None if empty.
 
-        The same arguments must return the same batch, so that resuming is exact.
+        The same arguments and `state` must return the same batch, so that resuming is exact.
         """
 
     @abstractmethod

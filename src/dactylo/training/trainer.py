@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import torch
 
-from dactylo.errors import DactyloError, logger
+from dactylo.errors import DactyloError, arg, logger
 from dactylo.exporting.onnx import check_exporter
 from dactylo.files import write_atomically
 from dactylo.modeldir import ModelFolder
@@ -19,10 +19,11 @@ from dactylo.progress import UpdateProgress, progress
 from dactylo.training.checkpoint import Checkpoint
 from dactylo.training.config import TrainingConfig, fraction_done
 from dactylo.training.devices import (
+    CPU,
     DeviceChoice,
-    autocast,
     choose_device,
     describe_device,
+    explaining_out_of_memory,
     trim_heap,
 )
 from dactylo.training.distributed import ProcessGroup, export_ranks, init_process_group
@@ -35,6 +36,8 @@ from dactylo.training.tracking import Tracker
 
 CHECKPOINT_SECONDS = 120
 """The time between checkpoints within an epoch."""
+_READ_STEPS = 16
+"""The steps between two waits for the device, at which the losses are read."""
 _TRIM_HEAP_STEPS = 50
 _LR_SAMPLES = 200
 """About how many learning rates the history records over a whole run."""
@@ -78,7 +81,11 @@ def train(
     device_choice = device_choice.verified(partial(trial_step, task, config.lr, config.seed))
     task.model.to(device_choice.device)
     spent += time.monotonic() - started
-    with deferred_interrupt() as interrupted:
+    remedy = (
+        f"Start again with a lower {arg('batch_size')} than {config.batch_size} and "
+        f"{arg('overwrite', True)}, or go on where there is more memory with {arg('resume', True)}."
+    )
+    with deferred_interrupt() as interrupted, explaining_out_of_memory(task.device, remedy):
         result = _Trainer(task, config, folder, interrupted, tracker or Tracker()).run(
             resume, spent
         )
@@ -104,7 +111,7 @@ class _Trainer:
         self._checkpoint = Checkpoint(
             TrainerState(settings=config, identity=task.identity),
             task.model,
-            self._stepper.optimizers,
+            self._stepper.optimizer.members,
             EMA(task.model, int(task.regularization.ema_epochs * task.steps_per_epoch)),
         )
         self._clock = self._saved_at = time.monotonic()
@@ -117,13 +124,10 @@ class _Trainer:
         logger.info(f"Using {describe_device(device)}{in_processes}.")
         if not resumed:
             checkpoint.state.seconds = spent
-            with autocast(device):
-                self._task.prepare()
+            self._task.prepare()
         self._stepper.distribute()
         if not resumed:  # record the untrained model as epoch 0
-            with torch.no_grad():
-                _, loss = self._stepper.loss(self._task.batch(0, 0), steps=0)
-            self._end_epoch(loss)
+            self._end_epoch(self._stepper.first_loss())
         self._tracker.log_history(self._config, checkpoint.state.history)
         with progress("Training") as advance:
             while not checkpoint.state.finished:
@@ -153,6 +157,7 @@ class _Trainer:
                 if self._is_main:
                     shutil.copyfile(folder.checkpoint, f"{folder.checkpoint}.bak")
                 return False
+            self._task.state = checkpoint.state.task
             logger.info(f"Resuming in epoch {len(checkpoint.state.history)}.")
         elif found:
             checkpoint.restore_finished(folder)
@@ -164,34 +169,50 @@ class _Trainer:
     def _train_epoch(self, advance: UpdateProgress) -> float:
         """Train to the end of the epoch or of the budget, and return the mean loss."""
         state = self._checkpoint.state
-        epoch = len(state.history)
+        epoch, done = len(state.history), None
+        label = f"epoch {epoch}"
+        # Processes on GPUs can agree on the progress only by waiting for those.
+        agrees_freely = self._processes.count == 1 or self._task.device == CPU
         while state.epoch_steps < self._task.steps_per_epoch:
-            done = self._update_progress()
+            is_reading = state.epoch_steps % _READ_STEPS == 0
+            if is_reading and state.epoch_steps:
+                label = f"epoch {epoch}, loss {self._mean_loss():.3f}"
+            if agrees_freely or is_reading or done is None:
+                self._agree()
+            done = self._progress()
             if self._stopping:
                 self._save()
                 raise KeyboardInterrupt
             if done == 1 and state.epoch_steps:
                 break
-            lr_multiplier = self._task.lr_multiplier(done)
-            state.epoch_loss += self._step(epoch, state.epoch_steps, lr_multiplier)
-            state.epoch_steps += 1
-            state.steps += 1
+            self._step(epoch, self._task.lr_multiplier(done))
             if done >= state.next_rate:
                 state.epoch_rates.append((state.steps, state.lr))
                 state.next_rate = done + 1 / _LR_SAMPLES
-            advance(done, f"epoch {epoch}, loss {state.epoch_loss / state.epoch_steps:.3f}")
+            advance(done, label)
             if state.steps % _TRIM_HEAP_STEPS == 0:
                 trim_heap()
             if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
                 self._save()
-        return state.epoch_loss / state.epoch_steps
+        return self._mean_loss()
 
-    def _step(self, epoch: int, step: int, lr_multiplier: float) -> float:
+    def _step(self, epoch: int, lr_multiplier: float) -> None:
         state = self._checkpoint.state
-        loss = self._stepper.step(self._task.batch(epoch, step), state.steps, lr_multiplier)
+        self._stepper.step(self._task.batch(epoch, state.epoch_steps), state.steps, lr_multiplier)
         self._checkpoint.ema.update(state.steps)
         state.lr = self._config.lr * lr_multiplier
-        return loss
+        state.epoch_steps += 1
+        state.steps += 1
+
+    def _mean_loss(self) -> float:
+        """Wait for the device, and return the mean loss of the epoch so far."""
+        self._read_losses()
+        self._stepper.check_precision()
+        return self._checkpoint.state.epoch_loss / self._checkpoint.state.epoch_steps
+
+    def _read_losses(self) -> None:
+        for loss in self._stepper.read_losses():
+            self._checkpoint.state.epoch_loss += loss
 
     def _end_epoch(self, loss: float) -> None:
         """Validate the EMA weights, keep them if they are the best, then save and log the epoch."""
@@ -211,7 +232,8 @@ class _Trainer:
                 checkpoint.best = {
                     name: t.to("cpu", copy=True) for name, t in checkpoint.weights().items()
                 }
-        state.finished = self._update_progress() == 1 and state.steps > 0
+        self._agree()
+        state.finished = self._progress() == 1 and state.steps > 0
         if not state.steps:
             state.opening = state.seconds
             state.closing = _CLOSING_VALIDATIONS * validation_seconds
@@ -234,18 +256,23 @@ class _Trainer:
         _log_epoch(epoch)
         self._tracker.log_history(self._config, state.history)
 
-    def _update_progress(self) -> float:
-        """Agree with the other processes on the time and on stopping, and return the progress."""
+    def _agree(self) -> None:
+        """Agree with the other processes on the time and on stopping."""
         state, now = self._checkpoint.state, time.monotonic()
         state.seconds, state.closing, stopping = self._processes.max(
             state.seconds + now - self._clock, state.closing, self._interrupted.is_set()
         )
         self._clock, self._stopping = now, bool(stopping)
+
+    def _progress(self) -> float:
+        state = self._checkpoint.state
         epochs = state.steps / self._task.steps_per_epoch
         overhead = state.opening + state.closing
         return fraction_done(self._config, epochs, state.seconds - state.opening, overhead)
 
     def _save(self) -> None:
+        self._read_losses()  # which raises before spoiled weights are saved
+        self._checkpoint.state.task = self._task.state
         trim_heap()
         if self._is_main:
             self._checkpoint.save(self._folder.checkpoint)

@@ -66,7 +66,7 @@ def test_validation_signers_are_unseen_and_every_clip_is_trained_on_once_an_epoc
 
     task = task_for(CtcModel(TINY_SMALL, Alphabet("abc")), data, SETTINGS)
     lengths = [
-        n for step in range(task.steps_per_epoch) for n in task.batch(1, step).lengths.tolist()
+        n for step in range(task.steps_per_epoch) for n in task.batch(1, step).target_lengths
     ]
     assert sorted(lengths) == sorted(len(clip.phrase) for clip in clips_of(data))
 

@@ -9,7 +9,6 @@ from typing import Any, Generic
 
 import numpy as np
 import torch
-from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
 from dactylo.spelling.alphabet import normalize_phrase
@@ -20,7 +19,7 @@ from dactylo.spelling.metrics import compute_metrics, score_prediction
 from dactylo.spelling.models.base import Architecture, Preset, SpellingRegularization
 from dactylo.spelling.models.model import ModelT, SpellingModel, build_model
 from dactylo.training.config import TrainingConfig
-from dactylo.training.devices import CPU, batch_device, padded_size
+from dactylo.training.devices import CPU, batch_device, padded_size, scoring_batch_size, to_device
 from dactylo.training.distributed import ProcessGroup, prefetch
 from dactylo.training.run import Identity
 from dactylo.training.task import Loss, Task
@@ -65,9 +64,9 @@ class SpellingTask(Task, Generic[ModelT]):
         # With a handful of held-out takes, the best epoch would be luck and its score inflated.
         self.keep_last_epoch = data.personal
         self._data, self._config = data, config
-        self._upcoming_pools: Iterator[dict[int, Clip]] = iter([])
+        self._upcoming_pools: Iterator[Any] = iter([])
         self._loaded_pool: tuple[int, int] | None = None  # as (epoch, pool)
-        self._batches: list[list[Clip]] = []
+        self._batches: list[Any] = []
 
     @classmethod
     def new_model(cls, architecture: Architecture, data: TrainingData) -> SpellingModel[Any]:
@@ -88,17 +87,21 @@ class SpellingTask(Task, Generic[ModelT]):
             if self._loaded_pool != (epoch, pool - 1):  # a new epoch, or a resumed one
                 remaining = range(pool, math.ceil(self.steps_per_epoch / _BATCHES_PER_POOL))
                 self._upcoming_pools = prefetch(
-                    partial(self._load_pool_shard, epoch), remaining, self.device
+                    partial(self._load_pool, epoch), remaining, self.device
                 )
-            self._loaded_pool = epoch, pool
-            self._batches = self._bucket(next(self._upcoming_pools), epoch, pool)
-        clips = self._batches[step % _BATCHES_PER_POOL]
-        return self.collate(clips) if clips else None
+            self._loaded_pool, loaded = (epoch, pool), next(self._upcoming_pools)
+            batches = self._bucket(loaded, epoch, pool) if self.processes.count > 1 else loaded
+            self._batches = self.augment_pool(batches, epoch, pool)
+        return self._batches[step % _BATCHES_PER_POOL]
+
+    def augment_pool(self, batches: list[Any], epoch: int, pool: int) -> list[Any]:
+        """Change a pool's batches in ways that need the model, which no worker has."""
+        return batches
 
     def validate(self, model: nn.Module) -> dict[str, float]:
         local_losses = []
         for clips in self._in_batches(filter(self._can_learn, self._validation_shard())):
-            batch = send_to_device(self.collate(clips), batch_device(self.device))
+            batch = to_device(self.collate(clips), batch_device(self.device))
             local_losses.append(torch.stack(self.loss(model, batch)).cpu())
         losses = self.processes.gather(local_losses)
         loss = {"loss": Loss(*torch.stack(losses).sum(0)).mean().item()} if losses else {}
@@ -140,22 +143,25 @@ class SpellingTask(Task, Generic[ModelT]):
         return clip if strength == "none" else augment(clip, rng, strong=strength == "strong")
 
     def _in_batches(self, clips: Iterable[Clip]) -> Iterator[list[Clip]]:
-        clips = iter(clips)
-        while batch := list(islice(clips, self._config.batch_size)):
+        clips, size = iter(clips), scoring_batch_size(self._config.batch_size, self.device)
+        while batch := list(islice(clips, size)):
             yield batch
 
-    def _load_pool_shard(self, epoch: int, pool: int) -> dict[int, Clip]:
-        """Load and augment this process's clips of a pool, by index. Each has its own seed."""
+    def _load_pool(self, epoch: int, pool: int) -> list[Any] | dict[int, Clip]:
+        """Load and augment a pool's clips, each with its own seed, and return their batches.
+
+        A worker cannot reach a run's other processes, so with several it returns clips by index.
+        """
         seed, size = self._config.seed, _BATCHES_PER_POOL * self._config.batch_size
         order = np.random.default_rng([seed, epoch]).permutation(self._data.size)
         clips = {}
         for index in self.processes.shard(order[pool * size :][:size].tolist()):
             rng = np.random.default_rng([seed, epoch, 1, index])
             clips[index] = self._augment(self._data.draw(index, rng), rng)
-        return clips
+        return clips if self.processes.count > 1 else self._bucket(clips, epoch, pool)
 
-    def _bucket(self, shard: dict[int, Clip], epoch: int, pool: int) -> list[list[Clip]]:
-        """Cut a pool into shuffled batches of similar length, and keep this process's clips.
+    def _bucket(self, shard: dict[int, Clip], epoch: int, pool: int) -> list[Any]:
+        """Cut a pool into shuffled batches of similar length, and collate this process's clips.
 
         A length is known only after augmentation. The processes exchange lengths, so that together
         they form the batches that a single process would.
@@ -166,4 +172,5 @@ class SpellingTask(Task, Generic[ModelT]):
         rng = np.random.default_rng([self._config.seed, epoch, 2, pool])
         starts = rng.permutation(range(0, len(order), size))
         batches = (order[start : start + size] for start in starts)
-        return [[shard[index] for index in batch if index in shard] for batch in batches]
+        own = ([shard[index] for index in batch if index in shard] for batch in batches)
+        return [self.collate(clips) if clips else None for clips in own]

@@ -64,16 +64,18 @@ def run_distillation(
     texts = [each.text for each in data.train] + data.unlabelled
     tokenizer = student_tokenizer(texts, teacher.tokenizers, has_rare_words)
     words = [token.removeprefix(CONTINUATION) for token in tokens_by_id(tokenizer)]
+    # Always from the graph: a run that resumes on another device must find the same axes.
     tokens = principal_components(torch.from_numpy(teacher(words).vectors).float())
     architecture = StudentArchitecture(vocab_size=len(words)).overridden(options.overrides)
     manifest = _manifest(source, data, architecture)
 
-    stand_ins = teacher([] if data.valid else held_out)
     synthesize = partial(
         synthetic_texts, tokenizer, tokens[:, : architecture.embedding_width], options.seed
     )
     deadline = run.started + 60 * _TEACHER_TIME_SHARE * (options.minutes or math.inf)
-    targets = teacher_targets(teacher, data, synthesize, options.seed, deadline)
+    with teacher.on_device(hardware.device):
+        stand_ins = teacher([] if data.valid else held_out)
+        targets = teacher_targets(teacher, data, synthesize, options.seed, deadline)
 
     student = TrainingStudent(architecture, len(manifest.labels), tokens, teacher.width)
     rates = torch.from_numpy(targets.scores.mean(axis=0)).clamp(1e-6, 1 - 1e-6)

@@ -177,10 +177,13 @@ class _ProjectedEmbedding(nn.Embedding):
             self.weight *= _PADDING_STD * (torch.arange(width) >= vectors.shape[1])
 
     def forward(self, ids: Tensor) -> Tensor:
+        if not ids.is_cpu:  # finding the distinct ids would wait for the device
+            return self._embed(ids)
         distinct, positions = torch.unique(ids, return_inverse=True)
-        return F.embedding(
-            positions, super().forward(distinct) + self.vectors[distinct] @ self.projection
-        )
+        return F.embedding(positions, self._embed(distinct))
+
+    def _embed(self, ids: Tensor) -> Tensor:
+        return super().forward(ids) + self.vectors[ids] @ self.projection
 
 
 _TEMPERATURE = 1.5

@@ -1,6 +1,6 @@
 """What a student learns from: the teacher's scores and vectors, for real and synthetic texts.
 
-Both come from the ONNX graph, which is faster than torch, and which a slim folder has too.
+On a CPU both come from the ONNX graph, which is faster than torch, and which a slim folder has too.
 
 A teacher knows far more than its training rows show. Variants of those rows ask it about words and
 phrasings that they lack.
@@ -8,8 +8,9 @@ phrasings that they lack.
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,10 +27,13 @@ from dactylo.tables.cells import chunked
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.examples import Example
 from dactylo.text.data.training_data import TrainingData
-from dactylo.text.data.windows import clean_text
+from dactylo.text.data.windows import Windows, clean_text
 from dactylo.text.decide import Matrix
 from dactylo.text.inference import Network, label_order, load_windower
 from dactylo.text.models.word_vocabulary import tokens_by_id
+from dactylo.text.network import load_model
+from dactylo.text.train.features import on_device, predict
+from dactylo.training.devices import CPU, DeviceChoice, call_on
 
 _CHUNK_TEXTS = 1024
 """The texts that are scored between two checks of the time."""
@@ -70,6 +74,14 @@ class Teacher:
                     break
         return TeacherOutputs(examples, scores[: len(examples)], vectors[: len(examples)])
 
+    @contextmanager
+    def on_device(self, choice: DeviceChoice) -> Iterator[None]:
+        """Run the members that have weights in torch, on a GPU or a TPU, until the block ends."""
+        with ExitStack() as stack:
+            for member in self._members if choice.device != CPU else ():
+                stack.enter_context(member.on_device(choice))
+            yield
+
     def _outputs(self, texts: Sequence[str]) -> TeacherOutputs:
         each_scores, vectors = zip(*(member(texts) for member in self._members), strict=True)
         scores, rule = np.mean(each_scores, axis=0), self._rule
@@ -79,15 +91,39 @@ class Teacher:
 
 class _Member:
     def __init__(self, folder: ModelFolder, ensemble: ClassifierManifest) -> None:
-        self._manifest = manifest = folder.read(TextManifest)
+        self._folder, self._manifest = folder, (manifest := folder.read(TextManifest))
         self._order, self.has_rare_words = label_order(manifest, ensemble), manifest.has_rare_words
-        self._network = Network(_with_features(folder.graph.read_bytes()), manifest.architecture)
+        network = Network(_with_features(folder.graph.read_bytes()), manifest.architecture)
+        self._run: Callable[[Sequence[Windows]], Matrix] = lambda texts: network(texts).logits
         self.windower = load_windower(folder, manifest.window)
 
     def __call__(self, texts: Sequence[str]) -> tuple[Matrix, Matrix]:
-        logits, vectors = np.hsplit(self._network(self.windower(texts)).logits, [len(self._order)])
+        logits, vectors = np.hsplit(self._run(self.windower(texts)), [len(self._order)])
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
         return self._manifest.scores(logits)[:, self._order], vectors / lengths
+
+    @contextmanager
+    def on_device(self, choice: DeviceChoice) -> Iterator[None]:
+        if not self._folder.weights.is_file():
+            logger.info(f"{self._folder.path} is slim, so it teaches on the CPU.")
+            yield
+            return
+        model, by_graph = load_model(self._folder), self._run
+
+        def forward(ids: Tensor, padding_mask: Tensor) -> tuple[Tensor, Tensor]:
+            features = model.features(ids, padding_mask)
+            return torch.cat([model.head(features), features], dim=1), features @ model.query
+
+        with on_device(model, self.windower, choice) as device:
+            self._run = partial(
+                predict,
+                partial(call_on, device, forward),
+                device=device,
+                window=self.windower.window,
+                pads=model.encoder.heeds_padding_mask,
+            )
+            yield
+        self._run = by_graph
 
 
 def _with_features(graph: bytes) -> bytes:

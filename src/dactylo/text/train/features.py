@@ -13,13 +13,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dactylo.errors import arg
 from dactylo.progress import progress
 from dactylo.text.data.windows import Ids, Windower, Windows, run_in_batches
 from dactylo.text.decide import Matrix
 from dactylo.text.models.model import TextModel
-from dactylo.training.devices import DeviceChoice, call_on, padded_size
+from dactylo.training.devices import (
+    DeviceChoice,
+    call_on,
+    explaining_out_of_memory,
+    is_cuda,
+    padded_size,
+    scoring_batch_size,
+)
 
-_BATCH_TOKENS = 1024
+_CPU_BATCH_TOKENS = 1024
+"""More would fall out of the processor's cache."""
 _CHUNK_TEXTS = 256
 """The texts that are encoded between two checks of the time."""
 
@@ -30,10 +39,12 @@ def predict(
     device: torch.device,
     window: int,
     pads: bool,
+    training_tokens: int = 2048,
 ) -> Matrix:
     """Run `network`, and pool its first output over each text's windows by its second.
 
-    Without `pads`, only windows of the same length share a batch.
+    Without `pads`, only windows of the same length share a batch. `training_tokens` is the size of
+    a batch that a GPU has the memory to train on.
     """
 
     def forward(ids: Ids, padding_mask: Ids) -> list[Matrix]:
@@ -42,7 +53,8 @@ def predict(
             outputs = network(*(F.pad(torch.tensor(x), padding) for x in (ids, padding_mask)))
         return [output.cpu().numpy() for output in outputs]
 
-    return run_in_batches(texts, forward, _BATCH_TOKENS, max_padding=math.inf if pads else 0)
+    tokens = scoring_batch_size(training_tokens, device) if is_cuda(device) else _CPU_BATCH_TOKENS
+    return run_in_batches(texts, forward, tokens, max_padding=math.inf if pads else 0)
 
 
 def embed(
@@ -57,9 +69,10 @@ def embed(
     def features(ids: Tensor, padding_mask: Tensor) -> tuple[Tensor, Tensor]:
         return call_on(device, model.features, ids, padding_mask), torch.zeros(len(ids))
 
+    size = scoring_batch_size(_CHUNK_TEXTS, device)
     with progress("Encoding the texts") as advance:
-        for start in range(0, len(texts), _CHUNK_TEXTS):
-            chunk = texts[start : start + _CHUNK_TEXTS]
+        for start in range(0, len(texts), size):
+            chunk = texts[start : start + size]
             vectors = predict(features, chunk, device, window, model.encoder.heeds_padding_mask)
             chunks.append(torch.from_numpy(vectors))
             advance(start / len(texts), "")
@@ -79,6 +92,7 @@ def on_device(model: TextModel, windower: Windower, choice: DeviceChoice) -> Ite
     device = choice.verified(trial).device
     model.to(device)
     try:
-        yield device
+        with explaining_out_of_memory(device, f"Use {arg('device', 'cpu')}, or a smaller model."):
+            yield device
     finally:
         model.cpu()

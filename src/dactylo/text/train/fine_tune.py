@@ -33,7 +33,7 @@ from dactylo.text.train.head import (
     target_matrix,
 )
 from dactylo.training.config import TrainingConfig, TrainingOptions
-from dactylo.training.devices import padded_size
+from dactylo.training.devices import autocast, padded_size, training_dtype
 from dactylo.training.distributed import ProcessGroup
 from dactylo.training.optimizers import adamw
 from dactylo.training.run import Identity
@@ -130,12 +130,12 @@ class TextTask(Task):
         deadline = time.monotonic() + (minutes * 60 * _PROBE_MAX_TIME_SHARE if minutes else np.inf)
         rows = self._sample_rows(np.random.default_rng(self._options.seed), _PROBE_MAX_TOKENS)
         shard = self.processes.shard(rows[:_PROBE_MAX_ROWS].tolist())
-        features = embed(model, [self.train[row] for row in shard], self._window, deadline)
+        with torch.no_grad(), autocast(self.device, training_dtype(self.device)):
+            features = embed(model, [self.train[row] for row in shard], self._window, deadline)
         done = self.processes.gather(zip(shard[: len(features)], features.numpy(), strict=True))
         x = torch.from_numpy(np.stack([vector for _, vector in done]))
         truth = target_matrix(self._data.rule, [self.examples[row] for row, _ in done])
-        with torch.autocast("cpu", enabled=False):
-            fit_linear_probe(model, self._data.rule, x, truth)
+        fit_linear_probe(model, self._data.rule, x, truth)
         logger.info(f"Fitted the head on {pluralize(len(x), 'row')}.")
 
     def batch(self, epoch: int, step: int) -> Batch | None:
@@ -192,7 +192,9 @@ class TextTask(Task):
         pads = self.model.encoder.heeds_padding_mask
         logits = np.concatenate(
             self.processes.gather(
-                [predict(model, shard, self.device, self._window, pads)] if shard else []
+                [predict(model, shard, self.device, self._window, pads, self._batch_tokens)]
+                if shard
+                else []
             )
         )
         loss = self._loss(torch.from_numpy(logits), target_matrix(rule, examples)).mean()

@@ -13,6 +13,7 @@ from dactylo.spelling.data.landmarks import (
     MAX_COORDINATE,
     PARENTS,
     POINTS,
+    TIP_SLICE,
     TIPS,
     handedness,
     palm_size,
@@ -109,7 +110,7 @@ def _spelling_score(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) -
     """Score each hand, `[batch, 2]`. The one that spells is raised, upright and changes shape."""
     count = seen.sum(1)
     weight = seen / count[:, None].clamp(min=1)
-    extension = (points[..., TIPS, :] ** 2).sum(-1).sqrt()
+    extension = (points[..., TIP_SLICE, :] ** 2).sum(-1).sqrt()
     change = (extension - (extension * weight[..., None]).sum(1, keepdim=True)) * seen[..., None]
     # An autocovariance, because a handshape lasts for several steps and jitter does not.
     shape_change = (
@@ -129,7 +130,7 @@ def _motion_features(points: Tensor, wrist: Tensor, size: Tensor, seen: Tensor) 
     count = seen.sum(1, keepdim=True).clamp(min=1)
     palm = (size[..., None].sum(1, keepdim=True) / count).clamp(min=1e-6)
     position = wrist / palm
-    tips = points[..., TIPS, :].flatten(2)
+    tips = points[..., TIP_SLICE, :].flatten(2)
 
     def change(x: Tensor, steps: int) -> Tensor:
         return (x - _shift_in_time(x, steps)) * seen * _shift_in_time(seen, steps)
@@ -161,7 +162,7 @@ def _shift_in_time(x: Tensor, steps: int) -> Tensor:
 
 
 def _cross(a: Tensor, b: Tensor) -> Tensor:
-    return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
+    return (a * b.roll(-1, -1) - a.roll(-1, -1) * b).roll(-1, -1)
 
 
 BODY_FEATURES = 4 * BODY_POINTS + 2
@@ -169,9 +170,9 @@ BODY_FEATURES = 4 * BODY_POINTS + 2
 _MIN_SIZE = 1e-5
 """A part that is smaller than this counts as not seen."""
 
-# For each point, the index of the one that takes its place in a mirror.
-_LIP_MIRROR_ORDER = [*range(4), *range(22, 40), *range(4, 22)]
-_ARM_MIRROR_ORDER = [*range(6, 12), *range(6)]
+# The points in the order in which a mirror shows them.
+_LIP_MIRROR_ORDER = [slice(4), slice(22, 40), slice(4, 22)]
+_ARM_MIRROR_ORDER = [slice(6, 12), slice(6)]
 
 
 def body_features(columns: Tensor, left_handed: Tensor) -> Tensor:
@@ -188,7 +189,7 @@ def body_features(columns: Tensor, left_handed: Tensor) -> Tensor:
     return torch.cat(parts, -1)
 
 
-def _part_features(points: Tensor, mirror_order: list[int], left_handed: Tensor) -> Tensor:
+def _part_features(points: Tensor, mirror_order: list[slice], left_handed: Tensor) -> Tensor:
     """Centre and scale one part, `[batch, 2 * steps, 2, points]`, and add its velocity."""
     valid = points.abs() < MAX_COORDINATE
     points = torch.where(valid, points, 0)
@@ -197,7 +198,7 @@ def _part_features(points: Tensor, mirror_order: list[int], left_handed: Tensor)
     seen = valid.to(points.dtype).amin((2, 3), keepdim=True) * (size > _MIN_SIZE)
     points = points * (seen / size.clamp(min=_MIN_SIZE))
 
-    x, y = points[..., mirror_order].unbind(2)
+    x, y = torch.cat([points[..., each] for each in mirror_order], -1).unbind(2)
     points = torch.where(left_handed[:, None, None], torch.cat([-x, y], -1), points.flatten(2))
     count = _sum_frame_pairs(seen[..., 0])
     points, seen = _sum_frame_pairs(points) / count.clamp(min=1), count.clamp(max=1)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dactylo.nn.attention_hooks import AttentionRecorder
-from dactylo.nn.blocks import AttentionBlock, ConvolutionBlock, FeedForward
+from dactylo.nn.blocks import AttentionBlock, ConvolutionBlock, FeedForward, Positions
 from dactylo.nn.control_flow import leading
 from dactylo.spelling.alphabet import BLANK, LOOKALIKES, Alphabet
 from dactylo.spelling.data.clip import FRAMES_PER_STEP, num_steps
@@ -63,9 +63,7 @@ class CtcModel(SpellingModel[CtcArchitecture]):
         self.blocks = nn.ModuleList()
         for _ in range(architecture.stages):
             self.blocks.append(ConvolutionBlock(width, architecture.kernel_size))
-            self.blocks.append(
-                AttentionBlock(width, architecture.heads, architecture.attention_window)
-            )
+            self.blocks.append(AttentionBlock(width, architecture.heads))
             self.blocks.append(ConvolutionBlock(width, architecture.kernel_size))
         self.stem_norm, self.norm = nn.LayerNorm(width), nn.LayerNorm(width)
         # The output heads, in the order `ctc`, `shown`, `stem`.
@@ -125,13 +123,7 @@ class CtcModel(SpellingModel[CtcArchitecture]):
         x = x + self.motion(motion)
         if self.body:
             x = x + self.body(*body)
-        for depth, block in enumerate(self.blocks, 1):
-            y = block(x, padding_mask)
-            drop_rate = self.architecture.drop_path * depth / len(self.blocks)
-            if self.training and drop_rate:  # stochastic depth
-                y = x + (y - x) * F.dropout(torch.ones_like(y[:, :1, :1]), drop_rate)
-            x = y
-        x = self.norm(x)
+        x = self.norm(self._run_blocks(x, padding_mask))
         ctc, shown, stem = (
             head(y).float() for head, y in zip(self.heads, (x, x, by_frame), strict=True)
         )
@@ -146,6 +138,21 @@ class CtcModel(SpellingModel[CtcArchitecture]):
         weights = torch.cat(recorder.weights)[:, :, [spike.step for spike in spikes]]
         frames = torch.arange(len(log_probs)) * FRAMES_PER_STEP
         return FrameAttention("".join(spike.char for spike in spikes), frames, weights)
+
+    def _run_blocks(self, x: Tensor, padding_mask: Tensor) -> Tensor:
+        architecture, count = self.architecture, len(self.blocks)
+        head_width = architecture.width // architecture.heads
+        positions = Positions.of(padding_mask, architecture.attention_window, head_width, x.dtype)
+        scales = None
+        if self.training and architecture.drop_path:  # stochastic depth, drawn for all the blocks
+            kept = 1 - torch.arange(1, count + 1, device=x.device) * (
+                architecture.drop_path / count
+            )
+            scales = ((torch.rand(len(x), 1, 1, count, device=x.device) < kept) / kept).to(x.dtype)
+        for depth, block in enumerate(self.blocks):
+            y = block(x, positions)
+            x = x + (y if scales is None else y * scales[..., depth])
+        return x
 
     def _extract_features(self, columns: Tensor) -> list[Tensor]:
         """Return the shape, motion and any body features, each `[batch, steps, features]`."""

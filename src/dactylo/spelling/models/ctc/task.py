@@ -4,14 +4,15 @@ Recorded clips have no alignment, so the cuts come from the greedy output of the
 trained. A clip is left whole until that output has the right number of characters.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
 from torch.optim import Optimizer
 
 from dactylo.spelling.alphabet import BLANK, Alphabet
@@ -22,7 +23,7 @@ from dactylo.spelling.models.ctc.config import CtcRegularization
 from dactylo.spelling.models.ctc.decoder import CtcDecoder
 from dactylo.spelling.models.ctc.model import CtcModel
 from dactylo.spelling.train.task import SpellingTask, pad_clips
-from dactylo.training.devices import CPU
+from dactylo.training.devices import CPU, OnDevice
 from dactylo.training.optimizers import muon_and_adamw
 from dactylo.training.task import Loss
 
@@ -40,8 +41,9 @@ class Batch(NamedTuple):
     """`[batch]`: each clip's length in model steps."""
     targets: Tensor
     """The classes of all phrases, concatenated."""
-    lengths: Tensor
-    """`[batch]`: each phrase's length."""
+    input_lengths: tuple[int, ...]
+    """The same as `steps`. torch reads a CTC loss's lengths on the CPU, and would wait for them."""
+    target_lengths: tuple[int, ...]
     shown: Tensor
     """`[batch, steps]`: each step's class in a synthetic clip, and otherwise `IGNORE_INDEX`."""
     source: Tensor | None = None
@@ -63,11 +65,13 @@ def make_batch(
             labels = [class_of_code[code] for code in clip.shown[::FRAMES_PER_STEP].tolist()]
             shown[row, : len(labels)] = labels
     targets = [class_of_code[ord(char)] for clip in clips for char in clip.phrase]
+    steps = tuple(num_steps(len(clip.frames)) for clip in clips)
     return Batch(
         columns,
-        torch.tensor([num_steps(len(clip.frames)) for clip in clips]),
+        torch.tensor(steps),
         torch.tensor(targets, dtype=torch.long),
-        torch.tensor([len(clip.phrase) for clip in clips]),
+        steps,
+        tuple(len(clip.phrase) for clip in clips),
         torch.from_numpy(shown),
     )
 
@@ -88,7 +92,7 @@ def ctc_and_frame_loss(model: nn.Module, batch: Batch) -> Loss:
     # One frame cannot tell a held shape from a passing one, so the stem skips the blanks.
     stem_weight = weight * (batch.shown != BLANK)
     return Loss.of(
-        (_ctc_loss(log_probs, batch), batch.lengths.sum()),
+        (_ctc_loss(log_probs, batch), len(batch.targets)),
         (_SHOWN_WEIGHT * _frame_loss(scores.shown, batch.shown, weight), weight.sum()),
         (_STEM_WEIGHT * _frame_loss(scores.stem, batch.shown, stem_weight), stem_weight.sum()),
     )
@@ -97,9 +101,10 @@ def ctc_and_frame_loss(model: nn.Module, batch: Batch) -> Loss:
 def _ctc_loss(log_probs: Tensor, batch: Batch) -> Tensor:
     """Sum the CTC loss of `[batch, steps, classes]`. Apple's GPUs lack it, so the CPU runs it."""
     device = log_probs.device if log_probs.is_cuda else "cpu"
-    inputs = log_probs.transpose(0, 1), batch.targets, batch.steps, batch.lengths
-    by_step, targets, steps, lengths = (each.to(device) for each in inputs)
-    return F.ctc_loss(by_step, targets, steps, lengths, BLANK, "sum").to(log_probs.device)
+    by_step, targets = log_probs.transpose(0, 1).to(device), batch.targets.to(device)
+    lengths = batch.input_lengths, batch.target_lengths
+    total = F.ctc_loss(by_step, targets, *lengths, BLANK, "sum")  # type: ignore[arg-type]
+    return total.to(log_probs.device)
 
 
 def _run_lengths(classes: Tensor) -> Tensor:
@@ -114,29 +119,36 @@ def _frame_loss(logits: Tensor, classes: Tensor, weight: Tensor) -> Tensor:
     return (losses * weight.flatten()).sum()
 
 
-def splice_batch(model: nn.Module, batch: Batch, share: float) -> Batch:
-    """Return the batch with the endings of up to `share` of its clips replaced by another's."""
-    chosen = torch.randperm(len(batch.steps))[: round(share * len(batch.steps))].tolist()
-    if len(chosen) < 2:
-        return batch
-    was_training = model.training
-    with torch.no_grad():
-        paths = model.eval()(batch.columns[chosen], batch.steps[chosen]).log_probs.argmax(-1)
-    model.train(was_training)
+@torch.no_grad()
+def find_cuts(
+    model: nn.Module, clips: Sequence[tuple[Batch, int]], batch_size: int
+) -> list[list[int]]:
+    """Return the steps between the characters of each clip, which is a batch and a row of it."""
+    columns = [batch.columns[row] for batch, row in clips]
+    steps = [batch.input_lengths[row] for batch, row in clips]
+    order, paths = sorted(range(len(clips)), key=lambda index: len(columns[index])), []
+    for start in range(0, len(order), batch_size):
+        part = order[start : start + batch_size]
+        padded = pad_sequence([columns[i] for i in part], batch_first=True, padding_value=np.nan)
+        scores = model.eval()(padded, torch.tensor([steps[index] for index in part]))
+        paths.append(scores.log_probs.argmax(-1))
+    by_index = dict(
+        zip(order, (path for each in paths for path in each.cpu().numpy()), strict=True)
+    )
+    return [_cut_points(by_index[index][:length]) for index, length in enumerate(steps)]
 
-    steps, max_steps = batch.steps.tolist(), batch.shown.shape[1]
-    phrases = [each.tolist() for each in torch.split(batch.targets, batch.lengths.tolist())]
-    cuts = {
-        row: _cut_points(path[: steps[row]])
-        for row, path in zip(chosen, paths.cpu().numpy(), strict=True)
-    }
-    rows = [row for row in chosen if cuts[row] and len(cuts[row]) == len(phrases[row]) - 1]
+
+def splice_batch(batch: Batch, cuts: Mapping[int, list[int]], rng: np.random.Generator) -> Batch:
+    """Return the batch with the endings of the rows in `cuts` replaced by one another's."""
+    steps, max_steps = batch.input_lengths, batch.shown.shape[1]
+    phrases = [each.tolist() for each in torch.split(batch.targets, list(batch.target_lengths))]
+    rows = [row for row in cuts if cuts[row] and len(cuts[row]) == len(phrases[row]) - 1]
 
     source = np.arange(len(steps) * max_steps).reshape(-1, max_steps)
     new_steps, new_phrases = list(steps), list(phrases)
     # Each clip takes an ending from the next, and the last from the first.
     for first, second in pairwise(rows + rows[:1] if len(rows) > 1 else []):
-        kept = int(torch.randint(len(cuts[first]), ())) + 1
+        kept = int(rng.integers(len(cuts[first]))) + 1
         head_end = cuts[first][kept - 1]
         # Take the longest ending that fits the batch and makes no doubled letter at the seam.
         for skipped, tail_start in enumerate(cuts[second], 1):
@@ -148,16 +160,14 @@ def splice_batch(model: nn.Module, batch: Batch, share: float) -> Batch:
                 new_steps[first], new_phrases[first] = length, phrase
                 break
 
-    def tensor(values: object) -> Tensor:
-        return torch.tensor(values, device=batch.steps.device)
-
-    source_index, spliced_steps = tensor(source), tensor(new_steps)
-    is_padding = torch.arange(max_steps, device=source_index.device) >= spliced_steps[:, None]
+    source_index, spliced_steps = torch.from_numpy(source), torch.tensor(new_steps)
+    is_padding = torch.arange(max_steps) >= spliced_steps[:, None]
     return Batch(
         batch.columns,
         spliced_steps,
-        tensor([index for phrase in new_phrases for index in phrase]),
-        tensor([len(phrase) for phrase in new_phrases]),
+        torch.tensor([index for phrase in new_phrases for index in phrase], dtype=torch.long),
+        tuple(new_steps),
+        tuple(map(len, new_phrases)),
         batch.shown.flatten()[source_index].masked_fill(is_padding, IGNORE_INDEX),
         source_index,
     )
@@ -179,9 +189,28 @@ class CtcTask(SpellingTask[CtcModel]):
         return muon_and_adamw(model, [model.shape, model.stem, model.blocks], lr, decay)
 
     def loss(self, model: nn.Module, batch: Batch) -> Loss:
-        if model.training and self.regularization.splice_share:
-            batch = splice_batch(model, batch, self.regularization.splice_share)
         return ctc_and_frame_loss(model, batch)
+
+    def augment_pool(self, batches: list[Batch | None], epoch: int, pool: int) -> list[Any]:
+        """Splice a share of each batch. The model aligns a whole pool at once, with one wait."""
+        share, processes = self.regularization.splice_share, self.processes
+        if not share:
+            return batches
+        rng = np.random.default_rng([self._config.seed, epoch, 3, pool, processes.rank])
+        sizes = [len(batch.steps) if batch else 0 for batch in batches]
+        chosen = [rng.permutation(size)[: round(share * size)].tolist() for size in sizes]
+        # A run that resumes within the pool no longer has the weights that aligned it.
+        key = [epoch, pool, processes.count]
+        if not (self.state and self.state["pool"] == key):
+            pairs = zip(batches, chosen, strict=True)
+            clips = [(batch, row) for batch, rows in pairs if batch for row in rows]
+            cuts = find_cuts(OnDevice(self.model, self.device), clips, self._config.batch_size)
+            self.state = {"pool": key, "cuts": processes.gather([cuts])}
+        found = iter(self.state["cuts"][processes.rank])
+        return [
+            batch and splice_batch(batch, {row: next(found) for row in rows}, rng)
+            for batch, rows in zip(batches, chosen, strict=True)
+        ]
 
     def collate(self, clips: Sequence[Clip]) -> Batch:
         return make_batch(clips, self.model.alphabet, self.model.architecture.columns, self.device)
@@ -192,7 +221,7 @@ class CtcTask(SpellingTask[CtcModel]):
         outputs = [each.cpu().numpy() for each in (scores.log_probs, scores.shown.softmax(-1))]
         prior = load_prior(self.preset.language)
         decoder = CtcDecoder(lambda _: (), self.model.architecture, self.model.alphabet, prior)
-        for row, (clip, length) in enumerate(zip(clips, batch.steps.tolist(), strict=True)):
+        for row, (clip, length) in enumerate(zip(clips, batch.input_lengths, strict=True)):
             steps = decoder.steps([each[row, :length] for each in outputs], clip)
             texts.append(" ".join(decoder.search(steps).hypotheses[0].text.split()))
         return texts

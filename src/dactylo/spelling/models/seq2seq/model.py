@@ -53,7 +53,9 @@ class FrameEncoder(nn.Module):
         with torch.no_grad(), torch.autocast(columns.device.type, enabled=False):
             values, padding_mask = self.frames(columns)
         if not torch.compiler.is_exporting():  # padding is masked, so trim it to save time
-            longest = padded_size(max(1, int(padding_mask.sum(1).max())), padding_mask.device)
+            # Counting the frames that have a hand would wait for a GPU.
+            longest = int(padding_mask.sum(1).max()) if columns.is_cpu else columns.shape[1]
+            longest = padded_size(max(1, longest), columns.device)
             values, padding_mask = values[:, :longest], padding_mask[:, :longest]
         x = torch.where(padding_mask[..., None], self.embed(values), self.empty_frame)
         x = x + self.positions[: x.shape[1]]

@@ -19,7 +19,14 @@ os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import (
+    AttentionInterface,
+    AttentionMaskInterface,
+    AutoConfig,
+    AutoModel,
+    AutoTokenizer,
+)
+from transformers.masking_utils import sdpa_mask
 from transformers.utils import cached_file, logging
 
 from dactylo.errors import DactyloError, arg, first_sentence, logger
@@ -52,6 +59,17 @@ _MODEL_OPTIONS: dict[str, Any] = {
 }
 
 
+def _mask_always(*arguments: Any, **options: Any) -> Any:
+    """Build the mask without first looking whether it masks anything, which waits for the GPU."""
+    skips = {"allow_is_causal_skip": False, "allow_is_bidirectional_skip": False}
+    return sdpa_mask(*arguments, **options | skips)
+
+
+_CUDA_ATTENTION = "dactylo_fused"
+AttentionInterface.register(_CUDA_ATTENTION, AttentionInterface()["sdpa"])
+AttentionMaskInterface.register(_CUDA_ATTENTION, _mask_always)
+
+
 class PretrainedEncoder(Encoder):
     """Wraps a transformers model.
 
@@ -70,6 +88,8 @@ class PretrainedEncoder(Encoder):
         self.model.get_input_embeddings().requires_grad_(False)
 
     def forward(self, ids: Tensor, padding_mask: Tensor) -> Tensor:
+        if self.model.config.model_type in TESTED_TYPES:
+            self.model.config._attn_implementation = _CUDA_ATTENTION if ids.is_cuda else "eager"
         states: Tensor = self.model(input_ids=ids, attention_mask=padding_mask)[0]
         return states
 
