@@ -40,16 +40,16 @@ def like_kaggle(composer: Composer, rng: np.random.Generator) -> Clip:
     return clip
 
 
-def write_file(path: Path) -> list[str]:
+def write_file(path: Path, count: int = CLIPS_PER_FILE) -> list[str]:
     composer, rng = Composer(read_handshapes()), np.random.default_rng(0)
-    clips = [like_kaggle(composer, rng) for _ in range(CLIPS_PER_FILE)]
+    clips = [like_kaggle(composer, rng) for _ in range(count)]
     lengths = [len(clip.frames) for clip in clips]
     values = np.concatenate([clip.columns(HAND_COLUMNS) for clip in clips])
     hands = dict(zip(HAND_COLUMNS, values.T, strict=True))
     columns = {"frame": np.concatenate([np.arange(length) for length in lengths])}
     for name in (f"{a}_{part}_{i}" for a in "xyz" for part in PARTS for i in range(PARTS[part])):
         columns[name] = hands[name] if name in hands else rng.random(len(values), np.float32)
-    columns["sequence_id"] = np.repeat(range(CLIPS_PER_FILE), lengths)
+    columns["sequence_id"] = np.repeat(range(count), lengths)
     pq.write_table(pa.table(columns), path)
     return [clip.phrase for clip in clips]
 
