@@ -3,6 +3,7 @@
 It poses as torch's `meta` device, the only other one whose backward pass every build can run.
 """
 
+import warnings
 from collections import Counter, defaultdict
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
@@ -170,6 +171,8 @@ def simulated_gpu(fails=lambda operator: None, cuda=None):
     with ExitStack() as stack:
         for name, stand_in in stand_ins.items():
             stack.enter_context(patch(name, stand_in, create=True))
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", ".*copying from a non-meta parameter")
         stack.enter_context(_Constructors())
         stack.enter_context(_Kernels(record, fails))
         yield record

@@ -23,10 +23,7 @@ from tests.text.helpers import labelled, tiny_backbone, write_csv
 from tests.training.helpers import without_export
 from tests.training.simulated_gpu import DEVICE, simulated_gpu
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter"),
-]
+pytestmark = pytest.mark.slow
 
 OLD_GPU = "CUDA error: no kernel image is available for execution on the device\nSearch for..."
 NETWORKS = {"large": TINY_LARGE, "seq2seq": TINY_SEQ2SEQ}

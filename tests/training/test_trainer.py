@@ -189,7 +189,6 @@ def test_a_network_that_always_overflows_float16_goes_on_in_float32(tmp_path, ca
     assert history[-1].train_loss < history[0].train_loss / 5
 
 
-@pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
 def test_a_gpu_is_awaited_only_now_and_then(tmp_path):
     def waits(steps):
         task = Summing()

@@ -216,9 +216,7 @@ def compare(
 
 def _show_comparison(result: dactylo.Comparison, out: Path) -> None:
     measure, is_measured = METRIC_NAMES[result.measure], result.positive_rows != 0
-    if is_measured:
-        print(f"On {pluralize(result.rows, 'held-out row')}, guessing gives {result.guessed:.3f}.")
-    explain_missing_f1(result.positive_rows)
+    print(printable(result.verdict))
     rows = (
         [
             model.name,
@@ -226,11 +224,12 @@ def _show_comparison(result: dactylo.Comparison, out: Path) -> None:
             format_interval(model.interval) if is_measured else "-",
             f"{model.speed:,.0f}",
             f"{model.size / 1e6:,.1f}",
+            "-" if model.epochs is None else str(model.epochs),
             f"{model.minutes:.1f}",
         ]
         for model in result.models
     )
-    show_table(["Backbone"], [measure, "95% interval", "Texts/s", "MB", "Minutes"], rows)
+    show_table(["Backbone"], [measure, "95% interval", "Texts/s", "MB", "Epochs", "Minutes"], rows)
     print(f"The models are in {out}, and the plots in {out / REPORT}.")
 
 

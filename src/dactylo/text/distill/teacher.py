@@ -30,10 +30,11 @@ from dactylo.text.data.training_data import TrainingData
 from dactylo.text.data.windows import Windows, clean_text
 from dactylo.text.decide import Matrix
 from dactylo.text.inference import Network, label_order, load_windower
+from dactylo.text.models.model import TextModel
 from dactylo.text.models.word_vocabulary import tokens_by_id
 from dactylo.text.network import load_model
 from dactylo.text.train.features import on_device, predict
-from dactylo.training.devices import CPU, DeviceChoice, call_on
+from dactylo.training.devices import CPU, DeviceChoice, call_on, is_cuda
 
 _CHUNK_TEXTS = 1024
 """The texts that are scored between two checks of the time."""
@@ -76,7 +77,7 @@ class Teacher:
 
     @contextmanager
     def on_device(self, choice: DeviceChoice) -> Iterator[None]:
-        """Run the members that have weights in torch, on a GPU or a TPU, until the block ends."""
+        """Run on a GPU or a TPU, if that is the choice, until the block ends."""
         with ExitStack() as stack:
             for member in self._members if choice.device != CPU else ():
                 stack.enter_context(member.on_device(choice))
@@ -89,12 +90,15 @@ class Teacher:
         return TeacherOutputs(list(map(Example, texts, labels)), scores, np.hstack(vectors))
 
 
+_Run = Callable[[Sequence[Windows]], Matrix]
+"""Maps texts to their logits, followed by their features."""
+
+
 class _Member:
     def __init__(self, folder: ModelFolder, ensemble: ClassifierManifest) -> None:
         self._folder, self._manifest = folder, (manifest := folder.read(TextManifest))
         self._order, self.has_rare_words = label_order(manifest, ensemble), manifest.has_rare_words
-        network = Network(_with_features(folder.graph.read_bytes()), manifest.architecture)
-        self._run: Callable[[Sequence[Windows]], Matrix] = lambda texts: network(texts).logits
+        self._run = self._by_graph("cpu")
         self.windower = load_windower(folder, manifest.window)
 
     def __call__(self, texts: Sequence[str]) -> tuple[Matrix, Matrix]:
@@ -104,26 +108,28 @@ class _Member:
 
     @contextmanager
     def on_device(self, choice: DeviceChoice) -> Iterator[None]:
-        if not self._folder.weights.is_file():
-            logger.info(f"{self._folder.path} is slim, so it teaches on the CPU.")
+        on_cpu = self._run
+        if self._folder.weights.is_file():
+            with on_device(model := load_model(self._folder), self.windower, choice) as device:
+                self._run = self._by_torch(model, device)
+                yield
+        else:  # a slim folder has only its graph, for which ONNX Runtime may have a CUDA provider
+            self._run = self._by_graph("auto") if is_cuda(choice.device) else on_cpu
             yield
-            return
-        model, by_graph = load_model(self._folder), self._run
+        self._run = on_cpu
 
+    def _by_graph(self, device: str) -> _Run:
+        graph = _with_features(self._folder.graph.read_bytes())
+        network = Network(graph, self._manifest.architecture, device)
+        return lambda texts: network(texts).logits
+
+    def _by_torch(self, model: TextModel, device: torch.device) -> _Run:
         def forward(ids: Tensor, padding_mask: Tensor) -> tuple[Tensor, Tensor]:
             features = model.features(ids, padding_mask)
             return torch.cat([model.head(features), features], dim=1), features @ model.query
 
-        with on_device(model, self.windower, choice) as device:
-            self._run = partial(
-                predict,
-                partial(call_on, device, forward),
-                device=device,
-                window=self.windower.window,
-                pads=model.encoder.heeds_padding_mask,
-            )
-            yield
-        self._run = by_graph
+        network, pads = partial(call_on, device, forward), model.encoder.heeds_padding_mask
+        return partial(predict, network, device=device, window=self.windower.window, pads=pads)
 
 
 def _with_features(graph: bytes) -> bytes:

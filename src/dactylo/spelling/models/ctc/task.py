@@ -124,6 +124,8 @@ def find_cuts(
     model: nn.Module, clips: Sequence[tuple[Batch, int]], batch_size: int
 ) -> list[list[int]]:
     """Return the steps between the characters of each clip, which is a batch and a row of it."""
+    if not clips:
+        return []
     columns = [batch.columns[row] for batch, row in clips]
     steps = [batch.input_lengths[row] for batch, row in clips]
     order, paths = sorted(range(len(clips)), key=lambda index: len(columns[index])), []
@@ -132,10 +134,11 @@ def find_cuts(
         padded = pad_sequence([columns[i] for i in part], batch_first=True, padding_value=np.nan)
         scores = model.eval()(padded, torch.tensor([steps[index] for index in part]))
         paths.append(scores.log_probs.argmax(-1))
-    by_index = dict(
-        zip(order, (path for each in paths for path in each.cpu().numpy()), strict=True)
-    )
-    return [_cut_points(by_index[index][:length]) for index, length in enumerate(steps)]
+    # One copy, as each waits for the device.
+    joined = torch.cat([each.flatten() for each in paths]).cpu()
+    rows = torch.split(joined, [each.shape[1] for each in paths for _ in range(len(each))])
+    by_index = dict(zip(order, rows, strict=True))
+    return [_cut_points(by_index[index][:length].numpy()) for index, length in enumerate(steps)]
 
 
 def splice_batch(batch: Batch, cuts: Mapping[int, list[int]], rng: np.random.Generator) -> Batch:
