@@ -67,6 +67,12 @@ class TextTable:
         texts = tuple(self.table.columns[index] for index in self.texts)
         return Columns(texts=texts, labels=self.label.names if self.label else ())
 
+    @property
+    def is_literal(self) -> bool:
+        """Whether it is read word for word, with no encoding, format or structure to interpret."""
+        is_plain = self.table.is_delimited and self.table.encoding.startswith("utf")
+        return is_plain and (self.label is None or self.label.are_literal)
+
     def expecting(self, labels: Collection[str]) -> "TextTable":
         """Read a cell that can be taken in two ways as one of `labels`, such as a model's."""
         return replace(self, label=self.label and self.label.expecting(labels))

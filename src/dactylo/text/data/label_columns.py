@@ -69,6 +69,11 @@ class LabelColumns:
         return not all(self._structured)
 
     @property
+    def are_literal(self) -> bool:
+        """Whether the labels are just what their cells say."""
+        return not (any(self._structured) or self._class_names or self._verdict_column is not None)
+
+    @property
     def are_printed_lists(self) -> bool:
         return parse_list(as_text(self._first)) is not None
 

@@ -9,8 +9,6 @@ from itertools import compress
 from typing import Self, TypeVar
 
 from dactylo.errors import DactyloError, arg, logger, pluralize
-from dactylo.files import named_paths
-from dactylo.kinds import Kind, kind_of
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions, encoding_of, named_columns
 from dactylo.text.config import ClassifierManifest
@@ -72,7 +70,8 @@ class TrainingData:
     """Distinct and shuffled, without the texts that have a label."""
     is_default_split: bool = False
     """Whether `valid` was held out unasked, so that a run may train on those rows instead."""
-    from_workbook: bool = False
+    is_derived: bool = False
+    """As `Identity.is_derived`."""
     has_valid_table: bool = False
     seen: SeenTexts = field(default_factory=SeenTexts)
     """What the model that the run goes on from has seen. It has learned no row of `valid`."""
@@ -152,6 +151,7 @@ def load_training_data(
     examples, rule = infer_rule(examples, separator, source, list(descriptions), start, is_trusted)
 
     is_default_split = sources.valid is None and options.valid_share == DEFAULT_VALID_SHARE
+    valid_source = None
     if sources.valid is None:
         share = min(options.valid_share, MAX_VALIDATION_ROWS / max(len(examples), 1))
         given_split = hold_out(examples, share, options.seed)
@@ -172,10 +172,7 @@ def load_training_data(
             _new_texts(unlabelled, [*train, *valid], options.seed), options, "unlabelled texts"
         ),
         is_default_split,
-        any(
-            kind_of(path, b"") is Kind.WORKBOOK
-            for path in (*named_paths(sources.data), *named_paths(sources.valid))
-        ),
+        not all(each.is_literal for each in (source, valid_source) if each),
         sources.valid is not None,
         sources.seen,
         given_split,

@@ -140,7 +140,7 @@ def _identity(source: ModelFolder, data: TrainingData, has_rare_words: bool) -> 
         digest.update(member.graph.read_bytes())
     plan = {"has_rare_words": has_rare_words}
     return Identity(
-        data=data.fingerprint, start=digest.hexdigest(), plan=plan, is_derived=data.from_workbook
+        data=data.fingerprint, start=digest.hexdigest(), plan=plan, is_derived=data.is_derived
     )
 
 

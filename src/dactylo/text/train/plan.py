@@ -141,7 +141,7 @@ def plan_run(data: TrainingData, options: ModelOptions, run: Run) -> Plan:
         data=data.fingerprint,
         start=_hash_of_start(start, data, options.vectors),
         plan=stages._asdict() | {"adapts": adapts},
-        is_derived=data.from_workbook,
+        is_derived=data.is_derived,
     )
     windower = Windower(start.backbone.tokenizer, start.manifest.window)
     return Plan(run, hardware, data, start, windower, stages, identity)
