@@ -9,6 +9,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 from openpyxl import Workbook
@@ -179,6 +181,35 @@ def test_a_run_on_a_workbook_goes_on_with_the_cells_as_they_are_read_now(caplog,
     assert results[0].history[-1].steps >= 3 * results[0].history[1].steps > 0
     assert "goes on with the data as it is read now" in caplog.text
     assert ("so it starts again" in caplog.text) != resumes
+
+
+@pytest.mark.slow
+def test_a_run_goes_on_without_the_rows_that_are_now_rejected():
+    header, *rows = read_csv(Path("later/imbalanced.csv"))
+    answered = [[*row, "accept" if number else "reject"] for number, row in enumerate(rows)]
+    write_csv(Path("later/imbalanced.csv"), answered, [*header, "answer"])
+    earlier = history(Path("later/sampled"))
+    with without_export():
+        resume("later/sampled")
+    assert history(Path("later/sampled"))[:2] == earlier
+    assert len(history(Path("later/sampled"))) == 4
+
+
+@pytest.mark.slow
+def test_a_run_whose_labels_now_have_names_starts_again_and_keeps_its_checkpoint(caplog):
+    _, *rows = read_csv(Path("later/imbalanced.csv"))
+    texts, labels = zip(*rows[:150], strict=True)
+    numbers = [sorted(set(labels)).index(label) for label in labels]
+    named = {"_type": "ClassLabel", "names": ["zebra", "ant", "moth"]}
+    metadata = {"huggingface": json.dumps({"info": {"features": {"label": named}}})}
+    pq.write_table(pa.table({"text": texts, "label": numbers}, metadata=metadata), "t.parquet")
+    stored = (checkpoint := ModelFolder(Path("later/sampled")).checkpoint).read_bytes()
+    options = {"backbone": "tiny-bert", "batch_size": 64, "epochs": 3, "resume": True}
+    with without_export() as results:
+        dactylo.train_text("t.parquet", out="later/sampled", **options)
+    assert len(results[0].history) == 4
+    assert "so it starts again" in caplog.text
+    assert Path(f"{checkpoint}.bak").read_bytes() == stored
 
 
 @pytest.mark.slow

@@ -7,7 +7,9 @@ Caches and takes need no upgrade. `tests/format-1` has a file of every kind that
 import hashlib
 import json
 import re
+import string
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from dactylo.errors import arg, logger
@@ -54,24 +56,42 @@ def upgrade_run(run: Json, current: Json | None = None, is_derived: bool = False
             return run | {"identity": current}
     elif current and data == current["data"] and _is_same_start(start, current):
         return run | {"identity": current}
-    # A text run whose start has the mark "2:" already read a workbook as it is read now.
-    elif current and is_derived and not start.startswith("2:") and _is_same_start(start, current):
-        logger.warning(
-            "This run was begun by dactylo 0.1.0, which may have read its data differently. "
-            "It goes on with the data as it is read now."
-        )
-        return run | {"identity": current, "may_restart": "fits_frozen" in current["plan"]}
+    elif current and is_derived:  # the hash cannot tell other data from another reading of it
+        is_text = "architecture" not in current["plan"]
+        if _is_same_start(start, current):
+            logger.warning(
+                "This run was begun by dactylo 0.1.0, which may have read its data differently. "
+                "It goes on with the data as it is read now."
+            )
+            return run | {"identity": current, "may_restart": is_text}
+        if is_text and data != current["data"]:  # the hash of its start covers the labels
+            return run | {"identity": current, "must_restart": True}
     return run | {"identity": _readable_part(start, run)}
 
 
-def rare_vocabulary(counts: Counter[str]) -> tuple[list[str], list[str]]:
-    """Return the words and the letters that 0.1.0 gave a student, from its texts' word counts."""
+def upgrade_student_rows(plan: Json, rows: Any, share: float) -> tuple[Any, float]:
+    """Return the `TrainingData` of a student with this stored plan, and the share to hold out.
+
+    0.1.0 took the vocabulary from the split as given, whatever the teacher had learned.
+    """
+    if not (plan.get("has_rare_words") and rows.given_split):
+        return rows, share
+    train, valid = rows.given_split
+    return replace(rows, train=train), 0 if valid else share
+
+
+def rare_vocabulary(counts: Counter[str]) -> tuple[list[str], list[str], set[str]]:
+    """Return the words and the letters that 0.1.0 gave a student, from its texts' word counts.
+
+    Also return the letters of which a teacher's token had to consist, to be inherited.
+    """
     letters = Counter[str]()
     for word, count in counts.items():
         for letter in word:
             letters[letter] += count
     words = [word for word, count in counts.most_common(18_000) if count > 1]
-    return words, [letter for letter, _ in letters.most_common(6000)]
+    common = [letter for letter, _ in letters.most_common(6000)]
+    return words, common, {*common, *string.printable}
 
 
 def _without_dropout(identity: Json) -> Json:

@@ -13,15 +13,13 @@ from typing import Unpack
 from pydantic import TypeAdapter, ValidationError
 
 from dactylo.api.isolation import call_isolated
-from dactylo.api.train import train_backbone
+from dactylo.api.train import check_inputs, train_backbone
 from dactylo.errors import DactyloError, arg, logger, overwrite_advice, require_extra
 from dactylo.files import has_files, refuse_replacing_inputs, write_atomically
 from dactylo.modeldir import ModelFolder
 from dactylo.options import takes_options
 from dactylo.progress import is_launched
 from dactylo.tables.memory import TableSource
-from dactylo.tables.open import check_exists
-from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.text.config import SCRATCH_EPOCHS, ModelOptions
 from dactylo.text.data.training_data import Sources, TrainingData, load_training_data
 from dactylo.text.evaluation import count_positive_rows
@@ -77,8 +75,7 @@ def compare(
     vector_backbones = names_taking_vectors()
     if vectors and not set(vector_backbones) & set(by_folder.values()):
         raise DactyloError(f"{arg('vectors')} needs {arg('backbones', vector_backbones[0])}.")
-    check_exists(data, valid, vectors)
-    refuse_writing_among_texts(out, [data, valid])
+    check_inputs(out, data, valid, vectors)
     inputs = [data, valid, vectors, *chain.from_iterable(map(backbone_files, by_folder.values()))]
     refuse_replacing_inputs([out / RECORD, out / REPORT, out / HELD_OUT], inputs)
     for name in by_folder:

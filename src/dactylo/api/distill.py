@@ -1,20 +1,19 @@
 """`distill`: train a small, fast student on a text model's scores."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import eq
 from pathlib import Path
 from statistics import fmean
 from typing import Unpack
 
 from dactylo.api.load import find_model
-from dactylo.api.train import report_run, warn_if_no_better_than_guessing
+from dactylo.api.train import check_inputs, report_run, warn_if_no_better_than_guessing
 from dactylo.errors import DactyloError, require_extra
+from dactylo.migrations import upgrade_student_rows
 from dactylo.modeldir import Manifest, ModelFolder
 from dactylo.options import takes_options
 from dactylo.progress import is_launched
 from dactylo.tables.memory import TableSource
-from dactylo.tables.open import check_exists
-from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.text.config import member_folders
 from dactylo.text.data.seen import SeenTexts
 from dactylo.text.data.training_data import (
@@ -85,8 +84,7 @@ def distill(
         raise DactyloError("A student is too small to gain from a launcher. Run one process.")
     source = find_model(model)
     teacher = Scorer.load(source)
-    check_exists(data, valid := options["valid"], unlabelled)
-    refuse_writing_among_texts(Path(out), [data, valid, unlabelled])
+    check_inputs(out, data, valid := options["valid"], unlabelled)
     run = Run.open(out, batch_size, options, [source, data, unlabelled])
     configs = StudentArchitecture, Regularization  # the teacher's scores are smooth already
     check_overrides(run.options.overrides, "a student", *configs, without=["label_smoothing"])
@@ -96,10 +94,7 @@ def distill(
     # With the teacher's seed, its own table is split as it was before.
     seed = member_folders(source)[0].read(Manifest).training.get("seed", run.options.seed)
     rows = load_training_data(sources, options, run.options.model_copy(update={"seed": seed}))
-    share = run.options.valid_share
-    if run.stored_plan().get("has_rare_words") and rows.given_split:
-        train, given_valid = rows.given_split  # that vocabulary comes from just these rows
-        rows, share = replace(rows, train=train), 0 if given_valid else share
+    rows, share = upgrade_student_rows(run.stored_plan(), rows, run.options.valid_share)
     rows, held_out = with_held_out_texts(rows, share)
     from dactylo.text.distill.run import run_distillation
 

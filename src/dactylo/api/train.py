@@ -158,13 +158,12 @@ def train_text(
     model.check()
     start, seen = model.start_manifest(), SeenTexts.read(*filter(None, [model.start]))
     sources = Sources(data, options["valid"], labels, unlabelled, start, seen=seen)
-    check_exists(data, sources.valid, labels, unlabelled, model.vectors)
+    check_inputs(out, data, sources.valid, labels, unlabelled, model.vectors)
     is_path = model.backbone not in short_names()
     if backbone and is_path and Path(out).resolve() == Path(backbone).resolve():
         raise DactyloError(
             f"{arg('backbone')} and {arg('out')} name the same folder. Choose another {arg('out')}."
         )
-    refuse_writing_among_texts(Path(out), [data, sources.valid, unlabelled])
     inputs = [data, labels, unlabelled, vectors, model.start, *backbone_files(model.backbone)]
     run = Run.open(out, batch_size, options, inputs)
     name, trained = (start.backbone, start.architecture) if start else (model.backbone, None)
@@ -172,6 +171,12 @@ def train_text(
     require_extra("train", "Training")
     # The table is read before torch is imported, so that a mistake in it is reported at once.
     return train_backbone(load_training_data(sources, options, run.options), model, run)
+
+
+def check_inputs(out: str | Path, *inputs: TableSource | None) -> None:
+    """Check that a text run's files are there, and that `out` would not be read as part of one."""
+    check_exists(*inputs)
+    refuse_writing_among_texts(Path(out), inputs)
 
 
 def train_backbone(data: TrainingData, options: ModelOptions, run: Run) -> TrainingResult:

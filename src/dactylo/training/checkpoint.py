@@ -73,6 +73,8 @@ class Checkpoint:
         Returns False if it is this run's, but its weights no longer fit the data.
         """
         stored = check_same_run(folder, self.state.settings, self.state.identity)
+        if stored.get("must_restart"):
+            return False
         with reading_checkpoint(folder.checkpoint):
             state, tensors = TrainerState.model_validate(stored), load_file(folder.checkpoint)
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)

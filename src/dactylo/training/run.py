@@ -44,7 +44,7 @@ class Identity(BaseModel, frozen=True):
     plan: dict[str, Any] = {}
     """What the task decided. A resumed run reads this, and does not decide again."""
     is_derived: bool = Field(False, exclude=True)
-    """Whether the data was tracked, composed or formatted, and not read word for word."""
+    """Whether the data was tracked, composed or interpreted, and not read word for word."""
 
 
 class TrainerState(BaseModel):

@@ -63,8 +63,7 @@ def student_tokenizer(
     known, scripts = set(letters), set(map(_script, letters))
     letters += [word for _, word in public if len(word) == 1 and _script(word) in scripts]
     if has_rare_words:
-        words, letters = rare_vocabulary(count_tokens(texts, split)[0])
-        known = {*letters, *string.printable}
+        words, letters, known = rare_vocabulary(count_tokens(texts, split)[0])
     alphabet = list(dict.fromkeys(letters))[:_MAX_CHARACTERS]
     inherited = (prefix + word for prefix, word in public if known.issuperset(word))
     inner = (
