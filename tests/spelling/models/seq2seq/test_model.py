@@ -80,7 +80,7 @@ def test_values_are_standardised_over_those_that_are_there():
 
 
 def test_scores_are_divided_by_the_root_of_all_the_heads_width():
-    attention, x = Attention(16, 4).eval(), noise(1, 5)[..., :16]
+    attention, x = Attention(16, TINY_SEQ2SEQ).eval(), noise(1, 5)[..., :16]
     q, k, v = (
         layer(x).view(5, 4, 2).transpose(0, 1)
         for layer in (attention.query, attention.key, attention.value)
