@@ -39,7 +39,7 @@ def file(folder: str, table: str, output: str) -> None:
 
 def listed(folder: str, table: str) -> None:
     model, texts = StaticModelPipeline.from_pretrained(folder), pd.read_csv(table)["text"].tolist()
-    model.predict(texts[:1000])
+    model.predict(texts)
     start = time.perf_counter()
     model.predict(texts)
     print(time.perf_counter() - start)

@@ -31,7 +31,7 @@ def test_it_reads_only_a_little_ahead_and_closing_it_stops_the_work():
     next(results)
     began.wait(30)
     results.close()
-    assert next(numbers) == 3
+    assert next(numbers) == 4
     assert set(stopped) == {True}
 
 

@@ -46,6 +46,7 @@ def classify(
         bool, typer.Option("--explain", help="Show which words moved each prediction.")
     ] = False,
     as_json: flags.Json = False,
+    device: flags.Device = "auto",
     *,
     deciding: DecidingOptions,
     table: TableOptions,
@@ -58,7 +59,7 @@ def classify(
     check_table_options(table)  # even with --text
     paths = [Path(each) for each in files or () if each != "-"]
     _check_streams(paths if text or paths else sys.stdin, output, prints=as_json or not output)
-    classifier = load_classifier(model)
+    classifier = load_classifier(model, device=device)
 
     def show(result: Classification) -> None:
         if as_json:

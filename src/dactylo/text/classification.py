@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,8 +30,30 @@ class ScoredLabel:
     score: float
 
 
-@dataclass(frozen=True)
-class Classification:
+class _PackedScores:
+    """Holds a result's `scores` as bytes until they are read, which nothing outside can tell.
+
+    A dict of many labels takes longer to build than a student takes to score the text.
+    """
+
+    __slots__ = ("__weakref__", "_names", "_packed")
+
+    if not TYPE_CHECKING:  # a type checker would allow any attribute
+
+        def __getattr__(self, name: str) -> dict[str, float]:
+            if name != "scores":
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            scores = dict(zip(self._names, memoryview(self._packed).cast("d"), strict=True))
+            object.__setattr__(self, name, scores)
+            return scores
+
+        @property
+        def __dict__(self) -> dict[str, object]:  # for `vars`
+            return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True, slots=True)
+class Classification(_PackedScores):
     """A model's prediction for one text. A blank text has no label, confidence or scores."""
 
     label: str | None
@@ -53,37 +75,14 @@ class Classification:
 
     __repr__ = short_repr
 
-    # A dict of many labels costs more than a student's network. So a model's results hold the
-    # scores as bytes until they are read, which `vars`, copies and pickles do not show.
-    if not TYPE_CHECKING:  # a type checker would allow any attribute
-
-        def __getattr__(self, name: str) -> dict[str, float]:
-            if name != "scores":
-                raise AttributeError(f"'Classification' object has no attribute {name!r}")
-            scores = dict(zip(self._names, memoryview(self._packed).cast("d"), strict=True))
-            object.__setattr__(self, name, scores)
-            return scores
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():
-            object.__setattr__(self, name, value)
-
-    __dict__ = property(__getstate__)  # type: ignore[assignment]
-
 
 def classifications(
     names: Sequence[str], scores: np.ndarray, **columns: Iterable[object]
 ) -> list[Classification]:
-    """Make a result for each row of `scores`, `[rows, names]`.
-
-    `columns` hold the other fields. An empty one leaves its field at the default.
-    """
+    """Make a result for each row of `scores`, `[rows, names]`. `columns` hold the other fields."""
     # Bytes of its own, and no view, so that one kept result does not keep the whole matrix.
     packed = np.ascontiguousarray(scores, np.float64).view(f"V{8 * len(names)}").ravel().tolist()
     results = list(map(object.__new__, repeat(Classification, len(scores))))
     for name, values in (columns | {"_names": repeat(names), "_packed": packed}).items():
-        deque(map(object.__setattr__, results, repeat(name), values), 0)  # a loop without bytecode
+        deque(map(getattr(Classification, name).__set__, results, values), 0)  # a loop in C
     return results

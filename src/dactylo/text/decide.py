@@ -7,6 +7,7 @@ A model stores a `DecisionRule`, which turns its logits into scores and its scor
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import compress, islice, repeat
 from numbers import Real
 from typing import Annotated, Any, NamedTuple, Self, TypedDict, TypeVar
@@ -506,10 +507,13 @@ class Decisions:
         """Return a result for each of `texts`, the blank ones included."""
         names, (indices, counts) = np.array(self.rule.labels, object), self.given()
         given = iter(names[indices].tolist())
-        labels = list(map(tuple, map(islice, repeat(given), counts.tolist())))
+        # Equal tuples are shared, as each new one brings the garbage collector nearer.
+        labels = list(map(cache(tuple), map(tuple, map(islice, repeat(given), counts.tolist()))))
         ranked, scores = self.likeliest(top)
         likeliest = (
-            map(map, repeat(ScoredLabel), names[ranked].tolist(), scores.tolist()) if top else ()
+            map(map, repeat(ScoredLabel), names[ranked].tolist(), scores.tolist())
+            if top
+            else repeat(())
         )
         results = classifications(
             self.rule.labels,
@@ -517,7 +521,8 @@ class Decisions:
             label=[each[0] if each else None for each in labels],
             labels=labels,
             confidence=self.confidences().tolist(),
-            familiarity=() if self.familiarity is None else self.familiarity.tolist(),
+            explanation=repeat(()),
+            familiarity=repeat(None) if self.familiarity is None else self.familiarity.tolist(),
             top=map(tuple, likeliest),
         )
         if self.has_text.all():

@@ -23,7 +23,7 @@ from dactylo.errors import DactyloError, arg, first_sentence, require_file
 from dactylo.modeldir import ModelFolder
 from dactylo.progress import cancel_event
 from dactylo.runtime import Session, available_cores, uses_cuda
-from dactylo.tables.cells import chunked
+from dactylo.tables.cells import BLOCK_ROWS, chunked
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.windows import Ids, WindowedTexts, Windower, Windows, run_in_batches
 from dactylo.text.decide import (
@@ -44,6 +44,8 @@ OUTPUTS = ("logits", "relevance", "similarity")
 
 _MAX_PADDING_SHARE = 0.05
 """This share of a batch's tokens as padding costs as much as running one more batch."""
+_LIGHT_BATCH_TOKENS = 2048
+"""A network with batches this large takes little longer over a text than the rest of the work."""
 _CUDA_BATCH_TOKENS = 8192
 """Enough to hide the launch of each kernel, in under 1 GB for BERT at 512 tokens."""
 _CHUNK_TEXTS_PER_BATCH_TOKEN = 8
@@ -97,9 +99,11 @@ class Network:
         if self._on_cuda:
             with _naming_the_gpu():
                 return run()
-        if packed.ids.size <= tokens or available_cores() == 1:  # threads would only cost time
+        # A light network leaves half of the cores to the chunks that are being tokenized.
+        threads = available_cores() // (2 if tokens >= _LIGHT_BATCH_TOKENS else 1)
+        if packed.ids.size <= tokens or threads <= 1:  # threads would only cost time
             return run()
-        pool = ThreadPoolExecutor(available_cores())
+        pool = ThreadPoolExecutor(threads)
         try:
             return run(mapper=pool.map)
         finally:
@@ -150,6 +154,7 @@ class Scorer:
         self.backbones = [member.backbone for member in self._members]
         self.chunk_size = min(
             _CHUNK_TEXTS_PER_BATCH_TOKEN * min(member.batch_tokens for member in self._members),
+            BLOCK_ROWS,
             max(1, _MAX_SCORES_PER_CHUNK // len(manifest.labels)),
         )
         """The most texts to score at once."""
@@ -236,7 +241,8 @@ class _Member:
 
     def __call__(self, texts: Sequence[str]) -> Scored:
         logits, similarity = self._network(self._windower(texts))
-        scores = self._manifest.scores(logits).take(self._order, axis=1)
+        scores = self._manifest.scores(logits)
+        scores = scores if self._order == sorted(self._order) else scores[:, self._order]
         if similarity is None or not self.has_familiarity:
             return Scored(scores)
         typicalities = typicality(self._manifest, similarity, scores)
@@ -246,8 +252,8 @@ class _Member:
 T = TypeVar("T")
 R = TypeVar("R")
 
-_WORKERS = 2
-"""One chunk is tokenized while another is in the network, which has threads of its own."""
+_WORKERS = 3
+"""One chunk is tokenized while others are in the network, which has threads of its own."""
 
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Generator[tuple[T, R], None, None]:

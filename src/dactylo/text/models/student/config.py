@@ -17,7 +17,7 @@ class StudentArchitecture(Architecture):
     """Token embeddings and one convolution over three tokens, pooled by mean and maximum."""
 
     builds_vocabulary: ClassVar[bool] = False
-    batch_tokens: ClassVar[int] = 1024
+    batch_tokens: ClassVar[int] = 2048
 
     kind: Literal["student"] = "student"
     vocab_size: PositiveInt

@@ -63,6 +63,7 @@ export function familiarityOf({ multi_label, familiarity_quantiles }, similarity
  */
 export function limitsOf({ labels, multi_label, positive, thresholds }, threshold = {}) {
   const isTable = typeof threshold === "object" && threshold && !(Symbol.iterator in threshold);
+  /** @type {Map<string, number>} */
   const given = new Map(Object.entries(isTable ? threshold : { "": threshold }));
   for (const [label, value] of given) {
     checkRange("threshold", value, 0, 1);
