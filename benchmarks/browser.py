@@ -96,7 +96,7 @@ def frame_rate(playwright: Playwright, url: str, camera: Path, bare_hands: int |
         page.wait_for_function("times.length", polling=200)
         page.wait_for_timeout(1000 * (WINDOW_SECONDS + 2))
         times = page.evaluate("times")
-        assert page.locator("#text").text_content(), "the page read nothing"
+        assert page.locator("#text").input_value(), "the page read nothing"
     page.context.browser.close()
     warm = [each for each in times if each > times[0] + 2000]
     return 1000 * (len(warm) - 1) / (warm[-1] - warm[0])

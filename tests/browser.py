@@ -60,9 +60,6 @@ class Watched:
         self.page.set_viewport_size(size)
         return found
 
-    def fits(self):
-        return self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
 
 def cells(page, selector):
     """The body of a table, as the text of each row's cells."""

@@ -7,7 +7,7 @@ import dactylo
 from dactylo.web import packages
 from tests.browser import program
 from tests.servers import StaticHost
-from tests.web.page import SITE
+from tests.web.page import SITE, STILL_CAMERA
 
 
 @pytest.fixture(scope="session")
@@ -64,4 +64,12 @@ def library(chromium, site):
     """A page in the site's folder, from which its modules can be imported."""
     page = chromium().page
     page.goto(f"{site}dactylo.js")
+    return page
+
+
+@pytest.fixture(scope="module")
+def modules(chromium, server):
+    """A page from which the live page's modules can be imported."""
+    page = chromium(*STILL_CAMERA).page
+    page.goto(f"{server.url}/docs")
     return page

@@ -42,17 +42,20 @@ def held(letter, seconds):
     return [frames[len(frames) // 2]] * round(10 * seconds)
 
 
-def show(page, *parts):
-    """Show frames to the camera, and wait until the last is tracked. Time then stands still."""
-    frames, steps, milliseconds = [frame for part in parts for frame in part], [], 0
+def steps_of(*parts, fps=10):
+    """Time frames for `show` of composed.js. Of those without a hand, every third is enough."""
+    frames, steps, count = [frame for part in parts for frame in part], [], 0
     for at, hands in enumerate(frames):
-        milliseconds += 100
-        # Of frames that are all alike, every third is enough.
-        is_repeat = at > 0 and frames[at - 1 : at + 2] == [hands] * 3
-        if not is_repeat or milliseconds == 300:
-            steps.append({"hands": hands, "milliseconds": milliseconds})
-            milliseconds = 0
-    page.evaluate("steps => show(JSON.parse(steps))", json.dumps(steps))
+        count += 1
+        if count == 3 or at == 0 or frames[at - 1 : at + 2] != [[]] * 3:
+            steps.append({"hands": hands, "milliseconds": 1000 * count / fps})
+            count = 0
+    return json.dumps(steps)
+
+
+def show(page, *parts, fps=10):
+    """Show frames to the camera, and wait until the last is tracked. Time then stands still."""
+    page.evaluate("steps => show(JSON.parse(steps))", steps_of(*parts, fps=fps))
 
 
 def spell(page, phrase):

@@ -301,8 +301,23 @@ def test_every_kind_of_text_model_labels_as_in_python(
     model = Loaded(chromium, host, kind)
     assert_labels_alike(model, folder)
     assert_labels_alike(model, folder, top=1, threshold=0.9)
+    first, second, *_ = dactylo.load(folder).labels
+    for threshold in {first: 0.9}, {second: 0.9}, {second: 0.999, "": 0.6}:
+        assert_labels_alike(model, folder, threshold=threshold)
     with pytest.raises(Error, match="no fingerspelling model"):
         model.call("transcribe", [])
+
+
+def test_a_video_that_never_opens_is_given_up_on(chromium, host, site):
+    page = Loaded(chromium, host, SITE).page
+    page.evaluate("""() => {
+      Object.defineProperty(HTMLMediaElement.prototype, "src", { set() {} });
+      const wait = setTimeout;
+      window.setTimeout = (callback, milliseconds) => wait(callback, milliseconds / 1000);
+    }""")
+    with pytest.raises(Error, match=r"Cannot read a\.mp4"):
+        page.evaluate("model.transcribe(new File([], 'a.mp4'))")
+    page.close()
 
 
 def test_loading_reports_every_byte_and_starts_a_worker(chromium, host, site):
@@ -336,6 +351,7 @@ def test_loading_reports_every_byte_and_starts_a_worker(chromium, host, site):
         ("model.classify([{ text: 'a' }])", "array of strings"),
         ("model.classify(['a'.repeat(1e6 + 1)])", "1,000,000 characters"),
         ("model.classify(['a'], { threshold: 50 })", "from 0 to 1"),
+        ("model.classify(['a'], { threshold: { nope: 0.5 } })", "The labels are"),
         (f"import('./{SITE}/dactylo.js').then(({{ load }}) => load('nowhere'))", "says 404"),
     ],
 )

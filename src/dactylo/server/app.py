@@ -130,6 +130,11 @@ def _add_pages(app: FastAPI, state: ServerState) -> None:
         """The names of the served models. The first of each task is its default."""
         return Models(spelling=list(state.transcribers), text=list(state.classifiers))
 
+    @app.get("/v1/characters")
+    def characters() -> dict[str, list[str]]:
+        """The values of `characters` that each fingerspelling model takes, the default first."""
+        return {name: state.characters(model) for name, model in state.transcribers.items()}
+
     @app.get("/v1/alphabet")
     def alphabet() -> dict[str, list[Any]]:
         """Each character's average handshape, as one or more poses of 21 [x, y] in palm lengths."""

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, TypeVar, Unpack
 
 from dactylo.api.load import load, load_transcriber
 from dactylo.errors import DactyloError, logger
+from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.takes import TakeStore
-from dactylo.spelling.decoding.options import DecodingOptions
+from dactylo.spelling.decoding.options import DecodingOptions, choices_for
 from dactylo.spelling.transcriber import Transcriber
 from dactylo.spelling.video.landmarker import Landmarker
 from dactylo.text.classifier import Classifier
@@ -72,6 +73,13 @@ class ServerState:
             "only_words": only_words if asked.only_words is None else asked.only_words,
             "characters": asked.characters or self._defaults.get("characters", "all"),
         }
+
+    def characters(self, transcriber: Transcriber) -> list[str]:
+        """List the values of `characters` that a model takes, the server's default first."""
+        decoder = transcriber.folder.read(SpellingManifest).architecture.decoder_class()
+        choices = choices_for(transcriber.alphabet) if decoder.takes_words else ["all"]
+        default = self._defaults.get("characters", "all").lower()
+        return sorted(choices, key=lambda choice: choice != default)
 
     def classifier(self, name: str | None) -> Classifier:
         return _select_model(self.classifiers, name, "text")

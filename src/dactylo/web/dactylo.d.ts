@@ -13,8 +13,8 @@ export interface LoadOptions {
 
 /** A site's models, which run in workers. A method whose model the site lacks gives an error. */
 export interface Model {
-  /** The fingerspelling model, if the site has one. */
-  readonly spelling: { name: string; alphabet: string } | null;
+  /** The fingerspelling model, if the site has one, with the `characters` that it takes, "all" first. */
+  readonly spelling: { name: string; alphabet: string; characters: Characters[] } | null;
   /** The text model, if the site has one. */
   readonly text: { name: string; labels: string[] } | null;
   /** Label each text. A blank text gets no label and no scores. */
@@ -32,8 +32,8 @@ export interface Model {
 }
 
 export interface ClassifyOptions {
-  /** Replaces the stored thresholds. A text whose best score is below it gets no label. */
-  threshold?: number;
+  /** Replaces the stored thresholds: all, or those of the named labels. The key "" names the rest. */
+  threshold?: number | Record<string, number>;
   /** How many of the likeliest labels to list in `top`. */
   top?: number;
 }
@@ -54,11 +54,13 @@ export type Point = ArrayLike<number> | { x: number; y: number; z?: number };
 /** One hand of 21 points, a list of up to two hands, or null for none. */
 export type Frame = Point[] | (Point[] | null)[] | null;
 
+export type Characters = "letters" | "digits" | "all";
+
 export interface DecodingOptions {
   /** The language prior. By default it is the model's own. */
   language?: "en" | "none";
   /** What to read, "all" by default. Only context tells `o`, `v`, `w` and `f` from digits. */
-  characters?: "letters" | "digits" | "all";
+  characters?: Characters;
   /** How many of the likeliest texts to list, the best one included. At most 20. */
   alternatives?: number;
 }

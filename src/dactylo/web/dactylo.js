@@ -42,7 +42,11 @@ class Model {
     this.#site = site;
     this.#models = models;
     const { spelling, text } = site.index;
-    this.spelling = spelling && { name: spelling.name, alphabet: spelling.alphabet };
+    this.spelling = spelling && {
+      name: spelling.name,
+      alphabet: spelling.alphabet,
+      characters: /** @type {api.Characters[]} */ ([...new Set(["all", ...spelling.characters])]),
+    };
     this.text = text && { name: text.name, labels: text.labels };
   }
 

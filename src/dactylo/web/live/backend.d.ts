@@ -1,6 +1,6 @@
 // What the page needs of whatever does the reading: server.js or browser.js.
 
-import type { Classification, LiveText, Transcript } from "../dactylo.js";
+import type { Characters, Classification, LiveText, Transcript } from "../dactylo.js";
 
 export type Hands = number[][][];
 
@@ -8,6 +8,8 @@ export interface Models {
   /** The names of each task's models, its default first. */
   spelling: string[];
   text: string[];
+  /** What each fingerspelling model can be told to read, its default first. */
+  characters: Record<string, Characters[]>;
 }
 
 export interface Listeners {
@@ -28,18 +30,25 @@ export interface Settings {
   model: string;
   /** Whether to read the letters as they were formed, without the prior or a word list. */
   literal: boolean;
+  /** What to read, if the user has chosen. */
+  characters?: Characters;
 }
 
 export interface Backend {
   /** Why it cannot read now, or "" if it can. */
   readonly problem: string;
   readonly takes: TakeStore;
+  /** Load the models, or connect. Until then, `clear` and `finish` do nothing. */
   start(listeners: Listeners, settings: Settings): void;
   /** Forget the stream's text. Results that are on their way are dropped. */
   clear(settings?: Settings): void;
   /** End the current phrase. */
   finish(): void;
-  transcribe(file: File, model: string, onProgress: (share: number) => void): Promise<Transcript[]>;
+  transcribe(
+    file: File,
+    settings: Settings,
+    onProgress: (share: number) => void,
+  ): Promise<Transcript[]>;
   classify(text: string, model: string): Promise<Classification>;
 }
 
@@ -54,6 +63,8 @@ export interface TakeStore {
   readonly listed: { key: string; phrase: string; saved: boolean }[];
   /** Where they are kept, to follow "saved in". */
   readonly place: string;
+  /** What the user should do so as not to lose them, if anything. */
+  readonly warning?: string;
   /** Save any unsaved takes, and bring `listed` up to date. */
   sync(): Promise<void>;
   /** The take is in `listed` at once. If it is refused, it leaves again and the call fails. */

@@ -1,6 +1,8 @@
 // Takes in the browser's own database, from which the user downloads them as one file.
 
+import { pluralize } from "./common.js";
 import { element } from "./dom.js";
+import { timeInView } from "./recorder.js";
 import { Stored } from "./storage.js";
 
 /** @import { Take, TakeStore } from "./backend.js" */
@@ -12,8 +14,18 @@ export class BrowserTakes {
   /** @type {TakeStore["listed"]} */
   listed = [];
   place = "this browser";
-  /** When the takes were last downloaded. The page cannot see which names are free. */
-  #stamp = new Stored("download", "tab", "");
+  /** The last download. It is named by its time, as the page cannot see which names are free. */
+  #downloaded = new Stored("downloaded", "browser", {
+    stamp: "",
+    keys: /** @type {string[]} */ ([]),
+  });
+
+  get warning() {
+    const { keys } = this.#downloaded.get();
+    const count = this.listed.filter(({ key }) => !keys.includes(key)).length;
+    const risk = "A browser may delete what it stores: Safari does after a week without a visit.";
+    return count ? `${pluralize(count, "take")} not downloaded yet. ${risk}` : "";
+  }
 
   async sync() {
     const takes = await readAll();
@@ -23,13 +35,10 @@ export class BrowserTakes {
   /** @param {Take} take */
   async add(take) {
     const { key, phrase, frames } = take;
-    const seconds = frames.reduce(
-      (sum, { time, hands }, at) => (at && hands.length ? sum + time - frames[at - 1].time : sum),
-      0,
-    );
-    if (seconds < MIN_SECONDS_PER_LETTER * phrase.length) {
+    if (timeInView(frames).seconds < MIN_SECONDS_PER_LETTER * phrase.length) {
       throw new Error("No hand was in view for long enough. Record it again.");
     }
+    navigator.storage?.persist(); // not awaited, as Firefox asks the user
     this.listed.push({ key, phrase, saved: false });
     await transact("readwrite", (store) => store.add({ ...take, recorded: Date.now() })).finally(
       () => this.sync(),
@@ -47,28 +56,39 @@ export class BrowserTakes {
    * @param {string} model
    */
   async commands(model) {
-    if (!this.#stamp.get()) return { commands: [], note: "" };
-    const out = `mine-${this.#stamp.get()}`;
+    const { stamp, keys } = this.#downloaded.get();
+    if (!stamp || !this.listed.length) return { commands: [], note: "" };
+    if (String(keys) !== String(this.listed.map(({ key }) => key)))
+      return { commands: [], note: "Your takes have changed, so download them again." };
+    const [out, site] = [`mine-${stamp}`, `site-${stamp}`];
     const commands = [
       ["dactylo", "train", "spelling", this.#fileName, "--from", "builtin", "--out", out],
+      ["dactylo", "export", out, "--format", "web", "--out", site],
       ["dactylo", "serve", out],
     ];
-    const note = `If you have the folder of the model ${model}, name it in place of builtin.`;
-    return { commands, note: model && model !== "builtin" ? note : "" };
+    const notes = [
+      "The second writes a site like this one with your model, to upload. The third tries it.",
+      model &&
+        model !== "builtin" &&
+        `If you have the folder of the model ${model}, name it in place of builtin.`,
+      document.body.dataset.tasks?.includes("text") &&
+        "To keep the labels, add --with and the text model's folder to the second.",
+    ];
+    return { commands, note: notes.filter(Boolean).join(" ") };
   }
 
   async download() {
-    this.#stamp.set(timeStamp());
-    const lines = (await readAll()).map(
-      ({ phrase, frames }) => `${JSON.stringify({ phrase, frames })}\n`,
-    );
+    await this.sync(); // another tab may have added some
+    const takes = await readAll();
+    this.#downloaded.set({ stamp: timeStamp(), keys: takes.map(({ key }) => key) });
+    const lines = takes.map(({ phrase, frames }) => `${JSON.stringify({ phrase, frames })}\n`);
     const href = URL.createObjectURL(new Blob(lines, { type: "application/jsonl" }));
     Object.assign(element("a"), { href, download: this.#fileName }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
 
   get #fileName() {
-    return `takes-${this.#stamp.get()}.jsonl`;
+    return `takes-${this.#downloaded.get().stamp}.jsonl`;
   }
 }
 

@@ -4,7 +4,7 @@ import { load } from "../dactylo.js";
 import { BrowserTakes } from "./browser-takes.js";
 import { setText } from "./common.js";
 import { $ } from "./dom.js";
-import { ALTERNATIVES } from "./spell.js";
+import { ALTERNATIVES } from "./readings.js";
 
 /** @import { DecodingOptions, Model, Stream } from "../dactylo.js" */
 /** @import * as types from "./backend.js" */
@@ -12,12 +12,20 @@ import { ALTERNATIVES } from "./spell.js";
 /** @param {number} bytes */
 const megabytes = (bytes) => Math.round(bytes / 1e6);
 
+/** @type {(settings: types.Settings) => DecodingOptions} */
+const decodingOf = ({ literal, characters }) => ({
+  alternatives: ALTERNATIVES,
+  language: literal ? "none" : undefined,
+  characters,
+});
+
 /** @implements {types.Backend} */
 export class Backend {
   problem = "Loading…";
   takes = new BrowserTakes();
   #video;
-  #model;
+  /** @type {Promise<Model> | undefined} */
+  #loading;
   #onProblem = () => {};
   /** @type {Stream | undefined} */
   #stream;
@@ -27,7 +35,11 @@ export class Backend {
   /** @param {HTMLVideoElement} video */
   constructor(video) {
     this.#video = video;
-    this.#model = this.#load();
+  }
+
+  get #model() {
+    this.#loading ??= this.#load();
+    return this.#loading;
   }
 
   /** @type {types.Backend["start"]} */
@@ -37,7 +49,10 @@ export class Backend {
     try {
       const model = await this.#model;
       const namesOf = (/** @type {{name: string} | null} */ entry) => (entry ? [entry.name] : []);
-      listeners.onModels({ spelling: namesOf(model.spelling), text: namesOf(model.text) });
+      const { spelling, text } = model;
+      /** @type {types.Models["characters"]} */
+      const characters = spelling ? { [spelling.name]: spelling.characters } : {};
+      listeners.onModels({ spelling: namesOf(spelling), text: namesOf(text), characters });
       this.#setProblem("");
       if (model.spelling) this.#read(model, listeners);
       keepOffline();
@@ -48,12 +63,7 @@ export class Backend {
 
   /** @type {types.Backend["clear"]} */
   clear(settings) {
-    if (settings) {
-      this.#decoding = {
-        alternatives: ALTERNATIVES,
-        language: settings.literal ? "none" : undefined,
-      };
-    }
+    if (settings) this.#decoding = decodingOf(settings);
     this.#stream?.clear(this.#decoding);
   }
 
@@ -62,8 +72,8 @@ export class Backend {
   }
 
   /** @type {types.Backend["transcribe"]} */
-  async transcribe(file, _, onProgress) {
-    return [await (await this.#model).transcribe(file, { onProgress })];
+  async transcribe(file, settings, onProgress) {
+    return [await (await this.#model).transcribe(file, { ...decodingOf(settings), onProgress })];
   }
 
   /** @type {types.Backend["classify"]} */

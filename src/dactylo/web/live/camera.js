@@ -1,7 +1,9 @@
+const NO_CAMERA = "No camera was found. Plug one in, or read a video file.";
 /** @type {Record<string, string>} */
 const ERROR_MESSAGES = {
   NotAllowedError: "The camera was refused. Allow it in the address bar, then start it again.",
-  NotFoundError: "No camera was found. Plug one in, or read a video file.",
+  NotFoundError: NO_CAMERA,
+  OverconstrainedError: NO_CAMERA, // in WebKit
   NotReadableError: "Another program is using the camera. Close it, then start the camera again.",
 };
 
@@ -14,6 +16,7 @@ export class Camera {
   #stream;
   /** @type {Promise<void> | null} */
   #starting = null;
+  #isWanted = false;
 
   /**
    * @param {HTMLVideoElement} video
@@ -29,12 +32,14 @@ export class Camera {
   }
 
   start() {
+    this.#isWanted = true;
     this.#starting ??= this.#start().finally(() => {
       this.#starting = null;
     });
   }
 
   stop(problem = "The camera is off.") {
+    this.#isWanted = false;
     for (const track of this.#stream?.getTracks() ?? []) track.stop();
     this.#video.srcObject = null;
     this.problem = problem;
@@ -48,6 +53,7 @@ export class Camera {
     try {
       const constraints = { video: { width: 640, height: 480, facingMode: "user" }, audio: false };
       this.#stream = await navigator.mediaDevices.getUserMedia(constraints);
+      if (!this.#isWanted) return this.stop(); // while the browser was asking
       this.#stream.getVideoTracks()[0].onended = () => this.stop("The camera was disconnected.");
       this.#video.srcObject = this.#stream;
       await this.#video.play();

@@ -10,6 +10,24 @@ export function setText(selector, text) {
 }
 
 /**
+ * Enable a button, or not. One that is really disabled would drop the keyboard's focus.
+ * @param {string} selector
+ * @param {boolean} isEnabled
+ */
+export function setEnabled(selector, isEnabled) {
+  $(selector).setAttribute("aria-disabled", String(!isEnabled));
+}
+
+addEventListener(
+  "click",
+  (event) => {
+    if (event.target instanceof Element && event.target.closest("[aria-disabled=true]"))
+      event.stopPropagation();
+  },
+  { capture: true },
+);
+
+/**
  * Name a model, or offer a menu of several. Other names than before reset the choice to the first.
  * @param {string} selector An element that holds a <select> and a <bdi>.
  * @param {string[]} names

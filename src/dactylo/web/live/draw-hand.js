@@ -5,6 +5,8 @@ import { HANDSHAPES } from "./handshapes.js";
 /** @typedef {import("./handshapes.js").Handshape} Handshape */
 
 const MARGIN = 4;
+const PALM_CENTRE = { x: 52, y: 70 };
+const STAGE = "-100 -90 200 170"; // around that centre
 const TINT_RADIUS = 26;
 let gradients = 0; // counted, to give each an id of its own
 
@@ -14,21 +16,42 @@ let gradients = 0; // counted, to give each an id of its own
  * @returns {SVGSVGElement}
  */
 export function drawHandshape(char) {
+  const shape = shapeOf(char);
+  const hand = create("g", { transform: `rotate(${shape.turn ?? 0})` }, ...layers(shape));
+  if (shape.arrow) hand.append(path("arrow", arrow(shape.arrow)));
+  return create("svg", { class: "shape", viewBox: viewBox(shape), "aria-hidden": "true" }, hand);
+}
+
+/**
+ * Draw a handshape at the size and the place that all others have, with room to move around it.
+ * @param {string} char
+ * @returns {[SVGSVGElement, SVGGElement]} The drawing, and the hand in it, which turns on its palm.
+ */
+export function drawInPlace(char) {
+  const shape = shapeOf(char);
+  const transform = `rotate(${shape.turn ?? 0}) translate(${-PALM_CENTRE.x} ${-PALM_CENTRE.y})`;
+  const hand = create("g", {}, create("g", { transform }, ...layers(shape)));
+  return [create("svg", { class: "shape", viewBox: STAGE }, hand), hand];
+}
+
+/** @param {string} char */
+function shapeOf(char) {
   const shape = HANDSHAPES.get(char);
   if (!shape) throw new RangeError(`There is no handshape for "${char}".`);
+  return shape;
+}
+
+/** @param {Handshape} shape */
+function layers(shape) {
   const palm = rounded(shape.palm);
-  const hand = create(
-    "g",
-    { transform: `rotate(${shape.turn ?? 0})` },
+  return [
     // The silhouette comes first, to close the gaps where an open outline meets the palm's.
     path("outline", shape.digits.map((digit) => trace(digit).body).join("")),
     ...(shape.behind ?? []).flatMap(drawDigit),
     path("outline", palm),
     path("skin", palm),
     ...shape.digits.flatMap(drawDigit),
-    ...(shape.arrow ? [path("arrow", arrow(shape.arrow))] : []),
-  );
-  return create("svg", { class: "shape", viewBox: viewBox(shape), "aria-hidden": "true" }, hand);
+  ];
 }
 
 /**

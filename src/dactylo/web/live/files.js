@@ -30,10 +30,10 @@ export function acceptFiles(onFiles) {
  * Read each file in turn. One that fails does not stop the others.
  * @param {File[]} files
  * @param {import("./backend.js").Backend} backend
- * @param {string} model
+ * @param {import("./backend.js").Settings} settings
  * @param {(transcript: import("../dactylo.js").Transcript) => void} onTranscript
  */
-export async function readFiles(files, backend, model, onTranscript) {
+export async function readFiles(files, backend, settings, onTranscript) {
   /** @type {Error[]} */
   const errors = [];
   for (const file of files) {
@@ -41,7 +41,7 @@ export async function readFiles(files, backend, model, onTranscript) {
       notify(`Reading ${file.name}…`, "file");
       const onProgress = (/** @type {number} */ share) =>
         notify(`Reading ${file.name}: ${percent(share)}`, "file");
-      const clips = await backend.transcribe(file, model, onProgress);
+      const clips = await backend.transcribe(file, settings, onProgress);
       for (const clip of clips) onTranscript(clip);
       if (!clips.some(({ text }) => text)) throw new Error(`${file.name}: ${clips[0].note}.`);
       const doubt = clips.find(({ text, note }) => text && note);

@@ -2,6 +2,8 @@
 
 /** @typedef {{char: string, mark: "read" | "missed" | "extra" | "", readAs?: string}} Mark */
 
+export const PRAISE_MS = 2000; // after a right word, before the next
+
 /** @type {Record<string, string>} Digits that share a letter's handshape. */
 const LOOKALIKES = { 0: "o", 2: "v", 6: "w", 9: "f" };
 
@@ -9,7 +11,21 @@ const LOOKALIKES = { 0: "o", 2: "v", 6: "w", 9: "f" };
  * @param {string} a
  * @param {string} b
  */
-const looksSame = (a, b) => (LOOKALIKES[a] ?? a) === (LOOKALIKES[b] ?? b);
+export const looksSame = (a, b) => (LOOKALIKES[a] ?? a) === (LOOKALIKES[b] ?? b);
+
+/** @param {Mark[]} marks */
+export const isRight = (marks) => marks.every(({ mark }) => mark === "read");
+
+/**
+ * Name each fault, as in "t for s".
+ * @param {Mark[]} marks
+ */
+export function faultsOf(marks) {
+  return marks.flatMap(({ char, mark, readAs }) => {
+    if (mark === "extra") return [`an extra ${char}`];
+    return mark === "missed" ? [readAs ? `${readAs} for ${char}` : `no ${char}`] : [];
+  });
+}
 
 /**
  * Drop a reading's spaces. Unless the word has a digit, take 0 for o and so on.

@@ -24,12 +24,16 @@ export class Labels {
     const [input, draft] = [$("#typed", HTMLInputElement), new Stored("draft", "tab", "")];
     input.value = draft.get();
     input.oninput = () => draft.set(input.value);
+    const pending = new Set();
     $("#labelling form").onsubmit = async (event) => {
       event.preventDefault();
       const text = input.value;
+      if (pending.has(text)) return;
+      pending.add(text);
       // The text stays until it has its label, and the user may have begun another by then.
       if ((await this.label(text)) && input.value === text) input.value = "";
       draft.set(input.value);
+      pending.delete(text);
     };
     this.#render();
   }

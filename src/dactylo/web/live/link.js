@@ -113,7 +113,8 @@ export class Link {
     [this.#isDown, this.#wasRefused] = [true, Boolean(refusal)];
     this.#setProblem(refusal || "The connection to dactylo dropped. Reconnecting…");
     this.#callbacks.onDropped();
-    if (refusal) this.#query.delete("model"); // a server that was started again may have others
+    // A server that was started again may have other models.
+    if (refusal) for (const name of ["model", "characters"]) this.#query.delete(name);
     this.#timer = setTimeout(() => this.#connect(), this.#retryMs);
     this.#retryMs = Math.min(2 * this.#retryMs, MAX_RETRY_MS);
   }

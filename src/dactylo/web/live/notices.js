@@ -2,6 +2,7 @@
 // be taken down when it stops being true.
 
 import { setText } from "./common.js";
+import { $ } from "./dom.js";
 
 /** @typedef {"connection" | "copy" | "file" | "stream" | "take" | "other"} Topic */
 
@@ -22,6 +23,7 @@ export function notify(text, topic) {
   clearTimeout(timer);
   shownTopic = topic;
   setText("#notice", text);
+  $("#notice").classList.remove("brief");
 }
 
 /**
@@ -31,6 +33,7 @@ export function notify(text, topic) {
  */
 export function notifyBriefly(text, topic) {
   notify(text, topic);
+  $("#notice").classList.add("brief");
   timer = setTimeout(() => dismiss(topic), BRIEF_MS);
 }
 
@@ -49,4 +52,19 @@ export function notifyError(error, topic = "other") {
  */
 export function dismiss(topic) {
   if (topic === shownTopic) notify("", "other");
+}
+
+/**
+ * Copy a field's text, and say how that went.
+ * @param {HTMLInputElement | HTMLTextAreaElement} field
+ */
+export async function copy(field) {
+  try {
+    await navigator.clipboard.writeText(field.value.trim());
+    notifyBriefly("Copied.", "copy");
+  } catch {
+    field.focus();
+    field.select();
+    notifyBriefly("The browser would not copy, so the text is selected.", "other");
+  }
 }

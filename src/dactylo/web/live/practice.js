@@ -1,64 +1,60 @@
 // Practice mode: asks for word after word, and shows which letters were read.
 
-import { card } from "./alphabet.js";
-import { pluralize, setText } from "./common.js";
+import { showCards } from "./alphabet.js";
+import { setText } from "./common.js";
 import { $ } from "./dom.js";
 import { HANDSHAPES } from "./handshapes.js";
-import { asMeant, judge } from "./judge.js";
-import { Progress, WORDS_PER_LEVEL } from "./progress.js";
-import { rememberCheckbox } from "./storage.js";
-import { LEVELS } from "./words.js";
+import { asMeant, faultsOf, isRight, judge, PRAISE_MS } from "./judge.js";
+import { textOf } from "./spelled-text.js";
+import { rememberControl } from "./storage.js";
+import { lettersOf } from "./words.js";
 
 /** @import { Backend, Hands, PageText } from "./backend.js" */
 /** @import { Mark } from "./judge.js" */
 
-const LOWERED_SECONDS = 0.6; // end a try that is right so far, without the usual wait
-const PRAISE_MS = 2000; // before the next word
-
-/** @param {Mark[]} marks */
-const isRight = (marks) => marks.every(({ mark }) => mark === "read");
+const LOWERED_SECONDS = 0.6; // end a try
+const PAUSE_SECONDS = 2; // end one that is right as far as it goes
 
 export class Practice {
   /** The prior would mend the very mistakes that a learner needs to see. */
   literal = true;
   #backend;
-  #progress = new Progress();
+  #course;
+  #status;
   #word = "";
-  #reading = "";
-  #isRightSoFar = false;
+  /** The right start of the word, after which the hand was lowered. It may go on, or start over. */
+  #begun = "";
+  #settled = ""; // of the stream's current phrase
   #handSeen = 0;
+  #isRaised = false;
   /** @type {number | null} The timer for the next word, once this one is done. */
   #advancing = null;
 
-  /** @param {Backend} backend */
-  constructor(backend) {
+  /**
+   * @param {Backend} backend
+   * @param {import("./course.js").Course} course
+   * @param {{isSlow: boolean}} status
+   */
+  constructor(backend, course, status) {
     this.#backend = backend;
-    const [own, level] = [$("#own", HTMLInputElement), $("#level", HTMLSelectElement)];
-    $("#again").onclick = () => this.#ask(this.#word);
-    $("#next").onclick = () => this.#ask();
-    $("#practice form").onsubmit = (event) => {
-      event.preventDefault();
-      this.#ask(own.value.trim().toLowerCase());
-    };
-    level.append(...LEVELS.map(({ title }, index) => new Option(`${index + 1}. ${title}`)));
-    level.onchange = () => {
-      this.#progress.setLevel(level.selectedIndex);
+    this.#course = course;
+    this.#status = status;
+    $("#again").onclick = () => this.#ask();
+    $("#next").onclick = () => {
+      course.skip();
       this.#ask();
     };
-    $("#forget").onclick = () => {
-      if (!confirm("Forget your level and your missed letters?")) return;
-      this.#progress.reset();
-      this.#ask();
-    };
-    rememberCheckbox($("#by-heart", HTMLInputElement));
+    rememberControl($("#by-heart", HTMLInputElement));
   }
 
   enter() {
-    this.#ask(this.#word);
+    this.#course.enter("practice", () => this.#ask());
+    this.#ask();
   }
 
   leave() {
-    if (this.#advancing !== null) this.#ask();
+    clearTimeout(this.#advancing ?? undefined);
+    this.#course.leave();
   }
 
   /**
@@ -66,63 +62,62 @@ export class Practice {
    * @param {number} seconds
    */
   onHands(hands, seconds) {
-    if (hands.length) this.#handSeen = seconds;
-    if (!this.#isRightSoFar || seconds - this.#handSeen < LOWERED_SECONDS) return;
-    this.#isRightSoFar = false;
-    this.#backend.finish();
+    if (hands.length) [this.#handSeen, this.#isRaised] = [seconds, true];
+    const lowered = seconds - this.#handSeen;
+    if (this.#isRaised && lowered >= LOWERED_SECONDS) {
+      this.#isRaised = false;
+      this.#backend.finish();
+    } else if (this.#begun && lowered >= PAUSE_SECONDS) this.#judge(this.#begun, true);
+  }
+
+  /** @param {PageText} live */
+  onText({ tail, new_characters: settled, new_phrases: phrases }) {
+    const hasEnded = phrases.length > 0;
+    this.#settled = hasEnded ? "" : this.#settled + textOf(settled);
+    const latest = asMeant(phrases.at(-1) ?? this.#settled + tail, this.#word);
+    if (!latest || this.#advancing !== null) return;
+    const faults = (/** @type {string} */ text) => faultsOf(judge(this.#word, text, false)).length;
+    const reading = faults(latest) < faults(this.#begun + latest) ? latest : this.#begun + latest;
+    const isBegun = reading.length < this.#word.length && !faults(reading);
+    if (hasEnded && isBegun) this.#begun = reading;
+    this.#judge(reading, hasEnded && !isBegun);
   }
 
   /**
-   * Each phrase is a try. It is judged only when it ends, as more letters may follow.
-   * @param {PageText} live
+   * @param {string} reading
+   * @param {boolean} finished
    */
-  onText({ tail, new_phrases: phrases }) {
-    if (this.#advancing !== null) return;
-    const finished = phrases.length > 0;
-    const reading = asMeant(phrases.at(-1) ?? tail, this.#word);
-    if (!reading || (reading === this.#reading && !finished)) return;
-    this.#reading = finished ? "" : reading;
+  #judge(reading, finished) {
     const marks = judge(this.#word, reading, finished);
-    this.#isRightSoFar = !finished && isRight(marks);
+    const text = verdict(reading, marks, finished);
+    if (text === $("#verdict").textContent && !finished) return;
+    setText("#verdict", text);
     // An extra letter gets a card only at the end, or the others would jump about.
     this.#showCards(finished ? marks : marks.filter(({ mark }) => mark !== "extra"));
-    setText("#verdict", verdict(reading, marks, finished));
-    // A stray letter or two, as the hand passes the camera, is not a try.
-    if (!finished || 2 * reading.length < this.#word.length) return;
-    this.#progress.record(this.#word, marks);
-    this.#showProgress();
+    if (!finished) return;
+    this.#begun = "";
+    // A stray letter or two, as the hand passes the camera, is not a try. Nor is the learner to
+    // blame for what a slow tracker has missed.
+    const isFair = 2 * reading.length >= this.#word.length && !this.#status.isSlow;
+    if (isFair || isRight(marks)) this.#course.record(marks);
     if (isRight(marks)) this.#advancing = setTimeout(() => this.#ask(), PRAISE_MS);
   }
 
-  /** @param {string} [word] By default, the next one for this learner. */
-  #ask(word) {
+  #ask() {
     clearTimeout(this.#advancing ?? undefined);
-    this.#word = word || this.#progress.nextWord();
-    [this.#reading, this.#isRightSoFar, this.#advancing] = ["", false, null];
+    const entry = this.#course.word();
+    [this.#word, this.#begun, this.#settled, this.#advancing] = [lettersOf(entry), "", "", null];
+    setText("#practice h2", `Spell “${entry}”`);
     this.#showCards([...this.#word].map((char) => ({ char, mark: "" })));
     setText("#verdict", "");
-    this.#showProgress();
     this.#backend.clear();
   }
 
   /** @param {Mark[]} marks */
   #showCards(marks) {
-    const cards = marks.map(({ char, mark }) => Object.assign(card(char), { className: mark }));
-    $("#word").replaceChildren(...cards);
+    showCards("#word", marks);
     const missed = marks.find(({ mark }) => mark === "missed")?.char;
     setText("#hint", missed ? `${missed}: ${HANDSHAPES.get(missed)?.hint}.` : "");
-  }
-
-  #showProgress() {
-    const { level, rightAtLevel, right } = this.#progress.state;
-    const weak = this.#progress.weakLetters;
-    $("#level", HTMLSelectElement).selectedIndex = level;
-    const sentences = [
-      `${pluralize(right, "word")} right so far.`,
-      LEVELS[level + 1] ? `${WORDS_PER_LEVEL - rightAtLevel} more to the next level.` : "",
-      weak.length ? `Letters to work on: ${weak.join(", ")}.` : "",
-    ];
-    setText("#progress", sentences.filter(Boolean).join(" "));
   }
 }
 
@@ -134,9 +129,5 @@ export class Practice {
 function verdict(reading, marks, finished) {
   if (isRight(marks)) return finished ? "That's it!" : "Now lower your hand.";
   if (!finished) return `Read “${reading}”…`;
-  const faults = marks.flatMap(({ char, mark, readAs }) => {
-    if (mark === "extra") return [`an extra ${char}`];
-    return mark === "missed" ? [readAs ? `${readAs} for ${char}` : `no ${char}`] : [];
-  });
-  return `Read “${reading}”: ${faults.slice(0, 4).join(", ")}. Spell it again.`;
+  return `Read “${reading}”: ${faultsOf(marks).slice(0, 4).join(", ")}. Spell it again.`;
 }

@@ -83,3 +83,15 @@ export class Recorder {
     return { advice: `Recording: ${advice}.`, share, frames: share < 1 ? undefined : frames };
   }
 }
+
+/**
+ * Return for how long a hand was in view, and at how many frames a second.
+ * @param {Take["frames"]} frames
+ */
+export function timeInView(frames) {
+  const steps = frames.flatMap(({ time, hands }, at) =>
+    at && hands.length ? [time - frames[at - 1].time] : [],
+  );
+  const seconds = steps.reduce((sum, step) => sum + step, 0);
+  return { seconds, fps: steps.length / seconds };
+}

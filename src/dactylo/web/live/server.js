@@ -3,14 +3,24 @@
 import { call } from "./http.js";
 import { Link } from "./link.js";
 import { dismiss, notifyError } from "./notices.js";
+import { ALTERNATIVES } from "./readings.js";
 import { ServerTakes } from "./server-takes.js";
-import { ALTERNATIVES } from "./spell.js";
 
 /** @import * as types from "./backend.js" */
 
 const MAX_UPLOAD_BYTES = 200e6;
 const MAX_PICTURE_SIDE = 640;
 const JPEG_QUALITY = 0.8;
+
+/** @param {types.Settings} settings */
+function queryOf({ model, literal, characters }) {
+  return new URLSearchParams({
+    alternatives: String(ALTERNATIVES),
+    ...(model && { model }),
+    ...(characters && { characters }),
+    ...(literal && { language: "none", server_words: "false" }),
+  });
+}
 
 /** @implements {types.Backend} */
 export class Backend {
@@ -36,7 +46,11 @@ export class Backend {
         listeners.onText(reply);
         if (reply.hands) listeners.onHands(reply.hands, reply.time);
       },
-      onConnected: () => call("v1/models").then(listeners.onModels, notifyError),
+      onConnected: () =>
+        Promise.all([call("v1/models"), call("v1/characters")]).then(
+          ([models, characters]) => listeners.onModels({ ...models, characters }),
+          notifyError,
+        ),
       onDropped: listeners.onInterrupted,
       onProblem() {
         if (!link.problem) dismiss("connection");
@@ -54,14 +68,7 @@ export class Backend {
 
   /** @type {types.Backend["clear"]} */
   clear(settings) {
-    const query =
-      settings &&
-      new URLSearchParams({
-        alternatives: String(ALTERNATIVES),
-        ...(settings.model && { model: settings.model }),
-        ...(settings.literal && { language: "none", characters: "all", server_words: "false" }),
-      });
-    this.#link?.clear(query);
+    this.#link?.clear(settings && queryOf(settings));
   }
 
   finish() {
@@ -69,11 +76,11 @@ export class Backend {
   }
 
   /** @type {types.Backend["transcribe"]} */
-  async transcribe(file, model) {
+  async transcribe(file, settings) {
     if (file.size > MAX_UPLOAD_BYTES) throw new Error(`${file.name} is over 200 MB.`);
     const form = new FormData();
     form.append("file", file);
-    return call(`v1/transcribe?${new URLSearchParams(model && { model })}`, form);
+    return call(`v1/transcribe?${queryOf(settings)}`, form);
   }
 
   /** @type {types.Backend["classify"]} */

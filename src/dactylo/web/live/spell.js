@@ -1,35 +1,34 @@
-// Spell mode: the user's text, its buttons and its keys.
+// Spell mode: the text field, what the stream writes in it, its buttons and its keys.
 
-import { percent } from "./common.js";
+import { setEnabled } from "./common.js";
 import { $, element } from "./dom.js";
-import { dismiss, notify, notifyBriefly } from "./notices.js";
-import { SpelledText } from "./spelled-text.js";
+import { looksSame } from "./judge.js";
+import { copy, dismiss, notify, notifyBriefly } from "./notices.js";
+import { offerSpeech, showLarge } from "./present.js";
+import { StreamReadings, withReadings } from "./readings.js";
+import { SpelledText, textOf } from "./spelled-text.js";
 
 /** @import { Character, Transcript } from "../dactylo.js" */
 /** @import { Backend, Hands, PageText } from "./backend.js" */
+/** @import { Letter } from "./spelled-text.js" */
 
-export const ALTERNATIVES = 4; // readings of the last word, the one on show included
-
-const MIN_CONFIDENCE = 0.75; // a less confident character is highlighted
+const MIN_CONFIDENCE = 0.75; // a less confident character is marked
 const ECHO_SECONDS = 0.4; // a letter still held this soon after an edit is not added again
 const PAUSE_SECONDS = 2; // without a hand, which end a phrase
 const SECONDS_AFTER_EDIT = 1; // in which a phrase does not end, as another edit may follow
 
-/** @param {import("./spelled-text.js").Letter} letter */
-function letterNode({ char, confidence }) {
-  if (char === " " || confidence >= MIN_CONFIDENCE) return char;
-  return Object.assign(element("mark", char), { title: `${percent(confidence)} sure` });
-}
-
 export class Spell {
   #backend;
   #onPhrase;
+  #field = $("#text", HTMLTextAreaElement);
   #text = new SpelledText();
+  #readings = new StreamReadings();
   #shown = "";
   /** @type {string | null | undefined} */
   #note = null;
   /**
-   * Whether the hand may have held a letter at the stream's start.
+   * Whether the hand may have held a letter at the stream's start. It holds as long as the stream,
+   * whose last word on that letter can come after the page has ended the phrase.
    * @type {(char: string) => boolean}
    */
   #wasHeld = () => false;
@@ -38,6 +37,7 @@ export class Spell {
   /** When that phrase ends, unless a hand is seen first. */
   #endsAt = -Infinity;
   #wasJustEdited = true;
+  #hasHand = false;
 
   /**
    * @param {Backend} backend
@@ -46,16 +46,36 @@ export class Spell {
   constructor(backend, onPhrase) {
     this.#backend = backend;
     this.#onPhrase = onPhrase;
-    const text = this.#text;
-    $("#copy").onclick = () => this.#copy();
-    $("#space").onclick = () => this.#editAndMoveOn(() => text.addSpace());
-    $("#delete").onclick = () => this.#edit(() => text.deleteLast());
-    $("#clear").onclick = () => this.#edit(() => text.clear());
-    $("#restore").onclick = () => this.#editAndMoveOn(() => text.undo());
-    // After a click with the mouse, Space should add a space and not press the button again.
-    for (const controls of ["#edits", "#alternatives", "#sources", "#alphabet label"]) {
-      $(controls).onclick = ({ detail }) => {
-        if (detail) setTimeout(() => $("#text").focus({ preventScroll: true }));
+    const [text, field] = [this.#text, this.#field];
+    field.oninput = () => {
+      const { value, selectionEnd } = field;
+      this.#edit(() => text.retype(value, selectionEnd));
+    };
+    document.addEventListener("selectionchange", () => this.#followCursor());
+    field.onbeforeinput = (event) => {
+      this.#followCursor();
+      // The browser's own history knows nothing of the spelled letters.
+      if (!event.inputType.startsWith("history")) return;
+      event.preventDefault();
+      this.#edit(() => (event.inputType === "historyUndo" ? text.undo() : text.redo()));
+    };
+    $("#space").onclick = () => this.#edit(() => text.replace(...text.selection, " "));
+    $("#delete").onclick = () => this.#edit(() => text.deleteBackward());
+    $("#clear").onclick = () => this.#edit(() => text.replace(0, text.letters.length, ""));
+    $("#restore").onclick = () => this.#edit(() => text.undo());
+    $("#copy").onclick = () =>
+      field.value.trim() ? copy(field) : notifyBriefly("There is no text to copy yet.", "copy");
+    $("#enlarge").onclick = () => {
+      $("#large", HTMLDialogElement).showModal();
+      showLarge(field.value);
+    };
+    offerSpeech(() => field.value);
+    // After a click, Space should add a space and not press the button again. After a tap, the
+    // focus would bring up a keyboard.
+    for (const id of ["#edits", "#alternatives", "#outputs", "#sources", "#characters", "#hand"]) {
+      $(id).onclick = ({ detail }) => {
+        if (detail && matchMedia("(pointer: fine)").matches)
+          setTimeout(() => field.focus({ preventScroll: true }));
       };
     }
     this.#render();
@@ -73,16 +93,17 @@ export class Spell {
 
   /** @param {KeyboardEvent} event */
   onKey(event) {
-    const { key, target, shiftKey, altKey } = event;
-    const command = event.ctrlKey || event.metaKey;
-    if (altKey || !(target instanceof Element) || target.matches("input:not([type]), select"))
-      return;
-    if (key === " " && target.matches("button, [type=checkbox]")) return;
-    const plain = { Backspace: "#delete", Escape: "#clear", " ": "#space" }[key];
-    const button = command ? key.toLowerCase() === "z" && !shiftKey && "#restore" : plain;
-    if (!button) return;
-    event.preventDefault();
-    $(button).click();
+    const { key, target, shiftKey } = event;
+    if (event.isComposing || !(target instanceof Element)) return;
+    if (target.closest("input:not([type]), select, dialog")) return;
+    const command = (event.ctrlKey || event.metaKey) && !event.altKey && key.toLowerCase();
+    if (command === "z" || (command === "y" && event.ctrlKey)) {
+      event.preventDefault();
+      this.#edit(() => (command === "y" || shiftKey ? this.#text.redo() : this.#text.undo()));
+    } else if (key === "Escape") $("#clear").click();
+    else if (key === " " && target.matches("button, [type=checkbox]")) return;
+    // The key then does its work in the field, wherever the focus was.
+    else if (key === "Backspace" || (key.length === 1 && !command)) this.#field.focus();
   }
 
   /**
@@ -90,6 +111,7 @@ export class Spell {
    * @param {number} seconds
    */
   onHands(hands, seconds) {
+    this.#hasHand = hands.length > 0;
     if (hands.length) this.#endsAt = seconds + PAUSE_SECONDS;
     if (this.#wasJustEdited) this.#endsAt = Math.max(this.#endsAt, seconds + SECONDS_AFTER_EDIT);
     this.#wasJustEdited = false;
@@ -98,14 +120,14 @@ export class Spell {
 
   /** @param {PageText} live */
   onText(live) {
+    if (this.#followCursor()) return;
     const isNew = (/** @type {Character} */ { char, start }) =>
       (start ?? Infinity) > ECHO_SECONDS || !this.#wasHeld(char);
     const [settled, tail] = [live.new_characters.filter(isNew), live.tail_characters.filter(isNew)];
-    this.#text.update(settled, tail);
+    this.#readings.add([...settled, ...tail], live.alternatives);
+    this.#write(this.#readings.attach(settled), this.#readings.attach(tail));
     if (live.new_phrases.length) this.endPhrase();
     this.#inPhrase ||= tail.length > 0 || (settled.length > 0 && !live.new_phrases.length);
-    this.#render();
-    if (live.alternatives.length) this.#offer(live.alternatives.map(({ text }) => text));
     if (!live.note) dismiss("stream");
     else if (live.note !== this.#note) notify(`Not added: ${live.note}.`, "stream");
     this.#note = live.note;
@@ -118,17 +140,12 @@ export class Spell {
 
   /** Keep the tail as it stands, and start the stream afresh. */
   interrupt() {
-    const held = this.#text.tail.at(-1)?.char;
-    if (held) this.#wasHeld = (char) => char === held;
-    this.#text.keepTail();
-    this.#wasJustEdited = true;
-    this.#backend.clear();
-    this.#offer([]);
+    this.#restart();
     this.#render();
   }
 
   endPhrase() {
-    [this.#inPhrase, this.#wasHeld] = [false, () => false];
+    this.#inPhrase = false;
     this.#onPhrase(this.#text.endPhrase());
     this.#render();
   }
@@ -137,90 +154,118 @@ export class Spell {
    * Add the transcript of a file, as a phrase of its own.
    * @param {Transcript} transcript
    */
-  add({ characters }) {
+  add(transcript) {
     this.#text.keepTail();
     this.endPhrase();
-    this.#text.update(characters, []);
+    this.#write([{ char: " " }, ...withReadings(transcript)], []);
     this.endPhrase();
+  }
+
+  #restart() {
+    const held = this.#text.tail.at(-1)?.char;
+    if (held) this.#wasHeld = (char) => looksSame(char, held);
+    else if (!this.#hasHand) this.#wasHeld = () => false;
+    this.#text.keepTail();
+    this.#readings = new StreamReadings();
+    this.#wasJustEdited = true;
+    this.#backend.clear();
+  }
+
+  /** Return whether the user has moved the cursor, which starts the stream afresh there. */
+  #followCursor() {
+    const { selectionStart: start, selectionEnd: end, value } = this.#field;
+    const isSame = String([start, end]) === String(this.#text.selection);
+    if (isSame || value !== String(this.#text)) return false; // an input event is on its way
+    this.#restart();
+    if (this.#inPhrase) this.#onPhrase(this.#text.endPhrase());
+    this.#inPhrase = false;
+    this.#text.select(start, end);
+    this.#render();
+    return true;
+  }
+
+  /**
+   * @param {Letter[]} settled
+   * @param {Letter[]} tail
+   */
+  #write(settled, tail) {
+    this.#text.update(settled, tail);
+    if (settled.length) $("#spelled").replaceChildren(textOf(settled)); // for a screen reader
+    if (this.#render()) this.#scrollToCursor();
   }
 
   /** @param {() => void} change */
   #edit(change) {
-    this.interrupt();
+    this.#restart();
+    const spaces = () => String(this.#text).split(/\s/).length;
+    const before = spaces();
     change();
+    // A space is no correction, so a pause ends the phrase that it leaves.
+    if (spaces() > before) this.#inPhrase = this.#text.hasOpenPhrase;
     this.#render();
+    this.#scrollToCursor();
   }
 
-  /**
-   * Make an edit that is no correction, so that a pause ends the phrase that it leaves.
-   * @param {() => void} change
-   */
-  #editAndMoveOn(change) {
-    this.#edit(change);
-    this.#inPhrase = this.#text.hasOpenPhrase;
-  }
-
+  /** Return whether anything has changed. */
   #render() {
-    const text = this.#text;
-    $("#tail").classList.toggle("new-word", text.startsWord && /\S$/.test(String(text)));
-    $("#restore", HTMLButtonElement).disabled = !text.canUndo;
-    const state = JSON.stringify([text.settled, text.tail]);
-    if (state === this.#shown) return;
+    const [text, field] = [this.#text, this.#field];
+    const [value, selection] = [String(text), text.selection];
+    // Setting what is there already would upset a phone's keyboard, and a selection's direction.
+    if (field.value !== value) field.value = value;
+    if (String([field.selectionStart, field.selectionEnd]) !== String(selection))
+      field.setSelectionRange(...selection);
+    setEnabled("#restore", text.canUndo);
+    const state = JSON.stringify([text.settled, text.tail, text.rest]);
+    this.#offer();
+    if (state === this.#shown) return false;
     this.#shown = state;
     text.save();
     dismiss("copy");
-    syncLetters($("#settled"), text.settled);
-    syncLetters($("#tail"), text.tail);
-    $("#text").scrollTop = $("#text").scrollHeight;
+    const gap = text.tail[0]?.char === " " ? " " : ""; // which is not shaded
+    $("#settled").replaceChildren(marked(text.settled), gap);
+    $("#tail").replaceChildren(marked(text.tail.slice(gap.length)));
+    $("#rest").replaceChildren(marked(text.rest));
+    showLarge(value);
+    return true;
   }
 
-  /**
-   * Show a button for each reading of the last word but the first.
-   * @param {string[]} readings
-   */
-  #offer([shown, ...others]) {
-    const box = $("#alternatives");
-    // After an edit, the page's last word may not be the stream's.
-    if (!String(this.#text).endsWith(shown)) others = [];
-    const key = JSON.stringify([shown, others]);
+  /** Scroll the field alone, as the page may be scrolled to the alphabet. */
+  #scrollToCursor() {
+    const [box, cursor] = [$("#field"), $("#cursor")];
+    const lowest = cursor.offsetTop + 1.3 * cursor.offsetHeight - box.clientHeight;
+    box.scrollTop = Math.min(Math.max(box.scrollTop, lowest), cursor.offsetTop);
+  }
+
+  /** Show a button for each other reading of the word at the cursor. */
+  #offer() {
+    const [box, choice] = [$("#alternatives"), this.#text.choice];
+    let title = choice?.others.length ? `For “${choice.shown}”:` : "";
+    if (choice && !this.#text.tail.length) title ||= `“${choice.shown}” has no other reading.`;
+    const key = JSON.stringify([title, choice]);
     if (box.dataset.key === key) return; // a button that is replaced loses its focus and its click
     box.dataset.key = key;
-    const buttons = others.map((reading) => {
+    const hadFocus = box.contains(document.activeElement);
+    box.replaceChildren(Object.assign(element("bdi", title), { className: "help" }));
+    for (const reading of choice?.others ?? []) {
       const onclick = () => {
-        this.#edit(() => this.#text.replaceEnd(shown, reading));
-        if (!this.#inPhrase) this.endPhrase(); // label it again
-        this.#offer([reading, shown, ...others.filter((other) => other !== reading)]);
+        this.#edit(() => choice && this.#text.choose(choice, reading));
+        if (!this.#inPhrase) this.#onPhrase(this.#text.phrase); // label it again
       };
-      return Object.assign(element("button", reading), { type: "button", onclick });
-    });
-    box.replaceChildren(...(buttons.length ? [element("span", "Or:"), ...buttons] : []));
-  }
-
-  async #copy() {
-    const text = String(this.#text).trim();
-    if (!text) return notifyBriefly("There is no text to copy yet.", "copy");
-    try {
-      await navigator.clipboard.writeText(text);
-      notifyBriefly("Copied.", "copy");
-    } catch {
-      getSelection()?.selectAllChildren($("#text"));
-      notify("The browser would not copy, so the text is selected.", "copy");
+      box.append(Object.assign(element("button", reading), { type: "button", onclick }));
     }
+    if (hadFocus) (box.querySelector("button") ?? box).focus();
   }
 }
 
 /**
- * Give an element one node for each letter. Those that are right stay, or a screen reader would
- * say the whole text again.
- * @param {HTMLElement} parent
- * @param {import("./spelled-text.js").Letter[]} letters
+ * Return letters as text, in which the doubtful ones are marked.
+ * @param {Letter[]} letters
  */
-function syncLetters(parent, letters) {
-  const nodes = [...parent.childNodes];
-  const differs = (/** @type {Node} */ node, /** @type {number} */ at) =>
-    node.textContent !== letters[at]?.char ||
-    node instanceof Element !== letterNode(letters[at]) instanceof Element;
-  const first = nodes.findIndex(differs);
-  for (const node of first < 0 ? [] : nodes.slice(first)) node.remove();
-  for (const letter of letters.slice(parent.childNodes.length)) parent.append(letterNode(letter));
+function marked(letters) {
+  const fragment = new DocumentFragment();
+  for (const { char, confidence = 1 } of letters) {
+    fragment.append(char === " " || confidence >= MIN_CONFIDENCE ? char : element("mark", char));
+  }
+  fragment.normalize();
+  return fragment;
 }

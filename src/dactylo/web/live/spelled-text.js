@@ -1,49 +1,99 @@
-// The user's text and its edits. It lives in the tab, so it outlasts a connection and a reload.
+// The user's text, its cursor and its history. The text lives in the tab, so it outlasts a
+// connection and a reload.
 
 import { Stored } from "./storage.js";
 
-/** @typedef {{char: string, confidence: number, endsPhrase?: boolean}} Letter */
-/** @typedef {{at: number, removed: Letter[], added: number}} Edit */
-/** @typedef {{settled: Letter[], tail: Letter[], edits: Edit[]}} Saved */
+/**
+ * @typedef {object} Letter One UTF-16 unit, as a text field counts them.
+ * @property {string} char
+ * @property {number} [confidence] A typed letter has none.
+ * @property {boolean} [endsPhrase]
+ * @property {string[]} [readings] Of the spelled word that ends here, as it was read first.
+ */
+/** @typedef {{letters: Letter[], start: number, end: number}} Snapshot */
+/** @typedef {{start: number, end: number, shown: string, others: string[]}} Choice */
+/** @typedef {{settled: Letter[], tail: Letter[], after?: Letter[]}} Saved */
 
-const MAX_EDITS = 50;
-const SPACE = { char: " ", confidence: 1 };
+const MAX_UNDO = 200;
+const SPACE = { char: " " };
 
-/** @param {Letter[]} letters */
-const textOf = (letters) => letters.map(({ char }) => char).join("");
+/** @param {{char: string}[]} letters */
+export const textOf = (letters) => letters.map(({ char }) => char).join("");
+/** @type {(text: string) => Letter[]} */
+const lettersOf = (text) => text.split("").map((char) => ({ char }));
+/** @param {Letter | undefined} letter */
+const isInWord = (letter) => /[\p{L}\p{M}\p{N}]/u.test(letter?.char ?? "");
+/** @param {Letter | undefined} letter */
+const isClosing = (letter) => /[.,!?;:)]/.test(letter?.char ?? "");
 
 export class SpelledText {
-  /** @type {Letter[]} */
-  settled;
+  /** @type {Letter[]} The letters before the cursor, but for the tail. */
+  settled = [];
   /** @type {Letter[]} The letters after `settled`, which the stream may still change. */
-  tail;
+  tail = [];
+  /** @type {Letter[]} The tail replaces these, but they are back if it comes to nothing. */
+  #selected = [];
+  /** @type {Letter[]} */
+  #after = [];
   /** Whether the stream's next letter starts a new word. */
-  startsWord = true;
-  /** @type {Edit[]} */
-  #edits;
-  #stored = new Stored("text", "tab", /** @type {Saved} */ ({ settled: [], tail: [], edits: [] }));
+  #startsWord = true;
+  /** @type {Snapshot[]} */
+  #past = [];
+  /** @type {Snapshot[]} */
+  #future = [];
+  /** What the last step of the history was. More of the same joins that step. */
+  #step = "";
+  #stored = new Stored("text", "tab", /** @type {Saved} */ ({ settled: [], tail: [] }));
 
   constructor() {
-    ({ settled: this.settled, tail: this.tail, edits: this.#edits } = this.#stored.get());
-    this.keepTail();
-    this.startsWord = true;
+    const { settled, tail, after = [] } = this.#stored.get();
+    const cursor = settled.length + tail.length;
+    this.#restore({ letters: settled.concat(tail, after), start: cursor, end: cursor });
+  }
+
+  /** The letters after the tail, from the selection on. */
+  get rest() {
+    if (!this.tail.length) return this.#selected.concat(this.#after);
+    return this.#startsWord && isInWord(this.#after[0]) ? [SPACE, ...this.#after] : this.#after;
+  }
+
+  get letters() {
+    return this.settled.concat(this.tail, this.rest);
+  }
+
+  /** @returns {[start: number, end: number]} */
+  get selection() {
+    const start = this.settled.length + this.tail.length;
+    return [start, start + (this.tail.length ? 0 : this.#selected.length)];
   }
 
   toString() {
-    return textOf([...this.settled, ...this.tail]);
+    return textOf(this.letters);
   }
 
-  /** Whether there is text after the end of the last phrase. */
+  /** Whether the cursor is in text after the end of the last phrase. */
   get hasOpenPhrase() {
-    return this.settled.length > 0 && !this.settled.at(-1)?.endsPhrase;
+    const fromCursor = this.letters.slice(this.settled.length - 1);
+    return this.settled.length > 0 && !fromCursor.some(({ endsPhrase }) => endsPhrase);
   }
 
   get canUndo() {
-    return this.#edits.length > 0;
+    return this.#past.length > 0 || this.tail.length > 0;
+  }
+
+  /** The other readings of the spelled word at the cursor, unless it has been changed since. */
+  get choice() {
+    const [letters, [from, to]] = [this.letters, this.selection];
+    const last = letters.findIndex(({ readings }, at) => readings && at + 1 >= to);
+    const [first = "", ...others] = letters[last]?.readings ?? [];
+    const [start, end] = [last + 1 - first.length, last + 1];
+    const shown = textOf(letters.slice(start, end));
+    if (!first || start > from || shown.toLowerCase() !== first.toLowerCase()) return null;
+    return { start, end, shown, others };
   }
 
   save() {
-    this.#stored.set({ settled: this.settled, tail: this.tail, edits: this.#edits });
+    this.#stored.set({ settled: this.settled, tail: this.tail, after: this.rest });
   }
 
   /**
@@ -59,85 +109,150 @@ export class SpelledText {
 
   /** Settle the tail as it stands. */
   keepTail() {
-    if (this.tail.length) this.startsWord = false;
-    this.settled = this.settled.concat(this.tail.splice(0));
+    if (!this.tail.length) return;
+    const [rest, tail] = [this.rest, this.tail.splice(0)];
+    this.#remember("spelling");
+    [this.settled, this.#selected, this.#after] = [this.settled.concat(tail), [], rest];
+    this.#startsWord = false;
+  }
+
+  /** End the phrase at the cursor, and return its text. It is empty if that had ended already. */
+  endPhrase() {
+    const last = this.settled.at(-1);
+    if (!last || last.endsPhrase) return "";
+    const phrase = this.phrase;
+    if (this.hasOpenPhrase) this.settled = this.settled.with(-1, { ...last, endsPhrase: true });
+    // A typed capital waits for the rest of its word, however long that takes.
+    this.#startsWord ||= "confidence" in last && !isInWord(this.#after[0]);
+    this.#step = "";
+    return phrase;
+  }
+
+  /** The whole phrase that the cursor is in, or at the end of. */
+  get phrase() {
+    const [letters, last] = [this.letters, this.settled.length - 1];
+    const start = letters.findLastIndex(({ endsPhrase }, at) => endsPhrase && at < last) + 1;
+    const end = letters.findIndex(({ endsPhrase }, at) => endsPhrase && at >= last) + 1;
+    return textOf(letters.slice(start, end || last + 1)).trim();
   }
 
   /**
-   * End the current phrase, and return its text. It is empty if nothing was added since the last.
+   * Move the cursor. What is spelled there is a word of its own, unless it mends one.
+   * @param {number} start
+   * @param {number} end
    */
-  endPhrase() {
-    const start = this.settled.findLastIndex(({ endsPhrase }) => endsPhrase) + 1;
-    const phrase = this.settled.slice(start);
-    if (phrase.length)
-      this.settled = this.settled.with(-1, { ...phrase[phrase.length - 1], endsPhrase: true });
-    this.startsWord = true;
-    return textOf(phrase).trim();
+  select(start, end) {
+    this.#restore({ letters: this.letters, start, end });
+    this.#step = "";
   }
 
-  /** Delete the last letter. The next one goes on with the same word, and so with its phrase. */
-  deleteLast() {
-    this.#edit(this.settled.length - 1, []);
+  /**
+   * Take the field's text after the user has edited it. The cursor follows what was put in.
+   * @param {string} text
+   * @param {number} cursor
+   */
+  retype(text, cursor) {
+    const old = String(this);
+    if (text === old) return this.select(cursor, cursor); // a selection was typed over with itself
+    let [start, kept] = [0, 0];
+    const most = Math.min(old.length, text.length);
+    while (kept < Math.min(most, text.length - cursor) && old.at(-1 - kept) === text.at(-1 - kept))
+      kept++;
+    while (start < most - kept && old[start] === text[start]) start++;
+    this.replace(start, old.length - kept, text.slice(start, text.length - kept));
+  }
+
+  /**
+   * Make an edit. The next spelled letter goes on with the same word, and so with its phrase.
+   * @param {number} start
+   * @param {number} end
+   * @param {string} text
+   */
+  replace(start, end, text) {
+    if (start === end && !text) return;
+    const letters = this.letters;
+    this.#remember(start === end && /^\S$/.test(text) ? "typing" : "");
+    this.settled = letters.slice(0, start).concat(lettersOf(text));
+    [this.#selected, this.#after] = [[], letters.slice(end)];
     const last = this.settled.at(-1);
     if (last) this.settled = this.settled.with(-1, { ...last, endsPhrase: false });
-    this.startsWord = false;
+    this.#startsWord = isClosing(last) || /\s$/.test(text);
   }
 
-  addSpace() {
-    if (this.#endsInLetter) this.#edit(this.settled.length, [SPACE]);
-  }
-
-  clear() {
-    this.#edit(0, []);
+  /** Delete the selection, or else the character before the cursor. */
+  deleteBackward() {
+    const [start, end] = this.selection;
+    const last = [...textOf(this.settled.slice(-2))].at(-1) ?? "";
+    this.replace(start < end ? start : start - last.length, end, "");
   }
 
   /**
-   * @param {string} old The end of the text.
-   * @param {string} replacement
+   * Put another reading in a word's place. It keeps the word's capital.
+   * @param {Choice} choice
+   * @param {string} reading
    */
-  replaceEnd(old, replacement) {
-    const letters = [...replacement].map((char) => ({ char, confidence: 1 }));
-    this.#edit(this.settled.length - [...old].length, letters);
+  choose({ start, end, shown }, reading) {
+    const { readings = [], endsPhrase } = this.letters[end - 1];
+    const isCapital = shown[0] !== readings[0][0];
+    this.replace(start, end, isCapital ? reading.replace(/./u, (c) => c.toUpperCase()) : reading);
+    const { char } = this.settled[this.settled.length - 1];
+    const reordered = [...new Set([reading, ...readings])];
+    this.settled = this.settled.with(-1, { char, endsPhrase, readings: reordered });
+    this.#startsWord = true;
   }
 
-  /** Take back the last edit. Whatever has been spelled since then stays. */
   undo() {
-    const edit = this.#edits.pop();
-    if (!edit) return;
-    const later = this.settled.slice(edit.at + edit.added);
-    this.settled = [...this.settled.slice(0, edit.at), ...edit.removed];
-    this.startsWord ||= edit.at === 0 || Boolean(this.settled.at(-1)?.endsPhrase);
-    if (later.length) {
-      this.startsWord = edit.at === 0; // the text was cleared, and another one was begun
-      this.update(later, []);
-      this.startsWord = true;
-    }
+    this.#travel(this.#past, this.#future);
   }
 
-  get #endsInLetter() {
-    return (this.settled.at(-1)?.char ?? " ") !== " ";
+  redo() {
+    this.#travel(this.#future, this.#past);
+  }
+
+  /** @returns {Snapshot} */
+  get #snapshot() {
+    const [start, end] = this.selection;
+    return { letters: this.letters, start, end };
+  }
+
+  /** @param {Snapshot} snapshot */
+  #restore({ letters, start, end }) {
+    this.settled = letters.slice(0, start);
+    [this.#selected, this.#after] = [letters.slice(start, end), letters.slice(end)];
+    this.#startsWord = start === end && !(isInWord(letters[start - 1]) && isInWord(letters[end]));
+  }
+
+  /** @param {"spelling" | "typing" | ""} step */
+  #remember(step) {
+    if (!step || step !== this.#step) this.#past = [...this.#past, this.#snapshot].slice(-MAX_UNDO);
+    [this.#step, this.#future] = [step, []];
   }
 
   /**
-   * Replace the text from a position on.
-   * @param {number} at
-   * @param {Letter[]} letters
+   * @param {Snapshot[]} from
+   * @param {Snapshot[]} to
    */
-  #edit(at, letters) {
-    if (!this.settled.length) return;
-    const edit = { at, removed: this.settled.slice(at), added: letters.length };
-    this.#edits = [...this.#edits, edit].slice(-MAX_EDITS);
-    this.settled = [...this.settled.slice(0, at), ...letters];
+  #travel(from, to) {
+    const snapshot = from.pop();
+    if (!snapshot) return;
+    to.push(this.#snapshot);
+    this.#restore(snapshot);
+    this.#step = "";
   }
 
   /**
-   * Start some letters with one space if they begin a word, and else with none.
+   * Start the stream's letters with one space if they begin a word, and else with none.
    * @param {Letter[]} letters
    */
   #fitted(letters) {
     const hasSpace = letters[0]?.char === " ";
-    const word = hasSpace ? letters.slice(1) : [...letters];
-    const isApart = word.length && (hasSpace || this.startsWord) && this.#endsInLetter;
+    const word = letters
+      .slice(hasSpace ? 1 : 0)
+      .flatMap(({ char, confidence, readings }) =>
+        lettersOf(char).map((unit) => ({ ...unit, confidence, readings })),
+      );
+    const last = this.settled.at(-1);
+    const isApart = word.length && (hasSpace || this.#startsWord) && /\S/.test(last?.char ?? "");
     return isApart ? [SPACE, ...word] : word;
   }
 }

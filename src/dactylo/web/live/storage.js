@@ -46,11 +46,14 @@ export class Stored {
 }
 
 /**
- * Keep a checkbox as the user left it.
- * @param {HTMLInputElement} box
+ * Keep a checkbox, a menu or a field as the user left it.
+ * @param {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} control
+ * @param {"tab" | "browser"} scope
  */
-export function rememberCheckbox(box) {
-  const stored = new Stored(box.id, "browser", false);
-  box.checked = stored.get();
-  box.addEventListener("change", () => stored.set(box.checked));
+export function rememberControl(control, scope = "browser") {
+  const isBox = control instanceof HTMLInputElement && control.type === "checkbox";
+  const state = () => (isBox ? control.checked : control.value);
+  const stored = new Stored(control.id, scope, state());
+  Object.assign(control, { [isBox ? "checked" : "value"]: stored.get() });
+  control.addEventListener("input", () => stored.set(state()));
 }

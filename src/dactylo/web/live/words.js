@@ -1,4 +1,4 @@
-// The words to practise, from the easiest to the hardest.
+// The words to practise, from the easiest to the hardest, and users' own lists.
 
 /** @param {string} text */
 const split = (text) => text.trim().split(/\s+/);
@@ -31,3 +31,28 @@ export const LEVELS = [
       sandwich language birthday umbrella exercise magazine keyboard festival adventure vegetable`),
   },
 ];
+
+const MAX_LETTERS = 40;
+
+/**
+ * Return what is spelled for a word or a name: no capitals, accents, spaces or punctuation.
+ * @param {string} entry
+ */
+export const lettersOf = (entry) =>
+  entry
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]/gu, "");
+
+/**
+ * Read a pasted list. Spaces part its entries only if nothing else does, so a name may have them.
+ * @param {string} text
+ */
+export function parseList(text) {
+  const parts = text.split(/[\n\t,;]/.test(text) ? /[\n\t,;]/ : /\s/);
+  const unmarked = parts.map((part) => part.trim().replace(/^(\d+[.)]|[-*•])\s+/, ""));
+  const all = [...new Set(unmarked)].filter(Boolean);
+  const canBeSpelled = (/** @type {string} */ entry) =>
+    /^[a-z0-9]+$/.test(lettersOf(entry)) && lettersOf(entry).length <= MAX_LETTERS;
+  return { entries: all.filter(canBeSpelled), refused: all.filter((each) => !canBeSpelled(each)) };
+}

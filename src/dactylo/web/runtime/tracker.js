@@ -40,6 +40,8 @@ export async function load(files, isLive) {
       baseOptions: { modelAssetBuffer: weights },
       runningMode: "VIDEO",
       numHands,
+      // Without one, it looks for a document if the user agent is Chrome's or Firefox's on iOS.
+      canvas: new OffscreenCanvas(1, 1),
     });
   if (!new OffscreenCanvas(1, 1).getContext("webgl2")) {
     throw new Error("The hand tracker needs WebGL 2. Turn on the browser's graphics acceleration.");

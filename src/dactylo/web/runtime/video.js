@@ -5,7 +5,7 @@ import { FPS, MAX_SECONDS } from "./spelling/hands.js";
 
 /** @import { Tracked } from "./spelling/frames.js" */
 
-const MAX_SEEK_MS = 20_000;
+const MAX_WAIT_MS = 20_000;
 const THUMBNAIL_SIDE = 160;
 const MAX_REPEATS = 3; // skipped in a row, so that a still hand is not taken for a pause
 
@@ -54,7 +54,8 @@ export async function trackVideo(site, file, signal, onProgress) {
  * @param {string} name
  */
 async function check(video, name) {
-  await next(video, "loadeddata", name);
+  // Not loadeddata, which a phone holds back until the video plays. Seeking fetches the pictures.
+  await next(video, "loadedmetadata", name);
   if (!video.videoWidth)
     throw new Error(`Cannot read ${name}: it has no pictures that this browser can play.`);
   // A browser's own recordings state no length until their end has been read.
@@ -97,22 +98,20 @@ async function* seekEachPicture(video, name) {
  */
 function seek(video, seconds, name) {
   video.currentTime = seconds;
-  // Firefox never answers a seek to a part that has been cut off.
-  return next(video, "seeked", name, AbortSignal.timeout(MAX_SEEK_MS));
+  return next(video, "seeked", name);
 }
 
 /**
- * Wait for an event.
+ * Wait for an event, but not for ever: Firefox never answers a seek to a part that was cut off.
  * @param {HTMLVideoElement} video
  * @param {string} event
  * @param {string} name
- * @param {AbortSignal} [deadline]
  */
-function next(video, event, name, deadline) {
+function next(video, event, name) {
   return new Promise((resolve, reject) => {
     const cause = "this browser cannot play it. Use a whole MP4 or WebM.";
     video.onerror = () => reject(new Error(`Cannot read ${name}: ${cause}`));
-    deadline?.addEventListener("abort", video.onerror);
-    video.addEventListener(event, resolve, { once: true });
+    const timer = setTimeout(video.onerror, MAX_WAIT_MS);
+    video.addEventListener(event, () => resolve(clearTimeout(timer)), { once: true });
   });
 }

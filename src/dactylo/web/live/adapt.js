@@ -1,11 +1,12 @@
-// Teach mode: asks for letters and words until each has enough takes, and lists the takes.
+// Adapt mode: asks for letters and words until each has enough takes, and lists the takes.
 
 import { illustration } from "./alphabet.js";
 import { formatCommands } from "./commands.js";
-import { pluralize, setText } from "./common.js";
+import { pluralize, setEnabled, setText } from "./common.js";
 import { $, element } from "./dom.js";
-import { dismiss, notifyError } from "./notices.js";
-import { Recorder } from "./recorder.js";
+import { dismiss, notify, notifyError } from "./notices.js";
+import { Recorder, timeInView } from "./recorder.js";
+import { MIN_FPS } from "./status.js";
 import { Stored } from "./storage.js";
 
 /** @import { Backend, Hands, TakeStore } from "./backend.js" */
@@ -13,8 +14,9 @@ import { Stored } from "./storage.js";
 const WORDS = "cat dog fish bird milk lamp jump quiz wave box".split(" ");
 const PROMPTS = [..."abcdefghijklmnopqrstuvwxyz", ...WORDS];
 const TAKES_PER_LETTER = 3;
+const RECORDABLE = /^[a-z0-9]{1,20}$/;
 
-export class Teach {
+export class Adapt {
   #backend;
   #store;
   /** @type {Map<string, number>} The takes to reach, where the user asked for more than enough. */
@@ -39,8 +41,11 @@ export class Teach {
       this.#ask();
     };
     $("#undo").onclick = () => this.#remove(this.#lastKey.get());
-    $("#download").onclick = () =>
-      this.#update(this.#store.download?.()).then(() => this.#showCommands());
+    $("#download").onclick = () => this.#update(this.#store.download?.());
+    // The focus moves on to the next take, which a key that is held down would remove too.
+    $("#takes").onkeydown = (event) => {
+      if (event.repeat && event.key === "Enter") event.preventDefault();
+    };
   }
 
   enter() {
@@ -62,9 +67,8 @@ export class Teach {
   }
 
   /** Save any unsaved takes, and show the takes and the commands as they now are. */
-  async sync() {
-    await this.#update(this.#store.sync());
-    await this.#showCommands();
+  sync() {
+    return this.#update(this.#store.sync());
   }
 
   /**
@@ -79,15 +83,21 @@ export class Teach {
     const key = crypto.randomUUID();
     this.#lastKey.set(key);
     dismiss("take");
-    this.#update(this.#store.add({ key, phrase: this.#phrase, frames }));
+    const { fps } = timeInView(frames);
+    if (fps < MIN_FPS) {
+      notify(`That take was not kept: ${fps.toFixed(1)} frames a second is too slow.`, "take");
+    } else this.#update(this.#store.add({ key, phrase: this.#phrase, frames }));
     this.#ask();
   }
 
+  /** What the user has asked for, or else everything. */
+  get #wanted() {
+    const typed = $("#only", HTMLInputElement).value.toLowerCase();
+    return [...new Set(typed.match(/[^\s,;]+/g) ?? PROMPTS)];
+  }
+
   get #prompts() {
-    const typed = $("#only", HTMLInputElement)
-      .value.toLowerCase()
-      .match(/[a-z0-9]{1,20}/g);
-    return [...new Set(typed ?? PROMPTS)];
+    return this.#wanted.filter((phrase) => RECORDABLE.test(phrase));
   }
 
   /** @param {string} phrase */
@@ -122,12 +132,17 @@ export class Teach {
     const phrase = this.#nextPrompt();
     this.#phrase = phrase;
     this.#recorder = running && phrase ? new Recorder(phrase) : null;
-    setText("#prompt strong", phrase ?? "Done");
+    setText("#prompt strong", phrase ?? (this.#prompts.length ? "Done" : ""));
     $("#prompt div").replaceChildren(...illustration(phrase ?? ""));
-    const idle = phrase ? "Start" : "Record more";
+    const idle = phrase || !this.#prompts.length ? "Start" : "Record more";
     setText("#record", this.#recorder ? "Pause" : idle);
-    $("#skip", HTMLButtonElement).disabled = !phrase;
-    if (phrase)
+    setEnabled("#record", this.#prompts.length > 0);
+    setEnabled("#skip", Boolean(phrase));
+    const refused = this.#wanted.filter((each) => !RECORDABLE.test(each)).join(", ");
+    const rule = "A take has 1 to 20 letters from a to z, or digits.";
+    setText("#unrecordable", refused && `Left out: ${refused}. ${rule}`);
+    if (!this.#prompts.length) this.#showStep("There is nothing to record.", 0);
+    else if (phrase)
       this.#showStep(
         this.#recorder ? "Raise your hand." : "Press Start. It then goes on by itself.",
         0,
@@ -138,12 +153,12 @@ export class Teach {
         1,
       );
     this.#showTakes();
-    if (!$("#teach").hidden) this.#backend.clear(); // its text is not used, and need not grow
+    if (document.body.dataset.mode === "adapt") this.#backend.clear(); // its text is not used, and need not grow
   }
 
   /** @param {string} key */
   #remove(key) {
-    $("#undo", HTMLButtonElement).disabled = true;
+    setEnabled("#undo", false);
     return this.#update(this.#store.remove(key));
   }
 
@@ -156,6 +171,7 @@ export class Teach {
     // The take that is being recorded may go on, even if another prompt now has fewer.
     if (this.#recorder?.isRecording || this.#nextPrompt() === this.#phrase) this.#showTakes();
     else this.#ask();
+    await this.#showCommands();
   }
 
   /**
@@ -164,7 +180,7 @@ export class Teach {
    */
   #showStep(text, share) {
     setText("#step", text);
-    $("#teach progress", HTMLProgressElement).value = share;
+    $("#adapt progress", HTMLProgressElement).value = share;
     $("#stage").classList.toggle("recording", Boolean(this.#recorder?.isRecording));
   }
 
@@ -177,7 +193,14 @@ export class Teach {
         listed.filter((take) => take.phrase === phrase),
       ),
     );
+    const buttons = () => [...$("#takes").querySelectorAll("button")];
+    const focused = buttons().findIndex((button) => button.matches(":focus"));
+    const key = buttons()[focused]?.value;
     $("#takes").replaceChildren(...rows);
+    if (key) {
+      const same = buttons().find(({ value }) => value === key);
+      (same ?? buttons()[focused] ?? buttons().at(-1) ?? $("#record")).focus();
+    }
 
     const saved = listed.filter((take) => take.saved).length;
     const sentences = [
@@ -185,11 +208,15 @@ export class Teach {
       saved < listed.length
         ? `The browser keeps ${listed.length - saved} more until it can save them.`
         : "",
+      this.#store.warning,
       listed.length ? "Press a take to remove it." : "",
     ];
     setText("#count", sentences.filter(Boolean).join(" "));
-    $("#undo", HTMLButtonElement).disabled = !listed.some(({ key }) => key === this.#lastKey.get());
-    $("#download", HTMLButtonElement).disabled = !listed.length;
+    setEnabled(
+      "#undo",
+      listed.some(({ key }) => key === this.#lastKey.get()),
+    );
+    setEnabled("#download", listed.length > 0);
   }
 
   /**
@@ -204,6 +231,7 @@ export class Teach {
       const button = element("button", `${index + 1} ✕`);
       const properties = {
         type: "button",
+        value: key,
         title: name,
         ariaLabel: name,
         className: saved ? "" : "unsaved",
