@@ -16,6 +16,9 @@ from dactylo.server.state import ServerState
 from dactylo.spelling.config import BUILTIN
 from tests.web.page import PAUSE, STILL_CAMERA, frames_of, held, opened, show, spell
 
+LOWERED = PAUSE[:7]
+"""Just long enough to end a try."""
+
 
 def takes_of(letter, count=1):
     """Frames for exactly so many takes, even if a busy server drops a few of them."""
@@ -62,7 +65,7 @@ def test_practice_marks_missed_and_extra_letters_goes_on_and_remembers(chromium,
     expect(page.locator("#progress")).to_contain_text("0 words right")
     show(page, frames_of("by"))
     expect(verdict).to_have_text("Now lower your hand.")
-    show(page, PAUSE[:8])
+    show(page, LOWERED)
     expect(verdict).to_have_text("That's it!")
     expect(page.locator("#progress")).to_contain_text("1 of the list's 1 done")
     page.get_by_label("Level").select_option(index=0)
@@ -89,7 +92,7 @@ def test_lowering_the_hand_ends_a_try_unless_the_word_goes_on(chromium, server):
         practise(page, "cab")
         show(page, frames_of(first), PAUSE[:14])
         expect(verdict).to_contain_text(f"Read “{first}”")
-        show(page, frames_of(second), PAUSE[:8])
+        show(page, frames_of(second), LOWERED)
         expect(page.locator("#progress")).to_contain_text(re.compile(f"{right} words? right"))
     practise(page, "cab")
     show(page, frames_of("ca"), PAUSE[:14])
@@ -189,9 +192,9 @@ def doubtful(reader):
 
     def read(frames, language):
         stream = reader.stream(language=language)
-        for at, hands in enumerate(frames + PAUSE):
+        for at, hands in enumerate(frames + LOWERED):
             stream.push(hands, at / 10)
-        return stream.read().text
+        return stream.finish().text
 
     takes = (frames_of("vow", seed) for seed in range(100))  # it could be 206
     frames = next(each for each in takes if read(each, "en") != read(each, "none"))
@@ -202,7 +205,7 @@ def test_practice_reads_without_the_prior(chromium, url, doubtful):
     frames, literal = doubtful
     page = opened(chromium, url).page
     practise(page, "123")
-    show(page, frames, PAUSE)
+    show(page, frames, LOWERED)
     expect(page.locator("#verdict")).to_contain_text(f"Read “{literal}”:")
     page.close()
 
