@@ -114,6 +114,7 @@ def test_a_misread_clip_is_found_and_watched(chromium, clips, reader):
     result = dactylo.evaluate(reader, clips)
     assert f"{result.score:.3f}" in shown(result, plots=1)
     assert "cot" in shown(result.worst)
+    assert "<bdi>least</bdi>:&nbsp;<bdi>9" in shown(dactylo.inspect(clips))
     assert "No hand was found" in shown(dactylo.watch(clips, row=result.worst[0].row))
     replay = dactylo.watch(clips, id=result.worst[1].id, model=reader)
     assert replay.prediction == result.worst[1]

@@ -51,30 +51,28 @@ def test_after_one_visit_the_whole_site_works_without_its_host(chromium, host, s
     page.close()
 
 
-@pytest.mark.parametrize("fault", ["answers 503", "hangs halfway"])
-def test_the_copy_opens_when_the_host_is_unwell(chromium, publish, host, fault):
-    publish(TEXT_MODEL, "unwell", overwrite=True)
+def test_the_copy_opens_when_the_host_answers_503_or_hangs(chromium, publish, host):
+    publish(TEXT_MODEL, "unwell")
     page, asked, over = chromium().page, [], threading.Event()
 
     class Unwell(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
-            self.send_response_only(503 if fault == "answers 503" else 200)
+            self.send_response_only(503 if is_busy else 200)
             self.end_headers()
-            if fault == "hangs halfway":
+            if not is_busy:
                 over.wait()
 
     with StaticHost(host.folder) as own:
         page.goto(f"{own.url}/unwell/")
         expect(page.locator("#offline")).to_contain_text("offline")
         own.RequestHandlerClass = Unwell
-        try:
-            page.context.new_cdp_session(page).send("Network.clearBrowserCache")
+        page.context.new_cdp_session(page).send("Network.clearBrowserCache")
+        for is_busy in True, False:
             page.reload()
-            assert label_of(page, "it was the saw") == "1"
-        finally:
-            over.set()
-    assert "/unwell/" in asked
+            assert label_of(page, f"it was the saw {is_busy}") == "1"
+        over.set()
+    assert asked.count("/unwell/") == 2
     assert not any("static/" in path for path in asked)  # so it waited once, and not for each file
     page.close()
 
