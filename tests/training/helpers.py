@@ -8,15 +8,12 @@ import pytest
 from safetensors.torch import save_file
 
 from dactylo.text.train.fine_tune import TextTask
-from tests.helpers import preset_for
+
+NO_CTC_DRAWS = {"drop_path": 0, "splice_share": 0}
 
 
 class _TrainedError(Exception):
     """Ends a run before its export."""
-
-
-def unspliced(architecture):
-    return preset_for(architecture).regularization.overridden({"splice_share": 0})
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from dactylo.spelling.synth.handshapes import AVERAGE_HANDSHAPES
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, TINY_SMALL, with_preset
 from tests.shortcuts import with_shortcuts
 from tests.text.helpers import labelled
-from tests.training.helpers import unspliced, without_export
+from tests.training.helpers import NO_CTC_DRAWS, without_export
 
 
 def train_spelling(data, out, name, architecture, **options):
@@ -27,7 +27,6 @@ def train_spelling(data, out, name, architecture, **options):
             epochs=3,
             batch_size=5,
             lr=1e-3,
-            regularization=unspliced(architecture),
         ),
         patch.object(CachedClip, "load", autospec=True, side_effect=CachedClip.load) as load,
         without_export(),
@@ -52,7 +51,7 @@ def main(data, out):
         patch.object(torch.nn.functional, "dropout", lambda x, *_, **__: x),
         patch.object(torch.cpu, "get_capabilities", dict, create=True),  # so float32
     ):
-        train_spelling(data, out, "ctc", TINY_LARGE, overrides={"drop_path": 0})
+        train_spelling(data, out, "ctc", TINY_LARGE, overrides=NO_CTC_DRAWS)
         train_spelling(data, out, "seq2seq", TINY_SEQ2SEQ)
         train_spelling(AVERAGE_HANDSHAPES, out, "composed", TINY_SMALL, limit=6, epochs=1)
         table, options = data / "t.csv", {"epochs": 1, "batch_size": 7}

@@ -12,7 +12,7 @@ from dactylo.training.devices import xla_device
 from dactylo.training.step import Stepper
 from tests.helpers import TINY_LARGE, TINY_SEQ2SEQ, run, spelled, with_preset, write_dataset
 from tests.text.helpers import labelled, tiny_backbone, write_csv
-from tests.training.helpers import unspliced, without_export
+from tests.training.helpers import NO_CTC_DRAWS, without_export
 
 needs_xla = pytest.mark.skipif(not find_spec("torch_xla"), reason="torch_xla is not installed")
 
@@ -36,9 +36,10 @@ def train(request, tmp_path, monkeypatch):
         yield lambda **more: dactylo.train_text(table, **options, **more)
         return
     architecture = TINY_LARGE if request.param == "ctc" else TINY_SEQ2SEQ
+    options["overrides"] = NO_CTC_DRAWS if request.param == "ctc" else None
     clips = [(w, n, spelled(w, 0.2, n)) for n in range(10) for w in ("ab", "cab", "bac")]
     data = write_dataset(tmp_path / "data", clips)
-    with with_preset("tiny", architecture, lr=1e-3, regularization=unspliced(architecture)):
+    with with_preset("tiny", architecture, lr=1e-3):
         yield lambda **more: dactylo.train_spelling(data, preset="tiny", **options, **more)
 
 

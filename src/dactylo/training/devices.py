@@ -172,14 +172,13 @@ def _one_layer_step(device: torch.device) -> None:
 
 
 @contextmanager
-def explaining_out_of_memory(device: torch.device, remedy: str) -> Iterator[None]:
+def explaining_out_of_memory(remedy: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:
         if not _is_out_of_memory(error):
             raise
-        name = "The CPU" if device == CPU else device
-        raise DactyloError(f"{name} ran out of memory. {remedy}") from error
+        raise DactyloError(f"The device ran out of memory. {remedy}") from error
 
 
 def _is_out_of_memory(error: Exception) -> bool:

@@ -77,18 +77,16 @@ def train(
     The checkpoint stays until the caller writes the model with `folder.finish`, which it must do
     only if `result.writes`. Ctrl-C saves a checkpoint, and then raises `KeyboardInterrupt`.
     """
-    started = time.monotonic()
-    device_choice = device_choice.verified(partial(trial_step, task, config.lr, config.seed))
-    task.model.to(device_choice.device)
-    spent += time.monotonic() - started
-    remedy = (
+    started, tracker = time.monotonic(), tracker or Tracker()
+    with explaining_out_of_memory(
         f"Start again with a lower {arg('batch_size')} than {config.batch_size} and "
         f"{arg('overwrite', True)}, or go on where there is more memory with {arg('resume', True)}."
-    )
-    with deferred_interrupt() as interrupted, explaining_out_of_memory(task.device, remedy):
-        result = _Trainer(task, config, folder, interrupted, tracker or Tracker()).run(
-            resume, spent
-        )
+    ):
+        device_choice = device_choice.verified(partial(trial_step, task, config.lr, config.seed))
+        task.model.to(device_choice.device)
+        spent += time.monotonic() - started
+        with deferred_interrupt() as interrupted:
+            result = _Trainer(task, config, folder, interrupted, tracker).run(resume, spent)
     trim_heap()
     if interrupted.is_set():
         raise KeyboardInterrupt

@@ -92,7 +92,8 @@ def on_device(model: TextModel, windower: Windower, choice: DeviceChoice) -> Ite
     device = choice.verified(trial).device
     model.to(device)
     try:
-        with explaining_out_of_memory(device, f"Use {arg('device', 'cpu')}, or a smaller model."):
+        elsewhere = "" if device.type == "cpu" else f", or {arg('device', 'cpu')}"
+        with explaining_out_of_memory(f"Use a smaller model{elsewhere}."):
             yield device
     finally:
         model.cpu()
