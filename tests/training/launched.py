@@ -63,6 +63,7 @@ def main(data, out):
             )
         if os.environ.get("RANK"):
             train_by_different_clocks(data, out)
+            train_spelling(data, out, "spliced", TINY_LARGE, epochs=1)
         flags = f"--backbone scratch --epochs 2 --batch-size 7 --max-length 8 --out {out / 'text'}"
         app(["train", "text", str(table), *flags.split()], standalone_mode=False)
 

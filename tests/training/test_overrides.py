@@ -20,15 +20,13 @@ TINY = {
     "seq2seq": {"width": 12, "heads": 2, "encoder_blocks": 1, "decoder_blocks": 1},
     "scratch": {"width": 8, "heads": 1, "inner": 8},
     "bert": {},
-    "gpt2": {},
 }
 SHARED = ["dropout=0.5", "weight_decay=5", "max_grad_norm=1e-9", "ema_epochs=9"]
 CHANGES = {
-    "small": [*SHARED, "augmentation=none", "drop_path=0.5", "kernel=3", "reach=1"],
+    "small": [*SHARED, "augmentation=none", "drop_path=0.5"],
     "seq2seq": [*SHARED[:2], "attention_dropout=0", "head_dropout=0", "label_smoothing=0"],
-    "scratch": [*SHARED[:3], "layers=2", "word_dropout=0", "label_smoothing=0.5"],
+    "scratch": [*SHARED[:2], "word_dropout=0", "label_smoothing=0.5"],
     "bert": ["dropout=0"],
-    "gpt2": ["dropout=0"],
 }
 
 

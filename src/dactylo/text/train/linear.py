@@ -28,16 +28,17 @@ def fit_linear(model: TextModel, windower: Windower, data: TrainingData, seed: i
     assert isinstance(encoder, LinearEncoder)
     valid, folds = validation_folds(data, data.train, seed, first_valid=len(train))
     examples, training = train + valid, range(len(train))
-    inputs = encoder.inputs(windower([example.text for example in examples]))
+    # Where many rows are alike, float32's rounding would add up to more than `_JITTER`.
+    inputs = encoder.inputs(windower([example.text for example in examples])).double()
     chunks = torch.split(torch.arange(len(examples)), _CHUNK_ROWS)
     gram = torch.cat([inputs @ inputs.index_select(0, each).t().to_dense() for each in chunks], 1)
-    features = torch.linalg.cholesky(gram.double() + _JITTER * torch.eye(len(gram)))
+    features = torch.linalg.cholesky(gram + _JITTER * torch.eye(len(gram)))
 
     rows = FeatureRows.of(features.float(), target_matrix(rule, examples))
     fitter = HeadFitter(rule, rows, _PENALTY / len(examples))
     head, fitted = fitter.fit(training)
     shares = torch.linalg.solve_triangular(features.T, head.weight.T.double(), upper=True)
-    encoder.set_matrix(inputs.t() @ shares.float())
+    encoder.set_matrix((inputs.t() @ shares).float())
     model.set_head(torch.eye(len(rule.labels)), head.bias)
     model.centroids = Centroids.fit(fitted.features @ head.weight.T, fitted.membership)
 
