@@ -49,5 +49,15 @@ def test_a_video_of_few_pictures_a_second_gets_a_note(tmp_path):
     assert "slow.mp4: at 6 frames a second" in run("transcribe", video).stderr
 
 
+def test_a_lowered_hand_is_tracked_half_as_often_as_one_that_moves_above_it(reader):
+    with reader.stream() as stream:
+        hands = [
+            stream.push_picture(draw((130 + 6 * at + 210j, 0), (480 - 6 * at + 345j, 0)), at / 30)
+            for at in range(7)
+        ]
+    upper, lower = np.diff(hands, axis=0).any(axis=(2, 3)).T.tolist()
+    assert (upper, lower) == ([True] * 6, [False, True] * 3)
+
+
 def test_a_video_of_one_picture_is_read_as_a_held_letter(reader, tmp_path):
     assert reader.transcribe(write_video(tmp_path / "a.mp4", [draw((320 + 290j, 0))])).text == "5"

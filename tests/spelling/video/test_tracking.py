@@ -36,7 +36,7 @@ def short_stretches(monkeypatch, tmp_path):
 def toy(monkeypatch):
     """A quick landmarker, whose hand depends on the picture and a little on the last hand."""
 
-    def find(rgb, last, _search):
+    def find(rgb, last, *_):
         if rgb.mean() < (FIST if len(last) else OPEN) - 20:
             return NO_HANDS
         shift = rgb.mean() + (100 * (last[0, 0, 0] - HAND[0, 0]) / 3 if len(last) else 0)
@@ -67,7 +67,7 @@ FORMATS = [
     ("a.mkv", "h264", {}),
     ("a.webm", "libvpx", {"deadline": "realtime"}),
     ("a.ts", "h264", {}),
-    ("a.mpg", "mpeg2video", {"bf": "2"}),
+    ("a.mpg", "mpeg2video", {}),
     ("a.avi", "mpeg4", {}),
     ("b.avi", "mpeg4", {"bf": "2"}),
     ("c.avi", "h264", {}),

@@ -99,8 +99,8 @@ class Region:
         return self.centre + self.side * (points - (0.5 + 0.5j))
 
     def crop(self, rgb: Pixels, size: int, border: Literal["zero", "edge"]) -> Pixels:
-        """Sample `[height, width, 3]` bilinearly, to `[size, size, 3]`."""
-        from PIL import Image
+        """Sample `[height, width, 3]` to `[size, size, 3]`."""
+        from PIL.Image import Resampling, Transform, fromarray
 
         height, width, _ = rgb.shape
         corners = self.project(np.array([0, 1, 1j, 1 + 1j])) * width
@@ -111,14 +111,15 @@ class Region:
         if border == "edge" and above + below + before + after:  # Pillow would fill with zeros
             window = np.pad(window, [(above, below), (before, after), (0, 0)], "edge")
             top, left = top - above, left - before
-        # Pillow's pixels have their centres at the halves, and MediaPipe's at whole numbers.
+        # Pillow interpolates slowly. Unless that would show the pixels as blocks, it is three times
+        # as quick to take the nearest ones at twice the size, and average them.
         step = self.side * width / size
-        origin = corners[0] - complex(left, top) + (0.5 + 0.5j) * (1 - step)
+        times, method = (2, Resampling.NEAREST) if abs(step) > 0.5 else (1, Resampling.BILINEAR)
+        # Pillow's pixels have their centres at the halves, and MediaPipe's at whole numbers.
+        origin, step = corners[0] - complex(left, top) + (0.5 + 0.5j) * (1 - step), step / times
         matrix = step.real, -step.imag, origin.real, step.imag, step.real, origin.imag
-        square = Image.fromarray(window).transform(
-            (size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
-        )
-        return np.asarray(square)
+        square = fromarray(window).transform((times * size,) * 2, Transform.AFFINE, matrix, method)
+        return np.asarray(square.reduce(times))
 
     def snapped(self) -> "Region":
         """Round to a grid, so that two nearly equal views of a hand become exactly equal."""
@@ -148,13 +149,15 @@ class Landmarker:
         except (zipfile.BadZipFile, RuntimeError, ValueError) as error:
             raise wrong_hand_model(hand_model) from error
 
-    def find(self, rgb: Pixels, last: Floats = NO_HANDS, search: bool = True) -> Floats:
+    def find(
+        self, rgb: Pixels, last: Floats = NO_HANDS, search: bool = True, known: Floats = NO_HANDS
+    ) -> Floats:
         """Return the hands in `[height, width, 3]`, as `[0 to 2, 21, 3]` in picture widths.
 
-        The `last` picture's hands are followed. The whole picture is searched for more with
-        `search`, or if one of them is lost.
+        The `last` picture's hands are followed, and `known` ones are taken as they are. The whole
+        picture is searched for more with `search`, or if a hand is lost.
         """
-        hands: list[Floats] = []
+        hands = list(known)
         for region in self._regions(rgb, last, hands, search):
             hand = self._locate(rgb, region)
             if hand is not None and not any(is_duplicate(hand, other) for other in hands):
@@ -169,8 +172,9 @@ class Landmarker:
         self, rgb: Pixels, last: Floats, found: list[Floats], search: bool
     ) -> Iterator[Region]:
         """Yield the places to look, while the caller adds the hands in them to `found`."""
+        expected = len(found) + len(last)
         yield from (hand_region(hand).snapped() for hand in last)
-        if search or len(found) < len(last):
+        if search or len(found) < expected:
             for region in self._detect(rgb):
                 if all(_iou(region.box, hand_region(h).box) <= _ASSOCIATION_IOU for h in found):
                     yield region

@@ -19,8 +19,8 @@ _SEARCH_RATE = 2
 spells. A search costs more than following a hand."""
 _STILL_SPEED = 0.6
 """Hands that move less than this many palm lengths per second count as still."""
-_STILL_RATE = FPS / 2
-"""The pictures a second that are tracked while the hands are still."""
+_CALM_RATE = FPS / 2
+"""The pictures a second in which still or lowered hands are tracked. Spelling can be read at it."""
 
 
 class Sighting(NamedTuple):
@@ -39,16 +39,24 @@ def follow(
     landmarker: Landmarker, last: Sighting, rgb: Callable[[], NDArray[np.uint8]], seconds: float
 ) -> Sighting:
     """Track the next picture, or skip it and return `last`. Only tracking calls `rgb`."""
-    if last.is_still and is_too_soon(last.seconds, seconds, _STILL_RATE):
+    is_between = is_too_soon(last.seconds, seconds, _CALM_RATE)
+    if is_between and last.is_still:
         return last
     search = not len(last.hands) or _tick(last.seconds, _SEARCH_RATE) < _tick(seconds, _SEARCH_RATE)
-    hands = landmarker.find(rgb(), last.hands, search)
+    is_left = _is_lowered(last.hands) & is_between
+    hands = landmarker.find(rgb(), last.hands[~is_left], search, last.hands[is_left])
     is_still = len(hands) == len(last.hands) and all(
         np.abs(hand - last.hands)[..., :2].mean(axis=(1, 2)).min()
         < _STILL_SPEED * palm_size(hand) * (seconds - last.seconds)
-        for hand in hands
+        for hand in hands[~_is_lowered(hands)]
     )
     return Sighting(hands, seconds, is_still)
+
+
+def _is_lowered(hands: Floats) -> NDArray[np.bool_]:
+    """Mark a hand that is over a palm's length below the other, and so is probably idle."""
+    heights = hands[..., 1].mean(axis=1)
+    return np.asarray(heights - heights.min(initial=np.inf) > palm_size(hands))
 
 
 def is_too_soon(last: float, seconds: float, rate: float) -> bool:
