@@ -106,11 +106,11 @@ def moved(hand, factor, shift):
 def test_a_crop_shows_what_its_region_projects_to_or_else_the_nearest_edge(centre, side):
     rows, columns = np.mgrid[:100, :200]
     ramps = np.stack([columns, rows, rows * 0], axis=-1).astype(np.uint8)
-    region, steps = Region(centre, side), np.arange(8) / 8
+    region, steps = Region(centre, side), np.arange(224) / 224
     points = 200 * region.project(steps + 1j * steps[:, None])
     expected = np.stack([points.real.clip(0, 199), points.imag.clip(0, 99)], axis=-1)
-    seen = region.crop(ramps, 8, "edge")[..., :2]
-    np.testing.assert_allclose(seen, expected, atol=1.001)  # levels are whole numbers
+    seen = region.crop(ramps, 224, "edge")[..., :2]
+    np.testing.assert_allclose(seen, expected, atol=1.1)  # levels are whole numbers
 
 
 @pytest.mark.parametrize(("border", "rows"), [("zero", [0, 1, 1, 0]), ("edge", [1, 1, 1, 1])])

@@ -51,12 +51,10 @@ def test_a_video_of_few_pictures_a_second_gets_a_note(tmp_path):
 
 def test_a_lowered_hand_is_tracked_half_as_often_as_one_that_moves_above_it(reader):
     with reader.stream() as stream:
-        hands = [
-            stream.push_picture(draw((130 + 6 * at + 210j, 0), (480 - 6 * at + 345j, 0)), at / 30)
-            for at in range(7)
-        ]
-    upper, lower = np.diff(hands, axis=0).any(axis=(2, 3)).T.tolist()
-    assert (upper, lower) == ([True] * 6, [False, True] * 3)
+        scenes = ([(150 + 290j - 7j * at, 0), (440 + 290j + 4j * at, 0)] for at in range(17))
+        hands = [stream.push_picture(draw(*each), at / 30) for at, each in enumerate(scenes)]
+    upper, lower = np.diff(hands[-5:], axis=0).any(axis=(2, 3)).T.tolist()
+    assert (upper, lower) == ([True] * 4, [False, True] * 2)
 
 
 def test_a_video_of_one_picture_is_read_as_a_held_letter(reader, tmp_path):

@@ -103,7 +103,8 @@ class Region:
         from PIL.Image import Resampling, Transform, fromarray
 
         height, width, _ = rgb.shape
-        corners = self.project(np.array([0, 1, 1j, 1 + 1j])) * width
+        # MediaPipe has a pixel's centre at whole numbers, so the square starts half a pixel early.
+        corners = self.project(np.array([0, 1, 1j, 1 + 1j]) - (0.5 + 0.5j) / size) * width
         low, high = _bounds(corners)
         rows, top, above, below = _overlap(low.imag, high.imag, height)
         columns, left, before, after = _overlap(low.real, high.real, width)
@@ -115,8 +116,7 @@ class Region:
         # as quick to take the nearest ones at twice the size, and average them.
         step = self.side * width / size
         times, method = (2, Resampling.NEAREST) if abs(step) > 0.5 else (1, Resampling.BILINEAR)
-        # Pillow's pixels have their centres at the halves, and MediaPipe's at whole numbers.
-        origin, step = corners[0] - complex(left, top) + (0.5 + 0.5j) * (1 - step), step / times
+        origin, step = corners[0] - complex(left, top) + (0.5 + 0.5j), step / times
         matrix = step.real, -step.imag, origin.real, step.imag, step.real, origin.imag
         square = fromarray(window).transform((times * size,) * 2, Transform.AFFINE, matrix, method)
         return np.asarray(square.reduce(times))

@@ -36,8 +36,7 @@ if TYPE_CHECKING:
 _MAX_THREADS = 16
 """Each has its own models and decoder, and more would only wait for Python's lock."""
 _STRETCHES_PER_THREAD = 4
-"""So that no core is left alone with a long one at the end."""
-_STRETCH_SECONDS = (3, 30)
+_STRETCH_SECONDS = (2.5, 30)
 _MAX_PICTURES_AHEAD = 600 * FPS
 """A thread leaves the rest of a longer stretch to the reader, so that memory stays flat."""
 _POLL_SECONDS = 0.1
@@ -269,12 +268,12 @@ def track_one(footage: Footage, hand_model: Path | None = None) -> Iterator[Trac
 
 
 def _starts(video: "Video", threads: int) -> list[float]:
-    """Choose the times at which a video's stretches begin."""
-    least, most = _STRETCH_SECONDS
-    length = min(max(video.seconds / (_STRETCHES_PER_THREAD * threads), least), most)
-    starts = [0.0]
+    """Choose where the stretches begin. They shrink, so that all threads finish together."""
+    (least, most), starts = _STRETCH_SECONDS, [0.0]
     for seconds in video.key_frames if threads > 1 else ():
-        if starts[-1] + length <= seconds <= video.seconds - least / 2:
+        left = video.seconds - seconds
+        length = min(max(left / (_STRETCHES_PER_THREAD * threads), least), most)
+        if seconds - starts[-1] >= length and left >= least / 2:
             starts.append(seconds)
     return starts
 
