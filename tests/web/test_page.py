@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
+from dactylo.server.state import ServerState
 from tests.browser import PHONE
 from tests.helpers import spelled, write_dataset
 from tests.web.page import (
@@ -238,6 +239,11 @@ def test_the_switch_chooses_letters_or_digits(chromium, url):
         spell(page, "vow")
         expect(page.locator("#settled")).to_have_text(text)
     page.close()
+
+
+def test_the_switch_starts_at_the_server_s_own_choice(tmp_path):
+    state = ServerState(["builtin"], tmp_path, characters="digits")
+    assert state.characters(state.transcriber(None)) == ["digits", "letters", "all"]
 
 
 def test_the_text_is_shown_large_and_spoken_only_by_a_voice_on_the_device(chromium, server):
