@@ -38,7 +38,7 @@ def on_ray(workers: int, home: Path) -> Iterator[Job]:
     import ray
 
     def job(model: Callable, source: Path, out: Path) -> None:
-        rows = ray.data.read_parquet(source)
+        rows = ray.data.read_parquet(source).repartition(SHARDS)
         rows.map_batches(model, batch_format="pyarrow").write_parquet(out)
 
     ray.init("local", num_cpus=workers, include_dashboard=False, logging_level="ERROR")
@@ -100,9 +100,11 @@ def watched(model: dactylo.Classifier, log: Path) -> Callable:
     return lambda rows: map(label, rows) if isinstance(rows, Iterator) else label(rows)
 
 
-def check_workers(log: Path) -> None:
+def check_workers(log: Path, workers: int) -> None:
     calls = [line.split() for line in log.read_text().splitlines()]
-    if len({(pid, loaded_at) for pid, loaded_at, _ in calls}) > len({pid for pid, *_ in calls}):
+    if len(pids := {pid for pid, *_ in calls}) < workers:
+        raise RuntimeError("A worker got no task.")
+    if len({(pid, loaded_at) for pid, loaded_at, _ in calls}) > len(pids):
         raise RuntimeError("A worker loaded the model again.")
     if (cores := median(float(cores) for *_, cores in calls)) > MAX_CORES:
         raise RuntimeError(f"A worker used {cores:.1f} cores.")
@@ -121,7 +123,7 @@ def main(model: Path, table: Path, rows: int, engine: list[str] | None) -> None:
             with ENGINES[name](workers, folder) as job:
                 job(watched(loaded, run / "log"), sample, run / "first")  # starts the workers
                 taken = seconds(lambda: job(loaded, source, run / "out"))
-            check_workers(run / "log")
+            check_workers(run / "log", workers)
             if pq.read_table(run / "out").sort_by("id")["prediction"].to_pylist() != expected:
                 raise RuntimeError(f"{name}'s labels are not those of classify.")
             return f"{rows / taken:,.0f}"

@@ -27,7 +27,6 @@ TABLE_HELP = "A table, in one file or several: CSV, JSON, Parquet, Arrow, xlsx o
 
 Model = Annotated[str, typer.Argument(help="A model folder, or 'builtin'.")]
 ModelOut = Annotated[Path, typer.Option(help="The model folder to write.")]
-Tables = Annotated[list[Path], typer.Argument(help=TABLE_HELP)]
 Unlabelled = Annotated[Path | None, typer.Option(help="More texts, without labels.")]
 Vectors = Annotated[Path | None, typer.Option(help="A GloVe text file, for scratch.")]
 Report = Annotated[Path | None, typer.Option(help="An HTML file to draw the result in.")]

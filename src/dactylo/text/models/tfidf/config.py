@@ -17,7 +17,7 @@ class TfIdfArchitecture(Architecture):
 
     fixed: ClassVar[tuple[str, ...]] = ("kind", "width")
     short_names: ClassVar[tuple[str, ...]] = ("tfidf",)
-    batch_tokens: ClassVar[int] = 2048
+    batch_tokens: ClassVar[int] = 1024
 
     kind: Literal["tfidf"] = "tfidf"
     max_ngram: int = Field(5, ge=2, le=16, alias="longest")
