@@ -88,6 +88,11 @@ def test_a_batch_s_cells_never_choose_its_column(model):
         model(["a pear"])
 
 
+def test_several_paths_are_not_taken_for_texts(model, tmp_path):
+    with pytest.raises(DactyloError, match="call classify_file"):
+        model.classify([tmp_path / "a.csv", tmp_path / "b.csv"])
+
+
 def test_a_worker_loads_each_model_once(topics, tmp_path):
     manifest = shutil.copytree(topics, tmp_path / "other") / "dactylo.json"
     manifest.write_text(manifest.read_text().replace("Fruit", "Food"))

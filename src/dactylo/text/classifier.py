@@ -149,11 +149,9 @@ class Classifier:
             decisions = self._decide(request, chunk)
             explained = list(self._results(decisions, request)) if added.explanation else []
             blocks.append(added.block(decisions, explained))
-        for index, (name, kind) in enumerate(
-            zip(names[table.num_columns :], types.values(), strict=True)
-        ):
-            column = pa.chunked_array([block[index] for block in blocks], kind)
-            table = table.append_column(name, column.combine_chunks())
+        for index, kind in enumerate(types.values()):
+            column = pa.chunked_array([block[index] for block in blocks], kind).combine_chunks()
+            table = table.append_column(names[table.num_columns], column)
         return table
 
     def joined(self, result: Classification) -> str:
@@ -199,8 +197,8 @@ class Classifier:
         return open_texts(source, options, self.manifest.columns, labelled=False)
 
     def _classify(self, texts: str | Rows, request: _Request) -> Iterator[Classification]:
-        if isinstance(texts, PathLike):
-            raise DactyloError(f"{texts} is a path. To label its rows, call classify_file.")
+        if isinstance(first := texts[0] if isinstance(texts, list) and texts else texts, PathLike):
+            raise DactyloError(f"{first} is a path. To label its rows, call classify_file.")
         texts, options = with_rows_listed(texts), request.options
         columns = named_columns(options, "text") or self.manifest.columns.texts
         is_one_row = isinstance(texts, Mapping) and any(name in texts for name in columns)

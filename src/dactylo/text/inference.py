@@ -47,7 +47,7 @@ _MAX_PADDING_SHARE = 0.05
 _LIGHT_BATCH_TOKENS = 2048
 """A network with batches this large takes little longer over a text than the rest of the work."""
 _CUDA_BATCH_TOKENS = 8192
-"""Enough to hide the launch of each kernel, in under 1 GB for BERT at 512 tokens."""
+"""A GPU pays for the launch of each kernel, whatever the size of the batch."""
 _CHUNK_TEXTS_PER_BATCH_TOKEN = 8
 """A chunk is then about a hundred batches of short texts, which is enough to sort by length."""
 _MAX_SCORES_PER_CHUNK = 500_000

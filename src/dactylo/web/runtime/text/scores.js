@@ -62,9 +62,9 @@ export function familiarityOf({ multi_label, familiarity_quantiles }, similarity
  * @param {import("../../dactylo.js").ClassifyOptions["threshold"]} threshold Replaces stored ones.
  */
 export function limitsOf({ labels, multi_label, positive, thresholds }, threshold = {}) {
-  const isTable = typeof threshold === "object" && threshold && !(Symbol.iterator in threshold);
+  const isTable = Object.prototype.toString.call(threshold) === "[object Object]";
   /** @type {Map<string, number>} */
-  const given = new Map(Object.entries(isTable ? threshold : { "": threshold }));
+  const given = new Map(Object.entries(Object(isTable ? threshold : { "": threshold })));
   for (const [label, value] of given) {
     checkRange("threshold", value, 0, 1);
     if (label && !labels.includes(label)) {
