@@ -49,6 +49,7 @@ def store_as_0_1_0(checkpoint):
     with safe_open(checkpoint, "pt") as file:
         state = json.loads(file.metadata()["position"])
     architecture = state.pop("identity")["plan"]["architecture"]
+    del architecture["dropout"]
     state["fingerprint"] = f"0123abcd {json.dumps(architecture)}"
     checkpoint.write_bytes(save(load(checkpoint.read_bytes()), {"position": json.dumps(state)}))
 
