@@ -61,7 +61,7 @@ def test_from_starts_where_the_model_was_and_may_add_characters(tmp_path, monkey
         data, out=tmp_path / "model", from_model="builtin", preset="small", valid=data, epochs=1
     )
     assert result.history[0].validation["score"] == 7 / 8
-    assert "row 2, <bdi>1.parquet" in (result.folder / "report.html").read_text("utf-8")
+    assert "row <bdi>2</bdi>, <bdi>1.parquet" in (result.folder / "report.html").read_text("utf-8")
     reader = dactylo.load(result.folder)
     assert reader.alphabet.endswith("xyz@")
     assert reader.transcribe(spelled("quick")).text == "quick"
