@@ -11,7 +11,8 @@ UV = .venv-uv/bin/uv
 NEWEST = .venv-python$(NEWEST_PYTHON)/bin/python
 PYTEST = pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo demo-text site notebooks lint lint-python lint-web check test pytest test-wheel test-newest test-lowest test-platforms test-xla
+.PHONY: demo demo-text site notebooks lint lint-python lint-web check test pytest
+.PHONY: test-wheel test-newest test-lowest test-platforms test-xla test-engines test-browsers
 
 # Composes an example clip and reads it. Needs no torch.
 demo: .venv-demo/ready
@@ -108,6 +109,20 @@ test-platforms: $(UV)
 			--python-platform $$platform --python-version $$python pyproject.toml >/dev/null || exit; \
 		echo "dactylo[all] resolves for $$platform on Python $$python."; \
 	done; done
+
+# Labels a table on a local Ray and a local Spark, and checks them against `classify`. Needs Java 17.
+MODEL ?= tests/format-1/text
+TABLE ?= examples/synthetic-tickets.csv
+test-engines: $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) .venv-engines
+	$(UV) pip install --quiet --python .venv-engines --editable . "ray[data]" "pyspark[sql]"
+	.venv-engines/bin/python benchmarks/engines.py $(MODEL) $(TABLE)
+
+# Runs the page and the reports in Firefox and WebKit. Needs geckodriver, and Debian's firefox-esr,
+# webkit2gtk-driver, xvfb and xauth.
+test-browsers: .venv/ready | $(UV)
+	$(UV) pip install --quiet --python .venv selenium
+	OMP_NUM_THREADS=1 xvfb-run --auto-servernum .venv/bin/pytest tests/web/other_browsers.py
 
 node_modules/.package-lock.json: package.json package-lock.json
 	npm ci --loglevel=error
