@@ -86,3 +86,9 @@ def test_a_disk_without_locks_is_still_written_to(monkeypatch, number):
     monkeypatch.setattr(fcntl, "flock", unsupported)
     assert "has no locks" in join().stderr
     assert sorted(path.name for path in Path("o").iterdir()) == ["dactylo.json", "members"]
+
+
+def test_the_hub_is_no_folder_to_write_to(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "hf upload" in refusal("train", "text", "t.csv", "--out", "hf://me/model")
+    assert not (tmp_path / "hf:").exists()

@@ -198,6 +198,10 @@ def locked_folder(folder: Path) -> Iterator[None]:
     The system holds the lock, so it ends with the process. A folder that had to be made for it is
     removed again if nothing was written there.
     """
+    if folder.parts[:1] == ("hf:",):
+        raise DactyloError(
+            f"{arg('out')} must be a local folder. Then publish that: hf upload OWNER/NAME FOLDER"
+        )
     if folder.exists() and not folder.is_dir():
         raise DactyloError(f"{folder} is a file. Name a folder for {arg('out')}.")
     with ExitStack() as stack:

@@ -3,7 +3,7 @@ import pytest
 from dactylo import DactyloError
 from dactylo.spelling.data.dataset import read_clips, read_dataset
 from dactylo.spelling.data.files import write_landmarks
-from tests.helpers import spelled
+from tests.helpers import refusal, spelled, write_dataset
 
 
 @pytest.fixture
@@ -65,3 +65,9 @@ def test_a_data_set_may_have_its_own_alphabet(dataset):
 def test_a_bad_row_is_named(dataset, rows, cause):
     with pytest.raises(DactyloError, match=cause):
         list(read_clips(read_dataset(dataset(f"path,phrase,fps\n{rows}\n")).entries))
+
+
+def test_several_data_sets_are_not_read_as_one(tmp_path):
+    folders = [write_dataset(tmp_path / name, [(name, 1, spelled(name))]) for name in "ab"]
+    for sources in folders, [folder / "train.csv" for folder in folders]:
+        assert "Name one data set" in refusal("evaluate", "builtin", *sources)

@@ -5,7 +5,7 @@ import pytest
 import dactylo
 from dactylo import DactyloError
 from dactylo.text.models.pretrained.config import CHECKPOINTS
-from dactylo.text.models.registry import choose_backbone, load_backbone
+from dactylo.text.models.registry import choose_backbone, load_backbone, normalize_backbone_name
 from tests.text.helpers import labelled, tiny_backbone
 from tests.training.helpers import without_export
 
@@ -94,3 +94,7 @@ def test_a_backbone_that_ignores_the_padding_mask_scores_a_text_alike_in_any_bat
     model, texts = dactylo.load(tmp_path / "m"), ["pear", "a saw", "we it was so"]
     for text, together in zip(texts, model.classify(texts), strict=True):
         assert together.scores == pytest.approx(model.classify(text)[0].scores, abs=1e-5)
+
+
+def test_a_backbone_may_be_named_as_a_model_on_the_hub_is():
+    assert normalize_backbone_name("hf://Owner/Name") == "Owner/Name"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from dactylo.errors import DactyloError, abbreviate, arg, logger, pluralize
-from dactylo.files import write_atomically
+from dactylo.files import named_paths, write_atomically
 from dactylo.kinds import Kind, kind_of
 from dactylo.spelling.alphabet import KAGGLE_ALPHABET, normalize_phrase, with_kaggle_first
 from dactylo.spelling.data.arrays import FPS_RANGE
@@ -114,6 +114,11 @@ def read_entries(
     for rows that give none.
     """
     if not isinstance(path, Path):
+        if named_paths(path):  # each has its own folder and alphabet
+            raise DactyloError(
+                "Name one data set. For several, join their rows in one table, with paths that "
+                "start at its folder."
+            )
         return _table_entries(path, required, fps, aspect)
     if not path.exists():
         raise DactyloError(f"{path} does not exist.")

@@ -53,8 +53,8 @@ def names_taking_vectors() -> list[str]:
 
 
 def normalize_backbone_name(backbone: str | Path) -> str:
-    """Lower-case a short name. A name on the hub or a folder stays as it is."""
-    name = str(backbone)
+    """Lower-case a short name. A name on the hub loses any `hf://`."""
+    name = str(backbone).removeprefix("hf://")
     return name.lower() if name.lower() in short_names() else name
 
 
