@@ -139,3 +139,31 @@ def test_classify_takes_several_files_and_never_writes_over_or_among_them(topics
     assert "as a shard" in refusal("classify", topics, folder, "--output", b)
     assert "does not exist" in refusal("classify", topics, a, folder / "c.csv", notes=1)
     assert "Give one of" in refusal("classify", topics, a, "-")
+
+
+def test_what_spark_writes_is_read_by_its_folder_or_a_pattern(tmp_path):
+    files = {f"label={name}/0.json": '{"text": "a"}\n' for name in "xy"} | {"_SUCCESS": ""}
+    for source in folder_with(tmp_path, files), tmp_path / "*":
+        assert opened(source) == (["text", "label"], [["a", "x"], ["a", "y"]])
+
+
+def test_one_table_among_a_folders_texts_is_a_text(tmp_path):
+    folder = folder_with(tmp_path, {"a/1.txt": "pear", "b/1.txt": "saw", "b/2.csv": "drill,4"})
+    assert [row[1] for row in opened(folder)[1]] == ["pear", "saw", "drill,4"]
+
+
+def test_batches_and_paths_are_never_labelled_as_texts(topics, tmp_path):
+    model = dactylo.load(topics)
+    assert model.classify(TABLE.to_reader()) == model.classify(TABLE)
+    with pytest.raises(DactyloError):
+        model.classify(TABLE.to_batches())
+    copy(TABLE, tmp_path / "a.parquet")
+    assert model.write_labelled(tmp_path.glob("*.parquet"), tmp_path / "out.csv") == len(ROWS)
+
+
+@pytest.mark.parametrize("command", [["train", "text"], ["compare", "--backbone", "tfidf"]])
+def test_a_pattern_that_the_shell_expands_is_not_trained_on(tmp_path, command):
+    data, a, b = (write_csv(tmp_path / f"{name}.csv", ROWS) for name in "tab")
+    result = run(*command, data, "--valid", a, b, "--out", tmp_path / "m")
+    assert result.exit_code == 2
+    assert "takes only" in result.stderr

@@ -21,11 +21,13 @@ _FLAG_NAMES = {
     "overrides": "set",
 }
 """The library's arguments whose flags have another name."""
+PATTERN_FLAGS = {"--valid", "--unlabelled"}
+"""The flags that take several files as one pattern, which the library expands."""
 
 
 TABLE_HELP = "A table, in one file or several: CSV, JSON, Parquet, Arrow, xlsx or folders."
 
-Model = Annotated[str, typer.Argument(help="A model folder, or 'builtin'.")]
+Model = Annotated[str, typer.Argument(help="A model folder, hf://OWNER/NAME or 'builtin'.")]
 ModelOut = Annotated[Path, typer.Option(help="The model folder to write.")]
 Unlabelled = Annotated[Path | None, typer.Option(help="More texts, without labels.")]
 Vectors = Annotated[Path | None, typer.Option(help="A GloVe text file, for scratch.")]
@@ -51,6 +53,21 @@ class Command(TyperCommand):
 
     def get_params(self, ctx: Any) -> list[Any]:
         return _without_switch_values(super().get_params(ctx))
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse `DATA --valid *.csv`, where the shell hands all files but one to DATA."""
+        words, rest = list(args), super().parse_args(ctx, args)
+        data = ctx.params.get("data") or []
+        tables = list(map(Path, data if isinstance(data, list | tuple) else [data]))
+        tables += filter(Path.is_file, map(Path, ctx.params.get("more") or ()))  # of `compare`
+        for flag, value, following in zip(words, words[1:], words[2:], strict=False):
+            if flag in PATTERN_FLAGS and tables[1:] and Path(following) in tables:
+                ctx.fail(
+                    f"{flag} takes only {value}, so {following} would be trained on. For several "
+                    f'files, give it a folder, or a pattern in quotes: {flag} "held-out/*.csv". '
+                    "Name the files to train on first."
+                )
+        return rest
 
 
 class Group(TyperGroup):

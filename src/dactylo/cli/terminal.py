@@ -21,7 +21,7 @@ from rich.console import Console
 from rich.text import Text
 
 from dactylo.bootstrap import Interval
-from dactylo.cli.flags import as_flag
+from dactylo.cli.flags import PATTERN_FLAGS, as_flag
 from dactylo.errors import DactyloError, argument_style, logger
 from dactylo.progress import console, is_secondary_process
 from dactylo.text.results import METRIC_NAMES
@@ -219,8 +219,6 @@ _VERBATIM = {
     "--token",
 }
 """The flags whose values are not paths. typer's own expansion would rewrite those too."""
-_PATTERNS = {"--valid", "--unlabelled"}
-"""The flags that take several files as one pattern, which the library expands."""
 
 
 def expand_wildcards(arguments: Sequence[str]) -> list[str]:
@@ -230,7 +228,7 @@ def expand_wildcards(arguments: Sequence[str]) -> list[str]:
         for flag, argument in pairwise(["", *arguments])
         for word in (
             [argument]
-            if flag in _VERBATIM or (flag in _PATTERNS and "*" in argument)
+            if flag in _VERBATIM or (flag in PATTERN_FLAGS and "*" in argument)
             else _matches(argument)
         )
     ]

@@ -45,11 +45,12 @@ def is_table(data: object) -> bool:
 
 
 def with_rows_listed(data: Any) -> Any:
-    """Read an iterator of rows, as from `csv.DictReader`, into a list. One of texts stays lazy."""
-    if not isinstance(data, Iterator):
+    """Read an iterator of rows or paths into a list. One of texts stays lazy."""
+    if not isinstance(data, Iterator) or _is_frame(data):
         return data
     first = list(islice(data, 1))
-    return [*first, *data] if first and _is_row(first[0]) else chain(first, data)
+    is_listed = any(_is_row(item) or isinstance(item, os.PathLike) for item in first)
+    return [*first, *data] if is_listed else chain(first, data)
 
 
 def cells_of(column: Any) -> Iterable[Any]:
@@ -162,7 +163,8 @@ def _is_frame(data: object) -> bool:
 
 
 def _is_row(data: object) -> bool:
-    return isinstance(data, Mapping) or _is_column(data)
+    """Return whether this is more than a text. A batch counts, so that it is never labelled."""
+    return isinstance(data, Mapping | pa.RecordBatch | pa.Table) or _is_column(data)
 
 
 def _is_column(data: object) -> bool:

@@ -32,7 +32,9 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def _is_table(path: Path) -> bool:
-    return kind_of(path, b"") in _TABLES
+    kind = kind_of(path, b"")
+    is_part = path.name.startswith("part-") or "=" in path.parent.name  # Spark's JSON Lines
+    return kind in _TABLES or (kind is Kind.JSON and is_part)
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
@@ -45,13 +47,13 @@ def _files_in(folder: Path) -> Iterator[Path]:
 def holds_shards(folder: Path) -> bool:
     """Return whether a folder holds tables, and not a folder of texts for each label."""
     files = list(_files_in(folder))
-    tables = set(filter(_is_table, files))
     nested = [file for file in files if file.parent != folder]
-    return bool(tables) and (not nested or not tables.isdisjoint(nested))
+    return any(map(_is_table, files)) and 2 * sum(map(_is_table, nested)) >= len(nested)
 
 
 def find_shards(paths: Sequence[Path]) -> dict[Path, Partition]:
     """List the tables that some files and folders stand for, in order, with their partitions."""
+    paths = [path for path in paths if path.name != "_SUCCESS"] or paths  # which `*` matches too
     files = [file for path in paths for file in (_shards_in(path) if path.is_dir() else [path])]
     parents = [(path if path.is_dir() else path.parent).absolute().parts for path in paths]
     depth = len(os.path.commonprefix(parents))  # noqa: RUF071 (they are split into parts)

@@ -100,12 +100,11 @@ class Classifier:
         `output` may not be `source` or one of the model's files. An earlier output is replaced,
         and any other file is kept as `NAME.bak`.
         """
-        output = Path(output)
+        source, output = with_rows_listed(source), Path(output)
         refuse_replacing_inputs(output, [source, *self.folder.files()])
         refuse_writing_among_texts(output.parent, [source])
         request, added = self._request_columns(options)
         only = output_columns.split(",") if isinstance(output_columns, str) else output_columns
-        source = with_rows_listed(source)
         with ExitStack() as stack:
             if named_paths(source) or is_table(source):
                 texts = self._open(source, options)
