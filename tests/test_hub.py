@@ -268,6 +268,7 @@ def test_every_command_takes_a_model_on_the_hub(published, tmp_path):
     ):
         assert run(*command).exit_code == 0, command
     assert "report.html" not in published.asked
+    assert f"{model} is a text model" in refusal("transcribe", table, "--model", model)
     assert dactylo.inspect(Path(model)).parameters  # it has its weights
 
 

@@ -1,6 +1,7 @@
 """The model folder and its manifest. `docs/export.md` describes the files."""
 
 import json
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +24,8 @@ from dactylo.files import (
     write_atomically,
 )
 from dactylo.migrations import upgrade_manifest
+
+_IN_HUB_CACHE = re.compile(r"/models--([^/]+?)--([^/]+)/snapshots/\w+$")
 
 FORMAT = 1
 """The version of the folder's layout. A folder with a higher one is refused."""
@@ -75,11 +78,15 @@ class ModelFolder:
 
     path: Path
 
+    def __str__(self) -> str:
+        """What messages call it: its path, or the address of a download in the hub's cache."""
+        found = _IN_HUB_CACHE.search(self.path.as_posix())
+        return f"hf://{found[1]}/{found[2]}" if found else str(self.path)
+
     @property
     def name(self) -> str:
-        path = self.path.resolve()
-        repository = path.parent.parent.name  # the hub caches models--OWNER--NAME/snapshots/COMMIT
-        return repository.rpartition("--")[2] if path.match("models--*/snapshots/*") else path.name
+        found = _IN_HUB_CACHE.search(self.path.as_posix())
+        return found[2] if found else self.path.resolve().name
 
     @property
     def manifest(self) -> Path:
@@ -139,18 +146,20 @@ class ModelFolder:
                     f"{self.path} is an unfinished run. Finish it with {arg('resume', True)}."
                 )
             cause = "has no dactylo.json" if self.path.exists() else "does not exist"
-            raise DactyloError(f"{self.path} {cause}. Name a model folder, or 'builtin'.")
+            raise DactyloError(
+                f"{self} {cause}. Name a model folder, hf://OWNER/NAME or 'builtin'."
+            )
         try:
             stored = json.loads(self.manifest.read_bytes())
             version = stored.get("format") if isinstance(stored, dict) else None
             if isinstance(version, int) and version > FORMAT:
                 raise DactyloError(
-                    f"{self.path} has format {version}, which is newer than this dactylo reads "
+                    f"{self} has format {version}, which is newer than this dactylo reads "
                     f"(format {FORMAT}). Upgrade dactylo."
                 )
             task, expected = Manifest.model_validate(stored).task, schema.model_fields["task"]
             if not expected.is_required() and task != expected.default:
-                raise DactyloError(f"{self.path} is a {task} model. Name a {expected.default} one.")
+                raise DactyloError(f"{self} is a {task} model. Name a {expected.default} one.")
             return schema.model_validate(upgrade_manifest(stored))
         except ValidationError as error:
             first = error.errors()[0]
@@ -163,7 +172,7 @@ class ModelFolder:
         """Raise an error if the folder has only what inference needs."""
         if not self.weights.is_file():
             raise DactyloError(
-                f"{self.path} has no weights: a slim export leaves out {self.weights.name}. "
+                f"{self} has no weights: a slim export leaves out {self.weights.name}. "
                 "Name the folder that it was exported from."
             )
 

@@ -47,3 +47,12 @@ def test_a_card_goes_with_its_model_unless_somebody_edited_it(topics, tmp_path):
     assert (tmp_path / "README.md.bak").read_text() == edited
     dactylo.ensemble([topics, topics], out=tmp_path, overwrite=True)
     assert not card.exists()
+
+
+def test_a_fingerspelling_card_has_the_score(tmp_path):
+    manifest = dactylo.export("builtin", out=tmp_path / "m", slim=True).path / "dactylo.json"
+    validation = {"validation": {"score": 0.75, "exact": 0.5}}
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | validation))
+    dactylo.export(tmp_path / "m", out=tmp_path / "slim", slim=True)
+    results = ModelCard.load(tmp_path / "slim" / "README.md").data.eval_results
+    assert {each.metric_type: each.metric_value for each in results} == validation["validation"]

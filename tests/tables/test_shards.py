@@ -137,6 +137,8 @@ def test_classify_takes_several_files_and_never_writes_over_or_among_them(topics
     assert "would replace" in refusal("classify", topics, a, b, "--output", b)
     assert "would replace" in refusal("classify", topics, folder / "*.csv", "--output", b)
     assert "as a shard" in refusal("classify", topics, folder, "--output", b)
+    inside = ["--slim", "--valid", folder, "--out", folder / "m"]
+    assert "as a shard" in refusal("export", topics, *inside)
     assert "does not exist" in refusal("classify", topics, a, folder / "c.csv", notes=1)
     assert "Give one of" in refusal("classify", topics, a, "-")
 

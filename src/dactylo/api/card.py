@@ -12,11 +12,8 @@ from dactylo.spelling.config import SpellingManifest
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 
 _METRICS = {
-    "accuracy": "Accuracy",
-    "macro_f1": "Macro-F1",
-    "f1": "F1",
-    "cer": "Character error rate",
-    "exact": "Clips read exactly",
+    "text": {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "f1": "F1"},
+    "spelling": {"score": "One minus the character error rate", "exact": "Clips read exactly"},
 }
 
 _USE = """\
@@ -80,17 +77,18 @@ def model_card(folder: ModelFolder, sentence_transformer: TextManifest | None = 
             "part of a sign language, and this is no interpreter."
         )
 
-    scored = {
-        key: round(manifest.validation[key], 3) for key in _METRICS if key in manifest.validation
-    }
-    if scored:
+    names, validation = _METRICS[manifest.task], manifest.validation
+    if scored := {key: round(validation[key], 3) for key in names if key in validation}:
         sections["Scores"] = (
             "These are on its validation data, which also guided training, so expect a little less "
-            "on new data.\n\n"
-            + _table(["Metric", "Value"], ([_METRICS[key], f"{scored[key]:.3f}"] for key in scored))
+            "on new data."
+            + " Clips that were composed from handshapes or photos are synthetic, and flatter more."
+            * (manifest.task == "spelling")
+            + "\n\n"
+            + _table(["Metric", "Value"], ([names[key], f"{scored[key]:.3f}"] for key in scored))
         )
         metadata["eval_results"] = [
-            EvalResult(task, "private", "Validation data", key, value, metric_name=_METRICS[key])
+            EvalResult(task, "private", "Validation data", key, value, metric_name=names[key])
             for key, value in scored.items()
         ]
     header = ModelCardData(model_name=folder.name, pipeline_tag=task, **metadata).to_yaml()

@@ -39,9 +39,9 @@ def load_clip(
     """Return a clip's hands as `model` gets them: `[frames, 2, 21, 3]`, NaN where there is none.
 
     They are upright, at 30 frames a second and in square pixels, so `transcribe` and `watch` take
-    the array as it is. `source` is what `transcribe` takes, a data set, or a frame of a data set's
-    rows. Of several clips it is the first, the one whose `sequence_id` is `id`, or that in `row`,
-    counted from 1.
+    the array as it is. `source` is a file, an array, a data set, or a frame of a data set's rows.
+    Of several clips it is the first, the one whose `sequence_id` is `id`, or that in `row`, counted
+    from 1.
     """
     with open_reader(_loaded(model)) as reader:
         return reader.load(choose_clip(reader, source, id, row, fps, aspect)[0], whole=True).frames

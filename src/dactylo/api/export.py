@@ -18,6 +18,7 @@ from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.export import kaggle
 from dactylo.tables.memory import TableSource
 from dactylo.tables.options import TableOptions
+from dactylo.tables.records import refuse_writing_among_texts
 from dactylo.text.config import ClassifierManifest, TextManifest, member_folders
 from dactylo.text.data.examples import Example, read_examples
 from dactylo.text.data.seen import SeenTexts
@@ -97,6 +98,7 @@ def export(
         raise DactyloError(
             f"A fingerspelling model has no thresholds to tune. Leave out {arg('valid')}."
         )
+    refuse_writing_among_texts(out.parent if _onnx_files(out) else out, [valid])
     if format == "web":
         sources = [source, find_model(with_model)] if with_model else [source]
         with locked_folder(out):
@@ -207,8 +209,7 @@ def _sentence_transformer_manifest(source: ModelFolder) -> TextManifest:
     else:
         return manifest
     raise DactyloError(
-        f"{source.path} {cause}, so sentence-transformers cannot run it. "
-        f"Use {arg('format', 'onnx')}."
+        f"{source} {cause}, so sentence-transformers cannot run it. Use {arg('format', 'onnx')}."
     )
 
 
@@ -285,7 +286,7 @@ def _text_graph(
         manifest = recalibrate(folder, manifest, graph, examples)
     if manifest.has_rare_words:
         logger.warning(
-            f"The vocabulary of {folder.path} may hold rare words of its texts, such as names and "
+            f"The vocabulary of {folder} may hold rare words of its texts, such as names and "
             "numbers. If those are private, train or distil a new model to share."
         )
     # The run's identity is a hash of the table, with which a guess at it could be confirmed.
@@ -298,7 +299,8 @@ def _export_tflite(
 ) -> Export:
     if source.read(Manifest).task == "text":
         raise DactyloError(
-            f"{arg('format', format)} is for fingerspelling. A text model exports to onnx or web."
+            f"{arg('format', format)} is for fingerspelling. A text model exports to onnx, web "
+            "or sentence-transformers."
         )
     manifest, suffix = source.read(SpellingManifest), ".zip" if format == "kaggle" else ".tflite"
     if out.suffix.lower() != suffix:

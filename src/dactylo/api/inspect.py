@@ -183,6 +183,6 @@ def _text_attention(folder: ModelFolder, text: str) -> list[Attention]:
             logger.warning(f"{name} has no attention to draw.")
     if not maps:
         raise DactyloError(
-            f"{folder.path} has no attention to draw. Try classify with {arg('explain', True)}."
+            f"{folder} has no attention to draw. Try classify with {arg('explain', True)}."
         )
     return maps
