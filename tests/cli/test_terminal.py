@@ -79,7 +79,7 @@ def test_what_native_code_writes_to_standard_error_reaches_the_user():
     before = """
 import os, dactylo
 load = dactylo.load_classifier
-dactylo.load_classifier = lambda model: os.write(2, b"Segmentation fault") and load(model)
+dactylo.load_classifier = lambda model, **_: os.write(2, b"Segmentation fault") and load(model)
 """
     result = command("classify", "m", "--text", "it was the saw", "--json", before=before)
     assert (json.loads(result.stdout)["label"], result.stderr) == (TOOL, b"Segmentation fault")
