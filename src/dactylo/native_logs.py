@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryFile
 from threading import Lock
 
@@ -14,11 +14,17 @@ _lock = Lock()
 @contextmanager
 def without_startup_logs() -> Iterator[None]:
     """Hold standard error back until the block ends, and then print all but that line."""
-    # Windows' console cannot be moved. Without standard error, descriptor 2 may be any file.
-    if sys.platform == "win32" or not sys.__stderr__:
+    with _lock, ExitStack() as stack:
+        # Windows' console cannot be moved. Without standard error, descriptor 2 may be any file.
+        if sys.platform != "win32" and sys.__stderr__:
+            with suppress(OSError):  # as where no folder can be written
+                stack.enter_context(_held_back())
         yield
-        return
-    with _lock, TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as original:
+
+
+@contextmanager
+def _held_back() -> Iterator[None]:
+    with TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as original:
         try:
             os.dup2(held.fileno(), 2)
             yield

@@ -43,8 +43,8 @@ def follow(
     if is_between and last.is_still:
         return last
     search = not len(last.hands) or _tick(last.seconds, _SEARCH_RATE) < _tick(seconds, _SEARCH_RATE)
-    is_left = _is_lowered(last.hands) & is_between
-    hands = landmarker.find(rgb(), last.hands[~is_left], search, last.hands[is_left])
+    is_kept = _is_lowered(last.hands) & is_between
+    hands = landmarker.find(rgb(), last.hands[~is_kept], search, last.hands[is_kept])
     is_still = len(hands) == len(last.hands) and all(
         np.abs(hand - last.hands)[..., :2].mean(axis=(1, 2)).min()
         < _STILL_SPEED * palm_size(hand) * (seconds - last.seconds)
