@@ -60,6 +60,7 @@ def test_requests_at_once_each_get_their_own_options(server, topics):
         {},
         {"top": 2},
         {"threshold": 1},
+        {"threshold": {"tool": 1}},
         {"reject_unfamiliar": True, "target_precision": 0.9},
     ]
 

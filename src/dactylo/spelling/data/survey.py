@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from dactylo.spelling.data.cache import (
     unlearnable_clips,
 )
 from dactylo.spelling.data.dataset import (
+    ClipSource,
     alphabet_of,
     group_by_file,
     read_entries,
@@ -63,7 +63,7 @@ class DataSetInfo(Displayable):
     problems: tuple[Problem, ...]
 
 
-def survey(path: Path, cache: ClipCache) -> DataSetInfo:
+def survey(path: ClipSource, cache: ClipCache) -> DataSetInfo:
     """Read a data set through the cache, and summarise it."""
     entries = read_entries(path)
     read_supplemental(path, wanted=False)
