@@ -88,6 +88,7 @@ def test_a_column_gets_a_type_that_fits_every_shard(tmp_path):
         ({"split=train/0.csv": "text\na\n", "split=validation/0.csv": "text\nb\n"}, "splits"),
         ({"a.csv": "text,label\na,b\n", "b.csv": "text,id\na,1\n"}, "b.csv has the columns text"),
         ({"a.csv": "text\na\n", "b.parquet": "cut"}, "b.parquet is not a whole Parquet"),
+        ({"a.csv": "id,text,label\n1,a,b\n", "b.csv": "a,1\nb,2\n"}, "b.csv has no header"),
         ({"a.arrow": "ARROW1 cut"}, "not a whole Arrow"),
         ({"a.arrow": "text,label\n"}, "not a whole Arrow"),
         ({"a.csv": "text\na\n", "_delta_log/0.json": "{}"}, "Delta"),

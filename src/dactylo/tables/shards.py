@@ -136,6 +136,13 @@ def join_shards(
 
 def _positions(table: "Table", widest: "Table", columns: Sequence[str]) -> list[int | None]:
     """Return where a shard has each of `columns`. One without a header has them in order."""
+    # Only a shard that is written like the widest is short because its last columns are blank.
+    is_unlike = widest.has_header or table.delimiter != widest.delimiter
+    if is_unlike and not table.has_header and len(table.columns) < len(widest.columns):
+        raise DactyloError(
+            f"{table.source} has no header, and fewer columns than {widest.source}. Name only "
+            f"files with the same columns. If they have, give their {arg('delimiter')}."
+        )
     if not table.has_header or table.columns == widest.columns:
         return [at if at < len(table.columns) else None for at in range(len(columns))]
     own = {name_key(name): at for at, name in enumerate(table.columns)}
