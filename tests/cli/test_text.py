@@ -152,7 +152,7 @@ def test_evaluate_matches_spellings_and_counts_an_unknown_label_as_wrong(topics,
     assert "never saw, such as '[b]city'" in result.stderr
     shown = " ".join(run("evaluate", topics, "test.csv").stdout.split())
     assert "Always guessing 'tool'" in shown
-    assert "[b]city 1 0.000" in shown
+    assert "[b]city 1 - 0.000" in shown
 
 
 @pytest.mark.parametrize(
