@@ -100,8 +100,8 @@ class Classifier:
         `output` may not be `source` or one of the model's files. An earlier output is replaced,
         and any other file is kept as `NAME.bak`.
         """
-        source, output = with_rows_listed(source), Path(output)
-        refuse_replacing_inputs(output, [source, *self.folder.files()])
+        given, source, output = source, with_rows_listed(source), Path(output)
+        refuse_replacing_inputs(output, [given, source, *self.folder.files()])
         refuse_writing_among_texts(output.parent, [source])
         request, added = self._request_columns(options)
         only = output_columns.split(",") if isinstance(output_columns, str) else output_columns
