@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from dactylo.spelling.data.files import Aspect, Hands
 from dactylo.spelling.data.landmarks import FPS
 from dactylo.spelling.data.takes import SavedTake
-from dactylo.spelling.results import Alternative, Character
+from dactylo.spelling.results import Alternative, Character, Word
 from dactylo.tables.cells import MAX_CHARACTERS
 from dactylo.text.classification import Influence, ScoredLabel
 
@@ -107,6 +107,7 @@ class Reply(BaseModel):
     new_phrases: tuple[str, ...]
     alternatives: tuple[Alternative, ...]
     note: str | None
+    words: tuple[Word, ...]
     time: float | None
     hands: list[Any] | None
     action: str | None

@@ -37,6 +37,8 @@ class Word:
     start: float | None
     end: float | None
     confidence: float
+    readings: tuple[str, ...] = ()
+    """If alternatives were asked for: what the word may have been, starting with `text`."""
 
 
 def words_of(
@@ -112,7 +114,11 @@ def attach_sketch(transcript: Transcript, sketch: Sketch) -> None:
 def transcript_as_dict(transcript: Transcript, with_alternatives: bool) -> dict[str, Any]:
     """Convert a transcript to the object that `transcribe --json` and the server return."""
     fields = asdict(transcript)
-    return fields if with_alternatives else {k: fields[k] for k in fields if k != "alternatives"}
+    if not with_alternatives:
+        del fields["alternatives"]
+        for word in fields["words"]:
+            del word["readings"]
+    return fields
 
 
 @dataclass(frozen=True)
@@ -130,6 +136,9 @@ class LiveText:
     """If any were asked for: the readings of the last word, starting with the one in `text`."""
     note: str | None = None
     """With `only_words`: says so if the last phrase gave no text because no entry fitted."""
+    words: tuple[Word, ...] = ()
+    """The words of `new_characters`, and then of `tail_characters`. Those of the tail get their
+    `readings` once the hand is lowered, so that no frame of spelling waits for them."""
 
     @property
     def text(self) -> str:

@@ -79,6 +79,7 @@ class Stream:
             tuple(phrases),
             () if latest.is_rejected else self._last_word_alternatives(latest),
             NOTHING_FITS if latest.is_rejected else None,
+            new.words + tail.words,
         )
 
     def finish(self) -> LiveText:

@@ -57,7 +57,6 @@ from dactylo.spelling.results import (
     Sketch,
     Transcript,
     attach_sketch,
-    words_of,
 )
 from dactylo.spelling.streaming import Stream
 from dactylo.spelling.video.tracking import Footage, TrackedVideo, Tracking, track_one
@@ -204,7 +203,7 @@ class Reader:
         if doubt:
             logger.warning(f"{name}: {doubt}.")
         if characters := tuple(decoded.characters):
-            text, words = decoded.text, words_of(characters, decoded.hypotheses)
+            text, words = decoded.text, decoded.words
             return Transcript(
                 path, source.id, text, best.confidence, characters, doubt, alternatives, words
             )

@@ -88,6 +88,8 @@ export interface Word {
   end: number | null;
   /** Its characters' mean confidence, times the share of the likely readings that have it. */
   confidence: number;
+  /** If alternatives were asked for: what the word may have been, starting with `text`. */
+  readings?: string[];
 }
 
 export interface Alternative {
@@ -128,6 +130,8 @@ export interface LiveText {
   tail_characters: Character[];
   /** If any were asked for: the readings of the last word, starting with the one in `text`. */
   alternatives: Alternative[];
+  /** Of the new characters, and then of the tail, whose `readings` come once the hand is lowered. */
+  words: Word[];
 }
 
 export interface Stream {

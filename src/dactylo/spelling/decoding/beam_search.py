@@ -5,6 +5,7 @@ while summing over the alignments of each prefix finds it.
 """
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -37,6 +38,13 @@ _MIN_SHARE = 7e-4
 """The prior is not asked about a text that is this much less likely than the step's best."""
 _REUSE_TOLERANCE = 0.02
 """A step whose probabilities have moved less than this since the last search is not redone."""
+
+# The likeliest texts of a phrase differ in few of its words, and a network is as sure of a wrong
+# letter as of a right one. So a word's readings come from a search of its own, with more doubt.
+_WORD_TEMPERATURE = 2
+_WORD_CHARACTER_FACTOR = 0.5
+"""Or that doubt would add letters, rather than change them."""
+_WORD_BEAM_WIDTH = 24
 
 
 class Spike(NamedTuple):
@@ -93,13 +101,16 @@ class BeamSearch:
         words: Vocabulary | None = None,
         prior: LanguagePrior | None = None,
         min_width: int = 1,
+        previous_word: str = "",
     ) -> None:
         self._alphabet, self._words, self._prior = alphabet, words, prior
         width = _BEAM_WIDTH_WITH_WORDS if words else _BEAM_WIDTH_WITH_PRIOR if prior else BEAM_WIDTH
         self._width, self._alternatives = max(width, min_width), max(BEAM_WIDTH, min_width)
         self._searched: Floats = np.empty((0, alphabet.num_classes))
-        self._beams = [_Beam({"": _Prefix((), ("", "", 0.0), after_blank=1.0)}, 0.0, True)]
+        empty = _Prefix((), (previous_word, "", 0.0), after_blank=1.0)
+        self._beams = [_Beam({"": empty}, 0.0, True)]
         self._transitions: dict[tuple[_Context, str], tuple[_Context, float]] = {}
+        self._readings: dict[tuple[int, str], tuple[str, ...]] = {}
 
     def search(self, probs: Floats) -> SearchResult:
         """Find the likeliest texts for `[steps, classes]`, from the first step that has changed."""
@@ -121,6 +132,29 @@ class BeamSearch:
         texts, total = sorted(weights, key=lambda text: -weights[text]), sum(weights.values())
         hypotheses = [Hypothesis(text, log_kept + _log(weights[text] / total)) for text in texts]
         return SearchResult(list(prefixes[texts[0]].spikes), hypotheses)
+
+    def readings(self, spikes: Sequence[Spike], only_known: bool) -> dict[int, tuple[str, ...]]:
+        """List each word's readings, itself first, by its place in the last search's `spikes`.
+
+        A word is searched once, and with `only_known` not at all.
+        """
+        found, previous = {}, ""
+        bounds = [-1, *(each.step for each in spikes), len(self._searched)]
+        for word in re.finditer("[^ ]+", "".join(each.char for each in spikes)):
+            key = word.start(), word[0]
+            if key not in self._readings and not only_known:
+                steps = self._searched[bounds[word.start()] + 1 : bounds[word.end() + 1]]
+                texts = [word[0], *self._search_word(steps, previous)]
+                self._readings[key] = tuple(dict.fromkeys(texts))
+            found[word.start()], previous = self._readings.get(key, ()), word[0]
+        return found
+
+    def _search_word(self, probs: Floats, previous: str) -> list[str]:
+        probs = probs ** (1 / _WORD_TEMPERATURE)
+        probs[:, BLANK] /= _WORD_CHARACTER_FACTOR
+        search = BeamSearch(self._alphabet, self._words, self._prior, _WORD_BEAM_WIDTH, previous)
+        hypotheses = search.search(probs / probs.sum(axis=1, keepdims=True)).hypotheses
+        return [" ".join(text.split()) for text, _ in hypotheses if text.strip()]
 
     def _spikes(self, probs: Floats, first: int) -> list[list[Spike]]:
         """List the characters that may be emitted at each step from `first`, likeliest first."""

@@ -4,8 +4,8 @@ import heapq
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -18,7 +18,7 @@ from dactylo.spelling.data.landmarks import Floats
 from dactylo.spelling.decoding.language import LanguagePrior
 from dactylo.spelling.decoding.vocabulary import Vocabulary
 from dactylo.spelling.models.base import Architecture
-from dactylo.spelling.results import Alternative, Character
+from dactylo.spelling.results import Alternative, Character, Word, words_of
 
 MAX_ALTERNATIVES = 20
 
@@ -36,10 +36,17 @@ class Decoded:
     characters: Sequence[Character] = ()
     hypotheses: Sequence[Hypothesis] = (Hypothesis("", 0.0),)
     """The likeliest texts, starting with that of `characters`."""
+    readings: Mapping[float | None, tuple[str, ...]] = field(default_factory=dict)
+    """`Word.readings`, by the time at which each word starts."""
 
     @property
     def text(self) -> str:
         return text_of(self.characters)
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        words = words_of(self.characters, self.hypotheses)
+        return tuple(replace(each, readings=self.readings.get(each.start, ())) for each in words)
 
     @property
     def is_rejected(self) -> bool:
@@ -56,7 +63,8 @@ class Decoded:
         joined = [
             Hypothesis(a.text + b.text, a.log_probability + b.log_probability) for a, b in pairs
         ]
-        return Decoded([*self.characters, *other.characters], joined)
+        readings = {**self.readings, **other.readings}
+        return Decoded([*self.characters, *other.characters], joined, readings)
 
     def ranked(self) -> list[Alternative]:
         """List the distinct texts with their probabilities, the decoded one first."""

@@ -2,9 +2,8 @@
 
 import { load } from "../dactylo.js";
 import { BrowserTakes } from "./browser-takes.js";
-import { setText } from "./common.js";
+import { ALTERNATIVES, setText } from "./common.js";
 import { $ } from "./dom.js";
-import { ALTERNATIVES } from "./readings.js";
 
 /** @import { DecodingOptions, Model, Stream } from "../dactylo.js" */
 /** @import * as types from "./backend.js" */
@@ -14,7 +13,7 @@ const megabytes = (bytes) => Math.round(bytes / 1e6);
 
 /** @type {(settings: types.Settings) => DecodingOptions} */
 const decodingOf = ({ literal, characters }) => ({
-  alternatives: ALTERNATIVES,
+  alternatives: literal ? 0 : ALTERNATIVES,
   language: literal ? "none" : undefined,
   characters,
 });

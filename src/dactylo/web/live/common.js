@@ -1,5 +1,7 @@
 import { $ } from "./dom.js";
 
+export const ALTERNATIVES = 5; // readings of a word, the one on show included
+
 /**
  * Set an element's text, unless it is the same: a screen reader would say it again.
  * @param {string} selector

@@ -1,9 +1,9 @@
 // The backend of `dactylo serve`: pictures, files and texts go to the server.
 
+import { ALTERNATIVES } from "./common.js";
 import { call } from "./http.js";
 import { Link } from "./link.js";
 import { dismiss, notifyError } from "./notices.js";
-import { ALTERNATIVES } from "./readings.js";
 import { ServerTakes } from "./server-takes.js";
 
 /** @import * as types from "./backend.js" */
@@ -15,7 +15,7 @@ const JPEG_QUALITY = 0.8;
 /** @param {types.Settings} settings */
 function queryOf({ model, literal, characters }) {
   return new URLSearchParams({
-    alternatives: String(ALTERNATIVES),
+    alternatives: String(literal ? 0 : ALTERNATIVES),
     ...(model && { model }),
     ...(characters && { characters }),
     ...(literal && { language: "none", server_words: "false" }),

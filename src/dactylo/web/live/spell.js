@@ -5,8 +5,7 @@ import { $, element } from "./dom.js";
 import { looksSame } from "./judge.js";
 import { copy, dismiss, notify, notifyBriefly } from "./notices.js";
 import { offerSpeech, showLarge } from "./present.js";
-import { StreamReadings, withReadings } from "./readings.js";
-import { SpelledText, textOf } from "./spelled-text.js";
+import { SpelledText, textOf, withReadings } from "./spelled-text.js";
 
 /** @import { Character, Transcript } from "../dactylo.js" */
 /** @import { Backend, Hands, PageText } from "./backend.js" */
@@ -22,7 +21,6 @@ export class Spell {
   #onPhrase;
   #field = $("#text", HTMLTextAreaElement);
   #text = new SpelledText();
-  #readings = new StreamReadings();
   #shown = "";
   /** @type {string | null | undefined} */
   #note = null;
@@ -123,9 +121,10 @@ export class Spell {
     if (this.#followCursor()) return;
     const isNew = (/** @type {Character} */ { char, start }) =>
       (start ?? Infinity) > ECHO_SECONDS || !this.#wasHeld(char);
-    const [settled, tail] = [live.new_characters.filter(isNew), live.tail_characters.filter(isNew)];
-    this.#readings.add([...settled, ...tail], live.alternatives);
-    this.#write(this.#readings.attach(settled), this.#readings.attach(tail));
+    const [settled, tail] = [live.new_characters, live.tail_characters].map((characters) =>
+      withReadings(characters.filter(isNew), live),
+    );
+    this.#write(settled, tail);
     if (live.new_phrases.length) this.endPhrase();
     this.#inPhrase ||= tail.length > 0 || (settled.length > 0 && !live.new_phrases.length);
     if (!live.note) dismiss("stream");
@@ -157,7 +156,7 @@ export class Spell {
   add(transcript) {
     this.#text.keepTail();
     this.endPhrase();
-    this.#write([{ char: " " }, ...withReadings(transcript)], []);
+    this.#write([{ char: " " }, ...withReadings(transcript.characters, transcript)], []);
     this.endPhrase();
   }
 
@@ -166,7 +165,6 @@ export class Spell {
     if (held) this.#wasHeld = (char) => looksSame(char, held);
     else if (!this.#hasHand) this.#wasHeld = () => false;
     this.#text.keepTail();
-    this.#readings = new StreamReadings();
     this.#wasJustEdited = true;
     this.#backend.clear();
   }

@@ -3,6 +3,7 @@
 
 import { Stored } from "./storage.js";
 
+/** @import { Alternative, Character, Word } from "../dactylo.js" */
 /**
  * @typedef {object} Letter One UTF-16 unit, as a text field counts them.
  * @property {string} char
@@ -25,6 +26,23 @@ const lettersOf = (text) => text.split("").map((char) => ({ char }));
 const isInWord = (letter) => /[\p{L}\p{M}\p{N}]/u.test(letter?.char ?? "");
 /** @param {Letter | undefined} letter */
 const isClosing = (letter) => /[.,!?;:)]/.test(letter?.char ?? "");
+
+/**
+ * Give each word's readings to its last letter. Where the last word has none, as while it is being
+ * spelled or with a list of entries, the likeliest endings of the text stand in.
+ * @param {Character[]} characters
+ * @param {{words: Word[], alternatives?: Alternative[]}} result
+ * @returns {Letter[]}
+ */
+export function withReadings(characters, { words, alternatives = [] }) {
+  const byEnd = new Map(words.map(({ end, readings }) => [end, readings]));
+  return characters.map((character, at) => {
+    if ((characters[at + 1]?.char ?? " ") !== " ") return character;
+    const endings = characters[at + 1] ? undefined : alternatives.map(({ text }) => text);
+    const readings = byEnd.get(character.end);
+    return { ...character, readings: readings?.length ? readings : endings };
+  });
+}
 
 export class SpelledText {
   /** @type {Letter[]} The letters before the cursor, but for the tail. */

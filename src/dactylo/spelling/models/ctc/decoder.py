@@ -22,6 +22,8 @@ _CONTEXT_FRAMES = 6 * FPS
 """Frames at each end of a window that only give context. Their outputs come from its neighbour."""
 _REFRESHED_STEPS = 4 * FPS // FRAMES_PER_STEP
 """An approximate tail recomputes this many final steps, with as many again for context."""
+_LOWERED_STEPS = FPS // 3 // FRAMES_PER_STEP
+"""A live tail's words are searched for their readings only after so long without a hand."""
 _MAX_UNSETTLED_STEPS = 2 * MAX_WINDOW_FRAMES // FRAMES_PER_STEP
 """A word that runs longer than this is cut between two letters."""
 _MAX_ENTRY_STEPS = 2 * _MAX_UNSETTLED_STEPS
@@ -101,12 +103,18 @@ class CtcDecoder(Decoder):
 
     def decode(self, steps: _Steps, frames: range, reused: BeamSearch | None = None) -> Decoded:
         """Read the steps, which cover `frames`, as characters with their times."""
-        spikes, hypotheses = self.search(steps, reused)
-        characters = add_times(spikes, steps.probs, steps.shown, self.alphabet, frames)
-        decoded = Decoded(list(characters), hypotheses)
+        search = reused or self.new_search()
+        spikes, hypotheses = self.search(steps, search)
+        characters = list(add_times(spikes, steps.probs, steps.shown, self.alphabet, frames))
+        decoded = Decoded(characters, hypotheses)
         if self.only_words and self.words:
             return restrict_to_entries(decoded, steps.probs, self.alphabet, self.words)
-        return decoded
+        if not self.alternatives:
+            return decoded
+        is_spelling = bool(reused and steps.seen[-_LOWERED_STEPS:].any())
+        found = search.readings(spikes, only_known=is_spelling)
+        readings = {characters[at].start: texts[: self.alternatives] for at, texts in found.items()}
+        return replace(decoded, readings=readings)
 
 
 class SlidingWindowPhrase:

@@ -31,11 +31,16 @@ const MIN_SHARE = 7e-4;
 const INSERTION_PENALTY = Math.exp(-1);
 const CLEAR_PROBABILITY = 0.98;
 const REUSE_TOLERANCE = 0.02;
+const WORD_TEMPERATURE = 2;
+const WORD_CHARACTER_FACTOR = 0.5;
+const WORD_BEAM_WIDTH = 24;
 
 /** @param {Prefix} prefix */
 const weightOf = (prefix) => prefix.afterBlank + prefix.afterChar;
 /** @param {number[]} values */
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
+/** @param {string} text */
+export const tidied = (text) => text.trim().replace(/ +/g, " ");
 
 /** A search that remembers its beam at each step, so that a live phrase is not redone whole. */
 export class BeamSearch {
@@ -47,18 +52,21 @@ export class BeamSearch {
   #searched = [];
   /** @type {Beam[]} */
   #beams;
+  /** @type {Map<string, string[]>} */
+  #readings = new Map();
 
   /**
    * @param {string[]} alphabet Class `i + 1` is `alphabet[i]`.
    * @param {LanguagePrior | null} prior
    * @param {number} minWidth
+   * @param {string} previous The word before the first.
    */
-  constructor(alphabet, prior, minWidth) {
+  constructor(alphabet, prior, minWidth, previous = "") {
     this.#alphabet = alphabet;
     this.#prior = prior;
     this.#width = Math.max(prior ? BEAM_WIDTH_WITH_PRIOR : BEAM_WIDTH, minWidth);
     this.#alternatives = Math.max(BEAM_WIDTH, minWidth);
-    const context = { previous: "", word: "", paid: 0 };
+    const context = { previous, word: "", paid: 0 };
     const prefixes = new Map([["", { spikes: [], context, afterBlank: 1, afterChar: 0 }]]);
     this.#beams = [{ prefixes, logKept: 0, isQuiet: true }];
   }
@@ -92,6 +100,46 @@ export class BeamSearch {
       logProbability: logKept + Math.log(weight / total),
     }));
     return { spikes: ranked[0].spikes, hypotheses };
+  }
+
+  /**
+   * List each word's readings, itself first, by its place in the last search's `spikes`.
+   * @param {Spike[]} spikes
+   * @param {boolean} onlyKnown A word is searched once, and with this not at all.
+   * @returns {[at: number, texts: string[]][]}
+   */
+  readings(spikes, onlyKnown) {
+    const bounds = [-1, ...spikes.map(({ step }) => step), this.#searched.length];
+    const chars = spikes.map(({ char }) => char);
+    let previous = "";
+    return chars.flatMap((char, at) => {
+      if (char === " " || (at && chars[at - 1] !== " ")) return [];
+      const end = [...chars, " "].indexOf(" ", at);
+      const word = chars.slice(at, end).join("");
+      const key = `${at} ${word}`;
+      if (!this.#readings.has(key) && !onlyKnown) {
+        const steps = this.#searched.slice(bounds[at] + 1, bounds[end + 1]);
+        this.#readings.set(key, [...new Set([word, ...this.#searchWord(steps, previous)])]);
+      }
+      previous = word;
+      return [[at, this.#readings.get(key) ?? []]];
+    });
+  }
+
+  /**
+   * @param {number[][]} steps
+   * @param {string} previous
+   */
+  #searchWord(steps, previous) {
+    const probs = steps.map((step) => {
+      const row = step.map((probability) => probability ** (1 / WORD_TEMPERATURE));
+      row[BLANK] /= WORD_CHARACTER_FACTOR;
+      const total = sum(row);
+      return row.map((weight) => weight / total);
+    });
+    const search = new BeamSearch(this.#alphabet, this.#prior, WORD_BEAM_WIDTH, previous);
+    const texts = search.search(probs).hypotheses.map(({ text }) => tidied(text));
+    return texts.filter(Boolean);
   }
 
   /**

@@ -14,6 +14,7 @@ import { addTimes, FRAMES_PER_STEP } from "./timing.js";
 
 const CONTEXT_FRAMES = 6 * FPS; // at each end of a window, whose outputs come from its neighbour
 const REFRESHED_STEPS = (4 * FPS) / FRAMES_PER_STEP; // that an approximate tail recomputes
+const LOWERED_STEPS = FPS / 3 / FRAMES_PER_STEP; // before a live tail's words get their readings
 const MAX_UNSETTLED_STEPS = (2 * MAX_WINDOW_FRAMES) / FRAMES_PER_STEP;
 
 /** @type {Family} */
@@ -150,9 +151,13 @@ class SlidingWindowPhrase {
    * @param {BeamSearch} [reused] Quicker, but its result may differ a little.
    */
   #decode(steps, reused) {
-    const { spikes, hypotheses } = this.#find(steps, reused);
+    const [{ alphabet, alternatives }, search] = [this.#settings, reused ?? this.#newSearch()];
+    const { spikes, hypotheses } = this.#find(steps, search);
     const end = Math.min(this.#start + steps.length * FRAMES_PER_STEP, this.#end);
-    const characters = addTimes(spikes, steps, this.#settings.alphabet, this.#start, end);
-    return { characters, hypotheses };
+    const characters = addTimes(spikes, steps, alphabet, this.#start, end);
+    const isSpelling = Boolean(reused) && steps.slice(-LOWERED_STEPS).some(({ seen }) => seen);
+    const found = alternatives ? search.readings(spikes, isSpelling) : [];
+    const readings = found.map(([at, all]) => [characters[at].start, all.slice(0, alternatives)]);
+    return { characters, hypotheses, readings: Object.fromEntries(readings) };
   }
 }

@@ -1,11 +1,14 @@
 // What decoding returns, after spelling/decoding/decoder.py.
 
-import { sum } from "./beam-search.js";
+import { sum, tidied } from "./beam-search.js";
 
 /** @import { Alternative, Character, Word } from "../../dactylo.js" */
 /** @typedef {{text: string, logProbability: number}} Hypothesis */
 /**
- * @typedef {{characters: Character[], hypotheses: Hypothesis[]}} Decoded The best text is first.
+ * @typedef {object} Decoded
+ * @property {Character[]} characters
+ * @property {Hypothesis[]} hypotheses The best text is first.
+ * @property {Record<string, string[]>} [readings] Of each word, by the time at which it starts.
  */
 
 /** @type {Decoded} The empty text, with certainty. */
@@ -24,10 +27,10 @@ export const textOf = (characters) => characters.map(({ char }) => char).join(""
  * @param {Decoded} decoded
  * @returns {Word[]}
  */
-export function wordsOf({ characters, hypotheses }) {
+export function wordsOf({ characters, hypotheses, readings }) {
   const best = Math.max(...hypotheses.map((each) => each.logProbability));
   const weights = hypotheses.map(({ logProbability: at }) => (at < best ? Math.exp(at - best) : 1));
-  const readings = hypotheses.map(({ text }) => new Set(text.split(" ")));
+  const wordSets = hypotheses.map(({ text }) => new Set(text.split(" ")));
   /** @type {Character[][]} */
   const words = [[]];
   for (const each of characters) {
@@ -38,10 +41,11 @@ export function wordsOf({ characters, hypotheses }) {
     .filter((letters) => letters.length)
     .map((letters) => {
       const text = textOf(letters);
-      const share = sum(weights.filter((_, at) => readings[at].has(text))) / sum(weights) || 1;
+      const share = sum(weights.filter((_, at) => wordSets[at].has(text))) / sum(weights) || 1;
       const confidence = (share * sum(letters.map((each) => each.confidence))) / letters.length;
       const [{ start }, { end }] = [letters[0], letters[letters.length - 1]];
-      return { text, start, end, confidence: round(confidence, 4) };
+      const texts = readings?.[String(start)] ?? [];
+      return { text, start, end, confidence: round(confidence, 4), readings: texts };
     });
 }
 
@@ -60,7 +64,8 @@ export function concatenate(first, second) {
     )
     .sort((a, b) => b.logProbability - a.logProbability)
     .slice(0, Math.max(first.hypotheses.length, second.hypotheses.length));
-  return { characters: first.characters.concat(second.characters), hypotheses };
+  const readings = { ...first.readings, ...second.readings };
+  return { characters: first.characters.concat(second.characters), hypotheses, readings };
 }
 
 /**
@@ -72,7 +77,7 @@ export function alternativesOf({ hypotheses }) {
   /** @type {Map<string, number>} */
   const totals = new Map();
   for (const { text, logProbability } of hypotheses) {
-    const tidy = text.trim().replace(/ +/g, " ");
+    const tidy = tidied(text);
     totals.set(tidy, (totals.get(tidy) ?? 0) + Math.exp(logProbability));
   }
   // Texts that differ only in spaces are summed here, after the search has chosen.

@@ -1,7 +1,14 @@
 // Cuts a video or a camera's frames into phrases, and decodes each as it arrives, after
 // spelling/decoding/phrases.py and spelling/streaming.py.
 
-import { alternativesOf, collapseSpaces, concatenate, NOTHING, textOf } from "./decoded.js";
+import {
+  alternativesOf,
+  collapseSpaces,
+  concatenate,
+  NOTHING,
+  textOf,
+  wordsOf,
+} from "./decoded.js";
 import { LiveFrames } from "./frames.js";
 import { PAUSE_FRAMES } from "./hands.js";
 
@@ -68,6 +75,7 @@ export class Reading {
   async read() {
     const decoded = (await this.#phrase?.tail(true)) ?? NOTHING;
     const [settled, tail] = [this.unread.characters, this.#join(decoded.characters)];
+    const words = [this.unread, { ...decoded, characters: tail }].flatMap(wordsOf);
     this.unread = NOTHING;
     this.#settledText += textOf(settled);
     return {
@@ -78,6 +86,7 @@ export class Reading {
       tail_characters: tail,
       new_phrases: this.#newPhrases.splice(0),
       alternatives: this.#lastWordAlternatives(tail.length ? decoded : this.#lastDecoded),
+      words,
     };
   }
 

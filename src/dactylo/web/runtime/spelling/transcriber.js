@@ -142,6 +142,7 @@ async function openNetwork(graph, columns) {
  */
 function toTranscript(decoded, frames, { alternatives }) {
   const [ranked, text] = [alternativesOf(decoded), textOf(decoded.characters)];
+  const words = wordsOf(decoded);
   let note = null;
   if (!frames.length) note = "no frames";
   else if (!frames.some((hands) => hands.some(Boolean))) note = "no hand was found";
@@ -152,7 +153,7 @@ function toTranscript(decoded, frames, { alternatives }) {
     text,
     confidence: text ? ranked[0].confidence : 0,
     characters: decoded.characters,
-    words: wordsOf(decoded),
+    words: alternatives ? words : words.map(({ readings, ...word }) => word),
     note,
     ...(alternatives && {
       alternatives: ranked.filter((each) => each.text).slice(0, alternatives),
