@@ -169,6 +169,13 @@ def test_the_drawn_hand_faces_the_viewer_moves_j_and_z_and_slides_a_double(chrom
     page.get_by_label("Speed").select_option("Quick")
     page.get_by_role("button", name="Again").click()
     assert len(page.evaluate(film)) < 0.6 * len(drawing)
+
+    page.goto(f"{server.url}/#mode=read&word=m+m")
+    expect(page.locator("#signer svg")).to_have_count(0)
+    page.get_by_role("button", name="Play").click()
+    timings = "all => all.map((svg) => svg.getAnimations()[0].effect.getComputedTiming())"
+    first, second = page.locator("#signer svg").evaluate_all(timings)
+    assert second["delay"] > first["endTime"] + 100
     page.close()
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
@@ -118,6 +119,7 @@ def test_the_text_outlasts_a_reload_the_api_s_page_and_esc(chromium, server):
     expect(labelled(page)).to_have_text(["lady"])
 
     press(page, "Escape")
+    page.reload()
     spell(page, "cab")
     expect(text).to_have_value("cab")
     for key, value in ("z", ""), ("z", "lady"), ("Shift+z", ""), ("y", "cab"):
@@ -149,7 +151,7 @@ def test_any_word_offers_its_other_readings_and_keeps_its_capital(chromium, serv
     watched = opened(chromium, server.url)
     page, text = watched.page, watched.page.locator("#text")
     others = page.locator("#alternatives button")
-    show(page, frames_of("mow"), PAUSE[:10])  # its last two letters could be digits
+    show(page, frames_of("mow"), PAUSE[:10])
     expect(others.first).to_be_visible()
     spell(page, "black")
     expect(page.locator("#settled")).to_have_text("mow black")
@@ -160,6 +162,7 @@ def test_any_word_offers_its_other_readings_and_keeps_its_capital(chromium, serv
 
     tap(page, "black")
     expect(page.locator("#alternatives")).to_contain_text("“black”")
+    expect(others).to_have_count(4)  # though the text as a whole was in no doubt
     tap(page, "Mow")
     expect(page.locator("#alternatives")).to_contain_text("For “Mow”")
     reading = others.first.text_content()
@@ -193,6 +196,30 @@ def test_spelled_words_arrive_at_the_cursor_among_typed_ones(chromium, server):
     spell(page, "u")
     expect(text).to_have_value("Hi, old Lady. cub")
     page.close()
+
+
+@pytest.mark.parametrize(
+    ("marked", "expected"),
+    [
+        ("Mc[]", "Mcby"),
+        ('a "[]', 'a "by'),
+        ("o'[]", "o'by"),
+        ("there[]", "there by"),
+        ('"a"[]', '"a" by'),
+        ("👍🏽[]", "👍🏽 by"),
+        ("[old ]cab", "by cab"),
+        ("c[a]b", "cbyb"),
+    ],
+)
+def test_spelling_is_set_apart_from_what_is_finished(modules, marked, expected):
+    script = """async ([before, selected, after]) => {
+      const text = new (await import("/static/spelled-text.js")).SpelledText();
+      text.replace(0, 0, before + selected + after);
+      if (selected) text.select(before.length, before.length + selected.length);
+      text.update([..."by"].map((char) => ({ char, confidence: 1 })), []);
+      return String(text);
+    }"""
+    assert modules.evaluate(script, re.split(r"[][]", marked)) == expected
 
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1), st.text("ab .\n🖐", max_size=3))))
@@ -256,8 +283,10 @@ def test_the_text_is_shown_large_and_spoken_only_by_a_voice_on_the_device(chromi
         expect(large).to_have_text(text)
         assert large.evaluate("p => p.scrollHeight <= p.clientHeight")
         sizes.append(large.evaluate("p => parseFloat(getComputedStyle(p).fontSize)"))
-        press(page, "Escape")
+        page.keyboard.down("Escape")
         expect(large).to_be_hidden()
+        press(page, "Escape")  # which repeats, as it is still down
+        expect(page.locator("#text")).to_have_value(text)
     assert sizes[0] > 100 > sizes[1] > 40
 
     offer = """(voices) => {

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import dactylo
 from dactylo.spelling.alphabet import Alphabet
 from dactylo.spelling.config import BUILTIN
-from dactylo.spelling.data.landmarks import no_hands
+from dactylo.spelling.data.landmarks import detected, no_hands
 from dactylo.spelling.decoding import only_words
 from dactylo.spelling.decoding.vocabulary import as_spelled
 from tests.helpers import one_hand, refusal, run, spelled, write_dataset
@@ -145,6 +145,30 @@ def test_alternatives_are_ranked_and_change_nothing_else(reader):
     assert len({each.text for each in listed.alternatives}) == 5
 
 
+def test_each_word_has_readings_that_the_likeliest_texts_lack(reader):
+    clip = spelled("the old band plays every night", pace=0.2)
+    result = reader.transcribe(clip, alternatives=5)
+    assert [word.readings[0] for word in result.words] == result.text.split()
+    assert {len(set(word.readings)) for word in result.words} == {5}
+    assert "hand" in result.words[2].readings
+    assert not any(word.readings for word in reader.transcribe(clip).words)
+
+
+def test_a_stream_searches_its_words_only_while_the_hand_is_lowered(reader):
+    stream, frames = reader.stream(alternatives=3), count()
+
+    def readings_after(hands):
+        for hand in hands:
+            stream.push(hand, next(frames) / 30)
+        return {word.text: len(word.readings) for word in stream.read().words}
+
+    cab, lady = (hands[detected(hands)] for hands in map(one_hand, ["cab", "lady"]))
+    assert readings_after(cab) == {"cab": 0}
+    assert readings_after([None] * 30) == {"cab": 3}
+    assert readings_after(lady) == {"cab": 3, "lady": 0}
+    assert readings_after([None] * 70) == {"cab": 3, "lady": 3}
+
+
 def test_a_stream_offers_the_readings_of_its_last_word(reader):
     stream = reader.stream(alternatives=3)
     for frame, hand in enumerate(one_hand("black bird", pace=0.2)):  # quick, so in some doubt
@@ -192,7 +216,9 @@ def test_nothing_but_the_chosen_characters_is_read_from_a_clip_or_a_stream(
     for frame, hand in enumerate(hands):
         stream.push(hand, frame / 30)
     for result in reader.transcribe(hands, **options), stream.read(), stream.finish():
-        read = "".join(each.text for each in (result, *result.alternatives)).replace(" ", "")
+        texts = [each.text for each in (result, *result.alternatives)]
+        texts += [text for word in result.words for text in word.readings]
+        read = "".join(texts).replace(" ", "")
         assert read.isalpha() if characters == "letters" else read.isdigit()
 
 

@@ -7,7 +7,7 @@ import { looksSame } from "./judge.js";
 
 const LEAD_IN_MS = 500; // for the eyes to get from the button to the hand
 /** How long things take, where a still letter takes 1. */
-const BEATS = { moving: 2, double: 1.3, endOfWord: 0.6 };
+const BEATS = { moving: 2, double: 1.3, endOfWord: 0.6, gap: 0.4 };
 const SLIDE = { each: 30, most: 44, lift: 7 };
 
 /** @type {Record<string, Stop[]>} The hand's way, in the units and the mirror of the drawings. */
@@ -43,6 +43,7 @@ export function spellOut(stage, words, lettersASecond) {
       drawing.animate({ visibility: ["visible", "visible"] }, { delay, duration });
       delay += duration;
     }
+    delay += BEATS.gap * beat; // without a hand, or “Tom May” would show one m
   }
 }
 

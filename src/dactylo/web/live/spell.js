@@ -93,13 +93,14 @@ export class Spell {
   onKey(event) {
     const { key, target, shiftKey } = event;
     if (event.isComposing || !(target instanceof Element)) return;
-    if (target.closest("input:not([type]), select, dialog")) return;
+    if (target.matches("input:not([type]), select") || $("#large", HTMLDialogElement).open) return;
     const command = (event.ctrlKey || event.metaKey) && !event.altKey && key.toLowerCase();
     if (command === "z" || (command === "y" && event.ctrlKey)) {
       event.preventDefault();
       this.#edit(() => (command === "y" || shiftKey ? this.#text.redo() : this.#text.undo()));
-    } else if (key === "Escape") $("#clear").click();
-    else if (key === " " && target.matches("button, [type=checkbox]")) return;
+    } else if (key === "Escape") {
+      if (!event.repeat) $("#clear").click(); // a key that is held has just closed the large text
+    } else if (key === " " && target.matches("button, [type=checkbox]")) return;
     // The key then does its work in the field, wherever the focus was.
     else if (key === "Backspace" || (key.length === 1 && !command)) this.#field.focus();
   }

@@ -13,7 +13,7 @@ import { Stored } from "./storage.js";
  */
 /** @typedef {{letters: Letter[], start: number, end: number}} Snapshot */
 /** @typedef {{start: number, end: number, shown: string, others: string[]}} Choice */
-/** @typedef {{settled: Letter[], tail: Letter[], after?: Letter[]}} Saved */
+/** @typedef {{settled: Letter[], tail: Letter[], after?: Letter[], past?: Snapshot[]}} Saved */
 
 const MAX_UNDO = 200;
 const SPACE = { char: " " };
@@ -24,8 +24,9 @@ export const textOf = (letters) => letters.map(({ char }) => char).join("");
 const lettersOf = (text) => text.split("").map((char) => ({ char }));
 /** @param {Letter | undefined} letter */
 const isInWord = (letter) => /[\p{L}\p{M}\p{N}]/u.test(letter?.char ?? "");
-/** @param {Letter | undefined} letter */
-const isClosing = (letter) => /[.,!?;:)]/.test(letter?.char ?? "");
+/** What no word goes on from: punctuation that closes, and emoji. */
+const CLOSED = /([.,!?;:…\p{Pe}”]|\S"|\p{Extended_Pictographic}|\p{Emoji_Modifier}|\uFE0F)$/u;
+const MIN_TYPED_WORD = 3; // letters. Fewer are a capital, or mend a spelled word.
 
 /**
  * Give each word's readings to its last letter. Where the last word has none, as while it is being
@@ -64,7 +65,8 @@ export class SpelledText {
   #stored = new Stored("text", "tab", /** @type {Saved} */ ({ settled: [], tail: [] }));
 
   constructor() {
-    const { settled, tail, after = [] } = this.#stored.get();
+    const { settled, tail, after = [], past = [] } = this.#stored.get();
+    this.#past = past;
     const cursor = settled.length + tail.length;
     this.#restore({ letters: settled.concat(tail, after), start: cursor, end: cursor });
   }
@@ -72,7 +74,9 @@ export class SpelledText {
   /** The letters after the tail, from the selection on. */
   get rest() {
     if (!this.tail.length) return this.#selected.concat(this.#after);
-    return this.#startsWord && isInWord(this.#after[0]) ? [SPACE, ...this.#after] : this.#after;
+    // A double click may select the space after its word too.
+    const isApart = this.#startsWord || this.#selected.at(-1)?.char === " ";
+    return isApart && isInWord(this.#after[0]) ? [SPACE, ...this.#after] : this.#after;
   }
 
   get letters() {
@@ -111,7 +115,8 @@ export class SpelledText {
   }
 
   save() {
-    this.#stored.set({ settled: this.settled, tail: this.tail, after: this.rest });
+    const past = this.#past.slice(-1); // enough to take back an Esc
+    this.#stored.set({ settled: this.settled, tail: this.tail, after: this.rest, past });
   }
 
   /**
@@ -181,7 +186,7 @@ export class SpelledText {
   }
 
   /**
-   * Make an edit. The next spelled letter goes on with the same word, and so with its phrase.
+   * Make an edit. The next spelled letter goes on with the phrase, and with a word that is open.
    * @param {number} start
    * @param {number} end
    * @param {string} text
@@ -194,7 +199,10 @@ export class SpelledText {
     [this.#selected, this.#after] = [[], letters.slice(end)];
     const last = this.settled.at(-1);
     if (last) this.settled = this.settled.with(-1, { ...last, endsPhrase: false });
-    this.#startsWord = isClosing(last) || /\s$/.test(text);
+    const ending = this.settled.slice(-MIN_TYPED_WORD);
+    const typed = ending.filter((letter) => isInWord(letter) && !("confidence" in letter));
+    const endsTypedWord = text && typed.length === MIN_TYPED_WORD && !isInWord(this.#after[0]);
+    this.#startsWord = endsTypedWord || CLOSED.test(textOf(ending)) || /\s$/.test(text);
   }
 
   /** Delete the selection, or else the character before the cursor. */
