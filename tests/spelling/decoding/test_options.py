@@ -150,7 +150,8 @@ def test_each_word_has_readings_that_the_likeliest_texts_lack(reader):
     result = reader.transcribe(clip, alternatives=5)
     assert [word.readings[0] for word in result.words] == result.text.split()
     assert {len(set(word.readings)) for word in result.words} == {5}
-    assert "hand" in result.words[2].readings
+    assert "bands" in result.words[2].readings
+    assert not any("bands" in each.text for each in result.alternatives)
     assert not any(word.readings for word in reader.transcribe(clip).words)
 
 
