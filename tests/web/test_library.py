@@ -50,12 +50,12 @@ class Loaded:
         self.page.evaluate(script, [path, {"tracker": False} | options])
 
     def call(self, method, first, **options):
-        """Arrays go as JSON, with null for NaN, which is faster than Playwright's own way."""
+        """All goes as JSON, with null for NaN. Playwright's own way is slow, and drops keys."""
         is_array = isinstance(first, np.ndarray)
         first = json.dumps(first.tolist()).replace("NaN", "null") if is_array else json.dumps(first)
         script = """async ([name, first, options]) =>
-          JSON.stringify(await model[name](JSON.parse(first), options))"""
-        return json.loads(self.page.evaluate(script, [method, first, options]))
+          JSON.stringify(await model[name](JSON.parse(first), JSON.parse(options)))"""
+        return json.loads(self.page.evaluate(script, [method, first, json.dumps(options)]))
 
 
 @pytest.fixture(scope="module")
