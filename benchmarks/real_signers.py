@@ -121,6 +121,17 @@ def measure(name: str, clips: Sequence[Clip], texts: Sequence[str]) -> float:
     return compute_metrics([score_prediction(*pair) for pair in pairs]).score
 
 
+def mended_by_readings(model: dactylo.Transcriber, clips: Sequence[Clip], language: str) -> str:
+    """Count the misread words that the page would offer a true word for."""
+    mended = [
+        any(f" {each} " in f" {clip.phrase} " for each in word.readings)
+        for clip in clips
+        for word in model.transcribe(clip.frames, alternatives=5, language=language).words
+        if word.text not in clip.phrase.split()
+    ]
+    return f"{sum(mended)} of {len(mended)}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of fluent/, sentences/ and the rest")
@@ -158,6 +169,10 @@ def main() -> None:
             strict=True,
         )
         print(f"  confidence of a sentence's words: AUC {roc_auc_score(right, confidences):.3f}")
+        for name in "sentences", "fluent", "words":
+            print(
+                f"  mended by a reading, {name}: {mended_by_readings(model, sets[name], language)}"
+            )
 
 
 if __name__ == "__main__":

@@ -151,8 +151,9 @@ def test_only_a_little_is_tracked_ahead_of_the_reader(toy, monkeypatch):
 
 
 ENDLESS = """
-import sys, time, dactylo
+import signal, sys, time, dactylo
 from dactylo.spelling.video import landmarker, tracking
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 tracking.available_cores, find = lambda: 2, landmarker.Landmarker.find
 def slowly(self, rgb, *more):
     if rgb.any():

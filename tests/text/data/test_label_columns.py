@@ -223,7 +223,7 @@ def test_only_delimited_text_is_told_to_name_a_delimiter(tmp_path):
 
 def test_the_command_takes_the_same_options(topics, tmp_path):
     rows, path = labelled(9), tmp_path / "t.csv"
-    expected = run("evaluate", topics, write_csv(path, rows), "--json").stdout
+    expected = json.loads(run("evaluate", topics, write_csv(path, rows), "--json").stdout)
     names = ["Fruit", "animal", "tool"]
     workbook = workbook_of(["Notes"])
     sheet = workbook.create_sheet("Data")
@@ -231,7 +231,8 @@ def test_the_command_takes_the_same_options(topics, tmp_path):
         sheet.append(row)
     workbook.save(tmp_path / "t.xlsx")
     flags = ["--sheet", "Data", "--single-label", *(f"--label-column={name}" for name in names)]
-    assert run("evaluate", topics, tmp_path / "t.xlsx", "--json", *flags).stdout == expected
+    given = json.loads(run("evaluate", topics, tmp_path / "t.xlsx", "--json", *flags).stdout)
+    assert given | {"options": {}} == expected
     path.write_text("text,label\n'a saw, then',tool\n")
     assert '--quote "\'"' in refusal("evaluate", topics, path)
     assert json.loads(run("evaluate", topics, path, "--json", "--quote", "'").stdout)["rows"] == 1

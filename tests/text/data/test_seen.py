@@ -74,6 +74,7 @@ def test_valid_loses_its_learned_rows_in_every_command(first, tmp_path):
 def test_a_slim_folder_has_no_hash_of_its_texts_and_is_not_flattered(first, tmp_path):
     slim = dactylo.export(first, out=tmp_path / "slim", slim=True).path
     assert {each.name for each in slim.iterdir()} == {
+        "README.md",
         "dactylo.json",
         "model.onnx",
         "tokenizer.json",
