@@ -33,7 +33,7 @@ demo-text: .venv-demo-text/ready
 site: .venv-demo/ready
 	.venv-demo/bin/dactylo export builtin --format web --out build/site --overwrite
 
-# Runs the example notebooks on their stand-in data, and stores their outputs. Takes ten minutes.
+# Runs the example notebooks on their stand-in data, and stores their outputs. Takes five minutes.
 notebooks: .venv/ready | $(UV)
 	$(UV) pip install --quiet --python .venv --constraint constraints.txt \
 		ipykernel ipywidgets nbconvert
