@@ -1,12 +1,14 @@
 import json
 import re
 
+import numpy as np
 import pytest
 
 import dactylo
 from dactylo.spelling.config import SpellingManifest
 from dactylo.spelling.data.dataset import Entry
 from dactylo.spelling.data.landmarks import no_hands
+from dactylo.spelling.decoding.decoder import StepOutputs
 from dactylo.spelling.metrics import score_prediction
 from dactylo.tables.open import Row
 from tests.browser import DESKTOP, PHONE, cells
@@ -85,6 +87,11 @@ def test_a_word_list_is_named_beside_the_score(evaluated, tmp_path):
     for text in printed, (tmp_path / "r.html").read_text("utf-8"):
         assert "options (words: mine.txt; only words)" in text
     assert evaluated[0]["options"] == {}
+
+
+def test_a_head_that_learned_nothing_gives_no_letter_a_probability():
+    sure = np.log(np.array([[1, 1e-9, 1e-9, 1e-9]]))
+    assert StepOutputs(sure, np.full((1, 4), 0.25)).probabilities[0, 1:].max() < 1e-6
 
 
 def test_a_clip_without_frames_is_replayed(reader, tmp_path):

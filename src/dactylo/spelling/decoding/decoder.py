@@ -105,8 +105,8 @@ class StepOutputs(NamedTuple):
 
     @property
     def probabilities(self) -> Floats:
-        """The larger of the two. A model trained on recorded clips alone has no use of `shown`."""
-        return np.maximum(np.exp(self.log_probs), self.shown)
+        """The larger of the two. Recorded clips alone leave `shown` flat, which counts as 0."""
+        return np.maximum(np.exp(self.log_probs), self.shown - self.shown.min(1, keepdims=True))
 
 
 class PhraseDecoder(Protocol):
