@@ -106,7 +106,8 @@ class StepOutputs(NamedTuple):
     @property
     def probabilities(self) -> Floats:
         """The larger of the two. Recorded clips alone leave `shown` flat, which counts as 0."""
-        return np.maximum(np.exp(self.log_probs), self.shown - self.shown.min(1, keepdims=True))
+        shown: Floats = self.shown - self.shown.min(1, keepdims=True)
+        return np.maximum(np.exp(self.log_probs), shown)
 
 
 class PhraseDecoder(Protocol):
