@@ -108,9 +108,9 @@ def _evaluate_clips(
     entries = read_dataset(source, model.alphabet).entries
     if report:
         refuse_replacing_inputs(report, [entries[0].row.path, *{each.path for each in entries}])
-    with open_reader(model, **given_options(DecodingOptions, options)) as reader:
-        result = reader.evaluate(entries)
     given: dict[str, Any] = dict(given_options(DecodingOptions, options))
+    with open_reader(model, **given) as reader:
+        result = reader.evaluate(entries)
     if (words := options["words"]) is not None:
         given["words"] = Path(words).name if isinstance(words, str | PathLike) else "a list"
     result = replace(result, options=given)

@@ -231,9 +231,11 @@ def _export_site(
     code = code_files(tasks, Path(hand_model) if hand_model else None)
     with TemporaryDirectory() as temporary:
         first, *others = (Path(temporary, "models", task) for task in tasks)
-        result = _export_onnx(sources[0], first, precision, valid, True, False, table)
+        result = _export_onnx(
+            sources[0], first, precision, valid, slim=True, overwrite=False, table=table
+        )
         for source, folder in zip(sources[1:], others, strict=True):
-            _export_onnx(source, folder, None, None, True, False, table)
+            _export_onnx(source, folder, None, None, slim=True, overwrite=False, table=table)
         names = {task: source.name for task, source in zip(tasks, sources, strict=True)}
         return replace(result, path=out, site_size=write_site(out, code, Path(temporary), names))
 

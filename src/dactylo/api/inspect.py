@@ -145,7 +145,7 @@ def inspect_attention(
     if is_text:
         maps = _text_attention(folder, str(source))
     else:
-        with open_reader(load_transcriber(model, hand_model=hand_model)) as reader:
+        with open_reader(load_transcriber(folder.path, hand_model=hand_model)) as reader:
             chosen, entry = choose_clip(reader, source, id, row)
             clip = reader.load(chosen)
         from dactylo.spelling.network import attention_map

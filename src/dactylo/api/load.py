@@ -81,7 +81,8 @@ def _download(name: str, revision: str) -> ModelFolder:
                 with suppress(errors.EntryNotFoundError):  # a slim folder lacks some
                     hf_hub_download(name, file, revision=snapshot.name, local_files_only=is_cached)
             require_file(each.graph)
-            require_file(each.tokenizer if is_text else each.manifest)
+            if is_text:
+                require_file(each.tokenizer)
         return folder
 
     hints = "Name a repository that holds a model folder.", "or name a local model folder."

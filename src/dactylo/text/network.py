@@ -8,15 +8,16 @@ from dactylo.text.config import TextManifest
 from dactylo.text.inference import load_windower
 from dactylo.text.models.model import TextModel
 from dactylo.training.checkpoint import load_weights
+from dactylo.training.overrides import Overrides
 
 MAX_TOKENS = 96
 """A map of more tokens would be too dense to read."""
 
 
-def load_model(folder: ModelFolder) -> TextModel:
-    """Load a finished model's torch network, in eval mode."""
+def load_model(folder: ModelFolder, overrides: Overrides | None = None) -> TextModel:
+    """Load a finished model's torch network, in eval mode. `overrides` may change its dropout."""
     manifest = folder.read(TextManifest)
-    encoder = manifest.architecture.build_encoder()
+    encoder = manifest.architecture.overridden(overrides).build_encoder()
     model = TextModel(encoder, manifest.pooling, len(manifest.labels), manifest.normalize)
     load_weights(model, folder)
     return model

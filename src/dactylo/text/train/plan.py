@@ -25,10 +25,10 @@ from dactylo.text.models.registry import (
     choose_backbone,
     load_backbone,
 )
+from dactylo.text.network import load_model
 from dactylo.text.train.few_shot import max_frozen_rows
 from dactylo.text.train.fine_tune import is_imbalanced
 from dactylo.text.train.linear import MAX_LINEAR_LABELS, MAX_LINEAR_ROWS
-from dactylo.training.checkpoint import load_weights
 from dactylo.training.config import TrainingOptions
 from dactylo.training.overrides import Overrides, refuse_overrides
 from dactylo.training.run import Identity, Run
@@ -288,15 +288,11 @@ def _load_start(
 def _from_trained(
     data: TrainingData, folder: ModelFolder, overrides: Overrides | None
 ) -> StartingModel:
-    earlier = folder.read(TextManifest)
-    architecture = earlier.architecture.overridden(overrides)
-    encoder = architecture.build_encoder()
-    model = TextModel(encoder, earlier.pooling, len(earlier.labels), earlier.normalize)
-    load_weights(model, folder)
+    earlier, model = folder.read(TextManifest), load_model(folder, overrides)
     backbone = Backbone(
         earlier.backbone,
-        architecture,
-        encoder,
+        earlier.architecture.overridden(overrides),
+        model.encoder,
         load_windower(folder, earlier.window).tokenizer,
         pretrained=True,
         lr=earlier.training["lr"],
